@@ -1,0 +1,91 @@
+# Every target first sets up the tools that it needs. `make help` lists the targets.
+
+VERILATOR_VERSION := 5.052
+YOSYS_VERSION     := 0.69
+
+PYTHON ?= python3
+JOBS   ?= $(shell nproc)
+CACHE  := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nvmeof-bridge
+EDA    := $(CACHE)/eda-verilator-$(VERILATOR_VERSION)-yosys-$(YOSYS_VERSION)
+VENV   := $(CURDIR)/build/venv
+
+# The EDA prefix holds a Python and compilers of its own, which must not hide the system's. So it
+# comes last, and build/tools links to the two programs that must win over any older copy.
+TOOL_PATH = $(VENV)/bin:$(CURDIR)/build/tools:$(1):$(EDA)/bin
+export PATH := $(call TOOL_PATH,$(PATH))
+
+SETUP     := build/env.sh
+RDL       := $(wildcard rtl/*/*.rdl)
+GENERATED := $(if $(wildcard rtl/mgmt/bridge_regs.rdl),build/gen/bridge_regs.sv)
+
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+.PHONY: help setup lock gen registers build lint lint-python lint-rtl format test soak synth \
+  bench demo clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+setup: $(SETUP) ## Install the system packages, Python packages, Verilator and Yosys
+
+$(SETUP): requirements.lock pyproject.toml tools/system_packages.sh
+	tools/system_packages.sh
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	  "Python 3.11 or later is needed; name one with make PYTHON=...")'
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --no-deps --no-compile --requirement requirements.lock
+	$(VENV)/bin/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(VENV)/bin/python tools/install_eda.py $(EDA) \
+	  verilator=$(VERILATOR_VERSION) yosys=$(YOSYS_VERSION)
+	mkdir -p build/tools build/bin
+	ln -sf $(EDA)/bin/verilator $(EDA)/bin/yosys build/tools/
+	ln -sf ../venv/bin/bridgectl ../venv/bin/bridged build/bin/
+	echo 'export PATH="$(call TOOL_PATH,$$PATH)"' > $@
+
+lock: $(SETUP) ## Rewrite requirements.lock from pyproject.toml
+	uv pip compile --quiet --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+	  pyproject.toml --output-file requirements.lock
+
+gen: $(SETUP) $(GENERATED)
+
+build/gen/bridge_regs.sv: $(RDL) tools/gen_registers.py | $(SETUP)
+	python tools/gen_registers.py rtl
+
+registers: gen ## Rewrite the driver's register module and docs/registers.md from the SystemRDL
+	python tools/gen_registers.py python docs
+
+-include sim/card/card.mk
+
+build: gen build/sim/virtual_card ## Build the virtual card, bridgectl and bridged
+
+lint: lint-python lint-rtl lint-card ## Lint and type-check everything
+
+lint-python: $(SETUP)
+	ruff check
+	ruff format --check
+	mypy
+
+lint-rtl: gen
+	python tools/lint_rtl.py $(BLOCK)
+
+format: $(SETUP) ## Format the Python sources
+	ruff check --fix-only
+	ruff format
+
+test: lint build ## Lint, then run the regression
+	pytest --numprocesses $(JOBS) --dist loadfile
+
+soak: build ## Run the tests that are too long for `make test`
+	pytest --numprocesses $(JOBS) --dist loadfile -m soak
+
+synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat core
+	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only)
+
+bench: build ## Run the benchmark in simulated time; ROW= picks rows, QUICK=1 is the short set
+	python tools/bench.py $(if $(ROW),--row '$(ROW)') $(if $(QUICK),--quick)
+
+demo: build ## Serve eight simulated SSDs to a Linux guest
+	python tools/demo.py
+
+clean: ## Remove everything built; downloads stay in the cache
+	rm -rf build

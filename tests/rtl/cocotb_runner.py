@@ -1,0 +1,103 @@
+"""Build an RTL module with Verilator and run a module of cocotb tests on it, from pytest.
+
+    def test_fifo():
+        run("fifo", __file__, parameters={"Depth": 4})
+
+The environment may set SEED (default 1), COCOTB_TEST_FILTER (a regular expression on test
+names) and WAVES=1 (writes dump.vcd in the build folder, under build/cocotb).
+"""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import cocotb_tools.config
+import find_libpython
+from cocotb_tools.check_results import get_results
+
+from rtl_sources import ROOT, sources_for, waivers
+
+BUILDS = ROOT / "build" / "cocotb"
+WAVES = os.environ.get("WAVES") == "1"
+
+
+def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, env=None):
+    """Run the cocotb tests in the file `tests` on the module `top`; fail unless all pass.
+
+    parameters: values for the top module's parameters.
+    sources: files outside rtl/, such as a wrapper; relative to the folder of `tests`.
+    only: a regular expression that picks tests by name.
+    internals: make signals below the top module visible too, which is slower.
+    env: environment variables for the tests.
+    """
+    __tracebackhide__ = True
+    tests = Path(tests).resolve()
+    program = _build(top, parameters or {}, [tests.parent / s for s in sources], internals)
+    with tempfile.TemporaryDirectory() as scratch:
+        results = Path(scratch, "results.xml")
+        environment = {
+            **({"COCOTB_TEST_FILTER": only} if only else {}),
+            **os.environ,
+            "GPI_USERS": ";".join(
+                [find_libpython.find_libpython(), cocotb_tools.config.pygpi_entry_point()]
+            ),
+            "PYGPI_PYTHON_BIN": sys.executable,
+            "PYTHONPATH": os.pathsep.join([str(tests.parent), *sys.path]),
+            "TOPLEVEL_LANG": "verilog",
+            "COCOTB_TOPLEVEL": top,
+            "COCOTB_TEST_MODULES": tests.stem,
+            "COCOTB_RANDOM_SEED": os.environ.get("SEED", "1"),
+            "COCOTB_RESULTS_FILE": str(results),
+            **(env or {}),
+        }
+        command = [program, *(["--trace"] if WAVES else [])]
+        status = subprocess.run(command, cwd=program.parent, env=environment).returncode
+        assert status == 0, f"the simulation of {top} stopped with status {status}"
+        ran, failed = get_results(results)
+    assert ran > 0, f"{tests.name} ran no test"
+    assert failed == 0, f"{failed} of {ran} cocotb tests failed on {top}"
+
+
+def _build(top, parameters, extra, internals):
+    """Return the simulator for this module and these parameters, rebuilt if a source changed."""
+    __tracebackhide__ = True
+    libs = cocotb_tools.config.libs_dir
+    options = [
+        *["--cc", "--exe", "--build", "--vpi", "--quiet", "--prefix", "Vtop", "-o", "simulator"],
+        *["--top-module", top, "--timescale", "1ns/1ps", "--assert", "-Wno-fatal"],
+        "-fno-life-post",  # Without it Verilator 5.052 miscompiles some loops.
+        *(["--public-flat-rw"] if internals else []),
+        *(["--trace-vcd", "--trace-structs"] if WAVES else []),
+        *[f"-G{name}={value}" for name, value in sorted(parameters.items())],
+        *["-LDFLAGS", f"-Wl,-rpath,{libs} -L{libs} -lcocotbvpi_verilator"],
+        *["-MAKEFLAGS", "CXX=g++ LINK=g++ AR=ar OBJCACHE=ccache OPT_FAST=-Og OPT_GLOBAL=-O1"],
+        str(cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"),
+    ]
+    files = waivers() + sources_for(top, extra)
+    folder = BUILDS / f"{top}-{_digest([repr(options).encode()])}"
+    folder.mkdir(parents=True, exist_ok=True)
+    program = folder / f"simulator-{_digest(path.read_bytes() for path in files)}"
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            ports = folder / "ports.vlt"
+            ports.write_text(f'`verilator_config\npublic_flat_rw -module "{top}" -var "*"\n')
+            build = subprocess.run(
+                ["verilator", "-Mdir", ".", *options, ports, *files],
+                cwd=folder,
+                stdout=subprocess.DEVNULL,
+                env=os.environ | {"MAKEFLAGS": ""},
+            )
+            assert build.returncode == 0, f"{top} does not build; see the captured stderr"
+            for stale in folder.glob("simulator-*"):
+                stale.unlink()
+            (folder / "simulator").rename(program)
+    return program
+
+
+def _digest(parts):
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
