@@ -1,0 +1,25 @@
+// How the data path reaches a command's payload: by tag and 64-byte row, never by page.
+//
+// Each pool has one write port and one read port for the data path. Both take a request every
+// cycle and have no ready. A read is answered, in order, exactly ReadLatency cycles later, and
+// sees every write presented in an earlier cycle.
+package buffer_pkg;
+  import bridge_pkg::*;
+
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int ReadLatency = 8;
+  /* verilator lint_on UNUSEDPARAM */
+
+  typedef logic [$clog2(MaxTransferBytes/BeatBytes)-1:0] row_t;
+
+  typedef struct packed {
+    tag_t tag;
+    row_t row;
+  } buffer_addr_t;
+
+  typedef struct packed {
+    buffer_addr_t addr;
+    lane_mask_t   mask;
+    beat_t        data;
+  } buffer_write_t;
+endpackage

@@ -1,0 +1,64 @@
+// Sizes of the bridge, the names of what it counts, and the types that every block shares.
+package bridge_pkg;
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int EthPorts = 2;
+  localparam int AddressesPerPort = 8;
+  localparam int RootPorts = 2;
+  localparam int Ssds = 32;
+  localparam int Namespaces = 256;
+  localparam int Connections = 1024;
+  localparam int QueueEntries = 32768;
+  localparam int MaxQueueDepth = 128;
+  localparam int Tags = 2048;
+  localparam int PagesPerPool = 1024;
+  localparam int PageBytes = 4096;
+  localparam int MaxTransferBytes = 128 * 1024;
+  localparam int MaxFrameBytes = 9216;
+  localparam int BeatBytes = 64;
+  /* verilator lint_on UNUSEDPARAM */
+
+  typedef logic [$clog2(EthPorts)-1:0] port_t;
+  typedef logic [$clog2(Ssds)-1:0] ssd_t;
+  typedef logic [$clog2(Connections)-1:0] conn_t;
+  typedef logic [$clog2(Tags)-1:0] tag_t;
+  typedef logic [$clog2(MaxTransferBytes):0] transfer_bytes_t;
+  typedef logic [31:0] time_us_t;  // Wraps: compare differences, never values.
+
+  typedef logic [BeatBytes-1:0][7:0] beat_t;  // The first byte is lane 0.
+  typedef logic [BeatBytes-1:0] lane_mask_t;
+  typedef logic [$clog2(BeatBytes)-1:0] lane_t;
+  typedef logic [$clog2(BeatBytes):0] lane_count_t;
+
+  // Adjacent bytes of a stream, wherever they happen to lie in a beat. Never empty.
+  typedef struct packed {
+    lane_t       lane;
+    lane_count_t count;
+    beat_t       data;
+  } chunk_t;
+
+  // The register bus. `valid` and `ack` are one-cycle pulses; one access is outstanding at most.
+  typedef struct packed {
+    logic        valid;
+    logic        write;
+    logic [19:0] addr;   // Bytes, within the block.
+    logic [31:0] wdata;
+  } reg_req_t;
+
+  typedef struct packed {
+    logic        ack;
+    logic        error;
+    logic [31:0] rdata;
+  } reg_rsp_t;
+
+  // The lanes below `count`.
+  function automatic lane_mask_t lanes_below(lane_count_t count);
+    return ~({BeatBytes{1'b1}} << count);
+  endfunction
+
+  // `data` with the lanes outside `mask` cleared.
+  function automatic beat_t keep_lanes(beat_t data, lane_mask_t mask);
+    beat_t kept;
+    for (int i = 0; i < BeatBytes; i++) kept[i] = data[i] & {8{mask[i]}};
+    return kept;
+  endfunction
+endpackage

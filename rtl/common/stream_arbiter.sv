@@ -1,0 +1,46 @@
+// Merges streams round robin, one item per cycle, into a registered output.
+// in_ready_o depends on in_valid_i, but not on out_ready_i. An input may withdraw its item.
+module stream_arbiter #(
+  parameter type data_t = logic [7:0],
+  parameter int  Inputs = 2
+) (
+  input  logic              clk_i,
+  input  logic              rst_i,
+
+  input  logic [Inputs-1:0] in_valid_i,
+  output logic [Inputs-1:0] in_ready_o,
+  input  data_t             in_data_i[Inputs],
+
+  output logic              out_valid_o,
+  input  logic              out_ready_i,
+  output data_t             out_data_o
+);
+  logic [Inputs-1:0] after_last_q, candidates, winner, after_winner;
+  logic              room;
+  data_t             chosen;
+
+  always_comb begin
+    candidates      = (in_valid_i & after_last_q) != '0 ? in_valid_i & after_last_q : in_valid_i;
+    after_winner[0] = 1'b0;
+    for (int i = 1; i < Inputs; i++) after_winner[i] = after_winner[i-1] || candidates[i-1];
+    winner = candidates & ~after_winner;
+  end
+
+  always_comb begin
+    chosen = in_data_i[0];
+    for (int i = 1; i < Inputs; i++) if (winner[i]) chosen = in_data_i[i];
+  end
+
+  assign in_ready_o = room ? winner : '0;
+
+  always_ff @(posedge clk_i) begin
+    if (room && in_valid_i != '0) after_last_q <= after_winner;
+    if (rst_i) after_last_q <= '0;
+  end
+
+  stream_stage #(.data_t(data_t)) u_out (
+    .clk_i, .rst_i,
+    .in_valid_i(in_valid_i != '0), .in_ready_o(room), .in_data_i(chosen),
+    .out_valid_o, .out_ready_i, .out_data_o
+  );
+endmodule

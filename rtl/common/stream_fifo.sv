@@ -1,0 +1,83 @@
+// A first-in, first-out queue of at least Depth items (a power of two), one per cycle each way.
+// Every output is a register. Up to 64 deep it uses LUT RAM and an item takes two cycles to pass;
+// deeper, block RAM and three. level_o counts all items held, the one on the output included.
+module stream_fifo #(
+  parameter  type data_t  = logic [7:0],
+  parameter  int  Depth   = 16,
+  localparam type level_t = logic [$clog2(Depth):0]
+) (
+  input  logic   clk_i,
+  input  logic   rst_i,
+
+  input  logic   in_valid_i,
+  output logic   in_ready_o,
+  input  data_t  in_data_i,
+
+  output logic   out_valid_o,
+  input  logic   out_ready_i,
+  output data_t  out_data_o,
+
+  output level_t level_o
+);
+  typedef logic [$clog2(Depth)-1:0] addr_t;
+
+  addr_t write_addr_q, read_addr_q;
+  logic  push, pop, advance, stored, read;
+
+  assign push    = in_valid_i && in_ready_o;
+  assign pop     = out_valid_o && out_ready_i;
+  assign advance = !out_valid_o || out_ready_i;
+  // The output holds an item whenever the queue is full, so equal addresses mean an empty RAM.
+  assign stored  = write_addr_q != read_addr_q;
+
+  always_ff @(posedge clk_i) begin
+    if (push) write_addr_q <= write_addr_q + 1'b1;
+    if (read) read_addr_q <= read_addr_q + 1'b1;
+    if (push && !pop) begin
+      level_o    <= level_o + 1'b1;
+      in_ready_o <= level_o != level_t'(Depth - 1);
+    end else if (pop && !push) begin
+      level_o    <= level_o - 1'b1;
+      in_ready_o <= 1'b1;
+    end
+    if (rst_i) begin
+      write_addr_q <= '0;
+      read_addr_q  <= '0;
+      level_o      <= '0;
+      in_ready_o   <= 1'b1;
+    end
+  end
+
+  data_t word;
+
+  ram #(.data_t(data_t), .Depth(Depth), .Style(Depth <= 64 ? "distributed" : "block")) u_ram (
+    .clk_i,
+    .write_i     (push),
+    .write_addr_i(write_addr_q),
+    .write_data_i(in_data_i),
+    .read_i      (read),
+    .read_addr_i (read_addr_q),
+    .read_data_o (word)
+  );
+
+  if (Depth <= 64) begin : g_shallow
+    assign read       = stored && advance;
+    assign out_data_o = word;
+
+    always_ff @(posedge clk_i) out_valid_o <= !rst_i && (stored || !advance);
+  end else begin : g_deep
+    logic word_valid_q;
+
+    assign read = stored && (advance || !word_valid_q);
+
+    always_ff @(posedge clk_i) begin
+      if (advance && word_valid_q) out_data_o <= word;
+      word_valid_q <= !rst_i && (stored || (word_valid_q && !advance));
+      out_valid_o  <= !rst_i && (word_valid_q || !advance);
+    end
+  end
+
+  if (Depth < 4 || Depth != 2 ** $clog2(Depth)) begin : g_check
+    $fatal(1, "stream_fifo: Depth must be a power of two, at least 4");
+  end
+endmodule

@@ -1,0 +1,14 @@
+rtl/common/bridge_pkg.sv
+rtl/common/nvme_pkg.sv
+rtl/common/crc_pkg.sv
+rtl/buffer/buffer_pkg.sv
+rtl/target/fabric_pkg.sv
+rtl/ssd/backend_pkg.sv
+rtl/net/net_pkg.sv
+rtl/tcp/stream_pkg.sv
+rtl/tcp/tcp_pkg.sv
+rtl/fabrics/nvme_tcp_pkg.sv
+rtl/target/target_pkg.sv
+rtl/pcie/pcie_pkg.sv
+rtl/ssd/ssd_pkg.sv
+rtl/platform/usp_pkg.sv
