@@ -1,0 +1,1 @@
+"""An unmodified Debian kernel in QEMU, cabled to the virtual card as its initiator."""

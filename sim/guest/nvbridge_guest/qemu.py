@@ -1,0 +1,112 @@
+"""Boot the guest with its Ethernet ports cabled to frame sockets."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Sequence
+from contextlib import ExitStack
+from ipaddress import IPv4Interface
+from pathlib import Path
+
+from .image import INIT, GuestError, ensure_image, pack
+
+QEMU = "qemu-system-x86_64"
+MACHINE = ("-M", "q35", "-cpu", "max", "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot")
+KERNEL_OPTIONS = (
+    "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests "
+    # A deep queue of large commands takes the simulated card longer than Linux's default 30 s.
+    "nvme_core.io_timeout=300"
+)
+KVM_PROBE_SECONDS = 5
+
+
+def host_nqn(address: IPv4Interface) -> str:
+    """Return the NQN of the guest with this first address; it is the same on every boot."""
+    return f"nqn.2014-08.org.nvmexpress:uuid:{_host_id(address)}"
+
+
+def run_guest(
+    ports: Sequence[Path], addresses: Sequence[IPv4Interface], script: Path | None = None
+) -> int:
+    """Run a script, or a shell, on this process's terminal and return its exit status.
+
+    ethN is cabled to the Nth socket of `ports` and gets the Nth address, if there is one.
+    """
+    if not shutil.which(QEMU):
+        raise GuestError(f"{QEMU} is missing; `make setup` installs it")
+    with ExitStack() as stack:
+        work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        cables = [stack.enter_context(_connect(port)).fileno() for port in ports]
+        image = ensure_image()
+        initrd, status = work / "initrd", work / "status"
+        settings = _settings(work / "tree", addresses, script)
+        initrd.write_bytes((image / "initrd.cpio").read_bytes() + settings)
+        command = [
+            *(QEMU, *MACHINE, "-m", "1024", "-accel", "kvm" if _kvm_works(image) else "tcg"),
+            *("-kernel", str(image / "vmlinuz"), "-initrd", str(initrd), "-append", KERNEL_OPTIONS),
+            *("-chardev", f"stdio,id=console,signal={'on' if script else 'off'}"),
+            *("-serial", "chardev:console", "-serial", f"file:{status}"),
+        ]
+        for index, cable in enumerate(cables):
+            mac = bytes([0x52, index, *addresses[0].packed]).hex(":")
+            command += ["-netdev", f"stream,id=n{index},server=off,addr.type=fd,addr.str={cable}"]
+            command += ["-device", f"virtio-net-pci,netdev=n{index},mac={mac},romfile="]
+        with subprocess.Popen(command, pass_fds=cables) as qemu:
+            previous = signal.signal(signal.SIGTERM, lambda *_: qemu.terminate())
+            qemu.wait()
+            signal.signal(signal.SIGTERM, previous)
+        if not status.exists() or not status.read_text().strip():
+            raise GuestError(f"the guest stopped early (QEMU's status is {qemu.returncode})")
+        return int(status.read_text())
+
+
+def _host_id(address: IPv4Interface) -> uuid.UUID:
+    return uuid.uuid5(uuid.NAMESPACE_DNS, f"{address.ip}.guest.invalid")
+
+
+def _connect(port: Path) -> socket.socket:
+    cable = socket.socket(socket.AF_UNIX)
+    try:
+        cable.connect(str(port))
+    except OSError as error:
+        cable.close()
+        raise GuestError(f"no virtual card listens at {port}: {error.strerror}") from error
+    return cable
+
+
+def _settings(tree: Path, addresses: Sequence[IPv4Interface], script: Path | None) -> bytes:
+    """Return the archive of the files that differ from one boot to the next."""
+    files = {
+        "init": INIT.read_bytes(),
+        "etc/addresses": "".join(f"eth{i} {a}\n" for i, a in enumerate(addresses)).encode(),
+        "etc/nvme/hostnqn": f"{host_nqn(addresses[0])}\n".encode(),
+        "etc/nvme/hostid": f"{_host_id(addresses[0])}\n".encode(),
+        **({"script": script.read_bytes()} if script else {}),
+    }
+    (tree / "etc/nvme").mkdir(parents=True)
+    for name, content in files.items():
+        (tree / name).write_bytes(content)
+        (tree / name).chmod(0o755)
+    return pack(tree)
+
+
+def _kvm_works(image: Path) -> bool:
+    """Boot the bare kernel under KVM: some nested hosts offer the device but cannot run it."""
+    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return False
+    failed = image / "kvm-failed"
+    host_boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    if failed.exists() and failed.read_text() == host_boot:
+        return False
+    command = [QEMU, *MACHINE, "-accel", "kvm", "-kernel", str(image / "vmlinuz"), "-m", "256"]
+    command += ["-append", "console=ttyS0 quiet panic=-1", "-serial", "stdio"]
+    try:
+        boot = subprocess.run(command, input=b"", capture_output=True, timeout=KVM_PROBE_SECONDS)
+    except subprocess.TimeoutExpired:
+        failed.write_text(host_boot)  # Spares later guests the wait.
+        return False
+    return b"Unable to mount root fs" in boot.stdout
