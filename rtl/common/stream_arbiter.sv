@@ -20,9 +20,8 @@ module stream_arbiter #(
   data_t             chosen;
 
   always_comb begin
-    candidates      = (in_valid_i & after_last_q) != '0 ? in_valid_i & after_last_q : in_valid_i;
-    after_winner[0] = 1'b0;
-    for (int i = 1; i < Inputs; i++) after_winner[i] = after_winner[i-1] || candidates[i-1];
+    candidates = (in_valid_i & after_last_q) != '0 ? in_valid_i & after_last_q : in_valid_i;
+    for (int i = 0; i < Inputs; i++) after_winner[i] = (candidates & ~({Inputs{1'b1}} << i)) != '0;
     winner = candidates & ~after_winner;
   end
 
