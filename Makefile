@@ -15,8 +15,9 @@ TOOL_PATH = $(VENV)/bin:$(CURDIR)/build/tools:$(1):$(EDA)/bin
 export PATH := $(call TOOL_PATH,$(PATH))
 
 SETUP     := build/env.sh
-RDL       := $(wildcard rtl/*/*.rdl)
-GENERATED := $(if $(wildcard rtl/mgmt/bridge_regs.rdl),build/gen/bridge_regs.sv)
+BLOCK_RDL := $(filter-out rtl/mgmt/bridge_regs.rdl,$(wildcard rtl/*/*_regs.rdl))
+GENERATED := $(patsubst %.rdl,build/gen/%.sv,$(notdir $(BLOCK_RDL)))
+vpath %.rdl $(dir $(BLOCK_RDL))
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
@@ -48,12 +49,13 @@ lock: $(SETUP) ## Rewrite requirements.lock from pyproject.toml
 
 gen: $(SETUP) $(GENERATED)
 
-build/gen/bridge_regs.sv: $(RDL) tools/gen_registers.py | $(SETUP)
-	python tools/gen_registers.py rtl
+build/gen/%.sv: %.rdl tools/gen_register_rtl.py | $(SETUP)
+	python tools/gen_register_rtl.py $< $(@D)
 
-registers: gen ## Rewrite the driver's register module and docs/registers.md from the SystemRDL
-	python tools/gen_registers.py python docs
+registers: gen ## Rewrite the driver's register modules and docs/registers.md from the SystemRDL
+	python tools/gen_register_views.py
 
+CARD_PREREQUISITES = $(SETUP) $(GENERATED)
 -include sim/card/card.mk
 
 build: gen build/sim/virtual_card ## Build the virtual card, bridgectl and bridged

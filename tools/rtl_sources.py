@@ -23,7 +23,7 @@ def all_sources() -> dict[str, Path]:
 
 def waivers() -> list[Path]:
     """Return the Verilator control files, which must come before the sources."""
-    return sorted(path for top in SOURCE_DIRS for path in top.rglob("*.vlt"))
+    return [ROOT / "tools" / "generated.vlt", *sorted((ROOT / "rtl").rglob("*.vlt"))]
 
 
 def uses(path: Path) -> list[str]:

@@ -14,6 +14,7 @@ python3 -c 'import os, sys, sysconfig; v = sysconfig.get_config_var
 sys.exit(not os.path.exists(os.path.join(v("LIBDIR"), v("LDLIBRARY"))))' 2>/dev/null ||
   missing="$missing python3-dev"
 [ -e /usr/include/zlib.h ] || missing="$missing zlib1g-dev"
+[ -e /usr/include/nlohmann/json.hpp ] || missing="$missing nlohmann-json3-dev"
 [ -e /usr/include/lz4.h ] || missing="$missing liblz4-dev"
 [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
 [ -n "$missing" ] || exit 0

@@ -1,0 +1,72 @@
+"""Generate one block's register file, NAME.sv and NAME_pkg.sv, from NAME.rdl."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from peakrdl_regblock import RegblockExporter
+from peakrdl_regblock.cpuif.base import CpuifBase
+from peakrdl_regblock.udps import ALL_UDPS
+from systemrdl.compiler import RDLCompiler
+from systemrdl.messages import RDLCompileError
+from systemrdl.node import AddrmapNode
+
+ADDRESS_BITS = 20  # Of bridge_pkg::reg_req_t.
+
+
+class RegisterBus(CpuifBase):  # type: ignore[misc]
+    """The core's register bus. With one access outstanding at most, it never needs to stall."""
+
+    port_declaration = "input bridge_pkg::reg_req_t req_i,\noutput bridge_pkg::reg_rsp_t rsp_o"
+
+    def get_implementation(self) -> str:
+        return """\
+assign cpuif_req = req_i.valid;
+assign cpuif_req_is_wr = req_i.write;
+assign cpuif_addr = req_i.addr;
+assign cpuif_wr_data = req_i.wdata;
+assign cpuif_wr_biten = '1;
+always_ff @(posedge clk) begin
+    rsp_o.ack <= !rst && (cpuif_rd_ack || cpuif_wr_ack);
+    rsp_o.error <= (cpuif_rd_ack && cpuif_rd_err) || (cpuif_wr_ack && cpuif_wr_err);
+    rsp_o.rdata <= cpuif_rd_ack ? cpuif_rd_data : '0;
+end"""
+
+
+def compile_rdl(path: Path) -> AddrmapNode:
+    """Return the address map that a file is named after."""
+    compiler = RDLCompiler()
+    for udp in ALL_UDPS:
+        compiler.register_udp(udp)
+    compiler.compile_file(str(path))
+    return compiler.elaborate(path.stem).top
+
+
+def main() -> None:
+    """Run the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rdl", type=Path)
+    parser.add_argument("output", type=Path, help="folder to write to")
+    args = parser.parse_args()
+    args.output.mkdir(parents=True, exist_ok=True)
+    # Files appear whole, since other builds may be reading the folder.
+    with tempfile.TemporaryDirectory(dir=args.output.parent) as scratch:
+        try:
+            RegblockExporter().export(
+                compile_rdl(args.rdl),
+                scratch,
+                cpuif_cls=RegisterBus,
+                address_width=ADDRESS_BITS,
+                retime_read_fanin=True,
+                retime_read_response=True,
+                err_if_bad_addr=True,
+            )
+        except RDLCompileError as error:
+            sys.exit(f"{args.rdl}: {error}")
+        for path in Path(scratch).iterdir():
+            path.replace(args.output / path.name)
+
+
+if __name__ == "__main__":
+    main()
