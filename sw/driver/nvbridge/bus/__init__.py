@@ -1,0 +1,30 @@
+"""The one way to the card. Nothing above it knows which back end it has, or another clock."""
+
+from typing import Protocol
+
+WORD_BYTES = 4
+
+
+class Bus(Protocol):
+    """32-bit access to the card's registers, its interrupt, and time as the card sees it."""
+
+    def read(self, address: int) -> int:
+        """Read one register. Every earlier write has taken effect."""
+
+    def write(self, address: int, value: int) -> None:
+        """Write one register; the write may be posted."""
+
+    def read_block(self, address: int, length: int) -> bytes:
+        """Read `length` bytes, a multiple of 4, as words at rising addresses."""
+
+    def write_block(self, address: int, data: bytes) -> None:
+        """Write a multiple of 4 bytes as words at rising addresses."""
+
+    def wait_for_interrupt(self, timeout_us: int) -> bool:
+        """Wait until the interrupt is raised or the time is up; say whether it is raised."""
+
+    def now_us(self) -> int:
+        """Return a time that never runs backwards."""
+
+    def sleep_us(self, duration_us: int) -> None:
+        """Let time pass."""

@@ -1,0 +1,240 @@
+"""The configuration: one versioned JSON file. SSDs are named by serial number, never by slot."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from ipaddress import IPv4Address, IPv4Interface
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from .errors import BridgeError
+from .wire.nvme import DISCOVERY_NQN, MAX_NQN_BYTES
+from .wire.nvme_tcp import DEFAULT_SERVICE
+
+MAX_NSID = 256
+MAX_MTU = 9194  # The largest frame, 9,216 bytes, less a tagged header and the FCS.
+
+
+def _check_nqn(nqn: str) -> str:
+    if not re.fullmatch(r"nqn\.\d{4}-\d{2}\.\S+", nqn) or not nqn.isprintable():
+        raise ValueError(f"{nqn!r} is not an NQN such as nqn.2025-01.com.example:name")
+    if len(nqn.encode()) > MAX_NQN_BYTES:
+        raise ValueError(f"an NQN has at most {MAX_NQN_BYTES} bytes")
+    return nqn
+
+
+def _check_unique(what: str, values: Iterable[object]) -> None:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"{what} {value} appears twice")
+        seen.add(value)
+
+
+Nqn = Annotated[str, AfterValidator(_check_nqn)]
+
+
+class Model(BaseModel):
+    """Unknown keys are refused: a newer file must not lose settings without a word."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def replace(self, **changes: object) -> Self:
+        """Return a checked copy with some fields changed."""
+        return self.model_validate(dict(self) | changes)
+
+
+class Address(Model):
+    ip: IPv4Interface
+    vlan: Annotated[int, Field(ge=1, le=4094)] | None = None
+    gateway: IPv4Address | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        ip, network = self.ip.ip, self.ip.network
+        reserved = (network.network_address, network.broadcast_address)
+        if ip.is_multicast or ip.is_unspecified or (network.num_addresses > 2 and ip in reserved):
+            raise ValueError(f"{self.ip} is not a host's address")
+        if network.num_addresses == 1:
+            raise ValueError(f"{self.ip} reaches nobody; give a prefix length, as in {ip}/24")
+        if self.gateway and (self.gateway not in network or self.gateway == ip):
+            raise ValueError(f"gateway {self.gateway} is not a neighbour of {self.ip}")
+        return self
+
+
+class Port(Model):
+    index: Annotated[int, Field(ge=0)]
+    mac: Annotated[str, Field(pattern="^[0-9a-f][02468ace](:[0-9a-f]{2}){5}$")]
+    mtu: Annotated[int, Field(ge=576, le=MAX_MTU)] = 1500
+    addresses: tuple[Address, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _check_unique("address", (address.ip.ip for address in self.addresses))
+        return self
+
+    @property
+    def mac_bytes(self) -> bytes:
+        return bytes.fromhex(self.mac.replace(":", ""))
+
+
+class Listener(Model):
+    """A service on every address of a port."""
+
+    transport: Literal["tcp"] = "tcp"
+    port: Annotated[int, Field(ge=0)] = 0
+    service: Annotated[int, Field(ge=1, le=65535)] = DEFAULT_SERVICE
+
+
+class SsdDevice(Model):
+    kind: Literal["ssd"] = "ssd"
+    serial: Annotated[str, Field(min_length=1)]
+
+
+class NullDevice(Model):
+    """Reads as zeros and forgets what is written."""
+
+    kind: Literal["null"] = "null"
+
+
+Device = Annotated[SsdDevice | NullDevice, Field(discriminator="kind")]
+
+
+class Namespace(Model):
+    nsid: Annotated[int, Field(ge=1, le=MAX_NSID)]
+    device: Device
+    offset: Annotated[int, Field(ge=0)] = 0  # Bytes.
+    size: Annotated[int, Field(gt=0)]  # Bytes.
+    block_size: Literal[512, 4096]
+    read_only: bool = False
+    hosts: tuple[Nqn, ...] | None = None  # None: every host that may connect to the subsystem.
+    uuid: UUID
+    nguid: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.offset % self.block_size or self.size % self.block_size:
+            raise ValueError(f"offset and size must be multiples of {self.block_size} bytes")
+        return self
+
+    @property
+    def first_block(self) -> int:
+        return self.offset // self.block_size
+
+    @property
+    def blocks(self) -> int:
+        return self.size // self.block_size
+
+    def overlaps(self, other: "Namespace") -> bool:
+        """Say whether the two share a block of an SSD."""
+        return (
+            isinstance(self.device, SsdDevice)
+            and self.device == other.device
+            and self.offset < other.offset + other.size
+            and other.offset < self.offset + self.size
+        )
+
+
+class Host(Model):
+    nqn: Nqn
+
+
+class Subsystem(Model):
+    nqn: Nqn
+    serial: Annotated[str, Field(pattern="^[!-~]{1,20}$")]
+    allow_any_host: bool = False
+    hosts: tuple[Host, ...] = ()
+    listeners: tuple[Listener, ...] = ()
+    namespaces: tuple[Namespace, ...] = ()
+    max_io_queues: Annotated[int, Field(ge=1, le=1023)] = 16
+    max_queue_depth: Annotated[int, Field(ge=2, le=128)] = 128
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.nqn == DISCOVERY_NQN:
+            raise ValueError(f"{self.nqn} is reserved for discovery")
+        _check_unique("NSID", (namespace.nsid for namespace in self.namespaces))
+        return self
+
+    def admits(self, hostnqn: str) -> bool:
+        """Say whether a host may find this subsystem and connect to it."""
+        return self.allow_any_host or any(host.nqn == hostnqn for host in self.hosts)
+
+    def namespaces_of(self, hostnqn: str) -> list[Namespace]:
+        """Return the namespaces that a host may reach."""
+        if not self.admits(hostnqn):
+            return []
+        return [ns for ns in self.namespaces if ns.hosts is None or hostnqn in ns.hosts]
+
+
+class Config(Model):
+    version: Literal[1] = 1
+    ports: tuple[Port, ...] = ()
+    subsystems: tuple[Subsystem, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _check_unique("port", (port.index for port in self.ports))
+        _check_unique("subsystem", (subsystem.nqn for subsystem in self.subsystems))
+        _check_unique("UUID", (namespace.uuid for _, namespace in self.namespaces()))
+        _check_unique("NGUID", (namespace.nguid for _, namespace in self.namespaces()))
+        for (subsystem, first), (_, second) in combinations(self.namespaces(), 2):
+            if first.overlaps(second):
+                raise ValueError(f"the blocks overlap namespace {first.nsid} of {subsystem.nqn}")
+        return self
+
+    def namespaces(self) -> Iterator[tuple[Subsystem, Namespace]]:
+        """Yield every namespace with its subsystem."""
+        return ((each, namespace) for each in self.subsystems for namespace in each.namespaces)
+
+    def subsystem(self, nqn: str) -> Subsystem | None:
+        return next((each for each in self.subsystems if each.nqn == nqn), None)
+
+    def port(self, index: int) -> Port | None:
+        """Return a port's settings; one that was never set is off."""
+        return next((each for each in self.ports if each.index == index), None)
+
+
+def describe(error: ValidationError) -> str:
+    """Return pydantic's complaints as one line."""
+    return "; ".join(
+        f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ").replace(
+            "Value error, ", ""
+        )
+        for item in error.errors()
+    )
+
+
+def load(path: Path) -> Config:
+    """Read the file; a missing one is an empty configuration."""
+    try:
+        return Config.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return Config()
+    except OSError as error:
+        raise BridgeError(f"cannot read {path}: {error.strerror}") from error
+    except ValidationError as error:
+        raise BridgeError(f"{path}: {describe(error)}") from error
+
+
+def save(config: Config, path: Path) -> None:
+    """Replace the file so that a crash or power cut leaves either the old one or the new."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+            with Path(folder, path.name).open("w", encoding="utf-8") as file:
+                file.write(config.model_dump_json(indent=2) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(path)
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
+    except OSError as error:
+        raise BridgeError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,182 @@
+"""The hardware that carries an established connection: lookup, path, TCP and NVMe/TCP."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from ..registers import Registers
+from ..registers.net import PathLink, PathServices
+from ..timing import Timing
+from .ethernet import mac_words
+from .lookup import LookupTable, Slot
+from .segment import SEQUENCE_SPACE, Flow
+
+RECEIVE_WINDOW = 512 * 1024
+WINDOW_SCALE = 4
+MIN_MSS = 256
+MAX_BURST_BYTES, MAX_BURST_SEGMENTS = 18_000, 16
+MAX_H2C_DATA = 128 * 1024
+
+
+class _LookupOp(IntEnum):
+    EMPTY = 0
+    INSERT = 1
+
+
+class _TcpOp(IntEnum):
+    LOAD = 0
+    OPEN = 1
+    CLOSE = 2
+
+
+class _FramingOp(IntEnum):
+    OPEN = 1
+    CHANGE = 2
+
+
+class TcpEvent(IntEnum):
+    FIN = 0
+    RESET = 1
+    TIMED_OUT = 2
+
+
+@dataclass
+class Stream:
+    """The state that passes from the daemon's TCP to the hardware's."""
+
+    snd_nxt: int
+    rcv_nxt: int
+    mss: int
+    snd_wnd: int = 0
+    snd_scale: int = 0
+    rcv_scale: int = 0
+
+
+@dataclass
+class Framing:
+    """The options of nvme_tcp.command."""
+
+    hdgst: bool
+    ddgst: bool
+    io: bool = False
+    success: bool = False
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where the hardware's connection stands."""
+
+    snd_nxt: int
+    rcv_nxt: int
+    undelivered: int  # Bytes queued or sent, and not acknowledged.
+
+
+@dataclass(frozen=True)
+class Fault:
+    conn: int
+    fes: int  # 0: the host sent an H2CTermReq.
+    fei: int
+    header: bytes
+
+
+def _key_words(flow: Flow) -> tuple[int, int, int, int]:
+    return (
+        int(flow.route.remote),
+        int(flow.route.local),
+        PathServices.pack(remote_port=flow.remote_port, local_port=flow.local_port),
+        PathLink.pack(vid=flow.route.vlan, port=flow.route.port),
+    )
+
+
+def _key(flow: Flow) -> bytes:
+    return b"".join(word.to_bytes(4, "little") for word in _key_words(flow))
+
+
+class TcpEngine:
+    def __init__(self, registers: Registers, timing: Timing) -> None:
+        self._net, self._tcp, self._framing = registers.net, registers.tcp, registers.nvme_tcp
+        self._lookup = LookupTable(self._store_slot)
+        self._open: dict[bytes, tuple[int, Flow]] = {}
+        self._staged: Flow | None = None
+        self._tcp.min_rto_us.write(timing.min_rto_us)
+        self._tcp.initial_rto_us.write(timing.initial_rto_us)
+        self._tcp.max_rto_us.write(timing.max_rto_us)
+        self._tcp.min_probe_us.write(timing.min_probe_us)
+        self._tcp.ack_delay_us.write(timing.ack_delay_us)
+        self._tcp.window.write(RECEIVE_WINDOW)
+
+    def has_room(self, flow: Flow) -> bool:
+        return self._lookup.has_room(_key(flow))
+
+    def open(self, conn: int, flow: Flow, mac: bytes, stream: Stream, framing: Framing) -> None:
+        """Hand a connection to the hardware, which takes its segments from now on."""
+        self.set_path(conn, flow, mac)
+        self._framing.command.write(conn=conn, op=_FramingOp.OPEN, **vars(framing))
+        stage = self._tcp.stage
+        stage.snd_una.write(stream.snd_nxt % SEQUENCE_SPACE)
+        stage.rcv_nxt.write(stream.rcv_nxt % SEQUENCE_SPACE)
+        stage.snd_wnd.write(min(stream.snd_wnd, (1 << 23) - 1))
+        segments = min(MAX_BURST_SEGMENTS, MAX_BURST_BYTES // stream.mss)
+        stage.sizes.write(mss=stream.mss, burst=segments * stream.mss)
+        stage.options.write(
+            snd_scale=stream.snd_scale, rcv_scale=stream.rcv_scale, port=flow.route.port
+        )
+        self._tcp.command.write(conn=conn, op=_TcpOp.OPEN)
+        self._open[_key(flow)] = conn, flow
+        self._lookup.insert(_key(flow))
+
+    def set_path(self, conn: int, flow: Flow, mac: bytes) -> None:
+        self._stage(flow)
+        high, low = mac_words(mac)
+        self._net.path.mac_high.write(high)
+        self._net.path.mac_low.write(low)
+        self._net.path_command.write(conn=conn)
+
+    def set_framing(self, conn: int, framing: Framing) -> None:
+        self._framing.command.write(conn=conn, op=_FramingOp.CHANGE, **vars(framing))
+
+    def position(self, conn: int) -> Position:
+        self._tcp.command.write(conn=conn, op=_TcpOp.LOAD)
+        return self._loaded_position()
+
+    def close(self, conn: int, flow: Flow) -> Position:
+        """Take a connection back from the hardware, which sends nothing more on it."""
+        self._tcp.command.write(conn=conn, op=_TcpOp.CLOSE)
+        position = self._loaded_position()
+        self._lookup.remove(_key(flow))
+        del self._open[_key(flow)]
+        return position
+
+    def events(self) -> Iterator[tuple[int, TcpEvent]]:
+        while (event := self._tcp.event_head.read()).valid:
+            self._tcp.event_pop.write(pop=1)
+            yield event.conn, TcpEvent(event.kind)
+
+    def faults(self) -> Iterator[Fault]:
+        while (fault := self._framing.fault.read()).valid:
+            header = self._framing.fault_header.read()
+            self._framing.fault_pop.write(pop=1)
+            yield Fault(fault.conn, fault.fes, fault.fei, header)
+
+    def _loaded_position(self) -> Position:
+        return Position(
+            snd_nxt=self._tcp.stage.snd_una.read() + self._tcp.state.sent.read(),
+            rcv_nxt=self._tcp.stage.rcv_nxt.read(),
+            undelivered=self._tcp.state.queued.read(),
+        )
+
+    def _stage(self, flow: Flow) -> None:
+        if flow != self._staged:
+            path = self._net.path
+            path.remote_ip.write(int(flow.route.remote))
+            path.local_ip.write(int(flow.route.local))
+            path.services.write(remote_port=flow.remote_port, local_port=flow.local_port)
+            path.link.write(vid=flow.route.vlan, port=flow.route.port)
+            self._staged = flow
+
+    def _store_slot(self, slot: Slot, key: bytes | None) -> None:
+        conn, op = 0, _LookupOp.EMPTY
+        if key:
+            (conn, flow), op = self._open[key], _LookupOp.INSERT
+            self._stage(flow)
+        self._net.lookup_command.write(conn=conn, index=slot.row, bank=slot.bank, op=op)

@@ -1,0 +1,49 @@
+"""The card's Ethernet ports: their settings, and the frames that belong to no connection."""
+
+from collections.abc import Iterator
+
+from ..config import Port
+from ..registers.net import Net
+from ..wire.inet import Ethernet
+
+FRAMES_PER_POLL = 32  # So that a flood cannot starve the daemon's other work.
+
+
+def mac_words(mac: bytes) -> tuple[int, int]:
+    """Return a MAC address as its mac_high and mac_low registers."""
+    return divmod(int.from_bytes(mac, "big"), 1 << 32)
+
+
+class EthernetPorts:
+    def __init__(self, registers: Net) -> None:
+        self._registers = registers
+
+    def configure(self, port: Port) -> None:
+        registers = self._registers.port[port.index]
+        high, low = mac_words(port.mac_bytes)
+        registers.mac_high.write(high)
+        registers.mac_low.write(low)
+        for index, slot in enumerate(registers.address):
+            if index < len(port.addresses):
+                slot.ip.write(int(port.addresses[index].ip.ip))
+                slot.link.write(valid=1, vid=port.addresses[index].vlan or 0)
+            else:
+                slot.link.write(valid=0)
+        registers.control.write(enable=1, max_frame=port.mtu + Ethernet.size())
+
+    def link_up(self, port: int) -> bool:
+        return bool(self._registers.port[port].status.read().link_up)
+
+    def receive(self) -> Iterator[tuple[int, bytes]]:
+        """Yield waiting frames, each with its port."""
+        for _ in range(FRAMES_PER_POLL):
+            head = self._registers.rx_frame.read()
+            if not head.valid:
+                return
+            frame = self._registers.rx_data.read(head.length)
+            self._registers.rx_pop.write(pop=1)
+            yield head.port, frame
+
+    def send(self, port: int, frame: bytes) -> None:
+        self._registers.tx_data.write(frame)
+        self._registers.tx_send.write(port=port, length=len(frame))

@@ -1,0 +1,1 @@
+"""NVMe over Fabrics controllers. Nothing here knows a transport."""

@@ -1,0 +1,121 @@
+"""Admin commands and properties of a connected controller."""
+
+from collections.abc import Callable
+
+from ..wire import nvme
+from ..wire.nvme import AdminOpcode, FabricsType, Feature, LogPage, Notice, NumberOfQueues, Status
+from .commands import Command, CommandError, Reply, data_reply
+from .controller import Controller
+from .identify import identify
+from .logs import io_controller_log
+from .tables import Abilities
+
+NOT_ABORTED = 1  # Dword 0 of Abort.
+WRITE_CACHE_ENABLED = 1
+DWORD_BYTES = 4
+
+
+class AdminCommands:
+    def __init__(self, card: Abilities, nsids: int, discovery_log: Callable[[str], bytes]) -> None:
+        self._card = card
+        self._nsids = nsids
+        self._discovery_log = discovery_log
+
+    def execute(self, controller: Controller, command: Command) -> Reply | None:
+        """Return a command's reply, or None if the controller will answer it later."""
+        sqe = nvme.Sqe.parse(command.sqe)
+        if sqe.opc == AdminOpcode.FABRICS:
+            return _property(controller, command)
+        if not controller.ready:
+            raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+        if sqe.fuse:
+            raise CommandError(Status.INVALID_FIELD)
+        match sqe.opc:
+            case AdminOpcode.IDENTIFY:
+                data = identify(controller, command.sqe, self._card, self._nsids)
+                return data_reply(command, data)
+            case AdminOpcode.GET_LOG_PAGE:
+                return self._get_log_page(controller, command)
+            case AdminOpcode.GET_FEATURES:
+                return Reply(result=_get_feature(controller, command))
+            case AdminOpcode.SET_FEATURES:
+                return Reply(result=_set_feature(controller, command))
+            case AdminOpcode.ASYNC_EVENT_REQUEST:
+                return controller.request_event(command.cid)
+            case AdminOpcode.ABORT if controller.subsystem:
+                return Reply(result=NOT_ABORTED)  # Hardware runs every command to its end.
+        raise CommandError(Status.INVALID_OPCODE)
+
+    def _get_log_page(self, controller: Controller, command: Command) -> Reply:
+        request = nvme.GetLogPageCommand.parse(command.sqe)
+        if controller.subsystem:
+            page = io_controller_log(controller, request.lid, request.nsid)
+        elif request.lid == LogPage.DISCOVERY:
+            page = self._discovery_log(controller.identity.hostnqn)
+        else:
+            raise CommandError(Status.INVALID_LOG_PAGE)
+        length = DWORD_BYTES * ((request.numdu << 16 | request.numdl) + 1)
+        if request.lpo % DWORD_BYTES or request.lpo > len(page):
+            raise CommandError(Status.INVALID_FIELD)
+        if length != command.length:
+            raise CommandError(Status.DATA_SGL_LENGTH_INVALID)
+        if request.lid in (LogPage.CHANGED_NAMESPACES, LogPage.DISCOVERY) and not request.rae:
+            controller.changed_nsids.clear()
+            controller.clear_event()
+        return Reply(data=page[request.lpo :][:length].ljust(length, b"\0"))
+
+
+def _property(controller: Controller, command: Command) -> Reply:
+    request = nvme.PropertyCommand.parse(command.sqe)
+    if request.attrib > nvme.PROPERTY_8_BYTES:
+        raise CommandError(Status.INVALID_FIELD)
+    wide = request.attrib == nvme.PROPERTY_8_BYTES
+    match request.fctype:
+        case FabricsType.PROPERTY_GET:
+            return Reply(result=controller.get_property(request.ofst, wide))
+        case FabricsType.PROPERTY_SET:
+            controller.set_property(request.ofst, wide, request.value)
+            return Reply()
+    raise CommandError(Status.INVALID_OPCODE)
+
+
+def _queue_counts(count: int) -> int:
+    return int(NumberOfQueues(nsq=count - 1, ncq=count - 1))
+
+
+def _get_feature(controller: Controller, command: Command) -> int:
+    request = nvme.FeaturesCommand.parse(command.sqe)
+    if request.sel:
+        raise CommandError(Status.INVALID_FIELD)
+    match request.fid:
+        case Feature.ASYNC_EVENT_CONFIGURATION:
+            return controller.enabled_notices
+        case Feature.KEEP_ALIVE_TIMER:
+            return controller.kato_ms
+        case Feature.VOLATILE_WRITE_CACHE if controller.subsystem:
+            return WRITE_CACHE_ENABLED
+        case Feature.NUMBER_OF_QUEUES if controller.subsystem:
+            return _queue_counts(controller.queue_count)
+    raise CommandError(Status.INVALID_FIELD)
+
+
+def _set_feature(controller: Controller, command: Command) -> int:
+    request = nvme.FeaturesCommand.parse(command.sqe)
+    if request.sv:
+        raise CommandError(Status.FEATURE_NOT_SAVEABLE)
+    match request.fid:
+        case Feature.ASYNC_EVENT_CONFIGURATION:
+            controller.enabled_notices = Notice(request.cdw11 & controller.notice.value)
+            return 0
+        case Feature.KEEP_ALIVE_TIMER:
+            controller.kato_ms = request.cdw11
+            return 0
+        case Feature.VOLATILE_WRITE_CACHE if controller.subsystem:
+            if not request.cdw11 & WRITE_CACHE_ENABLED:
+                raise CommandError(Status.FEATURE_NOT_CHANGEABLE)  # Other hosts share the SSD.
+            return 0
+        case Feature.NUMBER_OF_QUEUES if controller.subsystem:
+            wanted = NumberOfQueues.from_int(request.cdw11)
+            if max(wanted.nsq, wanted.ncq) <= nvme.MAX_NUMBER_OF_QUEUES:
+                return _queue_counts(controller.grant_queues(min(wanted.nsq, wanted.ncq) + 1))
+    raise CommandError(Status.INVALID_FIELD)

@@ -1,0 +1,187 @@
+"""A controller: the state that one host shares with one subsystem."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_
+
+from ..config import Subsystem
+from ..wire import nvme
+from ..wire.nvme import Cap, Cc, Csts, LogPage, Notice, Property, Status, Version
+from .commands import CommandError, Reply
+from .namespaces import Export
+from .queues import Pool, Queue
+from .tables import Abilities, Tables
+
+VERSION = Version(mjr=1, mnr=4)
+READY_TIMEOUT = 60  # CAP.TO, in units of 500 ms.
+MAX_ASYNC_EVENTS = 4
+
+_EVENTS = {
+    Notice.NAMESPACE_ATTRIBUTE: (nvme.NOTICE_NAMESPACE_CHANGED, LogPage.CHANGED_NAMESPACES),
+    Notice.DISCOVERY_LOG_CHANGE: (nvme.NOTICE_DISCOVERY_LOG_CHANGED, LogPage.DISCOVERY),
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a Connect command says of who asks for what."""
+
+    subnqn: str
+    hostnqn: str
+    hostid: bytes
+
+
+class Controller:
+    """The admin queue's connection number is also the controller's row of the hardware's map."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        pool: Pool,
+        identity: Identity,
+        cntlid: int,
+        admin: Queue,
+        subsystem: Subsystem | None,
+        depth: int,
+        kato_ms: int,
+    ) -> None:
+        self.identity = identity
+        self.cntlid = cntlid
+        self.admin = admin
+        self.subsystem = subsystem  # As it was at Connect. None: a discovery controller.
+        self.depth = depth
+        self.kato_ms = kato_ms
+        self.notice = Notice.NAMESPACE_ATTRIBUTE if subsystem else Notice.DISCOVERY_LOG_CHANGE
+        self.exports: dict[int, Export] = {}
+        self.changed_nsids: set[int] = set()
+        self.advertised: Abilities | None = None  # Once the host has asked.
+        self.io_queues: dict[int, Queue] = {}
+        self.draining: set[Queue] = set()
+        self.enabled_notices = Notice(0)
+        self._tables = tables
+        self._pool = pool
+        self._cc = Cc()
+        self._fatal = False
+        self._granted: int | None = None
+        self._reserved: set[int] = set()  # Granted queue IDs that have not connected.
+        self._event_requests: deque[int] = deque()
+        self._event_pending = self._event_masked = False
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._cc.en) and not self._fatal
+
+    @property
+    def takes_io(self) -> bool:
+        return self.ready and not self._cc.shn and not self.admin.stopped
+
+    @property
+    def queue_count(self) -> int:
+        """The I/O queues that may connect. They are backed only once the host has asked."""
+        if self._granted is None:
+            return self.subsystem.max_io_queues if self.subsystem else 0
+        return self._granted
+
+    def advertise(self, card: Abilities) -> Abilities:
+        """Return what every namespace can do; a weaker one may not join afterwards."""
+        self.advertised = reduce(and_, (each.abilities for each in self.exports.values()), card)
+        return self.advertised
+
+    def get_property(self, offset: int, wide: bool) -> int:
+        # A reset or shutdown is over only when no command from before it can still take effect.
+        shst = nvme.SHUTDOWN_OCCURRING if self.draining else nvme.SHUTDOWN_COMPLETE
+        rdy = self.ready or bool(self.draining)
+        properties: dict[int, Cap | Version | Cc | Csts] = {
+            Property.CAP: Cap(mqes=self.depth - 1, cqr=1, to=READY_TIMEOUT, css_nvm=1),
+            Property.VS: VERSION,
+            Property.CC: self._cc,
+            Property.CSTS: Csts(rdy=rdy, cfs=self._fatal, shst=shst if self._cc.shn else 0),
+        }
+        if offset not in properties or wide != (offset == Property.CAP):
+            raise CommandError(Status.INVALID_FIELD)
+        return int(properties[offset])
+
+    def set_property(self, offset: int, wide: bool, value: int) -> None:
+        if offset != Property.CC or wide:
+            raise CommandError(Status.INVALID_FIELD)
+        was_enabled, cc = self._cc.en, Cc.from_int(value & 0xFFFF_FFFF)
+        self._cc = cc
+        self._fatal = bool(cc.en and (self._fatal or cc.mps or cc.ams or cc.css))
+        if was_enabled and not cc.en:
+            self.end_io("the host reset the controller")
+            self.enabled_notices = Notice(0)
+            self._event_pending = self._event_masked = False
+            while self._event_requests:
+                self._answer_event_request(Reply(Status.ABORTED_SQ_DELETION))
+        elif cc.shn:
+            self.end_io("the host shut the controller down")
+
+    def grant_queues(self, wanted: int) -> int:
+        """Reserve I/O queues. The first grant holds until a reset."""
+        if self.io_queues:
+            raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+        if self._granted is None:
+            count = self._pool.take(min(wanted, self.queue_count), self.depth)
+            if not count:
+                raise CommandError(Status.INTERNAL_ERROR)
+            self._granted, self._reserved = count, set(range(1, count + 1))
+        return self._granted
+
+    def trim_reservation(self, qid: int) -> None:
+        """Return a queue's full-size reservation, so that it can take just what it asks for."""
+        if qid in self._reserved:
+            self._reserved.remove(qid)
+            self._pool.give_back(1, self.depth)
+
+    def end_io(self, reason: str) -> None:
+        """Close the I/O queues and give up the grant."""
+        for queue in list(self.io_queues.values()):
+            queue.link.close(reason)
+        self._pool.give_back(len(self._reserved), self.depth)
+        self._granted, self._reserved = None, set()
+
+    def show(self, exports: Mapping[int, Export]) -> set[int]:
+        """Make these namespaces, by NSID, the ones that the host reaches; return what changed."""
+        nsids = self.exports.keys() | exports.keys()
+        changed = {nsid for nsid in nsids if self.exports.get(nsid) is not exports.get(nsid)}
+        for nsid in sorted(changed):
+            if export := exports.get(nsid):
+                read_only = export.namespace.read_only
+                self._tables.store_map(self.admin.conn, nsid, export.index, read_only)
+            else:
+                self._tables.clear_map(self.admin.conn, nsid)
+        self.exports = dict(exports)
+        return changed
+
+    def request_event(self, cid: int) -> Reply | None:
+        """Take an Asynchronous Event Request; it has a reply at once only if an event waits."""
+        if len(self._event_requests) == MAX_ASYNC_EVENTS:
+            raise CommandError(Status.ASYNC_EVENT_LIMIT_EXCEEDED)
+        if self._event_pending:
+            return self._report_event()
+        self._event_requests.append(cid)
+        return None
+
+    def raise_event(self) -> None:
+        """Tell the host that its namespaces, or the discovery log, changed."""
+        if self.notice in self.enabled_notices and not self._event_masked:
+            self._event_pending = True
+            if self._event_requests:
+                self._answer_event_request(self._report_event())
+
+    def clear_event(self) -> None:
+        """Note that the host has read the event's log page, so that it can be raised again."""
+        self._event_pending = self._event_masked = False
+
+    def _report_event(self) -> Reply:
+        self._event_pending, self._event_masked = False, True
+        information, log_page = _EVENTS[self.notice]
+        event = nvme.AsyncEvent(
+            type=nvme.ASYNC_EVENT_TYPE_NOTICE, information=information, log_page=log_page
+        )
+        return Reply(result=int(event))
+
+    def _answer_event_request(self, reply: Reply) -> None:
+        self._tables.answer(self.admin.conn, self._event_requests.popleft(), reply)

@@ -1,0 +1,267 @@
+"""The life of queues and controllers: Connect, keep-alive expiry, and draining."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from itertools import cycle
+
+from ..config import Config, Subsystem
+from ..registers.target import QueueState
+from ..scheduler import Scheduler, Task
+from ..timing import MILLISECOND, SECOND, Timing
+from ..wire import nvme
+from ..wire.nvme import AdminOpcode, FabricsType, Status
+from .admin import AdminCommands
+from .commands import Command, CommandError, Reply
+from .connect import Connect, invalid
+from .controller import Controller
+from .logs import discovery_log
+from .namespaces import Export, NamespaceTable
+from .queues import Link, Pool, Queue
+from .tables import Tables
+
+COMMANDS_PER_POLL = 16
+MAX_AWAITING_CONNECT = 256
+DISCOVERY_KATO_MS = 120_000  # For a host that asks for none and never leaves.
+CHECKS_PER_KATO = 8
+
+log = logging.getLogger(__name__)
+
+
+class Fabric:
+    def __init__(
+        self,
+        tables: Tables,
+        namespaces: NamespaceTable,
+        scheduler: Scheduler,
+        timing: Timing,
+        connections: int,
+        max_depth: int,
+    ) -> None:
+        self.controllers: dict[int, Controller] = {}  # Live ones, by controller ID.
+        self.pool = Pool(connections, tables.entries)
+        self._tables = tables
+        self._namespaces = namespaces
+        self._scheduler = scheduler
+        self._timing = timing
+        self._max_depth = max_depth
+        self._admin = AdminCommands(namespaces.card_abilities, tables.nsids, self._discovery_log)
+        self._config = Config()
+        self._generation = 0
+        self._free = deque(range(connections))
+        self._queues: dict[int, Queue] = {}
+        self._awaiting_connect: dict[int, Queue] = {}  # Oldest first.
+        self._owners: dict[Queue, Controller] = {}  # Until the queue has drained.
+        self._cntlids = cycle(range(1, nvme.MAX_CNTLID + 1))
+        namespaces.on_change = self._refresh_namespaces
+
+    def apply(self, config: Config) -> None:
+        """Serve this configuration from now on, and tell connected hosts what changed."""
+        old, self._config = self._config, config
+        self._generation += 1
+        self._namespaces.apply(config)
+        for controller in self.controllers.values():
+            if controller.subsystem is None:
+                hostnqn = controller.identity.hostnqn
+                if discovery_log(old, hostnqn, 0) != discovery_log(config, hostnqn, 0):
+                    controller.raise_event()
+
+    def attach(self, link: Link) -> int | None:
+        """Give a new connection a number and a queue for its Connect, if one is free."""
+        crowded = not self._free or len(self._awaiting_connect) >= MAX_AWAITING_CONNECT
+        if crowded and self._awaiting_connect:
+            next(iter(self._awaiting_connect.values())).link.close("no Connect, and others wait")
+        if not self._free:
+            return None
+        queue = Queue(self._free.popleft(), link)
+        self._queues[queue.conn] = self._awaiting_connect[queue.conn] = queue
+        self._tables.store_queue(queue.conn, QueueState.NEW, size=1)
+        self._scheduler.spawn(self._expect_connect(queue))
+        return queue.conn
+
+    def stop(self, conn: int) -> None:
+        """Take no more commands from a connection. An admin queue's controller ends with it."""
+        queue = self._queues[conn]
+        queue.stopped = True
+        self._awaiting_connect.pop(conn, None)
+        self._tables.store_queue(conn, QueueState.OFF, queue.size or 1, qid=queue.qid)
+        controller = self._owners.get(queue)
+        if controller and queue.qid:
+            controller.draining.add(controller.io_queues.pop(queue.qid))
+        elif controller:
+            controller.end_io("its admin queue closed")
+            controller.show({})
+            del self.controllers[controller.cntlid]
+            log.info("controller %d ended", controller.cntlid)
+
+    def detach(self, conn: int) -> Task[None]:
+        """Free a stopped connection's number and entries, once its last command has ended."""
+        yield from self._scheduler.until(lambda: not self._tables.queue_status(conn).in_flight)
+        queue = self._queues.pop(conn)
+        if controller := self._owners.pop(queue, None):
+            controller.draining.discard(queue)
+            self.pool.give_back(1, queue.size)
+        self._free.append(conn)
+
+    def poll(self) -> None:
+        """Serve the mailbox."""
+        while (conn := self._tables.next_overflow()) is not None:
+            if conn in self._queues and self._tables.queue_status(conn).overflowed:
+                self._queues[conn].link.close("the host overran its submission queue")
+        for _ in range(COMMANDS_PER_POLL):
+            if not self._tables.serve_one(self._serve):
+                break
+
+    def _serve(self, command: Command) -> Reply | None:
+        queue = self._queues[command.conn]
+        if queue.stopped:
+            return Reply(Status.ABORTED_SQ_DELETION)  # Hardware sends nothing, but must be told.
+        queue.link.heard()
+        header = nvme.FabricsCommand.parse(command.sqe)
+        is_connect = (header.opc, header.fctype) == (AdminOpcode.FABRICS, FabricsType.CONNECT)
+        controller = self._owners.get(queue)
+        try:
+            if is_connect and not controller:
+                request = Connect.read(command)
+                return (self._connect_io if request.qid else self._connect_admin)(queue, request)
+            if is_connect or not controller:
+                raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+            if queue.qid:
+                raise CommandError(Status.INVALID_OPCODE)
+            return self._admin.execute(controller, command)
+        except CommandError as error:
+            if is_connect:
+                log.warning("refused a Connect from %s: %s", queue.link, error)
+            return error.reply
+
+    def _admit(self, queue: Queue, request: Connect) -> Subsystem | None:
+        """Return the subsystem that a host may use on this connection; None for discovery."""
+        if request.identity.subnqn == nvme.DISCOVERY_NQN:
+            return None
+        subsystem = self._config.subsystem(request.identity.subnqn)
+        if not subsystem or queue.link.listener not in subsystem.listeners:
+            raise invalid("subnqn")
+        if not subsystem.admits(request.identity.hostnqn):
+            log.warning("%s is not mapped to %s", subsystem.nqn, request.identity.hostnqn)
+            raise CommandError(Status.CONNECT_INVALID_HOST)
+        return subsystem
+
+    def _connect_admin(self, queue: Queue, request: Connect) -> Reply:
+        subsystem = self._admit(queue, request)
+        if request.cntlid != nvme.DYNAMIC_CNTLID:
+            raise invalid("cntlid")
+        if not 2 <= request.size <= self._max_depth:
+            raise invalid("sqsize")
+        if not self.pool.take(1, request.size):
+            raise CommandError(Status.CONNECT_CONTROLLER_BUSY)
+        controller = Controller(
+            self._tables,
+            self.pool,
+            request.identity,
+            cntlid=next(each for each in self._cntlids if each not in self.controllers),
+            admin=queue,
+            subsystem=subsystem,
+            depth=min(self._max_depth, subsystem.max_queue_depth) if subsystem else request.size,
+            kato_ms=request.kato_ms or (0 if subsystem else DISCOVERY_KATO_MS),
+        )
+        self.controllers[controller.cntlid] = controller
+        controller.show(self._exports_for(controller))
+        self._bind(queue, controller, request)
+        self._scheduler.spawn(self._expect_keep_alive(controller))
+        who = request.identity
+        log.info("controller %d: %s connected to %s", controller.cntlid, who.hostnqn, who.subnqn)
+        return self._enable(queue, controller, request)
+
+    def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
+        self._admit(queue, request)
+        controller = self.controllers.get(request.cntlid)
+        if not controller or controller.identity != request.identity:
+            raise invalid("cntlid")
+        if request.qid > controller.queue_count:
+            raise invalid("qid")
+        if not 2 <= request.size <= controller.depth:
+            raise invalid("sqsize")
+        if not controller.takes_io or request.qid in controller.io_queues:
+            raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+        controller.trim_reservation(request.qid)
+        if not self.pool.take(1, request.size):
+            raise CommandError(Status.CONNECT_CONTROLLER_BUSY)
+        controller.io_queues[request.qid] = queue
+        self._bind(queue, controller, request)
+        # A write from the host's earlier queues must not land on top of a newer one.
+        earlier = [q for q in self._draining_for(request) if q.qid]
+        if not earlier:
+            return self._enable(queue, controller, request)
+        self._scheduler.spawn(self._enable_after(earlier, queue, controller, request))
+        return None
+
+    def _draining_for(self, request: Connect) -> Iterator[Queue]:
+        who = request.identity
+        for queue, owner in self._owners.items():
+            other = owner.identity
+            if queue.stopped and (other.hostnqn, other.subnqn) == (who.hostnqn, who.subnqn):
+                yield queue
+
+    def _bind(self, queue: Queue, controller: Controller, request: Connect) -> None:
+        queue.qid, queue.size = request.qid, request.size
+        self._owners[queue] = controller
+        del self._awaiting_connect[queue.conn]
+
+    def _enable(self, queue: Queue, controller: Controller, request: Connect) -> Reply:
+        queue.link.connected(io=bool(queue.qid), flow_control=request.flow_control)
+        self._tables.store_queue(
+            queue.conn,
+            QueueState.IO if queue.qid else QueueState.ADMIN,
+            queue.size,
+            qid=queue.qid,
+            row=controller.admin.conn,
+            flow_control=request.flow_control,
+        )
+        return Reply(result=controller.cntlid)
+
+    def _enable_after(
+        self, earlier: list[Queue], queue: Queue, controller: Controller, request: Connect
+    ) -> Task[None]:
+        yield from self._scheduler.until(
+            lambda: queue.stopped or not any(each in self._owners for each in earlier)
+        )
+        if not queue.stopped:
+            self._tables.answer(queue.conn, request.cid, self._enable(queue, controller, request))
+
+    def _expect_connect(self, queue: Queue) -> Task[None]:
+        yield self._timing.connect_us
+        if self._awaiting_connect.get(queue.conn) is queue:
+            queue.link.close("no Connect in time")
+
+    def _expect_keep_alive(self, controller: Controller) -> Task[None]:
+        """Count silent checks, not time, so that a daemon that was held up blames no host."""
+        silent = 0
+        while silent <= CHECKS_PER_KATO:
+            limit_us = controller.kato_ms * MILLISECOND + self._timing.keep_alive_grace_us
+            yield limit_us // CHECKS_PER_KATO if controller.kato_ms else SECOND
+            if controller.admin.stopped:
+                return
+            queues = (controller.admin, *controller.io_queues.values())
+            silent = (
+                silent + 1 if controller.kato_ms and not any(map(self._was_used, queues)) else 0
+            )
+        controller.admin.link.close(f"no Keep Alive within {controller.kato_ms} ms")
+
+    def _was_used(self, queue: Queue) -> bool:
+        before, queue.activity = queue.activity, self._tables.queue_status(queue.conn).activity
+        return queue.activity != before
+
+    def _exports_for(self, controller: Controller) -> dict[int, Export]:
+        subsystem = self._config.subsystem(controller.identity.subnqn)
+        namespaces = subsystem.namespaces_of(controller.identity.hostnqn) if subsystem else []
+        exports = self._namespaces.exports
+        return {ns.nsid: exports[ns.uuid] for ns in namespaces if ns.uuid in exports}
+
+    def _refresh_namespaces(self) -> None:
+        for controller in self.controllers.values():
+            if changed := controller.show(self._exports_for(controller)):
+                controller.changed_nsids |= changed
+                controller.raise_event()
+
+    def _discovery_log(self, hostnqn: str) -> bytes:
+        return discovery_log(self._config, hostnqn, self._generation)

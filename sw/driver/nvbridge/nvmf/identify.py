@@ -1,0 +1,112 @@
+"""The Identify command."""
+
+from importlib.metadata import version
+
+from ..wire import nvme, nvme_data
+from ..wire.nvme import Cns, Cqe, Sqe, Status
+from ..wire.nvme_data import (
+    Cmic,
+    ControllerType,
+    Ctratt,
+    IdentifyController,
+    IdentifyNamespace,
+    Lpa,
+    NamespaceDescriptor,
+    NamespaceIdType,
+    NamespaceList,
+    Sgls,
+)
+from ..wire.struct import padded
+from .commands import CommandError
+from .controller import MAX_ASYNC_EVENTS, VERSION, Controller
+from .namespaces import Export
+from .tables import Abilities
+
+MODEL = "nvmeof-bridge"
+FIRMWARE = padded(version("nvmeof-bridge"), IdentifyController.fr.size)
+IN_CAPSULE_BYTES = 4096
+CAPSULE_UNIT_BYTES = 16
+KEEP_ALIVE_GRANULARITY = 10  # In units of 100 ms.
+
+
+def identify(controller: Controller, sqe: bytes, card: Abilities, nsids: int) -> bytes:
+    """Return the structure that a command asks for. NSIDs run from 1 to `nsids`."""
+    command = nvme.IdentifyCommand.parse(sqe)
+    if command.cns == Cns.CONTROLLER:
+        return bytes(_controller(controller, card, nsids))
+    if controller.subsystem is None or command.cns not in list(Cns):
+        raise CommandError(Status.INVALID_FIELD)
+    if command.cns == Cns.ACTIVE_NAMESPACES:
+        if command.nsid >= nvme.ALL_NAMESPACES - 1:
+            raise CommandError(Status.INVALID_NAMESPACE)
+        return namespace_list({nsid for nsid in controller.exports if nsid > command.nsid})
+    export = controller.exports.get(command.nsid)
+    if export:
+        return _namespace(export) if command.cns == Cns.NAMESPACE else _descriptors(export)
+    if command.cns == Cns.NAMESPACE and 1 <= command.nsid <= nsids:
+        return bytes(IdentifyNamespace())  # Valid, but not active.
+    raise CommandError(Status.INVALID_NAMESPACE)
+
+
+def namespace_list(nsids: set[int]) -> bytes:
+    """Return NSIDs in the form of Identify and of the changed namespace log."""
+    return bytes(NamespaceList(nsid=sorted(nsids)))
+
+
+def _controller(controller: Controller, card: Abilities, nsids: int) -> IdentifyController:
+    abilities = controller.advertise(card)
+    subsystem = controller.subsystem
+    data = IdentifyController(
+        sn=padded(subsystem.serial if subsystem else "", IdentifyController.sn.size),
+        mn=padded(MODEL, IdentifyController.mn.size),
+        fr=FIRMWARE,
+        mdts=(abilities.max_transfer_bytes // nvme.MEMORY_PAGE_BYTES).bit_length() - 1,
+        cntlid=controller.cntlid,
+        ver=int(VERSION),
+        oaes=controller.notice,
+        ctratt=Ctratt.HOST_ID_128_BIT | Ctratt.TRAFFIC_BASED_KEEP_ALIVE,
+        cntrltype=ControllerType.DISCOVERY,
+        aerl=MAX_ASYNC_EVENTS - 1,
+        lpa=Lpa.EXTENDED_DATA,
+        kas=KEEP_ALIVE_GRANULARITY,
+        maxcmd=controller.depth,
+        sgls=Sgls.SUPPORTED | Sgls.ADDRESS_AS_OFFSET | Sgls.TRANSPORT_DATA_BLOCK,
+        subnqn=controller.identity.subnqn.encode(),
+    )
+    if subsystem:
+        data.cntrltype = ControllerType.IO
+        data.cmic = Cmic.MULTIPLE_PORTS | Cmic.MULTIPLE_CONTROLLERS
+        data.frmw = nvme_data.FRMW_ONE_READ_ONLY_SLOT
+        data.lpa |= Lpa.COMMAND_EFFECTS
+        data.sqes_min = data.sqes_max = nvme.SQES
+        data.cqes_min = data.cqes_max = nvme.CQES
+        data.nn = nsids
+        data.oncs = abilities.oncs
+        data.vwc = nvme_data.VWC_PRESENT_WITHOUT_BROADCAST_FLUSH
+        data.ioccsz = (Sqe.size() + IN_CAPSULE_BYTES) // CAPSULE_UNIT_BYTES
+        data.iorcsz = Cqe.size() // CAPSULE_UNIT_BYTES
+        data.msdbd = 1
+    return data
+
+
+def _namespace(export: Export) -> bytes:
+    namespace = export.namespace
+    data = IdentifyNamespace(
+        nsze=namespace.blocks,
+        ncap=namespace.blocks,
+        nuse=namespace.blocks,
+        nmic_shared=1,
+        nsattr_write_protected=namespace.read_only,
+        nguid=bytes.fromhex(namespace.nguid),
+    )
+    data.lbaf[0].lbads = namespace.block_size.bit_length() - 1
+    return bytes(data)
+
+
+def _descriptors(export: Export) -> bytes:
+    identifiers = {
+        NamespaceIdType.NGUID: bytes.fromhex(export.namespace.nguid),
+        NamespaceIdType.UUID: export.namespace.uuid.bytes,
+    }
+    descriptors = (NamespaceDescriptor(nidt=t, nidl=len(i), nid=i) for t, i in identifiers.items())
+    return b"".join(map(bytes, descriptors)).ljust(nvme_data.IDENTIFY_BYTES, b"\0")

@@ -1,0 +1,111 @@
+"""Keeps the hardware's namespace table in step with the configuration."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Protocol
+from uuid import UUID
+
+from ..config import Config, Namespace, SsdDevice
+from ..scheduler import Scheduler, Task
+from ..wire.nvme import Oncs
+from ..wire.nvme_data import SmartLog
+from .tables import Abilities, Tables
+
+log = logging.getLogger(__name__)
+
+
+class Drive(Protocol):
+    """An SSD that is ready for I/O."""
+
+    index: int
+    size: int
+    block_size: int
+    abilities: Abilities
+    health: SmartLog
+
+
+@dataclass(frozen=True)
+class Export:
+    """A namespace that hardware serves."""
+
+    index: int
+    namespace: Namespace
+    drive: Drive | None  # None: the null device.
+    abilities: Abilities
+
+
+class NamespaceTable:
+    """A namespace waits while its SSD is missing, or while its blocks still have old commands."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        scheduler: Scheduler,
+        drives: Mapping[str, Drive],
+        capacity: int,
+        max_transfer_bytes: int,
+    ) -> None:
+        self.capacity = capacity
+        self.card_abilities = Abilities(max_transfer_bytes, ~Oncs(0))
+        self.exports: dict[UUID, Export] = {}
+        self.on_change: Callable[[], None] = lambda: None
+        self._tables = tables
+        self._scheduler = scheduler
+        self._drives = drives
+        self._config = Config()
+        self._free = deque(range(capacity))
+        self._draining: dict[int, Namespace] = {}
+
+    def abilities_of(self, drive: Drive | None) -> Abilities:
+        """Return what the card can do with an SSD, or with the null device."""
+        if drive:
+            return self.card_abilities & drive.abilities
+        return replace(self.card_abilities, oncs=~Oncs.COMPARE)
+
+    def why_waiting(self, namespace: Namespace) -> str | None:
+        """Return what keeps a namespace from being served, if anything does."""
+        if namespace.uuid in self.exports:
+            return None
+        if isinstance(namespace.device, SsdDevice):
+            drive = self._drives.get(namespace.device.serial)
+            if drive is None:
+                return f"SSD {namespace.device.serial} is missing"
+            if drive.block_size != namespace.block_size:
+                return f"the SSD's blocks are now {drive.block_size} bytes"
+            if namespace.offset + namespace.size > drive.size:
+                return f"the SSD has only {drive.size} bytes"
+        if not self._free or any(map(namespace.overlaps, self._draining.values())):
+            return "commands of an unmapped namespace are still running"
+        return None
+
+    def apply(self, config: Config) -> None:
+        self._config = config
+        wanted = {namespace.uuid: namespace for _, namespace in config.namespaces()}
+        for uuid in [uuid for uuid in self.exports if uuid not in wanted]:
+            self._scheduler.spawn(self._retire(self.exports.pop(uuid)))
+        for subsystem, namespace in config.namespaces():
+            if reason := self.why_waiting(namespace):
+                log.warning("namespace %d of %s waits: %s", namespace.nsid, subsystem.nqn, reason)
+            elif namespace.uuid not in self.exports:
+                device = namespace.device
+                drive = self._drives[device.serial] if isinstance(device, SsdDevice) else None
+                export = Export(self._free.popleft(), namespace, drive, self.abilities_of(drive))
+                self._store(export, enabled=True)
+                self.exports[namespace.uuid] = export
+        self.on_change()
+
+    def _store(self, export: Export, enabled: bool) -> None:
+        ssd = export.drive.index if export.drive else None
+        self._tables.store_namespace(export.index, export.namespace, ssd, export.abilities, enabled)
+
+    def _retire(self, export: Export) -> Task[None]:
+        self._store(export, enabled=False)
+        self._draining[export.index] = export.namespace
+        yield 0  # The controllers' maps must let go of the number before it is free.
+        yield from self._scheduler.until(lambda: not self._tables.namespace_in_flight(export.index))
+        del self._draining[export.index]
+        self._free.append(export.index)
+        if any(ns.uuid not in self.exports for _, ns in self._config.namespaces()):
+            self.apply(self._config)

@@ -1,0 +1,53 @@
+"""Queues, and the pool of connections and entries that backs every grant."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..config import Listener
+
+
+class Link(Protocol):
+    """A transport's connection, as the controllers see it."""
+
+    listener: Listener
+
+    def heard(self) -> None:
+        """Note that a command has arrived."""
+
+    def connected(self, io: bool, flow_control: bool) -> None:
+        """Note what kind of queue this is, before its Connect is answered."""
+
+    def close(self, reason: str) -> None:
+        """End the connection. The transport calls `Fabric.stop`, and later `Fabric.detach`."""
+
+
+@dataclass(eq=False)
+class Queue:
+    conn: int
+    link: Link
+    size: int = 0  # Entries. 0 until Connect.
+    qid: int = 0
+    stopped: bool = False
+    activity: int = 0  # The hardware's count when it was last looked at.
+
+
+class Pool:
+    """Counts what is promised to queues, whether they have connected yet or not.
+
+    Every connection owns one entry, for its Connect command, so a queue takes one fewer.
+    """
+
+    def __init__(self, connections: int, entries: int) -> None:
+        self.connections = connections
+        self.entries = entries - connections
+
+    def take(self, count: int, size: int) -> int:
+        """Reserve up to `count` queues of a size; return how many."""
+        count = min(count, self.connections, self.entries // (size - 1))
+        self.connections -= count
+        self.entries -= count * (size - 1)
+        return count
+
+    def give_back(self, count: int, size: int) -> None:
+        self.connections += count
+        self.entries += count * (size - 1)

@@ -1,0 +1,24 @@
+"""Bridge registers.
+
+Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
+"""
+
+from ..bus import Bus
+from .mgmt import Mgmt
+from .net import Net
+from .nvme_tcp import NvmeTcp
+from .target import Target
+from .tcp import Tcp
+
+MAGIC = 0x464F564E
+VERSION_MAJOR = 0x1
+VERSION_MINOR = 0x0
+
+
+class Registers:
+    def __init__(self, bus: Bus) -> None:
+        self.mgmt = Mgmt(bus, 0x0)
+        self.net = Net(bus, 0x100000)
+        self.tcp = Tcp(bus, 0x200000)
+        self.nvme_tcp = NvmeTcp(bus, 0x300000)
+        self.target = Target(bus, 0x400000)

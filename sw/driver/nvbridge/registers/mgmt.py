@@ -1,0 +1,55 @@
+"""Identity, reset and interrupt.
+
+Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
+"""
+
+from ..bus import Bus
+from ..bus.access import Field, Fields, Register, Word
+
+
+class Version(Fields):
+    minor = Field(0, 16)
+    major = Field(16, 16, reset=1)
+
+
+class CoreReset(Fields):
+    start = Field(0, 1)
+
+
+class Status(Fields):
+    ready = Field(0, 1)
+
+
+class IrqStatus(Fields):
+    net = Field(0, 1)
+    tcp = Field(1, 1)
+    nvme_tcp = Field(2, 1)
+    target = Field(3, 1)
+    ssd = Field(4, 1)
+
+
+class IrqEnable(Fields):
+    mask = Field(0, 5)
+
+
+class Mgmt:
+    def __init__(self, bus: Bus, base: int) -> None:
+        self.magic = Word(bus, base + 0x0)
+        self.version = Register(bus, base + 0x4, Version)
+        self.eth_ports = Word(bus, base + 0x8)
+        self.addresses_per_port = Word(bus, base + 0xC)
+        self.root_ports = Word(bus, base + 0x10)
+        self.ssds = Word(bus, base + 0x14)
+        self.namespaces = Word(bus, base + 0x18)
+        self.connections = Word(bus, base + 0x1C)
+        self.queue_entries = Word(bus, base + 0x20)
+        self.max_queue_depth = Word(bus, base + 0x24)
+        self.tags = Word(bus, base + 0x28)
+        self.pages_per_pool = Word(bus, base + 0x2C)
+        self.max_transfer_bytes = Word(bus, base + 0x30)
+        self.max_frame_bytes = Word(bus, base + 0x34)
+        self.now_us = Word(bus, base + 0x38)
+        self.core_reset = Register(bus, base + 0x3C, CoreReset)
+        self.status = Register(bus, base + 0x40, Status)
+        self.irq_status = Register(bus, base + 0x44, IrqStatus)
+        self.irq_enable = Register(bus, base + 0x48, IrqEnable)

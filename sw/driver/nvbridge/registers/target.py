@@ -1,0 +1,183 @@
+"""Target.
+
+Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
+"""
+
+from enum import IntEnum
+
+from ..bus import Bus
+from ..bus.access import Field, Fields, Memory, Register, Word
+
+
+class CommandOp(IntEnum):
+    LOAD_QUEUE = 0
+    STORE_QUEUE = 1
+    LOAD_MAP = 2
+    STORE_MAP = 3
+    LOAD_NAMESPACE = 4
+    STORE_NAMESPACE = 5
+    LOAD_SSD = 6
+    STORE_SSD = 7
+    COMPLETE = 8
+    FETCH = 9
+    PARK = 10
+    DEFER = 11
+    ANSWER = 12
+    CLEAR_OVERFLOW = 13
+
+
+class Command(Fields):
+    op = Field(0, 4)
+    nsid = Field(8, 8)
+    index = Field(16, 10)
+
+
+class Capacity(Fields):
+    entries = Field(0, 16)
+    nsids = Field(16, 8)
+
+
+class QueueState(IntEnum):
+    OFF = 0
+    NEW = 1
+    ADMIN = 2
+    IO = 3
+
+
+class Queue(Fields):
+    state = Field(0, 2)
+    no_sqhd = Field(2, 1)
+    size = Field(8, 8)
+    controller = Field(16, 10)
+
+
+class QueueId(Fields):
+    sqid = Field(0, 16)
+
+
+class QueueStatus(Fields):
+    in_flight = Field(0, 10)
+    overflowed = Field(15, 1)
+    activity = Field(16, 16)
+
+
+class Map(Fields):
+    ns = Field(0, 8)
+    may_read = Field(8, 1)
+    may_write = Field(9, 1)
+    status = Field(16, 15)
+
+
+class Ns(Fields):
+    enabled = Field(0, 1)
+    is_null = Field(1, 1)
+    block_4k = Field(2, 1)
+    compare = Field(4, 1)
+    write_zeroes = Field(5, 1)
+    dsm = Field(6, 1)
+    ssd = Field(8, 5)
+    max_pages = Field(16, 6)
+
+
+class SsdLimit(Fields):
+    commands = Field(0, 12)
+
+
+class InFlight(Fields):
+    commands = Field(0, 16)
+
+
+class Mailbox(Fields):
+    valid = Field(0, 1)
+    from_host = Field(1, 1)
+    has_data = Field(2, 1)
+    conn = Field(16, 10)
+
+
+class MailboxLength(Fields):
+    bytes = Field(0, 18)
+
+
+class Overflow(Fields):
+    valid = Field(0, 1)
+    conn = Field(16, 10)
+
+
+class Reply(Fields):
+    status = Field(0, 15)
+    cid = Field(16, 16)
+
+
+class ReplyLength(Fields):
+    bytes = Field(0, 18)
+
+
+class ReadPages(Fields):
+    free = Field(0, 12)
+
+
+class WritePages(Fields):
+    free = Field(0, 12)
+
+
+class DaemonReadPages(Fields):
+    free = Field(0, 12)
+
+
+class DaemonWritePages(Fields):
+    free = Field(0, 12)
+
+
+class Tags(Fields):
+    free = Field(0, 12)
+
+
+class Entries(Fields):
+    used = Field(0, 16)
+
+
+class CommandsAccepted(Fields):
+    count = Field(0, 32)
+
+
+class CommandsDropped(Fields):
+    count = Field(0, 32)
+
+
+class CommandsFailed(Fields):
+    count = Field(0, 32)
+
+
+class Target:
+    def __init__(self, bus: Bus, base: int) -> None:
+        self.command = Register(bus, base + 0x0, Command)
+        self.capacity = Register(bus, base + 0x4, Capacity)
+        self.queue = Register(bus, base + 0x10, Queue)
+        self.queue_id = Register(bus, base + 0x14, QueueId)
+        self.queue_status = Register(bus, base + 0x18, QueueStatus)
+        self.map = Register(bus, base + 0x20, Map)
+        self.ns = Register(bus, base + 0x30, Ns)
+        self.ns_offset_low = Word(bus, base + 0x34)
+        self.ns_offset_high = Word(bus, base + 0x38)
+        self.ns_size_low = Word(bus, base + 0x3C)
+        self.ns_size_high = Word(bus, base + 0x40)
+        self.ssd_limit = Register(bus, base + 0x50, SsdLimit)
+        self.in_flight = Register(bus, base + 0x54, InFlight)
+        self.mailbox = Register(bus, base + 0x60, Mailbox)
+        self.mailbox_length = Register(bus, base + 0x64, MailboxLength)
+        self.overflow = Register(bus, base + 0x68, Overflow)
+        self.reply = Register(bus, base + 0x70, Reply)
+        self.reply_dw0 = Word(bus, base + 0x74)
+        self.reply_dw1 = Word(bus, base + 0x78)
+        self.reply_length = Register(bus, base + 0x7C, ReplyLength)
+        self.read_pages = Register(bus, base + 0x80, ReadPages)
+        self.write_pages = Register(bus, base + 0x84, WritePages)
+        self.daemon_read_pages = Register(bus, base + 0x88, DaemonReadPages)
+        self.daemon_write_pages = Register(bus, base + 0x8C, DaemonWritePages)
+        self.tags = Register(bus, base + 0x90, Tags)
+        self.entries = Register(bus, base + 0x94, Entries)
+        self.commands_accepted = Register(bus, base + 0xA0, CommandsAccepted)
+        self.commands_dropped = Register(bus, base + 0xA4, CommandsDropped)
+        self.commands_failed = Register(bus, base + 0xA8, CommandsFailed)
+        self.sqe = Memory(bus, base + 0x100, 64)
+        self.data = Memory(bus, base + 0x20000, 131072)

@@ -1,0 +1,51 @@
+"""Time-outs. The virtual card on the wall clock is thousands of times slower than a board."""
+
+from dataclasses import dataclass, replace
+
+MILLISECOND = 1000
+SECOND = 1_000_000
+
+
+@dataclass(frozen=True)
+class Timing:
+    """All in microseconds. The first five are the TCP engine's registers of the same names."""
+
+    min_rto_us: int
+    initial_rto_us: int
+    max_rto_us: int
+    min_probe_us: int
+    ack_delay_us: int
+    connect_us: int  # For each of ICReq and Connect to arrive.
+    flush_us: int  # For a closing connection to deliver what it has queued.
+    keep_alive_grace_us: int  # Added to a host's keep-alive time-out.
+    link_us: int  # For a PCIe link to come up.
+    link_settle_us: int  # From link-up to the first configuration request.
+    device_us: int  # For an SSD to end retry status, or to complete an admin command.
+
+
+BOARD = Timing(
+    min_rto_us=200,
+    initial_rto_us=10 * MILLISECOND,
+    max_rto_us=SECOND,
+    min_probe_us=50,
+    ack_delay_us=40,
+    connect_us=10 * SECOND,
+    flush_us=500 * MILLISECOND,
+    keep_alive_grace_us=SECOND,
+    link_us=SECOND,
+    link_settle_us=100 * MILLISECOND,
+    device_us=10 * SECOND,
+)
+
+WALL_CLOCK_SIMULATION = replace(
+    BOARD,
+    min_rto_us=SECOND,
+    initial_rto_us=SECOND,
+    max_rto_us=8 * SECOND,
+    min_probe_us=20 * MILLISECOND,
+    ack_delay_us=5 * MILLISECOND,
+    connect_us=60 * SECOND,
+    flush_us=5 * SECOND,
+    keep_alive_grace_us=5 * SECOND,
+    device_us=60 * SECOND,
+)

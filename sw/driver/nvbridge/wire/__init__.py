@@ -1,0 +1,1 @@
+"""Wire formats, as ctypes structures with the names of their specifications."""

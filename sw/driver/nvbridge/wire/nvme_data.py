@@ -1,0 +1,133 @@
+"""Identify structures and log pages of NVMe 1.4 and NVMe over Fabrics 1.1."""
+
+from enum import IntEnum, IntFlag
+
+from .struct import Little, char, sized, u8, u16, u32, u64
+
+IDENTIFY_BYTES = 4096
+NAMESPACE_LIST_ENTRIES = 1024
+ERROR_ENTRY_BYTES = 64
+
+
+class ControllerType(IntEnum):
+    IO = 1
+    DISCOVERY = 2
+
+
+class Cmic(IntFlag):
+    MULTIPLE_PORTS = 1 << 0
+    MULTIPLE_CONTROLLERS = 1 << 1
+
+
+class Ctratt(IntFlag):
+    HOST_ID_128_BIT = 1 << 0
+    TRAFFIC_BASED_KEEP_ALIVE = 1 << 6
+
+
+class Lpa(IntFlag):
+    COMMAND_EFFECTS = 1 << 1
+    EXTENDED_DATA = 1 << 2
+
+
+class Sgls(IntFlag):
+    SUPPORTED = 1 << 0
+    ADDRESS_AS_OFFSET = 1 << 20
+    TRANSPORT_DATA_BLOCK = 1 << 21
+
+
+class Effects(IntFlag):
+    SUPPORTED = 1 << 0
+    CHANGES_BLOCKS = 1 << 1
+
+
+class NamespaceIdType(IntEnum):
+    NGUID = 2
+    UUID = 3
+
+
+TRTYPE_TCP = 3
+ADRFAM_IPV4 = 1
+SUBTYPE_NVM = 2
+TREQ_SQ_FLOW_CONTROL_OPTIONAL = 1 << 2
+FRMW_ONE_READ_ONLY_SLOT = 0b011
+VWC_PRESENT_WITHOUT_BROADCAST_FLUSH = 0b101
+
+
+@sized(IDENTIFY_BYTES)
+class IdentifyController(Little):
+    _fields_ = (
+        *(("vid", u16), ("ssvid", u16), ("sn", char * 20), ("mn", char * 40), ("fr", char * 8)),
+        *(("rab", u8), ("ieee", u8 * 3), ("cmic", u8), ("mdts", u8), ("cntlid", u16)),
+        *(("ver", u32), ("rtd3r", u32), ("rtd3e", u32), ("oaes", u32), ("ctratt", u32)),
+        *(("reserved100", u8 * 11), ("cntrltype", u8), ("reserved112", u8 * 144)),
+        *(("oacs", u16), ("acl", u8), ("aerl", u8), ("frmw", u8), ("lpa", u8), ("elpe", u8)),
+        *(("reserved263", u8 * 57), ("kas", u16), ("reserved322", u8 * 190)),
+        *(("sqes_min", u8, 4), ("sqes_max", u8, 4), ("cqes_min", u8, 4), ("cqes_max", u8, 4)),
+        *(("maxcmd", u16), ("nn", u32), ("oncs", u16), ("fuses", u16), ("fna", u8), ("vwc", u8)),
+        *(("reserved526", u8 * 10), ("sgls", u32), ("reserved540", u8 * 228)),
+        *(("subnqn", char * 256), ("reserved1024", u8 * 768)),
+        *(("ioccsz", u32), ("iorcsz", u32), ("icdoff", u16), ("fcatt", u8), ("msdbd", u8)),
+        ("reserved1804", u8 * 2292),
+    )
+
+
+@sized(4)
+class LbaFormat(Little):
+    _fields_ = (("ms", u16), ("lbads", u8), ("rp", u8))
+
+
+@sized(IDENTIFY_BYTES)
+class IdentifyNamespace(Little):
+    _fields_ = (
+        *(("nsze", u64), ("ncap", u64), ("nuse", u64), ("nsfeat", u8), ("nlbaf", u8)),
+        *(("flbas_low", u8, 4), ("flbas_extended", u8, 1), ("flbas_high", u8, 2)),
+        *(("mc", u8), ("dpc", u8), ("dps", u8), ("nmic_shared", u8, 1), ("reserved31", u8 * 68)),
+        *(("nsattr_write_protected", u8, 1), ("reserved100", u8 * 4), ("nguid", u8 * 16)),
+        *(("eui64", u8 * 8), ("lbaf", LbaFormat * 64), ("reserved384", u8 * 3712)),
+    )
+
+
+@sized(20)
+class NamespaceDescriptor(Little):
+    """The form with a 16-byte identifier."""
+
+    _fields_ = (("nidt", u8), ("nidl", u8), ("reserved", u16), ("nid", u8 * 16))
+
+
+@sized(IDENTIFY_BYTES)
+class NamespaceList(Little):
+    _fields_ = (("nsid", u32 * NAMESPACE_LIST_ENTRIES),)
+
+
+@sized(512)
+class SmartLog(Little):
+    _fields_ = (
+        *(("critical_warning", u32, 8), ("composite_temperature", u32, 16)),
+        *(("available_spare", u32, 8), ("available_spare_threshold", u8)),
+        *(("percentage_used", u8), ("reserved6", u8 * 506)),
+    )
+
+
+@sized(512)
+class FirmwareSlotLog(Little):
+    _fields_ = (("afi", u8), ("reserved1", u8 * 7), ("frs1", char * 8), ("reserved16", u8 * 496))
+
+
+@sized(4096)
+class CommandEffectsLog(Little):
+    _fields_ = (("acs", u32 * 256), ("iocs", u32 * 256), ("reserved2048", u8 * 2048))
+
+
+@sized(1024)
+class DiscoveryLogHeader(Little):
+    _fields_ = (("genctr", u64), ("numrec", u64), ("recfmt", u16), ("reserved18", u8 * 1006))
+
+
+@sized(1024)
+class DiscoveryLogEntry(Little):
+    _fields_ = (
+        *(("trtype", u8), ("adrfam", u8), ("subtype", u8), ("treq", u8), ("portid", u16)),
+        *(("cntlid", u16), ("asqsz", u16), ("reserved10", u8 * 22), ("trsvcid", char * 32)),
+        *(("reserved64", u8 * 192), ("subnqn", char * 256), ("traddr", char * 256)),
+        ("tsas", u8 * 256),
+    )

@@ -1,0 +1,70 @@
+"""The NVMe/TCP PDUs that software handles: those that open and that end a connection."""
+
+from enum import IntEnum
+
+from .struct import Little, sized, u8, u16, u32
+
+DISCOVERY_SERVICE = 8009
+DEFAULT_SERVICE = 4420
+MAX_TERM_REQ_DATA_BYTES = 128
+
+
+class PduType(IntEnum):
+    IC_REQ = 0x00
+    IC_RESP = 0x01
+    H2C_TERM_REQ = 0x02
+    C2H_TERM_REQ = 0x03
+
+
+class FatalError(IntEnum):
+    """The FES field of a termination request."""
+
+    INVALID_HEADER_FIELD = 0x01
+    PDU_SEQUENCE_ERROR = 0x02
+    HEADER_DIGEST_ERROR = 0x03
+    DATA_TRANSFER_OUT_OF_RANGE = 0x04
+    DATA_TRANSFER_LIMIT_EXCEEDED = 0x05
+    UNSUPPORTED_PARAMETER = 0x06
+
+
+_COMMON_HEADER = (("pdu_type", u8), ("flags", u8), ("hlen", u8), ("pdo", u8), ("plen", u32))
+_DIGESTS = (("hdgst_enable", u8, 1), ("ddgst_enable", u8, 1))
+
+
+@sized(8)
+class CommonHeader(Little):
+    _fields_ = _COMMON_HEADER
+
+
+@sized(128)
+class IcReq(Little):
+    _fields_ = (
+        *(*_COMMON_HEADER, ("pfv", u16), ("hpda", u8), *_DIGESTS),
+        *(("maxr2t", u32), ("reserved16", u8 * 112)),
+    )
+
+
+@sized(128)
+class IcResp(Little):
+    _fields_ = (
+        *(*_COMMON_HEADER, ("pfv", u16), ("cpda", u8), *_DIGESTS),
+        *(("maxh2cdata", u32), ("reserved16", u8 * 112)),
+    )
+
+
+@sized(24)
+class TermReq(Little):
+    _fields_ = (*_COMMON_HEADER, ("fes", u16), ("fei", u8 * 4), ("reserved14", u8 * 10))
+
+
+def c2h_term_req(fes: int, fei: int, header: bytes) -> bytes:
+    """Return the PDU that reports a fatal error, quoting the header that caused it."""
+    quoted = header[:MAX_TERM_REQ_DATA_BYTES]
+    request = TermReq(
+        pdu_type=PduType.C2H_TERM_REQ,
+        hlen=TermReq.size(),
+        plen=TermReq.size() + len(quoted),
+        fes=fes,
+        fei=fei.to_bytes(4, "little"),
+    )
+    return bytes(request) + quoted
