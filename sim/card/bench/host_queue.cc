@@ -1,0 +1,87 @@
+#include "bench/host_queue.h"
+
+namespace {
+
+constexpr u8 kUsesSgl = 0x40;
+// Odd, so that identifiers run through all 16 bits as Linux's do.
+constexpr u16 kCidStride = 0x1001;
+
+}  // namespace
+
+std::string HostQueue::Outstanding::describe() const {
+  const nvme::Command& c = request.command;
+  return format(
+      "command %#x (opcode %#x, NSID or FCTYPE %u, CDW10-12 %#x %#x %#x, read %zu of %u "
+      "bytes, wrote %u of %zu)",
+      c.cid, c.opcode, c.nsid, c.cdw10, c.cdw11, c.cdw12, read_data.size(), request.read_length,
+      written, request.write_data.size());
+}
+
+void HostQueue::open(u16 qid, u32 sqsize, u32 in_capsule_bytes, std::function<void()> ready) {
+  qid_ = qid;
+  entries_ = sqsize + 1;
+  in_capsule_bytes_ = in_capsule_bytes;
+  ready_ = std::move(ready);
+  connect();
+}
+
+void HostQueue::connected() { std::exchange(ready_, {})(); }
+
+void HostQueue::submit(Request request) {
+  do {
+    next_cid_ += kCidStride;
+  } while (outstanding_.contains(next_cid_) || next_cid_ == 0xffff);
+  request.command.cid = next_cid_;
+  request.command.flags = kUsesSgl;
+  size_t size = request.write_data.size();
+  bool in_capsule =
+      size > 0 && (size <= in_capsule_bytes_ || request.command.opcode == nvme::kFabrics);
+  submitted_++;
+  send_command(outstanding_[next_cid_] = {std::move(request)}, in_capsule);
+}
+
+HostQueue::Outstanding& HostQueue::find(u16 cid, const char* what) {
+  auto found = outstanding_.find(cid);
+  if (found == outstanding_.end())
+    refuse(format("%s for %#x, which is not outstanding", what, cid));
+  return found->second;
+}
+
+void HostQueue::complete(const nvme::Completion& completion) {
+  Outstanding command = std::move(find(completion.cid, "a response"));
+  outstanding_.erase(completion.cid);
+  auto refuse_response = [&](const std::string& problem) {
+    refuse(format("%s, in the response %s to %s", problem.c_str(),
+                  hex(bytes_of(completion)).c_str(), command.describe().c_str()));
+  };
+  if (completion.status) refuse_response(format("status %#x", completion.status));
+  if (completion.sqid != 0 && completion.sqid != qid_) refuse_response("wrong SQID");
+  if (command.read_data.size() != command.request.read_length ||
+      command.written != command.request.write_data.size()) {
+    refuse_response("success before all data had moved");
+  }
+
+  // A completed command has left the SQ. So a host within SQSIZE never finds the queue full.
+  u64 consumed = consumed_ + (completion.sqhd + entries_ - consumed_ % entries_) % entries_;
+  if (completion.sqhd >= entries_ || consumed > submitted_ || consumed < ++completed_) {
+    refuse_response(
+        format("SQHD %u, in a queue of %u entries whose head was %lu, with %lu "
+               "commands submitted and %lu completed",
+               completion.sqhd, entries_, consumed_ % entries_, submitted_, completed_));
+  }
+  consumed_ = consumed;
+  command.request.done(completion, std::move(command.read_data));
+}
+
+std::string HostQueue::describe_wait() const {
+  if (!ready_ && outstanding_.empty()) return "";
+  std::string awaited = ready_ ? "its connection"
+                               : format("%zu commands, such as %s", outstanding_.size(),
+                                        outstanding_.begin()->second.describe().c_str());
+  return format("%s (queue %u) waits for %s; %s", name().c_str(), qid_, awaited.c_str(),
+                describe_transport().c_str());
+}
+
+void HostQueue::refuse(const std::string& problem) const {
+  throw ProtocolError(format("%s (queue %u): %s", name().c_str(), qid_, problem.c_str()));
+}

@@ -1,0 +1,208 @@
+#include "bench/network.h"
+
+#include "bench/checksum.h"
+
+namespace {
+
+constexpr u16 kEthertypeIp = 0x0800, kEthertypeArp = 0x0806, kEthertypeControl = 0x8808;
+constexpr u16 kArpRequest = 1, kArpReply = 2;
+constexpr u8 kIpv4NoOptions = 0x45;
+constexpr u16 kDontFragment = 0x4000;
+constexpr u16 kPauseOpcode = 1;
+constexpr Time kPauseQuantum = 64 * kByteTime;
+
+struct ArpFrame {
+  EthernetHeader ethernet;
+  Be16 htype = 1, ptype = kEthertypeIp;
+  u8 hlen = 6, plen = 4;
+  Be16 oper;
+  MacAddress sha;
+  Be32 spa;
+  MacAddress tha;
+  Be32 tpa;
+};
+static_assert(sizeof(ArpFrame) == 42);
+
+struct IpHeader {
+  u8 version_ihl, tos;
+  Be16 total_length, identification, flags_fragment;
+  u8 ttl, protocol;
+  Be16 checksum;
+  Be32 source, destination;
+};
+static_assert(sizeof(IpHeader) == kIpHeaderBytes);
+
+struct Ports {
+  Be16 source, destination;
+};
+
+struct PauseFrame {
+  EthernetHeader ethernet;
+  Be16 opcode, quanta;
+};
+
+MacAddress host_mac(IpAddress address) { return {0x02, 0x49, 0x4e, 0x49, 0x54, u8(address)}; }
+
+void require(bool condition, const char* problem, ByteView frame) {
+  if (condition) return;
+  throw ProtocolError(format("%s, in the bridge's %zu-byte frame %s", problem, frame.size(),
+                             hex(frame, 64).c_str()));
+}
+
+}  // namespace
+
+std::string describe_address(IpAddress a) {
+  return format("%u.%u.%u.%u", a >> 24, u8(a >> 16), u8(a >> 8), u8(a));
+}
+
+Network::Network(Scheduler& scheduler, Mac& mac, unsigned hosts, unsigned mtu, u64 seed)
+    : scheduler_(scheduler),
+      mac_(mac),
+      mtu_(mtu),
+      random_(seed),
+      resolved_(hosts),
+      link_free_(scheduler, [this] { transmit(); }) {
+  mac.attach([this](const Bytes& frame, Time last_bit) {
+    if (halted_ || lose()) return;
+    scheduler_.at(last_bit + kOneWayDelay, [this, frame] { receive(frame); });
+  });
+}
+
+void Network::resolve(std::function<void()> done) {
+  on_resolved_ = std::move(done);
+  for (unsigned host = 0; host < resolved_.size(); host++) {
+    send_arp(kArpRequest, host_address(host), {}, kBridgeAddress);
+  }
+}
+
+void Network::add(Flow& flow) { flows_[{flow.address, flow.protocol, flow.port}] = &flow; }
+
+void Network::wake(Flow& flow) {
+  if (flow.queued_ || !flow.has_packet()) return;
+  flow.queued_ = true;
+  turns_.push_back(&flow);
+  if (!link_free_.running()) link_free_.start(0);
+}
+
+void Network::send_arp(u16 operation, IpAddress sender, MacAddress target_mac, IpAddress target) {
+  MacAddress destination = operation == kArpRequest ? kBroadcast : target_mac;
+  ArpFrame arp{.ethernet = {destination, host_mac(sender), kEthertypeArp},
+               .oper = operation,
+               .sha = host_mac(sender),
+               .spa = sender,
+               .tha = target_mac,
+               .tpa = target};
+  arp_frames_.push_back(copy_of(bytes_of(arp)));
+  if (!link_free_.running()) link_free_.start(0);
+}
+
+void Network::transmit() {
+  if (halted_) return;
+  if (Time free = std::max(busy_until_, paused_until_); free > scheduler_.now()) {
+    return link_free_.start(free - scheduler_.now());
+  }
+  Bytes frame;
+  if (!arp_frames_.empty()) {
+    frame = std::move(arp_frames_.front());
+    arp_frames_.pop_front();
+  }
+  while (frame.empty() && !turns_.empty()) {
+    Flow& flow = *turns_.front();
+    turns_.pop_front();
+    if (flow.has_packet()) frame = encapsulate(flow, flow.next_packet());
+    flow.queued_ = false;
+    wake(flow);
+  }
+  if (frame.empty()) return;
+  busy_until_ = scheduler_.now() + wire_time(frame.size());
+  link_free_.start(wire_time(frame.size()));
+  if (lose()) return;
+  scheduler_.after(kOneWayDelay,
+                   [this, frame = std::move(frame)]() mutable { mac_.receive(std::move(frame)); });
+}
+
+Bytes Network::encapsulate(const Flow& flow, ByteView packet) {
+  IpHeader ip{.version_ihl = kIpv4NoOptions,
+              .tos = 0,
+              .total_length = u16(sizeof ip + packet.size()),
+              .identification = next_ip_id_++,
+              .flags_fragment = kDontFragment,
+              .ttl = 64,
+              .protocol = flow.protocol,
+              .checksum = 0,
+              .source = flow.address,
+              .destination = kBridgeAddress};
+  ip.checksum = internet_checksum(bytes_of(ip));
+  Bytes frame =
+      copy_of(bytes_of(EthernetHeader{*bridge_mac_, host_mac(flow.address), kEthertypeIp}));
+  append(frame, bytes_of(ip));
+  append(frame, packet);
+  return frame;
+}
+
+bool Network::lose() {
+  bool lost = loss_ > 0 && random_.chance(loss_);
+  frames_lost_ += lost;
+  return lost;
+}
+
+void Network::receive(ByteView frame) {
+  if (halted_) return;
+  switch (load<EthernetHeader>(frame).ethertype) {
+    case kEthertypeIp:
+      return receive_ip(frame);
+    case kEthertypeArp:
+      return receive_arp(frame);
+    case kEthertypeControl:
+      return receive_pause(frame);
+    default:
+      require(false, "unexpected EtherType", frame);
+  }
+}
+
+void Network::receive_arp(ByteView frame) {
+  auto arp = load<ArpFrame>(frame);
+  require(arp.htype == 1 && arp.ptype == kEthertypeIp && arp.hlen == 6 && arp.plen == 4 &&
+              (arp.oper == kArpRequest || arp.oper == kArpReply),
+          "malformed ARP header", frame);
+  require(arp.sha == arp.ethernet.source && !(arp.sha[0] & 1) && arp.spa == kBridgeAddress,
+          "the ARP sender is not the bridge", frame);
+  if (arp.oper == kArpRequest) {
+    if (is_host(arp.tpa)) send_arp(kArpReply, arp.tpa, arp.sha, arp.spa);
+    return;
+  }
+  require(is_host(arp.tpa) && arp.tha == host_mac(arp.tpa) && arp.ethernet.destination == arp.tha,
+          "the ARP reply is not addressed to a host that asked", frame);
+  bridge_mac_ = arp.sha;
+  resolved_[arp.tpa - host_address(0)] = true;
+  if (on_resolved_ && std::ranges::count(resolved_, false) == 0) std::exchange(on_resolved_, {})();
+}
+
+void Network::receive_ip(ByteView frame) {
+  auto ethernet = load<EthernetHeader>(frame);
+  auto ip = load<IpHeader>(frame, sizeof ethernet);
+  require(ip.version_ihl == kIpv4NoOptions, "not IPv4 with a 20-byte header", frame);
+  require(internet_checksum(bytes_of(ip)) == 0, "wrong IP header checksum", frame);
+  require(ip.total_length >= sizeof ip + sizeof(Ports) &&
+              frame.size() == std::max(kMinFrame, sizeof ethernet + ip.total_length),
+          "the IP total length does not match the frame", frame);
+  require(ip.total_length <= mtu_, "the packet exceeds the MTU", frame);
+  require(!(ip.flags_fragment & ~kDontFragment) && ip.ttl > 0, "a fragment, or TTL zero", frame);
+  require(ip.source == kBridgeAddress && is_host(ip.destination), "wrong IP address", frame);
+  require(ethernet.source == bridge_mac_ && ethernet.destination == host_mac(ip.destination),
+          "wrong MAC address", frame);
+  ByteView padding = frame.subspan(sizeof ethernet + ip.total_length);
+  require(std::ranges::all_of(padding, std::logical_not{}), "the padding leaks stale bytes", frame);
+
+  ByteView packet = frame.subspan(sizeof ethernet + sizeof ip, ip.total_length - sizeof ip);
+  auto flow = flows_.find({ip.destination, ip.protocol, load<Ports>(packet).destination});
+  require(flow != flows_.end(), "no connection has this protocol and port", frame);
+  flow->second->receive(packet);
+}
+
+void Network::receive_pause(ByteView frame) {
+  auto pause = load<PauseFrame>(frame);
+  require(pause.opcode == kPauseOpcode, "a MAC control frame other than PAUSE", frame);
+  paused_until_ = scheduler_.now() + pause.quanta * kPauseQuantum;
+  link_free_.start(0);
+}

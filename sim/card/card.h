@@ -1,0 +1,57 @@
+// The RTL with all its models, advanced one cycle at a time.
+#pragma once
+
+#include "bench/benchmark.h"
+#include "options.h"
+#include "rtl.h"
+
+class Card {
+ public:
+  Card(const Options& options, Scheduler& scheduler);
+
+  void tick();
+  // Only an event, a frame, a register access or a change of now_us can make more work.
+  bool quiet() const { return quiet_cycles_ >= kQuietCycles && !models_busy(); }
+  // Something has crossed the card's edge lately; a register read does not count.
+  bool active() const { return now() < active_until_ || models_busy(); }
+  // Passes over idle time, to `limit` or to just before the next event.
+  void skip(Time limit);
+
+  Time now() const { return scheduler_.now(); }
+  bool has_events() const { return scheduler_.next_event() != kNever; }
+  void set_now_us(u32 now_us);
+
+  u32 read(u32 address);
+  void write(u32 address, u32 value);
+  bool interrupt() const { return host_.irq; }
+
+  Mac& mac(int port) { return macs_[port]; }
+  void flush_capture();
+  // Throws std::invalid_argument if this card cannot run it.
+  void start_benchmark(BenchSettings settings);
+  const Benchmark* benchmark() const { return benchmark_.get(); }
+
+ private:
+  static constexpr unsigned kQuietCycles = 16;
+
+  void add_ssd(int index, u64 seed);
+  bool models_busy() const;
+  void begin_cycle();
+  void end_cycle();
+  void check_patience(unsigned cycles, const char* access, u32 address, const char* awaited) const;
+
+  const Options& options_;
+  Scheduler& scheduler_;
+  Rtl rtl_;
+  HostPins host_;
+  std::unique_ptr<Pcap> pcap_;
+  std::vector<std::unique_ptr<Media>> media_;
+  std::vector<PatternMedia*> patterns_;
+  std::deque<Ssd> ssds_;
+  std::deque<Switch> switches_;
+  std::deque<RootPort> root_ports_;
+  std::deque<Mac> macs_;
+  std::unique_ptr<Benchmark> benchmark_;
+  unsigned quiet_cycles_ = 0;
+  Time active_until_ = 0;
+};

@@ -1,0 +1,65 @@
+# The virtual card. The models compile apart from the Verilated RTL, and only rtl.cc sees both.
+
+CARD_DIR     := sim/card
+CARD_BUILD   := build/sim
+CARD_TESTS   := $(wildcard tests/card/*.cc)
+CARD_MODELS  := $(wildcard $(CARD_DIR)/*/*.cc)
+CARD_PROGRAM := $(filter-out $(CARD_DIR)/rtl.cc,$(wildcard $(CARD_DIR)/*.cc))
+CARD_RTL     := $(CARD_DIR)/card_top.sv $(shell find rtl -name '*.sv' -o -name '*.vlt')
+CARD_CXX     := ccache g++
+CARD_FLAGS   := -std=c++20 -O2 -g1 -march=native -Wall -Wextra -Werror -I$(CARD_DIR) -MMD -MP
+
+# Without -fno-life-post, Verilator 5.052 miscompiles some loops in always_ff. Small output files
+# let ccache reuse most of them after an edit. Warnings are left to lint-rtl.
+CARD_VERILATE := verilator --cc --top-module card_top -O3 -fno-life-post --assert \
+  --timescale 1ps/1ps -Wno-fatal --quiet --output-split 10000 --output-split-cfuncs 2000 \
+  --output-groups 0 -CFLAGS -march=native
+
+card_objects = $(patsubst %.cc,$(CARD_BUILD)/objects/%.o,$(1))
+
+# A parallel sub-make shares the caller's job slots, if there are any.
+card_jobs = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
+
+$(CARD_BUILD)/objects/%.o: %.cc $(CARD_DIR)/card.mk | $(SETUP)
+	@mkdir -p $(@D)
+	$(CARD_CXX) $(CARD_FLAGS) -c $< -o $@
+
+$(CARD_BUILD)/verilated_trace/%: CARD_VARIANT   := --trace-fst --trace-structs
+$(CARD_BUILD)/verilated_trace/%: CARD_DEFINES   := -DCARD_TRACE
+$(CARD_BUILD)/virtual_card_trace: CARD_LIBRARIES := -lz -llz4
+
+$(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/card.mk
+	@mkdir -p $(@D)
+	python tools/rtl_sources.py card_top $(CARD_DIR)/card_top.sv > $(@D)/sources.f
+	$(CARD_VERILATE) $(CARD_VARIANT) --Mdir $(@D) -f $(@D)/sources.f
+	$(MAKE) --silent $(card_jobs) -C $(@D) -f Vcard_top.mk \
+	  CXX=g++ AR=ar OBJCACHE=ccache OPT_FAST=-O2 OPT_GLOBAL=-O2
+	@touch $@
+
+$(CARD_BUILD)/%/rtl.o: $(CARD_DIR)/rtl.cc $(CARD_BUILD)/%/libVcard_top.a
+	include=$$(verilator --getenv VERILATOR_ROOT)/include && \
+	  $(CARD_CXX) $(CARD_FLAGS) $(CARD_DEFINES) -isystem $(@D) -isystem $$include \
+	  -isystem $$include/vltstd -c $< -o $@
+
+card_verilated = $(addprefix $(CARD_BUILD)/$(1)/,rtl.o libVcard_top.a)
+
+$(CARD_BUILD)/virtual_card: $(call card_verilated,verilated)
+$(CARD_BUILD)/virtual_card_trace: $(call card_verilated,verilated_trace)
+
+# Linked under another name first, so that a running card keeps its file.
+$(CARD_BUILD)/virtual_card $(CARD_BUILD)/virtual_card_trace: \
+  $(call card_objects,$(CARD_PROGRAM) $(CARD_MODELS))
+	g++ $(filter %.o,$^) $(filter %.a,$^) $(dir $(filter %.a,$^))libverilated.a \
+	  $(CARD_LIBRARIES) -pthread -latomic -o $@.new
+	mv $@.new $@
+
+$(CARD_BUILD)/model_tests: $(call card_objects,$(CARD_TESTS) $(CARD_MODELS))
+	g++ $^ -o $@
+
+.PHONY: lint-card
+lint-card: $(SETUP)
+	clang-format --dry-run --Werror $(wildcard $(addprefix $(CARD_DIR)/,*.cc *.h */*.cc */*.h)) \
+	  $(CARD_TESTS) $(wildcard tests/card/*.h)
+
+-include $(wildcard $(CARD_BUILD)/verilated*/rtl.d) \
+  $(patsubst %.o,%.d,$(call card_objects,$(CARD_PROGRAM) $(CARD_MODELS) $(CARD_TESTS)))

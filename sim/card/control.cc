@@ -1,0 +1,144 @@
+#include "control.h"
+
+#include <nlohmann/json.hpp>
+
+namespace {
+
+using nlohmann::json;
+
+constexpr u64 kAddressSpace = 1 << 24;
+constexpr u32 kMaxCommandBytes = 1 << 20;
+// A client that does not read its replies is not served beyond this.
+constexpr size_t kMaxUnsent = 1 << 20;
+constexpr u32 kWakeInterrupt = 1 << 0, kWakeBenchmark = 1 << 1;
+
+}  // namespace
+
+size_t ControlSocket::Request::payload_bytes() const {
+  return op == kWrite ? count * sizeof(u32) : op == kCommand ? count : 0;
+}
+
+const char* ControlSocket::Request::problem() const {
+  if (op < kRead || op > kCommand || reserved != 0) return "no such operation";
+  if (op == kCommand && count > kMaxCommandBytes) return "the command is too long";
+  if ((op == kRead || op == kWrite) &&
+      (address % sizeof(u32) || address + count * sizeof(u32) > kAddressSpace)) {
+    return "the words are unaligned or outside the 24-bit address space";
+  }
+  return nullptr;
+}
+
+bool ControlSocket::Client::accepts_input() const {
+  // A waiting client is read only to notice that it has gone.
+  return connection.unsent() < kMaxUnsent && (!waiting || connection.input().size() == 0);
+}
+
+void ControlSocket::watch(Poller& poller) const {
+  listener_.watch(poller);
+  for (const Client& client : clients_) client.connection.watch(poller, client.accepts_input());
+}
+
+void ControlSocket::serve(const Poller& poller) {
+  if (auto connection = listener_.accept(poller)) clients_.push_back({std::move(*connection)});
+  for (Client& client : clients_) {
+    client.connection.transfer(poller, client.accepts_input());
+    do {
+      finish_wait(client);
+    } while (take_request(client));
+    client.connection.flush();
+  }
+  clients_.remove_if(
+      [](const Client& client) { return client.broken || client.connection.ended(); });
+}
+
+std::optional<u64> ControlSocket::deadline() const {
+  std::optional<u64> earliest;
+  for (const Client& client : clients_) {
+    if (client.waiting) earliest = std::min(earliest.value_or(client.deadline), client.deadline);
+  }
+  return earliest;
+}
+
+u32 ControlSocket::wake_reasons() const {
+  bool result_ready = card_.benchmark() && card_.benchmark()->finished() && !result_fetched_;
+  return (card_.interrupt() ? kWakeInterrupt : 0) | (result_ready ? kWakeBenchmark : 0);
+}
+
+bool ControlSocket::wake_due() const {
+  return wake_reasons() &&
+         std::ranges::any_of(clients_, [](const Client& c) { return c.waiting == kWaitIrq; });
+}
+
+void ControlSocket::finish_wait(Client& client) {
+  if (!client.waiting) return;
+  u32 reasons = client.waiting == kWaitIrq ? wake_reasons() : 0;
+  u64 now = pacer_.now();
+  if (!reasons && now < client.deadline) return;
+  client.connection.send(client.waiting == kWaitIrq ? bytes_of(reasons) : bytes_of(now));
+  client.waiting.reset();
+}
+
+bool ControlSocket::take_request(Client& client) {
+  ByteQueue& input = client.connection.input();
+  if (client.waiting || input.size() < sizeof(Request)) return false;
+  auto request = load<Request>(input.view());
+  if (const char* problem = request.problem()) {
+    std::fprintf(stderr, "virtual_card: dropping a client: %s (op %u, address %#x, count %u)\n",
+                 problem, request.op, request.address, request.count);
+    client.broken = true;
+    return false;
+  }
+  size_t size = sizeof request + request.payload_bytes();
+  if (input.size() < size) return false;
+  execute(client, request, input.view().subspan(sizeof request, request.payload_bytes()));
+  input.pop(size);
+  return true;
+}
+
+void ControlSocket::execute(Client& client, const Request& request, ByteView payload) {
+  Connection& connection = client.connection;
+  switch (request.op) {
+    case kRead:
+      for (u32 i = 0; i < request.count; i++) {
+        connection.send(bytes_of(card_.read(request.address + i * sizeof(u32))));
+      }
+      break;
+    case kWrite:
+      for (u32 at = 0; at < payload.size(); at += sizeof(u32)) {
+        pacer_.refresh();
+        card_.write(request.address + at, load<u32>(payload, at));
+      }
+      break;
+    case kNow:
+      connection.send(bytes_of(pacer_.now()));
+      break;
+    case kSleep:
+    case kWaitIrq:
+      client.waiting = request.op;
+      client.deadline = pacer_.now() + request.count * (kMicrosecond / kNanosecond);
+      break;
+    case kCommand: {
+      std::string reply = run_command(payload).dump(-1, ' ', true, json::error_handler_t::replace);
+      connection.send(bytes_of(u32(reply.size())));
+      connection.send({reinterpret_cast<const u8*>(reply.data()), reply.size()});
+      break;
+    }
+  }
+}
+
+json ControlSocket::run_command(ByteView text) try {
+  json command = json::parse(text);
+  if (command.at("command") == "bench") {
+    card_.start_benchmark(BenchSettings(command));
+    return {{"started", true}};
+  }
+  if (command.at("command") != "result") return {{"error", "command must be bench or result"}};
+  if (!card_.benchmark()) return {{"error", "no benchmark has been started"}};
+  result_fetched_ = card_.benchmark()->finished();
+  card_.flush_capture();
+  return card_.benchmark()->result();
+} catch (const json::exception& error) {
+  return {{"error", error.what()}};
+} catch (const std::invalid_argument& error) {
+  return {{"error", error.what()}};
+}

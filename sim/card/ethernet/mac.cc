@@ -1,0 +1,70 @@
+#include "ethernet/mac.h"
+
+namespace {
+
+constexpr size_t kBeatBytes = 64;
+// How far the stream may run ahead of the wire.
+constexpr Time kTransmitSlack = 8 * kBeatBytes * kByteTime;
+// Lanes outside `keep` are undefined, and the RTL must not rely on zeros there.
+constexpr u8 kUndefinedByte = 0xa5;
+
+u64 keep_for(size_t bytes) { return bytes == kBeatBytes ? ~u64{0} : (u64{1} << bytes) - 1; }
+
+}  // namespace
+
+void Mac::receive(Bytes frame) {
+  if (frame.size() < kMinFrame) frame.resize(kMinFrame);
+  Time start = std::max(rx_free_, scheduler_.now());
+  rx_free_ = start + wire_time(frame.size());
+  if (pcap_) pcap_->record(start, frame);
+  bool oversize = frame.size() > kMaxFrame;
+  if (oversize) frame.resize(kMaxFrame);
+  arriving_.push_back({start + kPreambleBytes * kByteTime, std::move(frame), oversize});
+}
+
+void Mac::drive() {
+  pins_.tx_ready = tx_free_ <= scheduler_.now() + kTransmitSlack;
+  pins_.rx_valid = false;
+  if (arriving_.empty()) return;
+
+  const Arrival& arrival = arriving_.front();
+  size_t count = std::min(kBeatBytes, arrival.frame.size() - rx_offset_);
+  if (scheduler_.now() < arrival.first_byte + (rx_offset_ + count) * kByteTime) return;
+  std::memset(pins_.rx_data, kUndefinedByte, kBeatBytes);
+  std::memcpy(pins_.rx_data, arrival.frame.data() + rx_offset_, count);
+  rx_offset_ += count;
+  pins_.rx_valid = true;
+  pins_.rx_keep = keep_for(count);
+  pins_.rx_last = rx_offset_ == arrival.frame.size();
+  pins_.rx_error = pins_.rx_last && arrival.error;
+  if (pins_.rx_last) {
+    arriving_.pop_front();
+    rx_offset_ = 0;
+  }
+}
+
+void Mac::sample_transmit() {
+  auto refuse = [&](const std::string& problem) {
+    fail("Ethernet port %d: %s, %zu bytes into the transmitted frame %s", index_, problem.c_str(),
+         tx_frame_.size(), hex(tx_frame_, 64).c_str());
+  };
+  if (!pins_.tx_valid) refuse("underrun: tx_valid fell");
+  if (!pins_.tx_ready) return;
+
+  size_t count = std::popcount(pins_.tx_keep);
+  if (count == 0 || pins_.tx_keep != keep_for(count) || (count < kBeatBytes && !pins_.tx_last)) {
+    refuse(format("bad tx_keep %016lx with tx_last %d", pins_.tx_keep, pins_.tx_last));
+  }
+  if (tx_frame_.empty()) tx_start_ = std::max(tx_free_, scheduler_.now());
+  append(tx_frame_, {reinterpret_cast<const u8*>(pins_.tx_data), count});
+  tx_free_ = tx_start_ + (kPreambleBytes + tx_frame_.size()) * kByteTime;
+  if (tx_frame_.size() > kMaxFrame) refuse("no tx_last within the MAC's longest frame");
+  if (!pins_.tx_last) return;
+
+  if (tx_frame_.size() < kMinFrame)
+    refuse("runt: the MAC does not pad to 60 bytes, and tx_last came");
+  if (pcap_) pcap_->record(tx_start_, tx_frame_);
+  for (const Sink& sink : sinks_) sink(tx_frame_, tx_free_);
+  tx_free_ = tx_start_ + wire_time(tx_frame_.size());
+  tx_frame_.clear();
+}

@@ -1,0 +1,60 @@
+// A 100 Gb/s MAC on the core's 512-bit streams, paced by the wire in both directions.
+#pragma once
+
+#include <deque>
+
+#include "ethernet/frame.h"
+#include "ethernet/pcap.h"
+
+struct MacPins {
+  u8 &rx_valid, &rx_last, &rx_error;
+  u32* rx_data;
+  u64& rx_keep;
+  const u8 &tx_valid, &tx_last;
+  const u32* tx_data;
+  const u64& tx_keep;
+  u8& tx_ready;
+};
+
+class Mac {
+ public:
+  // Takes a transmitted frame and the time at which its last bit leaves.
+  using Sink = std::function<void(const Bytes& frame, Time last_bit)>;
+
+  Mac(Scheduler& scheduler, int index, MacPins pins, Pcap* pcap)
+      : scheduler_(scheduler), index_(index), pins_(pins), pcap_(pcap) {}
+
+  void attach(Sink sink) { sinks_.push_back(std::move(sink)); }
+  // Puts a frame on the wire towards the card, behind those already there.
+  void receive(Bytes frame);
+  // How long the wire towards the card is still taken.
+  Time backlog() const { return rx_free_ - std::min(rx_free_, scheduler_.now()); }
+
+  // Each cycle: drive() sets the RTL's inputs, and sample() reads it just before the clock edge.
+  void drive();
+  void sample() {
+    if (pins_.tx_valid || !tx_frame_.empty()) sample_transmit();
+  }
+  bool busy() const { return !arriving_.empty() || pins_.rx_valid || pins_.tx_valid; }
+
+ private:
+  struct Arrival {
+    Time first_byte;
+    Bytes frame;
+    bool error;
+  };
+  void sample_transmit();
+
+  Scheduler& scheduler_;
+  int index_;
+  MacPins pins_;
+  Pcap* pcap_;
+  std::vector<Sink> sinks_;
+
+  std::deque<Arrival> arriving_;
+  size_t rx_offset_ = 0;
+  Time rx_free_ = 0;
+
+  Bytes tx_frame_;
+  Time tx_start_ = 0, tx_free_ = 0;
+};

@@ -1,0 +1,104 @@
+#include "options.h"
+
+#include <getopt.h>
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+
+#include "rtl.h"
+
+namespace {
+
+constexpr char kUsage[] =
+    "usage: virtual_card --dir D --ssds N [--ssd-size BYTES] [--block-size 512|4096]\n"
+    "         [--ssd-model nand|optane|instant] [--lockstep] [--memory] [--seed N]\n"
+    "         [--pcap FILE] [--trace FILE]\n";
+
+constexpr option kOptions[] = {
+    {"dir", required_argument, nullptr, 'd'},
+    {"ssds", required_argument, nullptr, 'n'},
+    {"ssd-size", required_argument, nullptr, 's'},
+    {"block-size", required_argument, nullptr, 'b'},
+    {"ssd-model", required_argument, nullptr, 'm'},
+    {"lockstep", no_argument, nullptr, 'l'},
+    {"memory", no_argument, nullptr, 'M'},
+    {"seed", required_argument, nullptr, 'r'},
+    {"pcap", required_argument, nullptr, 'p'},
+    {"trace", required_argument, nullptr, 't'},
+    {"help", no_argument, nullptr, 'h'},
+    {},
+};
+
+[[noreturn]] void reject(const std::string& problem) {
+  if (!problem.empty()) std::fprintf(stderr, "virtual_card: %s\n", problem.c_str());
+  std::fputs(kUsage, stderr);
+  std::exit(2);
+}
+
+u64 parse_number(const char* name, std::string_view text, u64 limit) {
+  u64 value = 0;
+  auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || value > limit) {
+    reject(format("--%s takes a whole number up to %lu, not '%s'", name, limit, text.data()));
+  }
+  return value;
+}
+
+const SsdProfile* parse_profile(std::string_view name) {
+  for (const SsdProfile& profile : kSsdProfiles) {
+    if (name == profile.name) return &profile;
+  }
+  reject(format("there is no SSD model '%s'", name.data()));
+}
+
+}  // namespace
+
+Options::Options(int argc, char** argv) {
+  for (int key; (key = getopt_long(argc, argv, "", kOptions, nullptr)) != -1;) {
+    switch (key) {
+      case 'd':
+        dir = optarg;
+        break;
+      case 'n':
+        ssds = parse_number("ssds", optarg, Rtl::kRootPorts * Switch::kMaxPorts);
+        break;
+      case 's':
+        ssd_size = parse_number("ssd-size", optarg, u64{1} << 48);
+        break;
+      case 'b':
+        block_size = parse_number("block-size", optarg, 4096);
+        break;
+      case 'm':
+        profile = parse_profile(optarg);
+        break;
+      case 'l':
+        lockstep = true;
+        break;
+      case 'M':
+        memory = true;
+        break;
+      case 'r':
+        seed = parse_number("seed", optarg, ~u64{0});
+        break;
+      case 'p':
+        pcap = optarg;
+        break;
+      case 't':
+        trace = optarg;
+        break;
+      case 'h':
+        std::fputs(kUsage, stdout);
+        std::exit(0);
+      default:
+        reject("");
+    }
+  }
+  if (optind < argc) reject(format("unexpected argument '%s'", argv[optind]));
+  if (dir.empty()) reject("--dir is required");
+  if (block_size != 512 && block_size != 4096) reject("--block-size must be 512 or 4096");
+  if (ssd_size == 0 || ssd_size % block_size) reject("--ssd-size must be one or more whole blocks");
+  if (!trace.empty() && !Rtl::can_trace()) {
+    reject("--trace needs the slower build: make build/sim/virtual_card_trace");
+  }
+}

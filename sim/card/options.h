@@ -1,0 +1,17 @@
+// The command line of virtual_card.
+#pragma once
+
+#include "ssd/ssd.h"
+
+struct Options {
+  // Exits with a message and status 2 on bad usage.
+  Options(int argc, char** argv);
+
+  std::string dir, pcap, trace;
+  int ssds = 0;
+  u64 ssd_size = u64{1} << 30;
+  u32 block_size = 512;
+  const SsdProfile* profile = &kSsdProfiles[0];
+  bool lockstep = false, memory = false;
+  u64 seed = 1;
+};

@@ -1,0 +1,310 @@
+#include "pcie/root_port.h"
+
+#include "pcie/descriptors.h"
+
+namespace {
+
+constexpr Time kLinkTraining = 10 * kMicrosecond;
+constexpr unsigned kManagementLatency = 4;  // Cycles.
+constexpr unsigned kMaxNpCredit = 32;
+constexpr int kMaxReportedCredit = 15;
+constexpr size_t kTransmitBuffer = 8;  // Packets.
+constexpr u32 kReadCompletionBoundary = 64;
+constexpr u32 kLowerAddressRange = 128;
+constexpr size_t kErrorCompletionBytes = 32;
+constexpr u64 kStallLimit = kMillisecond / kCycle;
+
+u64 rc_user(const PacketSource::Beat& beat, u8, u8) {
+  RcUser user{};
+  user.byte_en = beat.byte_enables;
+  user.is_sof_0 = beat.first;
+  user.is_eof_0 = beat.last;
+  user.eof_0_offset = beat.last ? beat.dwords - 1 : 0;
+  return std::bit_cast<u64>(user);
+}
+
+u64 cq_user(const PacketSource::Beat& beat, u8 first_be, u8 last_be) {
+  CqUser user{};
+  user.first_be = beat.first ? first_be : 0;
+  user.last_be = beat.first ? last_be : 0;
+  user.byte_en = beat.byte_enables;
+  user.sop = beat.first;
+  return std::bit_cast<u64>(user);
+}
+
+const std::map<u32, TlpType> kRequestTypes = {
+    {kRequestMemoryRead, TlpType::kMemoryRead},     {kRequestMemoryWrite, TlpType::kMemoryWrite},
+    {kRequestConfigRead0, TlpType::kConfigRead0},   {kRequestConfigRead1, TlpType::kConfigRead1},
+    {kRequestConfigWrite0, TlpType::kConfigWrite0}, {kRequestConfigWrite1, TlpType::kConfigWrite1},
+};
+
+}  // namespace
+
+RootPort::RootPort(Scheduler& scheduler, int index, RootPortPins pins, Switch& below)
+    : events_(scheduler),
+      name_(format("root port %d", index)),
+      pins_(pins),
+      below_(below),
+      link_(below.link().down),
+      rq_(name_ + ", RQ", pins.rq),
+      cc_(name_ + ", CC", pins.cc),
+      rc_(pins.rc, rc_user),
+      cq_(pins.cq, cq_user) {
+  below.link().up.on_receive = [this](Tlp tlp) { receive(std::move(tlp)); };
+}
+
+void RootPort::drive() {
+  bool room = link_up_ && link_.waiting() < kTransmitBuffer;
+  // A request sent without credit blocks RQ, doorbells and all.
+  rq_.set_ready(room && !link_.non_posted_blocked());
+  cc_.set_ready(room);
+  pins_.link_up = link_up_;
+  pins_.tfc_nph_av = link_up_ ? std::min(link_.non_posted_header_credits(), kMaxReportedCredit) : 0;
+  pins_.tfc_npd_av = link_up_ ? std::min(link_.non_posted_data_credits(), kMaxReportedCredit) : 0;
+  pins_.cfg_mgmt_done = management_cycles_ == kManagementLatency;
+  if (pins_.cfg_mgmt_done) {
+    pins_.cfg_mgmt_read_data = config_.read(pins_.cfg_mgmt_addr * 4);
+  } else {
+    pins_.cfg_mgmt_read_data = 0;
+  }
+  pins_.cfg_max_payload = config_.max_payload_code();
+
+  // Neither stream overtakes a posted write that is still crossing CQ.
+  if (!cq_.busy()) start_request();
+  if (!cq_.busy() && !rc_.busy()) start_completion();
+  cq_.drive();
+  rc_.drive();
+}
+
+void RootPort::sample() {
+  if (pins_.cfg_mgmt_read || pins_.cfg_mgmt_write || management_cycles_) sample_management();
+  follow_reset(pins_.perst || config_.secondary_reset());
+  if (!link_up_) return;
+
+  if (pins_.cq_np_req && np_credit_ < kMaxNpCredit) np_credit_++;
+  if (cq_.sample()) stalled_cycles_ = 0;
+  if (rc_.sample()) stalled_cycles_ = 0;
+  if (rq_.sample()) take_request();
+  if (cc_.sample()) take_completion();
+  if (owed_work() && ++stalled_cycles_ > kStallLimit) report_stall();
+}
+
+bool RootPort::owed_work() const {
+  return cq_.busy() || rc_.busy() || !inbound_.empty() || !held_reads_.empty() ||
+         !open_reads_.empty();
+}
+
+void RootPort::report_stall() const {
+  std::string cause;
+  if (cq_.busy() || rc_.busy()) {
+    cause = cq_.busy() ? "cq_ready stays low" : "rc_ready stays low";
+  } else if (!open_reads_.empty()) {
+    const OpenRead& read = open_reads_.begin()->second;
+    cause = format("%zu reads lack completions on CC, such as the last %u bytes of %s",
+                   open_reads_.size(), read.remaining, read.request.describe().c_str());
+  } else {
+    cause = format("%zu reads wait for cq_np_req (credit given while the link is down is lost)",
+                   held_reads_.size());
+  }
+  fail("%s: no progress for %lu cycles: %s", name_.c_str(), kStallLimit, cause.c_str());
+}
+
+void RootPort::follow_reset(bool in_reset) {
+  if (in_reset == in_reset_) return;
+  in_reset_ = in_reset;
+  events_.cancel_all();
+  link_up_ = false;
+  config_.set_link_up(false);
+  np_credit_ = 0;
+  inbound_.clear();
+  held_reads_.clear();
+  open_reads_.clear();
+  open_requests_.clear();
+  rq_.reset();
+  cc_.reset();
+  rc_.reset();
+  cq_.reset();
+  below_.reset();
+  if (in_reset) return;
+  events_.after(kLinkTraining, [this] {
+    link_up_ = true;
+    config_.set_link_up(true);
+  });
+}
+
+void RootPort::sample_management() {
+  if (pins_.cfg_mgmt_read == pins_.cfg_mgmt_write) {
+    fail("%s: one of cfg_mgmt_read and cfg_mgmt_write must stay high until done, but both are %d",
+         name_.c_str(), pins_.cfg_mgmt_read);
+  }
+  if (management_cycles_++ < kManagementLatency) return;
+  management_cycles_ = 0;
+  if (pins_.cfg_mgmt_write) {
+    config_.write(pins_.cfg_mgmt_addr * 4, pins_.cfg_mgmt_write_data, pins_.cfg_mgmt_byte_enable);
+  }
+}
+
+void RootPort::receive(Tlp tlp) {
+  config_.check_payload(tlp, name_);
+  if (!tlp.is_completion() && !config_.bus_master()) {
+    fail("%s: DMA while its Bus Master Enable is clear: %s", name_.c_str(), tlp.describe().c_str());
+  }
+  if (!tlp.is_completion() && config_.in_window(tlp.address)) {
+    fail("%s: DMA into its own downstream window: %s", name_.c_str(), tlp.describe().c_str());
+  }
+  inbound_.push_back(std::move(tlp));
+}
+
+void RootPort::start_request() {
+  while (!inbound_.empty() && inbound_.front().is_non_posted()) {
+    held_reads_.push_back(std::move(inbound_.front()));
+    inbound_.pop_front();
+  }
+  bool read = !held_reads_.empty() && np_credit_ > 0;
+  if (!read && (inbound_.empty() || !inbound_.front().is_posted())) return;
+  std::deque<Tlp>& queue = read ? held_reads_ : inbound_;
+  Tlp& tlp = queue.front();
+  Link::release(tlp);
+
+  RequestDescriptor descriptor{};
+  descriptor.address = tlp.address;
+  descriptor.dword_count = tlp.dwords;
+  descriptor.request_type = read ? kRequestMemoryRead : kRequestMemoryWrite;
+  descriptor.requester_id = tlp.requester_id;
+  descriptor.tag = tlp.tag;
+  cq_.start(bytes_of(descriptor), tlp.data, tlp.first_be, tlp.last_be);
+  if (read) {
+    np_credit_--;
+    open_reads_[key_of(tlp)] = {tlp, tlp.address, tlp.dwords * 4};
+  }
+  queue.pop_front();
+}
+
+void RootPort::start_completion() {
+  if (inbound_.empty() || !inbound_.front().is_completion()) return;
+  Tlp& tlp = inbound_.front();
+  Link::release(tlp);
+  const Tlp request = std::move(open_requests_.at(tlp.tag));
+  open_requests_.erase(tlp.tag);
+
+  RcDescriptor descriptor{};
+  descriptor.lower_address = tlp.lower_address;
+  descriptor.error_code = tlp.status == CompletionStatus::kSuccess ? 0 : kRcErrorBadStatus;
+  descriptor.byte_count = tlp.byte_count;
+  descriptor.request_completed = 1;
+  descriptor.dword_count = tlp.dwords;
+  descriptor.status = u32(tlp.status);
+  descriptor.requester_id = tlp.requester_id;
+  descriptor.tag = tlp.tag;
+  descriptor.completer_id = tlp.completer_id;
+  rc_.start(bytes_of(descriptor), tlp.data, request.is_memory() ? request.first_be : 0xf,
+            request.last_be);
+  inbound_.pop_front();
+}
+
+void RootPort::take_request() {
+  if (std::bit_cast<RqUser>(rq_.last_user()).discontinue) rq_.refuse("discontinue is set");
+  if (rq_.packet().size() < sizeof(RequestDescriptor)) rq_.refuse("shorter than a descriptor");
+  auto descriptor = load<RequestDescriptor>(rq_.packet());
+  auto user = std::bit_cast<RqUser>(rq_.first_user());
+  auto type = kRequestTypes.find(descriptor.request_type);
+  if (type == kRequestTypes.end()) rq_.refuse("the request type is not memory or configuration");
+  if (!descriptor.requester_id_enable) rq_.refuse("a root port must set Requester ID Enable");
+  if (descriptor.poisoned || descriptor.tc || descriptor.address % 4 || user.addr_offset) {
+    rq_.refuse("poisoned, traffic class, address type and addr_offset must all be zero");
+  }
+
+  Tlp tlp{.type = type->second,
+          .address = descriptor.address,
+          .dwords = descriptor.dword_count,
+          .first_be = u8(user.first_be),
+          .last_be = u8(user.last_be),
+          .requester_id = u16(descriptor.requester_id),
+          .completer_id = u16(descriptor.completer_id),
+          .tag = u8(descriptor.tag),
+          .data = copy_of(rq_.packet().subspan(sizeof descriptor))};
+  check_request(tlp);
+  if (tlp.is_non_posted()) open_requests_[tlp.tag] = tlp;
+  link_.send(std::move(tlp));
+}
+
+void RootPort::check_request(const Tlp& tlp) const {
+  auto require = [&](bool condition, const char* problem) {
+    if (!condition) rq_.refuse(problem + (": " + tlp.describe()));
+  };
+  require(tlp.dwords > 0, "the dword count is zero");
+  require(tlp.data.size() == (tlp.is_write() ? tlp.dwords * 4 : 0),
+          "the payload does not match the dword count");
+  require(tlp.dwords == 1 ? !tlp.last_be : tlp.first_be && tlp.last_be,
+          "the byte enables do not suit the dword count");
+  require(tlp.is_posted() || !open_requests_.contains(tlp.tag), "the tag is still in use");
+  config_.check_payload(tlp, name_);
+  if (tlp.is_memory()) {
+    require(tlp.address % kRequestBoundary + tlp.dwords * 4 <= kRequestBoundary,
+            "it crosses a 4 KiB boundary");
+    require(config_.memory_enabled(), "the root port's Memory Space Enable is clear");
+    require(config_.in_window(tlp.address), "it is outside the root port's windows");
+    return;
+  }
+  unsigned bus = bus_of(tlp.completer_id);
+  require(tlp.dwords == 1 && tlp.address < kRequestBoundary,
+          "a configuration request is one dword at an offset below 4096");
+  require(config_.leads_to_bus(bus), "the bus is outside the root port's bus numbers");
+  require(tlp.is_config_type0() == (bus == config_.secondary_bus()),
+          "type 0 is for the secondary bus, and type 1 for those beyond");
+}
+
+void RootPort::take_completion() {
+  stalled_cycles_ = 0;
+  if (std::bit_cast<CcUser>(cc_.last_user()).discontinue) cc_.refuse("discontinue is set");
+  if (cc_.packet().size() < sizeof(CcDescriptor)) cc_.refuse("shorter than a descriptor");
+  auto descriptor = load<CcDescriptor>(cc_.packet());
+  if (!descriptor.completer_id_enable) cc_.refuse("a root port must set Completer ID Enable");
+  if (descriptor.poisoned || descriptor.locked || descriptor.tc || descriptor.attr) {
+    cc_.refuse("poisoned, locked, traffic class and attributes must be zero, as in the request");
+  }
+
+  Tlp tlp{.type = TlpType::kCompletion,
+          .dwords = descriptor.dword_count,
+          .requester_id = u16(descriptor.requester_id),
+          .completer_id = u16(descriptor.completer_id),
+          .tag = u8(descriptor.tag),
+          .status = CompletionStatus(descriptor.status),
+          .byte_count = descriptor.byte_count,
+          .lower_address = descriptor.lower_address};
+  bool success = tlp.status == CompletionStatus::kSuccess;
+  if (success) tlp.data = copy_of(cc_.packet().subspan(sizeof descriptor));
+  auto open = open_reads_.find(key_of(tlp));
+  if (open == open_reads_.end()) cc_.refuse("no open read matches " + tlp.describe());
+
+  OpenRead& read = open->second;
+  check_completion(tlp, read);
+  read.address += tlp.data.size();
+  read.remaining -= tlp.data.size();
+  if (!success || read.remaining == 0) open_reads_.erase(open);
+  link_.send(std::move(tlp));
+}
+
+void RootPort::check_completion(const Tlp& tlp, const OpenRead& read) const {
+  auto require = [&](bool condition, const char* problem) {
+    if (condition) return;
+    cc_.refuse(format("%s: %s answers %s, of which %u bytes from %#lx remain", problem,
+                      tlp.describe().c_str(), read.request.describe().c_str(), read.remaining,
+                      read.address));
+  };
+  if (tlp.status != CompletionStatus::kSuccess) {
+    require(tlp.status == CompletionStatus::kUnsupported || tlp.status == CompletionStatus::kAbort,
+            "the status is not one for a memory read");
+    require(tlp.dwords == 0 && cc_.packet().size() == kErrorCompletionBytes,
+            "a UR or CA completion is 8 dwords long, with a dword count of zero");
+    return;
+  }
+  size_t size = tlp.data.size();
+  require(size > 0 && size == tlp.dwords * 4, "the payload does not match the dword count");
+  require(size <= config_.max_payload(), "the payload exceeds Max_Payload_Size");
+  require(size <= read.remaining, "more data than was asked for");
+  require(tlp.byte_count == read.remaining, "wrong byte count");
+  require(tlp.lower_address == read.address % kLowerAddressRange, "wrong lower address");
+  require(size == read.remaining || (read.address + size) % kReadCompletionBoundary == 0,
+          "split off a 64-byte read completion boundary");
+}

@@ -1,0 +1,68 @@
+// The UltraScale+ PCIe block as a Gen3 x8 root port. It checks every packet that the RTL sends.
+#pragma once
+
+#include <map>
+
+#include "pcie/stream.h"
+#include "pcie/switch.h"
+
+struct RootPortPins {
+  StreamFromCard rq, cc;
+  StreamToCard rc, cq;
+  const u8 &perst, &cq_np_req;
+  u8 &link_up, &tfc_nph_av, &tfc_npd_av, &cfg_max_payload;
+  const u16& cfg_mgmt_addr;
+  const u8 &cfg_mgmt_read, &cfg_mgmt_write, &cfg_mgmt_byte_enable;
+  const u32& cfg_mgmt_write_data;
+  u32& cfg_mgmt_read_data;
+  u8& cfg_mgmt_done;
+};
+
+class RootPort {
+ public:
+  RootPort(Scheduler& scheduler, int index, RootPortPins pins, Switch& below);
+
+  // Each cycle: drive() sets the RTL's inputs, and sample() reads it just before the clock edge.
+  void drive();
+  void sample();
+  bool busy() const { return owed_work() || rq_.busy() || cc_.busy() || management_cycles_; }
+
+ private:
+  // What remains to be answered of an SSD's read.
+  struct OpenRead {
+    Tlp request;
+    u64 address;
+    u32 remaining;
+  };
+  static u32 key_of(const Tlp& tlp) { return tlp.requester_id << 8 | tlp.tag; }
+
+  bool owed_work() const;
+  [[noreturn]] void report_stall() const;
+  void follow_reset(bool in_reset);
+  void sample_management();
+  void receive(Tlp tlp);
+  void start_request();
+  void start_completion();
+  void take_request();
+  void check_request(const Tlp& tlp) const;
+  void take_completion();
+  void check_completion(const Tlp& tlp, const OpenRead& read) const;
+
+  EventScope events_;
+  std::string name_;
+  RootPortPins pins_;
+  Switch& below_;
+  Link& link_;
+  ConfigSpace config_{PortType::kRoot};
+  PacketSink rq_, cc_;
+  PacketSource rc_, cq_;
+
+  bool in_reset_ = true, link_up_ = false;
+  unsigned management_cycles_ = 0;
+  unsigned np_credit_ = 0;
+  u64 stalled_cycles_ = 0;
+  std::deque<Tlp> inbound_;     // Requests and completions, in order of arrival.
+  std::deque<Tlp> held_reads_;  // Waiting for cq_np_req; posted writes overtake them.
+  std::map<u32, OpenRead> open_reads_;
+  std::map<u8, Tlp> open_requests_;  // The RTL's non-posted requests, by tag.
+};

@@ -1,0 +1,50 @@
+// A PCIe switch: one x8 upstream port and a x4 downstream port for each endpoint.
+#pragma once
+
+#include "pcie/config_space.h"
+#include "pcie/link.h"
+
+class Endpoint {
+ public:
+  virtual ~Endpoint() = default;
+  virtual LinkPair& link() = 0;
+  // A fundamental or hot reset. The switch has reset the link already.
+  virtual void reset() = 0;
+};
+
+class Switch {
+ public:
+  static constexpr size_t kMaxPorts = 16;
+
+  // One more port is left empty, if there is room: enumeration has to cope with those.
+  Switch(Scheduler& scheduler, std::string name, const std::vector<Endpoint*>& endpoints);
+
+  LinkPair& link() { return link_; }
+  void reset();
+
+ private:
+  struct Port {
+    ConfigSpace config;
+    Endpoint* endpoint;
+    std::string name;
+    bool link_up() const { return endpoint && !config.secondary_reset(); }
+  };
+
+  void route_down(Tlp tlp);
+  void route_config(Tlp tlp);
+  void route_memory(Tlp tlp);
+  void route_up(Port& port, Tlp tlp);
+  void configure_port(Port& port, Tlp& request);
+  void send_down(Port& port, Tlp tlp);
+  void answer(Tlp& request, Tlp completion);
+  void reject(Tlp& request);
+  void reset_ports();
+  void reset_endpoint(Port& port);
+  Port* port_for_bus(unsigned bus);
+
+  EventScope events_;
+  std::string name_;
+  LinkPair link_;
+  ConfigSpace upstream_{PortType::kUpstream};
+  std::vector<Port> ports_;
+};

@@ -1,0 +1,38 @@
+// The Verilated card_top behind plain pins. Only rtl.cc sees generated code, so a change to the
+// RTL recompiles no model.
+#pragma once
+
+#include <memory>
+
+#include "ethernet/mac.h"
+#include "pcie/root_port.h"
+
+struct HostPins {
+  u8 &rst, &awvalid, &wvalid, &wstrb, &bready, &arvalid, &rready;
+  u32 &now_us, &awaddr, &wdata, &araddr;
+  const u8 &idle, &irq, &awready, &wready, &bvalid, &bresp, &arready, &rvalid, &rresp;
+  const u32& rdata;
+};
+
+class Rtl {
+ public:
+  static constexpr int kEthernetPorts = 2, kRootPorts = 2;
+  static bool can_trace();
+
+  // An empty path asks for no waveforms.
+  explicit Rtl(const std::string& trace_path);
+  ~Rtl();
+
+  HostPins host_pins();
+  MacPins mac_pins(int port);
+  RootPortPins root_port_pins(int port);
+
+  // A cycle: set the inputs, settle(), read the outputs, rise().
+  void settle(Time now);
+  void rise();
+
+ private:
+  struct State;
+  void evaluate(bool clock);
+  std::unique_ptr<State> state_;
+};

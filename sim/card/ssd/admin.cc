@@ -1,0 +1,210 @@
+// The SSD's admin command set.
+#include "ssd/ssd.h"
+
+using namespace nvme;
+
+namespace {
+
+constexpr unsigned kMaxAsyncEventRequests = 4;
+constexpr u32 kPhysicallyContiguous = 1 << 0, kInterruptsEnabled = 1 << 1;
+constexpr u32 kNotAborted = 1;
+constexpr u8 kDeallocatedReadsZero = 0b1001;  // And Write Zeroes takes DEAC.
+constexpr u8 kExtendedLogData = 1 << 2;
+constexpr size_t kErrorLogEntryBytes = 64;
+constexpr u16 kVendor = 0x1b36;
+constexpr char kFirmware[] = "1.0";
+// Every SSD reports this one, as cheap drives do.
+constexpr u64 kSharedEui64 = 0x0100'0000'0000'0002;
+
+template <size_t N>
+void set_text(char (&field)[N], std::string text) {
+  text.resize(N, ' ');
+  text.copy(field, N);
+}
+
+u16 queue_id(const Command& command) { return u16(command.cdw10); }
+u32 queue_size(const Command& command) { return (command.cdw10 >> 16) + 1; }
+u64 data_units(u64 bytes) { return (bytes + 512'000 - 1) / 512'000; }
+
+}  // namespace
+
+void Ssd::execute_admin(const Job& job) {
+  switch (job.command.opcode) {
+    case kCreateCq:
+      return complete(job, create_cq(job));
+    case kCreateSq:
+      return complete(job, create_sq(job));
+    case kDeleteCq:
+      return complete(job, delete_cq(job));
+    case kDeleteSq:
+      return delete_sq(job);
+    case kIdentify:
+      return identify(job);
+    case kGetLogPage:
+      return get_log_page(job);
+    case kSetFeatures:
+    case kGetFeatures:
+      return access_feature(job);
+    case kAbort:
+      return complete(job, kSuccess, kNotAborted);
+    case kAsyncEventRequest:
+      if (++async_event_requests_ > kMaxAsyncEventRequests) complete(job, kAsyncEventLimit);
+      return;
+    default:
+      return complete(job, kInvalidOpcode);
+  }
+}
+
+Status Ssd::check_new_queue(const Job& job, bool exists) const {
+  const Command& command = job.command;
+  if (command.prp1 % kPageSize) refuse(job, "the queue is not page-aligned");
+  if (cc_.iosqes != kSqEntryShift || cc_.iocqes != kCqEntryShift) {
+    refuse(job, "CC.IOSQES must be 6 and CC.IOCQES 4");
+  }
+  if (exists || queue_id(command) > kIoQueues) return kInvalidQueueId;
+  if (queue_size(command) < 2 || queue_size(command) > kMqes + 1) return kInvalidQueueSize;
+  return command.cdw11 & kPhysicallyContiguous ? kSuccess : kInvalidField;
+}
+
+Status Ssd::create_cq(const Job& job) {
+  const Command& command = job.command;
+  if (command.cdw11 & kInterruptsEnabled)
+    refuse(job, "IEN is set, but the card takes no interrupts");
+  Status status = check_new_queue(job, cqs_.contains(queue_id(command)));
+  if (status == kSuccess) cqs_[queue_id(command)] = {command.prp1, queue_size(command)};
+  return status;
+}
+
+Status Ssd::create_sq(const Job& job) {
+  const Command& command = job.command;
+  u16 cqid = command.cdw11 >> 16;
+  if (cqid == 0 || !cqs_.contains(cqid)) return kInvalidCq;
+  Status status = check_new_queue(job, sqs_.contains(queue_id(command)));
+  if (status == kSuccess) sqs_[queue_id(command)] = {command.prp1, queue_size(command), cqid};
+  return status;
+}
+
+Status Ssd::delete_cq(const Job& job) {
+  u16 cqid = queue_id(job.command);
+  if (cqid == 0 || !cqs_.contains(cqid)) return kInvalidQueueId;
+  if (std::ranges::any_of(sqs_, [cqid](const auto& sq) { return sq.second.cqid == cqid; })) {
+    return kInvalidQueueDeletion;
+  }
+  cqs_.erase(cqid);
+  return kSuccess;
+}
+
+void Ssd::delete_sq(const Job& job) {
+  u16 sqid = queue_id(job.command);
+  if (sqid == 0 || !sqs_.contains(sqid) || sqs_.at(sqid).on_drained) {
+    return complete(job, kInvalidQueueId);
+  }
+  sqs_.at(sqid).on_drained = [this, job] { complete(job, kSuccess); };
+  finish_deletion(sqid);
+}
+
+void Ssd::identify(const Job& job) {
+  u8 cns = u8(job.command.cdw10);
+  if ((cns == kCnsNamespace || cns == kCnsDescriptors) && job.command.nsid != 1) {
+    return complete(job, kInvalidNamespace);
+  }
+  Bytes data;
+  switch (cns) {
+    case kCnsNamespace:
+      data = identify_namespace();
+      break;
+    case kCnsController:
+      data = identify_controller();
+      break;
+    case kCnsActiveNamespaces:
+      if (job.command.nsid == 0) data = copy_of(bytes_of(u32{1}));
+      break;
+    case kCnsDescriptors:
+      data = copy_of(bytes_of(Eui64Descriptor{.nid = kSharedEui64}));
+      break;
+    default:
+      return complete(job, kInvalidField);
+  }
+  data.resize(kPageSize);
+  send_and_complete(job, std::move(data));
+}
+
+Bytes Ssd::identify_controller() const {
+  IdentifyController id{};
+  id.vid = id.ssvid = kVendor;
+  set_text(id.sn, format("SIM%04d", index_));
+  set_text(id.mn, format("Simulated %s SSD", profile_.name));
+  set_text(id.fr, kFirmware);
+  id.mdts = std::countr_zero(kMaxTransfer / kPageSize);
+  id.ver = kVersion;
+  id.cntrltype = 1;
+  id.aerl = kMaxAsyncEventRequests - 1;
+  id.frmw = 0b11;  // One read-only slot.
+  id.lpa = kExtendedLogData;
+  id.wctemp = 343;
+  id.cctemp = 358;
+  id.sqes = kSqEntryShift << 4 | kSqEntryShift;
+  id.cqes = kCqEntryShift << 4 | kCqEntryShift;
+  id.nn = 1;
+  id.oncs = kOncsCompare | kOncsDsm | kOncsWriteZeroes;
+  id.vwc = 0b111;  // Present, and Flush takes the broadcast NSID.
+  return copy_of(bytes_of(id));
+}
+
+Bytes Ssd::identify_namespace() const {
+  IdentifyNamespace id{};
+  id.nsze = id.ncap = id.nuse = block_count();
+  id.dlfeat = kDeallocatedReadsZero;
+  id.eui64 = kSharedEui64;
+  id.nlbaf = 1;
+  id.lbaf[0].lbads = 9;
+  id.lbaf[1].lbads = 12;
+  id.flbas = block_size_ == 4096;
+  return copy_of(bytes_of(id));
+}
+
+void Ssd::get_log_page(const Job& job) {
+  const Command& command = job.command;
+  Bytes log;
+  if (u8 page = u8(command.cdw10); page == kSmartLog) {
+    SmartLog smart{};
+    smart.temperature = 308 + index_ % 8;
+    smart.available_spare = 100;
+    smart.available_spare_threshold = 10;
+    smart.data_units_read.low = data_units(bytes_read_);
+    smart.data_units_written.low = data_units(bytes_written_);
+    smart.host_read_commands.low = reads_;
+    smart.host_write_commands.low = writes_;
+    smart.power_cycles.low = 1;
+    log = copy_of(bytes_of(smart));
+  } else if (page == kFirmwareLog) {
+    FirmwareLog firmware{};
+    firmware.afi = 1;
+    set_text(firmware.frs1, kFirmware);
+    log = copy_of(bytes_of(firmware));
+  } else if (page == kErrorLog) {
+    log.resize(kErrorLogEntryBytes);
+  } else {
+    return complete(job, kInvalidLogPage);
+  }
+  u64 length = (u64(u16(command.cdw11)) << 16 | command.cdw10 >> 16) * 4 + 4;
+  u64 offset = u64(command.cdw13) << 32 | command.cdw12;
+  if (length > kMaxTransfer || offset % 4 || offset > log.size())
+    return complete(job, kInvalidField);
+  log.erase(log.begin(), log.begin() + offset);
+  log.resize(length);
+  send_and_complete(job, std::move(log));
+}
+
+void Ssd::access_feature(const Job& job) {
+  auto feature = features_.find(u8(job.command.cdw10));
+  if (feature == features_.end()) return complete(job, kInvalidField);
+  if (job.command.opcode == kGetFeatures) return complete(job, kSuccess, feature->second);
+  if (feature->first == kNumberOfQueues) {
+    // The grant is fixed, and may exceed the request.
+    return cqs_.size() > 1 ? complete(job, kCommandSequenceError)
+                           : complete(job, kSuccess, feature->second);
+  }
+  feature->second = job.command.cdw11;
+  complete(job, kSuccess);
+}

@@ -1,0 +1,67 @@
+// An SSD's DMA engine: cuts transfers into TLPs and shares the link among them.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "pcie/config_space.h"
+#include "pcie/link.h"
+
+class Dma {
+ public:
+  // Dword-aligned, and never across a 4 KiB boundary.
+  struct Segment {
+    u64 address;
+    u32 length;
+  };
+  // Queue entries and PRP lists go ahead of data that has not been sent yet.
+  enum Priority { kControl, kData };
+  // Names a transfer in an error message.
+  using Purpose = std::function<std::string()>;
+
+  Dma(std::string name, Link& link, const ConfigSpace& config);
+
+  void read(Priority priority, std::vector<Segment> segments, Purpose purpose,
+            std::function<void(Bytes)> done);
+  // `sent` runs once the last TLP is on the link, so that no later write can overtake it.
+  void write(Priority priority, std::vector<Segment> segments, Bytes data,
+             std::function<void()> sent = {});
+  void take_completion(const Tlp& tlp);
+
+  // Forgets all transfers. Reads already on the link keep their tags until they are answered.
+  void abandon();
+  // The same, after the link has lost those reads.
+  void reset();
+  void pump();
+
+ private:
+  static constexpr size_t kMaxReads = 32;
+
+  struct Transfer {
+    std::vector<Segment> segments;
+    Bytes data;
+    Purpose purpose = {};
+    std::function<void(Bytes)> done = {};
+    std::function<void()> sent = {};
+    size_t segment = 0, issued = 0, received = 0;
+  };
+  using Queues = std::array<std::deque<std::shared_ptr<Transfer>>, 2>;
+  struct OpenRead {
+    std::shared_ptr<Transfer> transfer;  // Null once abandoned.
+    size_t offset;
+    u32 remaining;
+    u64 address;
+  };
+
+  Tlp cut(Transfer& transfer, TlpType type, u32 limit) const;
+  bool issue_read();
+  bool issue_write();
+
+  std::string name_;
+  Link& link_;
+  const ConfigSpace& config_;
+  Queues reads_, writes_;
+  std::map<u8, OpenRead> open_;
+  u8 next_tag_ = 0;
+  bool read_went_last_ = false, pumping_ = false;
+};

@@ -1,0 +1,95 @@
+// The SSD's NVM command set, and its timing.
+#include "ssd/ssd.h"
+
+using namespace nvme;
+
+namespace {
+
+constexpr double kJitter = 0.2;
+
+bool moves_blocks(const Command& command) {
+  return command.opcode == kRead || command.opcode == kWrite || command.opcode == kCompare;
+}
+
+}  // namespace
+
+void Ssd::execute_io(const Job& job) {
+  if (Status status = check_io(job); status != kSuccess) return complete(job, status);
+  u64 bytes = moves_blocks(job.command) ? job.command.block_count() * block_size_ : 0;
+  Time start = std::max(next_start_, events_.now());
+  next_start_ = start + std::max(profile_.per_command, Time(bytes * profile_.per_byte));
+  events_.after(start - events_.now(), [this, job] { start_io(job); });
+}
+
+Status Ssd::check_io(const Job& job) const {
+  const Command& command = job.command;
+  bool has_range = moves_blocks(command) || command.opcode == kWriteZeroes;
+  if (!has_range && command.opcode != kFlush && command.opcode != kDatasetManagement) {
+    return kInvalidOpcode;
+  }
+  if (command.nsid != 1 && !(command.opcode == kFlush && command.nsid == kAllNamespaces)) {
+    return kInvalidNamespace;
+  }
+  if (moves_blocks(command) && command.block_count() * block_size_ > kMaxTransfer) {
+    return kInvalidField;
+  }
+  return has_range && !in_range(command.slba(), command.block_count()) ? kLbaOutOfRange : kSuccess;
+}
+
+void Ssd::start_io(const Job& job) {
+  u64 offset = job.command.slba() * block_size_;
+  u32 length = job.command.block_count() * block_size_;
+  switch (job.command.opcode) {
+    case kRead:
+      reads_++;
+      bytes_read_ += length;
+      return events_.after(jittered(profile_.read_latency),
+                           [=, this] { send_and_complete(job, media_.read(offset, length)); });
+    case kWrite:
+      writes_++;
+      bytes_written_ += length;
+      return fetch_data(job, length, [=, this](Bytes data) {
+        events_.after(jittered(profile_.write_latency), [=, this, data = std::move(data)] {
+          media_.write(offset, data);
+          complete(job, kSuccess);
+        });
+      });
+    case kCompare:
+      reads_++;
+      bytes_read_ += length;
+      return fetch_data(job, length, [=, this](Bytes data) {
+        events_.after(jittered(profile_.read_latency), [=, this, data = std::move(data)] {
+          complete(job, media_.read(offset, length) == data ? kSuccess : kCompareFailure);
+        });
+      });
+    case kDatasetManagement:
+      return fetch_data(job, (u8(job.command.cdw10) + 1) * sizeof(DsmRange), [=, this](Bytes data) {
+        events_.after(jittered(profile_.write_latency),
+                      [=, this, ranges = std::move(data)] { manage_dataset(job, ranges); });
+      });
+    default:  // Flush or Write Zeroes.
+      return events_.after(jittered(profile_.write_latency), [=, this] {
+        if (job.command.opcode == kWriteZeroes) media_.zero(offset, length);
+        complete(job, kSuccess);
+      });
+  }
+}
+
+void Ssd::manage_dataset(const Job& job, ByteView ranges) {
+  for (size_t at = 0; at < ranges.size(); at += sizeof(DsmRange)) {
+    auto range = load<DsmRange>(ranges, at);
+    if (!in_range(range.slba, range.block_count)) return complete(job, kLbaOutOfRange);
+    if (job.command.cdw11 & kDsmDeallocate && range.block_count > 0) {
+      media_.zero(range.slba * block_size_, u64(range.block_count) * block_size_);
+    }
+  }
+  complete(job, kSuccess);
+}
+
+bool Ssd::in_range(u64 slba, u64 blocks) const {
+  return slba <= block_count() && blocks <= block_count() - slba;
+}
+
+Time Ssd::jittered(Time latency) {
+  return Time(latency * (1 - kJitter + 2 * kJitter * random_.fraction()));
+}

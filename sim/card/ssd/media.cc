@@ -1,0 +1,133 @@
+#include "ssd/media.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace {
+
+// A sector starts with this, which makes misplaced data easy to recognise in a message.
+struct SectorLabel {
+  u64 sector : 40, ssd : 8, generation : 16;
+};
+
+void fill_sector(u8* to, int ssd, u64 sector, u32 generation) {
+  SectorLabel label{sector, u8(ssd), u16(generation)};
+  Random random(Random(std::bit_cast<u64>(label)).next() + generation);
+  std::memcpy(to, &label, sizeof label);
+  for (size_t at = sizeof label; at < kSector; at += sizeof(u64)) {
+    u64 word = random.next();
+    std::memcpy(to + at, &word, sizeof word);
+  }
+}
+
+}  // namespace
+
+FileMedia::FileMedia(std::string path, u64 size)
+    : path_(std::move(path)),
+      file_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644)),
+      size_(size) {
+  if (file_.get() < 0) fail_to("open");
+  if (off_t existing = lseek(file_.get(), 0, SEEK_END); existing > 0) {
+    size_ = existing;
+  } else if (ftruncate(file_.get(), size) < 0) {
+    fail_to("size");
+  }
+}
+
+void FileMedia::fail_to(const char* action) const {
+  fail("cannot %s %s: %s", action, path_.c_str(), strerror(errno));
+}
+
+Bytes FileMedia::read(u64 offset, u64 length) {
+  Bytes data(length);
+  if (pread(file_.get(), data.data(), length, offset) != ssize_t(length)) fail_to("read");
+  return data;
+}
+
+void FileMedia::write(u64 offset, ByteView data) {
+  if (pwrite(file_.get(), data.data(), data.size(), offset) != ssize_t(data.size())) {
+    fail_to("write");
+  }
+}
+
+void FileMedia::zero(u64 offset, u64 length) {
+  if (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length) == 0) {
+    return;
+  }
+  if (errno != EOPNOTSUPP) fail_to("punch a hole in");
+  constexpr u64 kStep = 1 << 20;
+  for (u64 done = 0; done < length; done += kStep) {
+    Bytes zeros(std::min(kStep, length - done));
+    if (read(offset + done, zeros.size()) != zeros) write(offset + done, zeros);
+  }
+}
+
+Bytes PatternMedia::pattern(int ssd, u64 offset, u64 length, u32 generation) {
+  Bytes data(length);
+  for (u64 at = 0; at < length; at += kSector) {
+    fill_sector(&data[at], ssd, (offset + at) / kSector, generation);
+  }
+  return data;
+}
+
+Bytes PatternMedia::read(u64 offset, u64 length) {
+  Bytes data(length);
+  for (u64 at = 0; at < length; at += kSector) {
+    u64 sector = (offset + at) / kSector;
+    auto covers = [&](auto range) { return offset + at - range.first < range.second; };
+    if (auto literal = literal_.find(sector); literal != literal_.end()) {
+      std::ranges::copy(literal->second, &data[at]);
+    } else if (auto stored = stored_.find(sector); stored != stored_.end()) {
+      fill_sector(&data[at], ssd_, sector, stored->second);
+    } else if (std::ranges::none_of(zeroed_, covers)) {
+      fill_sector(&data[at], ssd_, sector, 0);
+    }
+  }
+  return data;
+}
+
+void PatternMedia::write(u64 offset, ByteView data) {
+  for (u64 at = 0; at < data.size(); at += kSector) {
+    u64 sector = (offset + at) / kSector;
+    ByteView got = data.subspan(at, kSector);
+    if (!strict_) {
+      literal_[sector] = copy_of(got);
+      continue;
+    }
+    auto announced = announced_.find(sector);
+    if (announced == announced_.end()) {
+      fail("ssd%d: no initiator has a write open for sector %#lx, which got %s", ssd_, sector,
+           hex(got, 16).c_str());
+    }
+    Bytes expected = pattern(ssd_, offset + at, kSector, announced->second);
+    if (!std::ranges::equal(got, expected)) {
+      fail("ssd%d: wrong data for sector %#lx, %lu bytes into a write of %zu: %s", ssd_, sector, at,
+           data.size(), describe_difference(got, expected).c_str());
+    }
+    stored_[sector] = announced->second;
+    literal_.erase(sector);
+    announced_.erase(announced);
+  }
+}
+
+void PatternMedia::zero(u64 offset, u64 length) {
+  if (strict_) fail("ssd%d: no initiator asked to zero %lu bytes at %#lx", ssd_, length, offset);
+  auto inside = [&](const auto& entry) { return entry.first * kSector - offset < length; };
+  std::erase_if(literal_, inside);
+  std::erase_if(stored_, inside);
+  zeroed_.emplace_back(offset, length);
+}
+
+Bytes PatternMedia::announce_write(u64 offset, u64 length) {
+  last_generation_++;
+  for (u64 at = 0; at < length; at += kSector)
+    announced_[(offset + at) / kSector] = last_generation_;
+  return pattern(ssd_, offset, length, last_generation_);
+}
+
+bool PatternMedia::announced_write_arrived(u64 offset, u64 length) const {
+  for (u64 at = 0; at < length; at += kSector) {
+    if (announced_.contains((offset + at) / kSector)) return false;
+  }
+  return true;
+}

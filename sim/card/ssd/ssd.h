@@ -1,0 +1,130 @@
+// An NVMe 1.4 SSD on a Gen3 x4 link, with one namespace and polled queues.
+// ssd.cc has the registers and queues, prp.cc the data pointers, admin.cc and io.cc the commands.
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+
+#include "pcie/switch.h"
+#include "ssd/dma.h"
+#include "ssd/media.h"
+#include "ssd/nvme.h"
+
+// Commands start no faster than the two limits allow; their latencies then run in parallel.
+struct SsdProfile {
+  const char* name;
+  Time read_latency, write_latency;
+  Time per_command;  // The inverse of the IOPS limit.
+  double per_byte;   // The inverse of the bandwidth limit.
+};
+
+inline constexpr SsdProfile kSsdProfiles[] = {
+    {"nand", 80 * kMicrosecond, 15 * kMicrosecond, kSecond / 400'000, kSecond / 3.2e9},
+    {"optane", 8 * kMicrosecond, 8 * kMicrosecond, kSecond / 5'000'000, 0},
+    {"instant", 0, 0, 0, 0},
+};
+
+class Ssd : public Endpoint {
+ public:
+  Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& media, u32 block_size,
+      u64 seed);
+
+  LinkPair& link() override { return link_; }
+  void reset() override;
+
+ private:
+  static constexpr u32 kVersion = 0x00010400;
+  static constexpr u32 kMqes = 1023;
+  static constexpr u32 kIoQueues = 32;
+  static constexpr u64 kMaxTransfer = 128 << 10;
+
+  struct SubmissionQueue {
+    u64 base;
+    u32 size;
+    u16 cqid;
+    u32 head = 0, requested = 0, tail = 0;  // Entries from head to requested are being read.
+    std::map<u32, Bytes> fetched = {};      // Reads that finished early, by first slot.
+    std::unordered_set<u16> cids = {};
+    std::function<void()> on_drained = {};  // Set while the queue is being deleted.
+  };
+  struct CompletionQueue {
+    u64 base;
+    u32 size;
+    u32 head = 0, tail = 0;
+    bool phase = true;
+    std::deque<nvme::Completion> waiting = {};
+  };
+  struct Job {
+    u16 sqid;
+    nvme::Command command;
+  };
+  using Segments = std::vector<Dma::Segment>;
+
+  void receive(Tlp tlp);
+  void configure(const Tlp& request);
+  void access_bar(const Tlp& request);
+  u32 read_register(u32 offset) const;
+  void write_register(u32 offset, u32 value);
+  void write_cc(nvme::Cc cc);
+  void enable();
+  void reset_controller();
+  void ring_sq(u16 sqid, u32 tail);
+  void ring_cq(u16 cqid, u32 head);
+  void fetch(u16 sqid);
+  void take_entries(u16 sqid, u32 slot, Bytes entries);
+  void complete(const Job& job, nvme::Status status, u32 result = 0);
+  void post_completions(u16 cqid);
+  void finish_deletion(u16 sqid);
+  std::string describe(const Job& job) const;
+  [[noreturn]] void refuse(const Job& job, const std::string& problem) const;
+
+  void resolve_prps(const Job& job, u32 length, std::function<void(Segments)> done);
+  void read_prp_list(const Job& job, u64 list, u32 length, Segments segments,
+                     std::function<void(Segments)> done);
+  void send_and_complete(const Job& job, Bytes data);
+  void fetch_data(const Job& job, u32 length, std::function<void(Bytes)> done);
+
+  void execute_admin(const Job& job);
+  nvme::Status check_new_queue(const Job& job, bool exists) const;
+  nvme::Status create_cq(const Job& job);
+  nvme::Status create_sq(const Job& job);
+  nvme::Status delete_cq(const Job& job);
+  void delete_sq(const Job& job);
+  void identify(const Job& job);
+  Bytes identify_controller() const;
+  Bytes identify_namespace() const;
+  void get_log_page(const Job& job);
+  void access_feature(const Job& job);
+
+  void execute_io(const Job& job);
+  nvme::Status check_io(const Job& job) const;
+  void start_io(const Job& job);
+  void manage_dataset(const Job& job, ByteView ranges);
+  bool in_range(u64 slba, u64 blocks) const;
+  Time jittered(Time latency);
+  u64 block_count() const { return media_.size() / block_size_; }
+
+  EventScope events_;
+  int index_;
+  std::string name_;
+  const SsdProfile& profile_;
+  Media& media_;
+  u32 block_size_;
+  Random random_;
+  LinkPair link_;
+  ConfigSpace config_{PortType::kEndpoint};
+  Dma dma_;
+
+  Time configurable_at_ = 0;
+  unsigned retries_left_ = 0;
+  nvme::Cc cc_{};
+  nvme::Csts csts_{};
+  std::map<u32, u32> admin_registers_;  // AQA, ASQ and ACQ.
+  u32 interrupt_mask_ = 0;
+  std::map<u16, SubmissionQueue> sqs_;
+  std::map<u16, CompletionQueue> cqs_;
+  std::map<u8, u32> features_;
+  unsigned async_event_requests_ = 0;
+  Time next_start_ = 0;
+  u64 bytes_read_ = 0, bytes_written_ = 0, reads_ = 0, writes_ = 0;
+};

@@ -1,0 +1,43 @@
+"""The virtual card's PCIe and SSD models: they carry good traffic, and stop on bad."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = "build/sim/model_tests"
+
+
+@pytest.fixture(scope="module")
+def run():
+    subprocess.run(["make", "--silent", PROGRAM], cwd=ROOT, check=True)
+    return lambda name: subprocess.run([ROOT / PROGRAM, name], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", ["enumeration", "data_path", "rates", "checksums"])
+def test_good_traffic(run, name):
+    result = run(name)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("byte_count", "wrong byte count"),
+        ("lower_address", "wrong lower address"),
+        ("wrong_tag", "no open read matches"),
+        ("refused_read", "a UR or CA completion is 8 dwords long"),
+        ("oversize", "exceeds Max_Payload_Size"),
+        ("off_boundary", "read completion boundary"),
+        ("unannounced", "no initiator has a write open"),
+        ("wrong_data", "wrong data for sector 0"),
+        ("doorbell", "passes the tail of CQ 1"),
+        ("prp_offset", "PRP2 is the second data page"),
+        ("no_credit", "wait for cq_np_req"),
+    ],
+)
+def test_a_broken_rule_stops_the_run(run, name, message):
+    result = run(name)
+    assert result.returncode == 1
+    assert message in result.stderr

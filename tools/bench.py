@@ -1,0 +1,222 @@
+"""Run the benchmark's rows and hold each against its target. Every figure is in simulated time."""
+
+import argparse
+import ctypes
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scapy.layers.inet import IP, TCP
+from scapy.utils import PcapReader
+
+ROOT = Path(__file__).resolve().parent.parent
+BRIDGECTL = ROOT / "build" / "bin" / "bridgectl"
+OUTPUT = ROOT / "build" / "bench"
+
+PARALLEL_ROWS = 2
+BRIDGE_ADDRESS = "192.0.2.1"
+CAPSULE_RESPONSE = 5
+CAPTURE_TOLERANCE = 0.01
+
+DEFAULTS = {
+    "transport": "tcp",
+    "rw": "randread",
+    "bs": "4k",
+    "iodepth": 128,
+    "connections": 8,
+    "ssds": 8,
+    "ssd-model": "nand",
+    "mtu": 9000,
+    "ios": 6000,
+}
+READ_TARGET = 2.93e6
+WRITE_TARGET = 2.88e6
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One workload. Whatever its gate, every connection must complete I/O."""
+
+    name: str
+    flags: dict[str, object]
+    gate: float | None
+    metric: str = "iops"
+    goal: float | None = None  # Shown, but not enforced.
+    quick: bool = False
+    check_capture: bool = False
+
+
+WRITE: dict[str, object] = {"rw": "randwrite"}
+LARGE: dict[str, object] = {"bs": "128k", "iodepth": 8, "ios": 400}
+DIGESTS: dict[str, object] = {"digests": True}
+ALONE: dict[str, object] = {"connections": 1, "ssds": 1, "ssd-model": "null"}
+
+ROWS = (
+    Row(
+        "tcp-960-connections",
+        {"connections": 960, "iodepth": 16, "ios": 15360},
+        None,
+        goal=0.97 * READ_TARGET,
+    ),
+    Row("tcp-4k-read", {}, READ_TARGET, quick=True, check_capture=True),
+    Row("tcp-4k-write", WRITE, WRITE_TARGET, quick=True),
+    Row("tcp-128k-read", LARGE, 97, metric="gbps"),
+    Row("tcp-128k-write", LARGE | WRITE, 97, metric="gbps"),
+    Row("tcp-digest-read", DIGESTS, 0.99 * READ_TARGET),
+    Row("tcp-digest-write", DIGESTS | WRITE, 0.99 * WRITE_TARGET),
+    Row("tcp-one-connection-read", ALONE, 0.99 * READ_TARGET),
+    Row("tcp-one-connection-write", ALONE | WRITE, 0.99 * WRITE_TARGET),
+    Row("tcp-512-read", {"bs": "512", "ssd-model": "optane"}, 12e6, goal=17e6),
+)
+
+
+class PduHeader(ctypes.LittleEndianStructure):
+    """The common header of an NVMe/TCP PDU."""
+
+    _fields_ = (
+        ("type", ctypes.c_uint8),
+        ("flags", ctypes.c_uint8),
+        ("hlen", ctypes.c_uint8),
+        ("pdo", ctypes.c_uint8),
+        ("plen", ctypes.c_uint32),
+    )
+
+
+@dataclass
+class PduStream:
+    """The bridge's side of one captured connection, which must have lost nothing."""
+
+    next_sequence: int
+    pending: bytearray = field(default_factory=bytearray)
+
+    def add(self, sequence: int, payload: bytes) -> Iterator[int]:
+        """Take a segment, and yield the type of each PDU that it completes."""
+        fresh = payload[(self.next_sequence - sequence) % 2**32 :]
+        self.next_sequence += len(fresh)
+        self.pending += fresh
+        while len(self.pending) >= ctypes.sizeof(PduHeader):
+            header = PduHeader.from_buffer_copy(self.pending)
+            if not 0 < header.plen <= len(self.pending):
+                return
+            del self.pending[: header.plen]
+            yield header.type
+
+
+def captured_iops(capture: Path, start_ns: int, end_ns: int) -> float:
+    """Count the response capsules that left the bridge within the window."""
+    streams: dict[tuple[str, int], PduStream] = {}
+    responses = 0
+    with PcapReader(str(capture)) as packets:
+        for packet in packets:
+            if TCP not in packet or packet[IP].src != BRIDGE_ADDRESS:
+                continue
+            ip, tcp = packet[IP], packet[TCP]
+            if tcp.flags.S:
+                streams.setdefault((ip.dst, tcp.dport), PduStream(tcp.seq + 1))
+                continue
+            payload = bytes(tcp.payload)[: ip.len - 4 * (ip.ihl + tcp.dataofs)]
+            types = list(streams[ip.dst, tcp.dport].add(tcp.seq, payload))
+            if start_ns <= packet.time * 10**9 < end_ns:
+                responses += types.count(CAPSULE_RESPONSE)
+    return responses * 1e9 / (end_ns - start_ns)
+
+
+def run_row(row: Row) -> Result:
+    """Return the row's result, which has an "error" if the run failed."""
+    capture = OUTPUT / f"{row.name}.pcap"
+    flags = DEFAULTS | row.flags | ({"pcap": capture} if row.check_capture else {})
+    command = [str(BRIDGECTL), "sim", "bench", "--json"]
+    for name, value in flags.items():
+        command += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    process = subprocess.run(command, capture_output=True, text=True, check=False)
+    if process.returncode != 0:
+        return {"error": f"{' '.join(command)}\n{process.stdout}{process.stderr}".strip()}
+
+    result: Result = json.loads(process.stdout)
+    if row.check_capture and "error" not in result:
+        window = result["window_ns"]
+        result["captured_iops"] = captured_iops(capture, window["start"], window["end"])
+    (OUTPUT / f"{row.name}.json").write_text(json.dumps(result, indent=2) + "\n")
+    return result
+
+
+def shortfall(row: Row, result: Result) -> str | None:
+    """Say why the row fails, if it does."""
+    if "error" in result:
+        return str(result["error"])
+    connections = (DEFAULTS | row.flags)["connections"]
+    if result["connections_served"] != connections:
+        return f"only {result['connections_served']} of {connections} connections completed I/O"
+    if row.check_capture and abs(result["captured_iops"] / result["iops"] - 1) > CAPTURE_TOLERANCE:
+        return f"the capture shows {figure(result['captured_iops'], 'iops')}"
+    if row.gate is not None and result[row.metric] < row.gate:
+        return f"{1 - result[row.metric] / row.gate:.1%} under its target"
+    return None
+
+
+def figure(value: float | None, metric: str) -> str:
+    if value is None:
+        return "-"
+    return f"{value / 1e6:.3f}M" if metric == "iops" else f"{value:.1f} Gb/s"
+
+
+def table_line(name: str, *cells: str) -> str:
+    return f"{name:<26}" + "".join(f"{cell:>11}" for cell in cells)
+
+
+def describe(row: Row, result: Result) -> str:
+    if "error" in result:
+        return table_line(row.name)
+    measured = result[row.metric]
+    limit = measured * result["wire_limit_iops"] / result["iops"]
+    return table_line(
+        row.name,
+        *(figure(value, row.metric) for value in (measured, row.gate, row.goal, limit)),
+        f"{result['latency_us']['mean']:.1f}",
+        f"{result['slowest_connection_share']:.2f}",
+        f"{result['cycles_per_second']:,.0f}",
+    )
+
+
+def select_rows() -> list[Row]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--row",
+        action="append",
+        default=[],
+        help="parts of row names, with spaces or commas between",
+    )
+    parser.add_argument("--quick", action="store_true", help="only the 4 KiB read and write rows")
+    arguments = parser.parse_args()
+    parts = " ".join(arguments.row).replace(",", " ").split()
+    for part in parts:
+        if not any(part in row.name for row in ROWS):
+            parser.error(f"no row matches {part!r}; there are {', '.join(r.name for r in ROWS)}")
+    if parts:
+        return [row for row in ROWS if any(part in row.name for part in parts)]
+    return [row for row in ROWS if row.quick or not arguments.quick]
+
+
+def main() -> int:
+    rows = select_rows()
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    columns = ("simulated", "target", "goal", "wire limit", "mean us", "slowest", "cycles/s")
+    print(table_line("row", *columns), flush=True)
+    failures = 0
+    with ThreadPoolExecutor(PARALLEL_ROWS) as pool:
+        for row, result in zip(rows, pool.map(run_row, rows), strict=True):
+            problem = shortfall(row, result)
+            failures += problem is not None
+            print(describe(row, result), f" FAIL: {problem}" if problem else " ok", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
