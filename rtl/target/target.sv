@@ -1,0 +1,301 @@
+// Takes commands from the transports, checks and schedules them, hands them to an SSD, the null
+// device or the daemon, and answers them. docs/target.md describes the stages.
+module target
+  import bridge_pkg::*;
+  import backend_pkg::*;
+  import fabric_pkg::*;
+  import page_pkg::*;
+  import target_pkg::*;
+(
+  input  logic        clk_i,
+  input  logic        rst_i,
+
+  input  reg_req_t    reg_req_i,
+  output reg_rsp_t    reg_rsp_o,
+  output logic        irq_o,
+  output logic        idle_o,
+
+  input  logic        cmd_valid_i,
+  output logic        cmd_ready_o,
+  input  fabric_cmd_t cmd_i,
+
+  output slot_offer_t slot_offer_o[2],
+  input  logic [1:0]  slot_take_i,
+  output logic        slot_hold_valid_o,
+  output slot_hold_t  slot_hold_o,
+
+  output logic        op_valid_o,
+  input  logic        op_ready_i,
+  output fabric_op_t  op_o,
+
+  input  logic        fetched_valid_i,
+  output logic        fetched_ready_o,
+  input  fetched_t    fetched_i,
+
+  input  logic        released_valid_i,
+  output logic        released_ready_o,
+  input  tag_t        released_i,
+
+  output logic        submit_valid_o,
+  input  logic        submit_ready_i,
+  output submission_t submit_o,
+
+  input  logic        complete_valid_i,
+  output logic        complete_ready_o,  // The only ready that waits for op_ready_i.
+  input  completion_t complete_i,
+
+  output buffer_req_t buffer_req_o,
+  input  buffer_rsp_t buffer_rsp_i
+);
+  // Places in the ports that several stages share.
+  localparam int Mailbox = 0;
+  localparam int Ranges = 1;
+  localparam int Launcher = 2;
+
+  logic control_idle, lookup_idle, admit_idle, queues_idle, scheduler_idle, allocator_idle;
+  logic launcher_idle, router_idle, submitter_idle, responder_idle, releaser_idle, ranges_idle;
+  logic mailbox_idle;
+
+  always_ff @(posedge clk_i) begin
+    idle_o <= !rst_i && !reg_req_i.valid && !cmd_valid_i && slot_take_i == '0 && !fetched_valid_i
+              && !released_valid_i && !complete_valid_i
+              && control_idle && lookup_idle && admit_idle && queues_idle && scheduler_idle
+              && allocator_idle && launcher_idle && router_idle && submitter_idle
+              && responder_idle && releaser_idle && ranges_idle && mailbox_idle;
+  end
+
+  // The daemon's side.
+  control_t      control;
+  logic          pause, queues_done, submitter_done, mailbox_done, overflow_valid, window_done;
+  logic          replied, failed;
+  queue_t        staged_queue, loaded_queue;
+  queue_status_t queue_status;
+  map_t          staged_map;
+  namespace_t    staged_namespace;
+  count_t        staged_limit, loaded_limit, ssd_in_flight;
+  daemon_reply_t staged_reply, reply;
+  logic [15:0]   ns_in_flight, entries_used;
+  conn_t         overflow_conn;
+  levels_t       levels;
+  mailbox_t      mailbox_item;
+  access_t       window;
+  logic [31:0]   window_rdata;
+
+  // From arrival to a tag.
+  logic          arrival_valid, arrival_ready, arrive_valid, arrive_ready, verdict_valid, accepted;
+  logic          store, ticket_valid, ticket_ready, slotted_valid, slotted_ready;
+  logic          granted_valid, granted_ready;
+  arrival_t      arrival;
+  conn_t         arrive_conn, ticket_conn;
+  arrive_kind_e  arrive_kind;
+  usage_t        arrive_usage;
+  entry_t        store_entry;
+  command_t      store_command;
+  ticket_t       ticket;
+  tagged_entry_t slotted, granted;
+  claim_t        claim[QueuedShares];
+  count_t        unclaimed[IoShares];
+  charge_t       charge;
+  tag_t          charge_tag;
+
+  logic [QueuedShares-1:0] claim_valid;
+
+  // From there to the release.
+  launch_t      launch;
+  account_t     launch_account, account;
+  return_path_t return_path;
+  ssd_command_t ssd_command;
+  logic [2:0]   event_valid, event_ready;
+  event_t       events[3];
+  logic         message_valid, message_ready, message_room, stamped_valid, mail_valid, ranges_valid;
+  logic         ready_valid, ready_ready, completed_valid, completed_ready;
+  logic         ssd_credit_valid, ssd_credit_ready, conn_credit_valid, conn_credit_ready;
+  logic         unfetched_valid, unfetched_ready, unsent_valid, unsent_ready;
+  logic         release_valid, release_ready;
+  message_t     message;
+  stamped_t     stamped;
+  mail_t        mail;
+  charge_t      ended, released;
+  tag_t         dropped_tag, released_tag;
+  holding_t     holding;
+
+  // Entries and pages.
+  logic [1:0]  read, read_done, accessed, access_to_ssd;
+  entry_t      read_entry[2];
+  command_t    command;
+  access_t     access[2];
+  logic [31:0] rdata;
+  allocate_t   to_net_allocate, to_ssd_allocate;
+  logic        allocated;
+
+  assign access_to_ssd[Ranges] = 1'b1;
+
+  target_control u_control (
+    .clk_i, .rst_i, .idle_o(control_idle),
+    .reg_req_i, .reg_rsp_o, .irq_o,
+    .pause_o(pause), .paused_i(lookup_idle && arrival_ready),
+    .control_o(control), .control_done_i(queues_done || submitter_done || mailbox_done),
+    .queue_o(staged_queue), .map_o(staged_map), .namespace_o(staged_namespace),
+    .ssd_limit_o(staged_limit), .reply_o(staged_reply),
+    .queue_i(loaded_queue), .queue_status_i(queue_status), .map_i(arrival.map),
+    .namespace_i(arrival.ns), .ns_in_flight_i(ns_in_flight),
+    .ssd_limit_i(loaded_limit), .ssd_in_flight_i(ssd_in_flight),
+    .mailbox_i(mailbox_item),
+    .window_o(window), .window_done_i(window_done), .window_rdata_i(window_rdata),
+    .overflow_valid_i(overflow_valid), .overflow_conn_i(overflow_conn),
+    .levels_i(levels), .entries_used_i(entries_used), .failed_i(failed),
+    .accepted_i(verdict_valid && accepted), .dropped_i(verdict_valid && !accepted)
+  );
+
+  target_lookup u_lookup (
+    .clk_i, .rst_i, .idle_o(lookup_idle), .pause_i(pause),
+    .cmd_valid_i, .cmd_ready_o, .cmd_i,
+    .out_valid_o(arrival_valid), .out_ready_i(arrival_ready), .out_o(arrival),
+    .control_i(control), .queue_i(staged_queue), .map_i(staged_map),
+    .namespace_i(staged_namespace), .reply_i(staged_reply)
+  );
+
+  target_admit u_admit (
+    .clk_i, .rst_i, .idle_o(admit_idle),
+    .in_valid_i(arrival_valid), .in_ready_o(arrival_ready), .in_i(arrival),
+    .arrive_valid_o(arrive_valid), .arrive_ready_i(arrive_ready), .arrive_conn_o(arrive_conn),
+    .arrive_kind_o(arrive_kind), .arrive_usage_o(arrive_usage),
+    .verdict_valid_i(verdict_valid), .accepted_i(accepted),
+    .store_o(store), .store_entry_o(store_entry), .store_command_o(store_command),
+    .entry_free_i(ended.valid), .entry_freed_i(account.entry), .entries_used_o(entries_used),
+    .ticket_valid_o(ticket_valid), .ticket_ready_i(ticket_ready),
+    .ticket_conn_o(ticket_conn), .ticket_o(ticket),
+    .slotted_valid_o(slotted_valid), .slotted_ready_i(slotted_ready), .slotted_o(slotted)
+  );
+
+  target_queues u_queues (
+    .clk_i, .rst_i, .idle_o(queues_idle),
+    .message_valid_i(message_valid && message_room), .message_ready_o(message_ready),
+    .message_conn_i(account.holding.conn), .message_i(message), .message_usage_i(account.usage),
+    .stamped_valid_o(stamped_valid), .stamped_o(stamped),
+    .arrive_valid_i(arrive_valid), .arrive_ready_o(arrive_ready), .arrive_conn_i(arrive_conn),
+    .arrive_kind_i(arrive_kind), .arrive_usage_i(arrive_usage),
+    .verdict_valid_o(verdict_valid), .accepted_o(accepted),
+    .release_valid_i(release_valid), .release_ready_o(release_ready), .release_conn_i(holding.conn),
+    .slot_hold_valid_o, .slot_hold_o,
+    .overflow_valid_o(overflow_valid), .overflow_conn_o(overflow_conn),
+    .control_i(control), .control_done_o(queues_done), .queue_i(staged_queue),
+    .queue_o(loaded_queue), .queue_status_o(queue_status), .ns_in_flight_o(ns_in_flight)
+  );
+
+  target_scheduler u_scheduler (
+    .clk_i, .rst_i, .idle_o(scheduler_idle),
+    .ticket_valid_i(ticket_valid), .ticket_ready_o(ticket_ready),
+    .ticket_conn_i(ticket_conn), .ticket_i(ticket),
+    .conn_credit_valid_i(conn_credit_valid), .conn_credit_ready_o(conn_credit_ready),
+    .conn_credit_i(holding),
+    .ssd_credit_valid_i(ssd_credit_valid), .ssd_credit_ready_o(ssd_credit_ready),
+    .ssd_credit_i(account),
+    .unclaimed_i(unclaimed), .claim_valid_o(claim_valid), .claim_o(claim)
+  );
+
+  target_allocator u_allocator (
+    .clk_i, .rst_i, .idle_o(allocator_idle),
+    .claim_valid_i(claim_valid), .claim_i(claim), .unclaimed_o(unclaimed),
+    .charge_o(charge), .charge_tag_o(charge_tag),
+    .granted_valid_o(granted_valid), .granted_ready_i(granted_ready), .granted_o(granted),
+    .slot_offer_o, .slot_take_i,
+    .end_i(ended), .release_i(released), .release_tag_i(released_tag), .levels_o(levels),
+    .to_net_allocate_o(to_net_allocate), .to_ssd_allocate_o(to_ssd_allocate),
+    .allocated_i(allocated)
+  );
+
+  target_launcher u_launcher (
+    .clk_i, .rst_i, .idle_o(launcher_idle),
+    .store_i(store), .store_entry_i(store_entry), .store_command_i(store_command),
+    .charge_i(charge), .charge_tag_i(charge_tag),
+    .granted_valid_i(granted_valid), .granted_ready_o(granted_ready), .granted_i(granted),
+    .slotted_valid_i(slotted_valid), .slotted_ready_o(slotted_ready), .slotted_i(slotted),
+    .read_i(read), .read_entry_i(read_entry), .read_done_o(read_done), .command_o(command),
+    .launch_o(launch), .account_o(launch_account), .return_path_o(return_path),
+    .ssd_command_o(ssd_command),
+    .start_valid_o(event_valid[Launcher]), .start_ready_i(event_ready[Launcher]),
+    .start_o(events[Launcher])
+  );
+
+  target_router u_router (
+    .clk_i, .rst_i, .idle_o(router_idle),
+    .launch_i(launch), .account_i(launch_account),
+    .complete_valid_i, .complete_ready_o, .complete_i,
+    .fetched_valid_i, .fetched_ready_o, .fetched_i,
+    .unfetched_valid_i(unfetched_valid), .unfetched_ready_o(unfetched_ready),
+    .unfetched_i(dropped_tag),
+    .event_valid_i(event_valid), .event_ready_o(event_ready), .event_i(events),
+    .account_o(account), .message_o(message),
+    .message_valid_o(message_valid), .message_ready_i(message_ready && message_room),
+    .submit_valid_o(ready_valid), .submit_ready_i(ready_ready),
+    .completed_valid_o(completed_valid), .completed_ready_i(completed_ready),
+    .ssd_credit_valid_o(ssd_credit_valid), .ssd_credit_ready_i(ssd_credit_ready),
+    .mail_valid_o(mail_valid), .mail_o(mail), .ranges_valid_o(ranges_valid), .end_o(ended)
+  );
+
+  target_submitter u_submitter (
+    .clk_i, .rst_i, .idle_o(submitter_idle),
+    .launch_i(launch), .ssd_command_i(ssd_command),
+    .ssd_i(account.usage.backend.ssd), .tag_i(message.tag),
+    .in_valid_i(ready_valid), .in_ready_o(ready_ready),
+    .completed_valid_i(completed_valid), .completed_ready_o(completed_ready),
+    .submit_valid_o, .submit_ready_i, .submit_o,
+    .control_i(control), .control_done_o(submitter_done),
+    .limit_i(staged_limit), .limit_o(loaded_limit), .in_flight_o(ssd_in_flight)
+  );
+
+  target_responder u_responder (
+    .clk_i, .rst_i, .idle_o(responder_idle),
+    .launch_i(launch), .return_path_i(return_path),
+    .room_o(message_room), .stamped_valid_i(stamped_valid), .stamped_i(stamped),
+    .reply_i(reply), .replied_o(replied),
+    .op_valid_o, .op_ready_i, .op_o, .failed_o(failed),
+    .dropped_tag_o(dropped_tag),
+    .unfetched_valid_o(unfetched_valid), .unfetched_ready_i(unfetched_ready),
+    .unsent_valid_o(unsent_valid), .unsent_ready_i(unsent_ready)
+  );
+
+  target_releaser u_releaser (
+    .clk_i, .rst_i, .idle_o(releaser_idle),
+    .launch_i(launch), .holding_i(launch_account.holding),
+    .released_valid_i, .released_ready_o, .released_i,
+    .unsent_valid_i(unsent_valid), .unsent_ready_o(unsent_ready), .unsent_i(dropped_tag),
+    .tag_o(released_tag), .holding_o(holding), .release_o(released),
+    .conn_credit_valid_o(conn_credit_valid), .conn_credit_ready_i(conn_credit_ready),
+    .queue_valid_o(release_valid), .queue_ready_i(release_ready)
+  );
+
+  target_ranges u_ranges (
+    .clk_i, .rst_i, .idle_o(ranges_idle),
+    .in_valid_i(ranges_valid), .in_i(mail.command),
+    .read_o(read[Ranges]), .read_entry_o(read_entry[Ranges]), .read_done_i(read_done[Ranges]),
+    .sqe_i(command.sqe),
+    .access_o(access[Ranges]), .accessed_i(accessed[Ranges]), .rdata_i(rdata),
+    .event_valid_o(event_valid[Ranges]), .event_ready_i(event_ready[Ranges]),
+    .event_o(events[Ranges])
+  );
+
+  target_mailbox u_mailbox (
+    .clk_i, .rst_i, .idle_o(mailbox_idle),
+    .mail_valid_i(mail_valid), .mail_i(mail),
+    .read_o(read[Mailbox]), .read_entry_o(read_entry[Mailbox]), .read_done_i(read_done[Mailbox]),
+    .command_i(command), .mailbox_o(mailbox_item),
+    .control_i(control), .control_done_o(mailbox_done),
+    .reply_i(staged_reply), .reply_o(reply), .replied_i(replied),
+    .event_valid_o(event_valid[Mailbox]), .event_ready_i(event_ready[Mailbox]),
+    .event_o(events[Mailbox]),
+    .window_i(window), .window_done_o(window_done), .window_rdata_o(window_rdata),
+    .access_o(access[Mailbox]), .access_to_ssd_o(access_to_ssd[Mailbox]),
+    .accessed_i(accessed[Mailbox]), .rdata_i(rdata)
+  );
+
+  target_page_port u_page_port (
+    .clk_i, .rst_i,
+    .to_net_allocate_i(to_net_allocate), .to_ssd_allocate_i(to_ssd_allocate),
+    .allocated_o(allocated),
+    .end_i(ended), .end_tag_i(message.tag), .release_i(released), .release_tag_i(released_tag),
+    .access_i(access), .access_to_ssd_i(access_to_ssd), .accessed_o(accessed), .rdata_o(rdata),
+    .buffer_req_o, .buffer_rsp_i
+  );
+endmodule

@@ -1,0 +1,224 @@
+// The target's registers, and the sequence of an operation: pause arrivals, wait until none is
+// half checked, run, acknowledge. So every command sees the tables before a change or after it,
+// and a count loaded after a change includes every command that saw them before.
+module target_control
+  import bridge_pkg::*;
+  import page_pkg::*;
+  import target_pkg::*;
+(
+  input  logic          clk_i,
+  input  logic          rst_i,
+  output logic          idle_o,
+
+  input  reg_req_t      reg_req_i,
+  output reg_rsp_t      reg_rsp_o,
+  output logic          irq_o,
+
+  output logic          pause_o,
+  input  logic          paused_i,
+  output control_t      control_o,
+  input  logic          control_done_i,
+
+  output queue_t        queue_o,
+  output map_t          map_o,
+  output namespace_t    namespace_o,
+  output count_t        ssd_limit_o,
+  output daemon_reply_t reply_o,
+
+  input  queue_t        queue_i,
+  input  queue_status_t queue_status_i,
+  input  map_t          map_i,
+  input  namespace_t    namespace_i,
+  input  logic [15:0]   ns_in_flight_i,
+  input  count_t        ssd_limit_i,
+  input  count_t        ssd_in_flight_i,
+
+  input  mailbox_t      mailbox_i,
+  output access_t       window_o,
+  input  logic          window_done_i,
+  input  logic [31:0]   window_rdata_i,
+
+  input  logic          overflow_valid_i,
+  input  conn_t         overflow_conn_i,
+
+  input  levels_t       levels_i,
+  input  logic [15:0]   entries_used_i,
+  input  logic          accepted_i,
+  input  logic          dropped_i,
+  input  logic          failed_i
+);
+  target_regs_pkg::target_regs__in_t  hw_in;
+  target_regs_pkg::target_regs__out_t hw_out;
+
+  reg_req_t    req_q;
+  logic        waiting_q, finish_q, is_map, bad_nsid, self_timed, overflow_valid;
+  logic        load_queue, load_map, load_namespace, load_ssd;
+  logic [1:0]  timer_q;
+  logic [15:0] in_flight_q;
+  conn_t       overflow_conn;
+
+  assign is_map   = control_o.op inside {LOAD_MAP, STORE_MAP};
+  assign bad_nsid = is_map && (control_o.nsid == '0 || control_o.nsid > 8'(Nsids));
+  // These go to no stage that could keep them waiting.
+  assign self_timed = is_map || control_o.op == STORE_NAMESPACE || control_o.op >= ANSWER;
+  assign idle_o     = !req_q.valid && !waiting_q && !pause_o && !finish_q;
+
+  assign load_queue     = finish_q && control_o.op == LOAD_QUEUE;
+  assign load_map       = finish_q && control_o.op == LOAD_MAP && !bad_nsid;
+  assign load_namespace = finish_q && control_o.op == LOAD_NAMESPACE;
+  assign load_ssd       = finish_q && control_o.op == LOAD_SSD;
+
+  always_ff @(posedge clk_i) begin
+    req_q           <= reg_req_i;
+    irq_o           <= mailbox_i.valid || overflow_valid;
+    control_o.valid <= waiting_q && paused_i && !bad_nsid;
+    timer_q         <= {timer_q[0], waiting_q && paused_i && self_timed};
+    finish_q        <= timer_q[1] || control_done_i;
+    if (paused_i) waiting_q <= 1'b0;
+    // A mailbox operation may wait for the transport, which must be able to deliver meanwhile.
+    if (finish_q || (control_o.valid && control_o.op inside {COMPLETE, FETCH, PARK, DEFER})) begin
+      pause_o <= 1'b0;
+    end
+    if (hw_out.command.req) {waiting_q, pause_o} <= '1;
+    if (req_q.valid) begin
+      control_o.op    <= control_op_e'(hw_out.command.wr_data.op);
+      control_o.index <= hw_out.command.wr_data.index;
+      control_o.nsid  <= hw_out.command.wr_data.nsid;
+      window_o.write  <= hw_out.data.req_is_wr;
+      window_o.addr   <= word_addr_t'(hw_out.data.addr >> 2);
+      window_o.wdata  <= hw_out.data.wr_data;
+    end
+    window_o.valid <= hw_out.data.req;
+    window_o.tag   <= '0;
+    if (load_namespace) in_flight_q <= ns_in_flight_i;
+    if (load_ssd) in_flight_q <= 16'(ssd_in_flight_i);
+
+    if (rst_i) begin
+      req_q.valid     <= 1'b0;
+      irq_o           <= 1'b0;
+      control_o.valid <= 1'b0;
+      window_o.valid  <= 1'b0;
+      timer_q         <= '0;
+      finish_q        <= 1'b0;
+      waiting_q       <= 1'b0;
+      pause_o         <= 1'b0;
+    end
+  end
+
+  always_comb begin
+    queue_o = '{
+        state: queue_state_e'(hw_out.queue.state.value),
+        no_sqhd: hw_out.queue.no_sqhd.value,
+        sqsize: queue_index_t'(hw_out.queue.size.value - 1'b1),
+        controller: hw_out.queue.controller.value,
+        sqid: hw_out.queue_id.sqid.value
+    };
+    map_o = '{
+        status: hw_out.map.status.value,
+        may_write: hw_out.map.may_write.value,
+        may_read: hw_out.map.may_read.value,
+        ns: hw_out.map.ns.value
+    };
+    namespace_o = '{
+        enabled: hw_out.ns.enabled.value,
+        backend: hw_out.ns.is_null.value ? LocalBackend : backend_t'(hw_out.ns.ssd.value),
+        block_4k: hw_out.ns.block_4k.value,
+        compare: hw_out.ns.compare.value,
+        write_zeroes: hw_out.ns.write_zeroes.value,
+        dsm: hw_out.ns.dsm.value,
+        max_pages: hw_out.ns.max_pages.value > page_count_t'(MaxTransferPages)
+                   ? page_count_t'(MaxTransferPages) : hw_out.ns.max_pages.value,
+        offset: {hw_out.ns_offset_high.value.value, hw_out.ns_offset_low.value.value},
+        size: {hw_out.ns_size_high.value.value, hw_out.ns_size_low.value.value}
+    };
+    ssd_limit_o = hw_out.ssd_limit.commands.value;
+    reply_o = '{
+        status: hw_out.reply.status.value,
+        cid: hw_out.reply.cid.value,
+        dw0: hw_out.reply_dw0.value.value,
+        dw1: hw_out.reply_dw1.value.value,
+        length: hw_out.reply_length.bytes.value
+    };
+  end
+
+  always_comb begin
+    hw_in.command.wr_ack        = finish_q;
+    hw_in.capacity.entries.next = 16'(QueueEntries - SpareEntries);
+    hw_in.capacity.nsids.next   = 8'(Nsids);
+
+    hw_in.queue.state      = '{next: queue_i.state, we: load_queue};
+    hw_in.queue.no_sqhd    = '{next: queue_i.no_sqhd, we: load_queue};
+    hw_in.queue.size       = '{next: 8'(queue_i.sqsize) + 8'd1, we: load_queue};
+    hw_in.queue.controller = '{next: queue_i.controller, we: load_queue};
+    hw_in.queue_id.sqid    = '{next: queue_i.sqid, we: load_queue};
+
+    hw_in.queue_status.in_flight.next  = queue_status_i.in_flight;
+    hw_in.queue_status.overflowed.next = queue_status_i.overflowed;
+    hw_in.queue_status.activity.next   = queue_status_i.activity;
+
+    hw_in.map.ns        = '{next: map_i.ns, we: load_map};
+    hw_in.map.may_read  = '{next: map_i.may_read, we: load_map};
+    hw_in.map.may_write = '{next: map_i.may_write, we: load_map};
+    hw_in.map.status    = '{next: map_i.status, we: load_map};
+
+    hw_in.ns.enabled           = '{next: namespace_i.enabled, we: load_namespace};
+    hw_in.ns.is_null           = '{next: namespace_i.backend.is_local, we: load_namespace};
+    hw_in.ns.block_4k          = '{next: namespace_i.block_4k, we: load_namespace};
+    hw_in.ns.compare           = '{next: namespace_i.compare, we: load_namespace};
+    hw_in.ns.write_zeroes      = '{next: namespace_i.write_zeroes, we: load_namespace};
+    hw_in.ns.dsm               = '{next: namespace_i.dsm, we: load_namespace};
+    hw_in.ns.ssd               = '{next: namespace_i.backend.ssd, we: load_namespace};
+    hw_in.ns.max_pages         = '{next: namespace_i.max_pages, we: load_namespace};
+    hw_in.ns_offset_low.value  = '{next: namespace_i.offset[31:0], we: load_namespace};
+    hw_in.ns_offset_high.value = '{next: namespace_i.offset[47:32], we: load_namespace};
+    hw_in.ns_size_low.value    = '{next: namespace_i.size[31:0], we: load_namespace};
+    hw_in.ns_size_high.value   = '{next: namespace_i.size[47:32], we: load_namespace};
+
+    hw_in.ssd_limit.commands      = '{next: ssd_limit_i, we: load_ssd};
+    hw_in.in_flight.commands.next = in_flight_q;
+
+    hw_in.mailbox.valid.next        = mailbox_i.valid;
+    hw_in.mailbox.from_host.next    = mailbox_i.from_host;
+    hw_in.mailbox.has_data.next     = mailbox_i.has_data;
+    hw_in.mailbox.conn.next         = mailbox_i.conn;
+    hw_in.mailbox_length.bytes.next = mailbox_i.length;
+    for (int i = 0; i < $size(hw_in.sqe); i++) hw_in.sqe[i].value.next = mailbox_i.sqe[32*i+:32];
+    hw_in.data.rd_ack  = window_done_i && !window_o.write;
+    hw_in.data.wr_ack  = window_done_i && window_o.write;
+    hw_in.data.rd_data = window_rdata_i;
+
+    hw_in.overflow.valid.next = overflow_valid;
+    hw_in.overflow.conn.next  = overflow_conn;
+
+    hw_in.read_pages.free.next         = levels_i.read_pages;
+    hw_in.write_pages.free.next        = levels_i.write_pages;
+    hw_in.daemon_read_pages.free.next  = levels_i.daemon_read_pages;
+    hw_in.daemon_write_pages.free.next = levels_i.daemon_write_pages;
+    hw_in.tags.free.next               = levels_i.tags;
+    hw_in.entries.used.next            = entries_used_i;
+    hw_in.commands_accepted.count.incr = accepted_i;
+    hw_in.commands_dropped.count.incr  = dropped_i;
+    hw_in.commands_failed.count.incr   = failed_i;
+  end
+
+  target_regs u_regs (
+    .clk     (clk_i),
+    .rst     (rst_i),
+    .req_i   (req_q),
+    .rsp_o   (reg_rsp_o),
+    .hwif_in (hw_in),
+    .hwif_out(hw_out)
+  );
+
+  // A queue overflows once between two openings, so this fills only if the daemon ignores it.
+  stream_fifo #(.data_t(conn_t), .Depth(Connections)) u_overflows (
+    .clk_i, .rst_i,
+    .in_valid_i (overflow_valid_i),
+    .in_ready_o (),
+    .in_data_i  (overflow_conn_i),
+    .out_valid_o(overflow_valid),
+    .out_ready_i(control_o.valid && control_o.op == CLEAR_OVERFLOW),
+    .out_data_o (overflow_conn),
+    .level_o    ()
+  );
+endmodule

@@ -1,0 +1,172 @@
+// Keeps the queue entries. When a command has its tag, it hands the later stages their records of
+// it and starts it, in three cycles. It also reads entries for the mailbox and the range checker.
+module target_launcher
+  import bridge_pkg::*;
+  import nvme_pkg::*;
+  import page_pkg::*;
+  import target_pkg::*;
+(
+  input  logic          clk_i,
+  input  logic          rst_i,
+  output logic          idle_o,
+
+  input  logic          store_i,
+  input  entry_t        store_entry_i,
+  input  command_t      store_command_i,
+
+  input  charge_t       charge_i,
+  input  tag_t          charge_tag_i,
+
+  input  logic          granted_valid_i,
+  output logic          granted_ready_o,
+  input  tagged_entry_t granted_i,
+
+  input  logic          slotted_valid_i,
+  output logic          slotted_ready_o,
+  input  tagged_entry_t slotted_i,
+
+  // A reader holds its request until its bit of read_done_o, which is when command_o is valid.
+  input  logic [1:0]    read_i,
+  input  entry_t        read_entry_i[2],
+  output logic [1:0]    read_done_o,
+  output command_t      command_o,
+
+  output launch_t       launch_o,
+  output account_t      account_o,
+  output return_path_t  return_path_o,
+  output ssd_command_t  ssd_command_o,
+
+  output logic          start_valid_o,
+  input  logic          start_ready_i,
+  output event_t        start_o
+);
+  typedef struct packed {
+    share_e      share;
+    page_count_t cost;
+  } grant_t;
+
+  logic          slotted_valid, free, take_slotted, reading_q, loaded_q, slotted_last_q;
+  logic [1:0]    reader, reader_q;
+  tagged_entry_t slotted, chosen, chosen_q;
+  command_t      stored;
+  grant_t        grant;
+
+  logic [$clog2(PagesPerPool):0] slotted_level;
+
+  assign free   = !reading_q && !loaded_q;
+  assign reader = read_i[0] ? 2'b01 : read_i;
+  assign idle_o = free && slotted_level == '0 && !start_valid_o;
+
+  assign take_slotted    = read_i == '0 && slotted_valid && !(granted_valid_i && slotted_last_q);
+  assign granted_ready_o = free && read_i == '0 && !take_slotted;
+
+  always_comb begin
+    chosen = take_slotted ? slotted : granted_i;
+    if (read_i != '0) chosen.entry = read_entry_i[!read_i[0]];
+  end
+
+  assign read_done_o = loaded_q ? reader_q : '0;
+  assign launch_o    = '{valid: loaded_q && reader_q == '0 && !start_valid_o, tag: chosen_q.tag};
+
+  assign account_o = '{
+      holding: '{
+          conn: command_o.conn, accepted: command_o.accepted, share: grant.share, cost: grant.cost
+      },
+      entry: chosen_q.entry,
+      route: command_o.route,
+      usage: command_o.usage
+  };
+
+  assign return_path_o = '{
+      remote: command_o.answer ? '0 : command_o.sqe.dptr,
+      length: command_o.length,
+      cid: command_o.sqe.cid,
+      dw0: command_o.answer ? command_o.sqe.cdw10 : '0
+  };
+
+  // The whitelist: no other bit from the host reaches the SSD.
+  io_cdw12_t        cdw12;
+  dsm_cdw11_cdw10_t dsm;
+
+  assign cdw12 = command_o.sqe.cdw12;
+  assign dsm   = {command_o.sqe.cdw11, command_o.sqe.cdw10};
+
+  always_comb begin
+    ssd_command_o     = '0;
+    ssd_command_o.opc = command_o.sqe.opc;
+    if (command_o.route == ROUTE_DSM) begin
+      ssd_command_o.nlb    = 16'(dsm.nr);
+      ssd_command_o.deac   = dsm.ad;
+      ssd_command_o.length = (transfer_bytes_t'(dsm.nr) + 1'b1) << $clog2(DsmRangeBytes);
+    end else if (command_o.sqe.opc != OpcFlush) begin
+      ssd_command_o.slba   = lba_t'({command_o.sqe.cdw15, command_o.sqe.cdw14});
+      ssd_command_o.nlb    = cdw12.nlb;
+      ssd_command_o.fua    = cdw12.fua;
+      ssd_command_o.lr     = cdw12.lr;
+      ssd_command_o.deac   = cdw12.deac && command_o.sqe.opc == OpcWriteZeroes;
+      ssd_command_o.length = command_o.length;
+    end
+  end
+
+  logic begin_read;
+
+  assign begin_read = free && (read_i != '0 || slotted_valid || granted_valid_i);
+
+  always_ff @(posedge clk_i) begin
+    if (begin_read) begin
+      chosen_q       <= chosen;
+      reader_q       <= reader;
+      slotted_last_q <= take_slotted;
+    end
+    if (reading_q) command_o <= stored;
+    if (launch_o.valid) begin
+      start_o <= '{
+          tag: chosen_q.tag,
+          kind: command_o.accepted ? EV_START : EV_ABANDON,
+          status: command_o.status,
+          from_daemon: 1'b0
+      };
+    end
+    reading_q     <= begin_read;
+    loaded_q      <= reading_q || (loaded_q && reader_q == '0 && start_valid_o);
+    start_valid_o <= launch_o.valid || (start_valid_o && !start_ready_i);
+    if (rst_i) begin
+      reading_q      <= 1'b0;
+      loaded_q       <= 1'b0;
+      start_valid_o  <= 1'b0;
+      slotted_last_q <= 1'b0;
+    end
+  end
+
+  // Deep enough for every slot, so that arriving commands never wait for the transmit side.
+  stream_fifo #(.data_t(tagged_entry_t), .Depth(PagesPerPool)) u_slotted (
+    .clk_i, .rst_i,
+    .in_valid_i (slotted_valid_i),
+    .in_ready_o (slotted_ready_o),
+    .in_data_i  (slotted_i),
+    .out_valid_o(slotted_valid),
+    .out_ready_i(free && take_slotted),
+    .out_data_o (slotted),
+    .level_o    (slotted_level)
+  );
+
+  ram #(.data_t(command_t), .Depth(QueueEntries), .Style("ultra")) u_entries (
+    .clk_i,
+    .write_i     (store_i),
+    .write_addr_i(store_entry_i),
+    .write_data_i(store_command_i),
+    .read_i      (begin_read),
+    .read_addr_i (chosen.entry),
+    .read_data_o (stored)
+  );
+
+  ram #(.data_t(grant_t), .Depth(Tags)) u_grants (
+    .clk_i,
+    .write_i     (charge_i.valid),
+    .write_addr_i(charge_tag_i),
+    .write_data_i(grant_t'{share: charge_i.share, cost: charge_i.cost}),
+    .read_i      (reading_q),
+    .read_addr_i (chosen_q.tag),
+    .read_data_o (grant)
+  );
+endmodule

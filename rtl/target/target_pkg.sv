@@ -1,0 +1,322 @@
+// What the stages of the target tell each other. docs/target.md shows how they connect.
+package target_pkg;
+  import bridge_pkg::*;
+  import nvme_pkg::*;
+  import page_pkg::*;
+
+  localparam int Nsids = 32;
+  localparam int SpareEntries = 64;  // Not for granting: dropped commands pass through them.
+  localparam int SlotsPerHolder = 128;
+
+  typedef logic [$clog2(QueueEntries)-1:0] entry_t;
+  typedef logic [$clog2(Namespaces)-1:0] ns_t;
+  typedef logic [$clog2(MaxQueueDepth)-1:0] queue_index_t;
+  typedef logic [47:0] lba_t;
+  typedef logic [11:0] count_t;
+
+  // The daemon's tables. target_regs.rdl describes their fields and the operations.
+
+  typedef enum logic [3:0] {
+    LOAD_QUEUE,
+    STORE_QUEUE,
+    LOAD_MAP,
+    STORE_MAP,
+    LOAD_NAMESPACE,
+    STORE_NAMESPACE,
+    LOAD_SSD,
+    STORE_SSD,
+    COMPLETE,
+    FETCH,
+    PARK,
+    DEFER,
+    ANSWER,
+    CLEAR_OVERFLOW
+  } control_op_e;
+
+  // `valid` is a pulse. The rest, and all staging registers, hold until the operation is done.
+  typedef struct packed {
+    logic        valid;
+    control_op_e op;
+    conn_t       index;
+    logic [7:0]  nsid;
+  } control_t;
+
+  typedef enum logic [1:0] {
+    QUEUE_OFF,
+    QUEUE_NEW,
+    QUEUE_ADMIN,
+    QUEUE_IO
+  } queue_state_e;
+
+  typedef struct packed {
+    queue_state_e state;
+    logic         no_sqhd;
+    queue_index_t sqsize;  // Zero-based.
+    conn_t        controller;
+    logic [15:0]  sqid;
+  } queue_t;
+
+  typedef struct packed {
+    logic [9:0]  in_flight;
+    logic        overflowed;
+    logic [15:0] activity;
+  } queue_status_t;
+
+  typedef struct packed {
+    status_t status;
+    logic    may_write;
+    logic    may_read;
+    ns_t     ns;
+  } map_t;
+
+  typedef struct packed {
+    logic is_local;  // No SSD is involved; `ssd` is then 0.
+    ssd_t ssd;
+  } backend_t;
+
+  localparam backend_t LocalBackend = '{is_local: 1'b1, ssd: '0};
+
+  typedef struct packed {
+    logic        enabled;
+    backend_t    backend;
+    logic        block_4k;
+    logic        compare;
+    logic        write_zeroes;
+    logic        dsm;
+    page_count_t max_pages;
+    lba_t        offset;
+    lba_t        size;
+  } namespace_t;
+
+  typedef struct packed {
+    status_t         status;
+    logic [15:0]     cid;
+    logic [31:0]     dw0;
+    logic [31:0]     dw1;
+    transfer_bytes_t length;
+  } daemon_reply_t;
+
+  // Parts of the NVMe commands that the target reads.
+
+  typedef struct packed {
+    logic        lr;
+    logic        fua;
+    logic [3:0]  prinfo;
+    logic        deac;
+    logic [8:0]  other;
+    logic [15:0] nlb;
+  } io_cdw12_t;
+
+  typedef struct packed {
+    logic [28:0] reserved;
+    logic        ad;
+    logic [1:0]  hints;
+    logic [23:0] reserved_cdw10;
+    logic [7:0]  nr;
+  } dsm_cdw11_cdw10_t;
+
+  localparam int DsmRangeBytes = 16;
+
+  // A command on its way.
+
+  // Where a command's tag and pages come from. The first three are scheduled by SSD too.
+  typedef enum logic [2:0] {
+    SHARE_READ,
+    SHARE_WRITE,         // Solicited.
+    SHARE_BARE,          // I/O without data, and refusals on I/O queues.
+    SHARE_REPLY,         // Keep Alive, ANSWER, and refusals on other queues.
+    SHARE_DAEMON_READ,   // Also the daemon's commands without data.
+    SHARE_DAEMON_WRITE,
+    SHARE_SLOT_IO,
+    SHARE_SLOT_ADMIN
+  } share_e;
+
+  localparam int Shares = 8;
+  localparam int IoShares = 3;
+  localparam int QueuedShares = 6;
+
+  function automatic logic is_io(share_e share);
+    return share inside {SHARE_READ, SHARE_WRITE, SHARE_BARE};
+  endfunction
+
+  function automatic logic is_slot(share_e share);
+    return share inside {SHARE_SLOT_IO, SHARE_SLOT_ADMIN};
+  endfunction
+
+  function automatic logic uses_to_net(share_e share);
+    return share inside {SHARE_READ, SHARE_DAEMON_READ};
+  endfunction
+
+  function automatic logic uses_to_ssd(share_e share);
+    return share inside {SHARE_WRITE, SHARE_DAEMON_WRITE, SHARE_SLOT_IO, SHARE_SLOT_ADMIN};
+  endfunction
+
+  typedef enum logic [1:0] {
+    ROUTE_REPLY,  // Nothing to do but answer.
+    ROUTE_DAEMON,
+    ROUTE_IO,
+    ROUTE_DSM
+  } route_e;
+
+  // What a command is counted against from its arrival to its end.
+  typedef struct packed {
+    logic     slot;
+    backend_t backend;
+    logic     mapped;
+    ns_t      ns;
+  } usage_t;
+
+  typedef struct packed {
+    fabric_pkg::fabric_cmd_t cmd;
+    logic                    answer;  // The daemon's ANSWER, with dw0 in cdw10.
+    queue_state_e            state;
+    logic                    nsid_valid;
+    map_t                    map;
+    namespace_t              ns;
+  } arrival_t;
+
+  // The contents of a queue entry. For I/O, cdw15 and cdw14 of `sqe` are replaced with the first
+  // block on the SSD. For Dataset Management that is the slice's offset, and mptr is its size.
+  typedef struct packed {
+    conn_t           conn;
+    logic            accepted;  // Otherwise it only brings a slot back.
+    logic            answer;
+    route_e          route;
+    status_t         status;
+    usage_t          usage;
+    transfer_bytes_t length;
+    sqe_t            sqe;
+  } command_t;
+
+  // A waiting command. Its cost is its pages, or 1 if it needs none.
+  typedef struct packed {
+    entry_t      id;
+    page_count_t cost;
+  } claim_t;
+
+  typedef struct packed {
+    entry_t      id;
+    page_count_t cost;
+    share_e      share;
+    backend_t    backend;
+  } ticket_t;
+
+  typedef struct packed {
+    entry_t entry;
+    tag_t   tag;
+  } tagged_entry_t;
+
+  typedef struct packed {
+    logic        valid;
+    share_e      share;
+    page_count_t cost;
+  } charge_t;
+
+  // All that a tag must give back.
+  typedef struct packed {
+    conn_t       conn;
+    logic        accepted;
+    share_e      share;
+    page_count_t cost;
+  } holding_t;
+
+  typedef struct packed {
+    holding_t holding;
+    entry_t   entry;
+    route_e   route;
+    usage_t   usage;
+  } account_t;
+
+  typedef struct packed {
+    sgl_keyed_t      remote;
+    transfer_bytes_t length;
+    logic [15:0]     cid;
+    logic [31:0]     dw0;
+  } return_path_t;
+
+  typedef struct packed {
+    logic [7:0]      opc;
+    lba_t            slba;
+    logic [15:0]     nlb;
+    logic            fua;
+    logic            lr;
+    logic            deac;
+    transfer_bytes_t length;
+  } ssd_command_t;
+
+  // A command that has its tag, for the stages that keep records by tag. `valid` is a pulse.
+  typedef struct packed {
+    logic valid;
+    tag_t tag;
+  } launch_t;
+
+  typedef enum logic [2:0] {
+    EV_START,
+    EV_FETCH,
+    EV_FETCHED,
+    EV_RANGES_CHECKED,
+    EV_COMPLETED,  // By the SSD.
+    EV_RESPOND,
+    EV_SEND,
+    EV_ABANDON     // End without a word to the host.
+  } event_kind_e;
+
+  typedef struct packed {
+    tag_t        tag;
+    event_kind_e kind;
+    status_t     status;
+    logic        from_daemon;  // The completion's dwords and length are in daemon_reply_t.
+  } event_t;
+
+  typedef enum logic [1:0] {
+    SAY_FETCH,
+    SAY_SEND,
+    SAY_RESPOND,
+    SAY_NOTHING
+  } message_kind_e;
+
+  typedef struct packed {
+    tag_t          tag;
+    message_kind_e kind;
+    status_t       status;
+    logic          zeros;
+    logic          from_daemon;
+  } message_t;
+
+  typedef struct packed {
+    message_t    message;
+    conn_t       conn;
+    logic        live;  // The queue is on.
+    logic [15:0] sqid;
+    logic [15:0] sqhd;
+  } stamped_t;
+
+  typedef enum logic [1:0] {
+    ARRIVE_COMMAND,
+    ARRIVE_ANSWER,
+    ARRIVE_DISCARD
+  } arrive_kind_e;
+
+  typedef struct packed {
+    tagged_entry_t command;
+    logic          from_host;
+    logic          has_data;
+  } mail_t;
+
+  typedef struct packed {
+    logic            valid;
+    logic            from_host;
+    logic            has_data;
+    conn_t           conn;
+    transfer_bytes_t length;
+    sqe_t            sqe;
+  } mailbox_t;
+
+  typedef struct packed {
+    count_t read_pages;
+    count_t write_pages;
+    count_t daemon_read_pages;
+    count_t daemon_write_pages;
+    count_t tags;
+  } levels_t;
+endpackage

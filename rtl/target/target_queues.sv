@@ -1,0 +1,231 @@
+// Each connection's queue: whether it accepts a command, its SQHD, its counts and its slot hold.
+// An operation takes one cycle, or two if it moves a slot, and never waits for an output.
+module target_queues
+  import bridge_pkg::*;
+  import fabric_pkg::*;
+  import target_pkg::*;
+(
+  input  logic          clk_i,
+  input  logic          rst_i,
+  output logic          idle_o,
+
+  input  logic          message_valid_i,
+  output logic          message_ready_o,
+  input  conn_t         message_conn_i,
+  input  message_t      message_i,
+  input  usage_t        message_usage_i,
+  output logic          stamped_valid_o,  // The sender makes sure of room for it.
+  output stamped_t      stamped_o,
+
+  input  logic          arrive_valid_i,
+  output logic          arrive_ready_o,
+  input  conn_t         arrive_conn_i,
+  input  arrive_kind_e  arrive_kind_i,
+  input  usage_t        arrive_usage_i,
+  output logic          verdict_valid_o,
+  output logic          accepted_o,
+
+  input  logic          release_valid_i,
+  output logic          release_ready_o,
+  input  conn_t         release_conn_i,
+
+  output logic          slot_hold_valid_o,
+  output slot_hold_t    slot_hold_o,
+  output logic          overflow_valid_o,
+  output conn_t         overflow_conn_o,
+
+  input  control_t      control_i,
+  output logic          control_done_o,
+  input  queue_t        queue_i,
+  output queue_t        queue_o,
+  output queue_status_t queue_status_o,
+  output logic [15:0]   ns_in_flight_o
+);
+  // A host may send a whole new queue of commands in the segment that acknowledges the last one's
+  // responses, and those commands can get here before the releases do.
+  localparam int UnacknowledgedSlack = 8;
+
+  typedef logic [$clog2(MaxQueueDepth):0] depth_t;
+
+  typedef struct packed {
+    queue_t        setup;
+    queue_status_t status;
+    logic [9:0]    max_in_flight;
+    queue_index_t  sqhd;
+    depth_t        unanswered;
+    logic [9:0]    slots;
+    backend_t      slot_backend;  // Of the latest command with a slot.
+    logic          held;
+  } ctx_t;
+
+  typedef enum logic [1:0] {
+    DO_MESSAGE,
+    DO_ARRIVE,
+    DO_RELEASE,
+    DO_CONTROL
+  } kind_e;
+
+  typedef struct packed {
+    kind_e        kind;
+    arrive_kind_e arrive;
+    message_t     message;
+    usage_t       usage;
+  } op_t;
+
+  logic  ready, valid, engine_idle, control_waits_q, control_ready, holding_q, done;
+  logic  first, live, command, full, accept, ends, answers, hold, counted_q, crowded;
+  conn_t in_conn, conn;
+  op_t   in_op, op;
+  ctx_t  ctx, next;
+  logic  usage_idle, usage_valid_q, usage_up_q, usage_down_q;
+
+  usage_t     usage_q;
+  logic [1:0] control_done_q;
+
+  assign message_ready_o = ready;
+  assign arrive_ready_o  = message_ready_o && !message_valid_i;
+  assign release_ready_o = arrive_ready_o && !arrive_valid_i;
+  assign control_ready   = release_ready_o && !release_valid_i;
+  assign control_done_o  = control_done_q[1];
+  assign idle_o          = engine_idle && usage_idle && !usage_valid_q && !slot_hold_valid_o;
+
+  always_comb begin
+    in_op = '{kind: DO_MESSAGE, arrive: arrive_kind_i, message: message_i, usage: '0};
+    if (message_valid_i) begin
+      in_conn = message_conn_i;
+      if (message_i.kind != SAY_FETCH) in_op.usage = message_usage_i;
+    end else if (arrive_valid_i) begin
+      in_conn     = arrive_conn_i;
+      in_op.kind  = DO_ARRIVE;
+      in_op.usage = arrive_usage_i;
+    end else if (release_valid_i) begin
+      in_conn    = release_conn_i;
+      in_op.kind = DO_RELEASE;
+    end else begin
+      in_conn        = control_i.index;
+      in_op.kind     = DO_CONTROL;
+      in_op.usage.ns = ns_t'(control_i.index);
+    end
+  end
+
+  assign first   = valid && !holding_q;
+  assign done    = holding_q || !op.usage.slot;
+  assign live    = ctx.setup.state != QUEUE_OFF && !ctx.status.overflowed;
+  assign command = first && op.kind == DO_ARRIVE && op.arrive == ARRIVE_COMMAND && live;
+  assign full    = ctx.unanswered > depth_t'(ctx.setup.sqsize)
+                   || ctx.status.in_flight >= ctx.max_in_flight;
+  assign accept  = (command && !full)
+                   || (first && op.kind == DO_ARRIVE && op.arrive == ARRIVE_ANSWER && live
+                       && ctx.unanswered != '0);
+  assign ends    = first && op.kind == DO_MESSAGE && op.message.kind != SAY_FETCH;
+  assign answers = ends && op.message.kind != SAY_NOTHING;
+  assign hold    = ctx.slots >= 10'(SlotsPerHolder) || (ctx.slots != '0 && crowded);
+
+  always_comb begin
+    next = ctx;
+    if (command) next.status.activity = ctx.status.activity + 1'b1;
+    if (command && full) next.status.overflowed = 1'b1;
+    if (command && !full) next.unanswered = ctx.unanswered + 1'b1;
+    if (accept) next.status.in_flight = ctx.status.in_flight + 1'b1;
+    if (accept && op.usage.slot) begin
+      next.slots        = ctx.slots + 1'b1;
+      next.slot_backend = op.usage.backend;
+    end
+
+    if (ends && op.usage.slot) next.slots = ctx.slots - 1'b1;
+    if (answers) begin
+      next.unanswered = ctx.unanswered - 1'b1;
+      next.sqhd = ctx.setup.state == QUEUE_NEW || ctx.sqhd >= ctx.setup.sqsize ? '0 : ctx.sqhd + 1'b1;
+    end
+    if (op.kind == DO_RELEASE) next.status.in_flight = ctx.status.in_flight - 1'b1;
+    if (holding_q && counted_q) next.held = hold;
+
+    if (op.kind == DO_CONTROL && control_i.op == STORE_QUEUE) begin
+      next.setup         = queue_i;
+      next.max_in_flight = 10'({queue_i.sqsize, 1'b0}) + 10'(2 + UnacknowledgedSlack);
+      if (ctx.setup.state == QUEUE_OFF && queue_i.state != QUEUE_OFF) begin
+        next.sqhd              = '0;
+        next.unanswered        = '0;
+        next.status.overflowed = 1'b0;
+      end
+    end
+  end
+
+  assign stamped_valid_o = first && op.kind == DO_MESSAGE;
+  assign stamped_o = '{
+      message: op.message,
+      conn: conn,
+      live: live,
+      sqid: ctx.setup.sqid,
+      sqhd: ctx.setup.no_sqhd ? '1 : 16'(next.sqhd)
+  };
+
+  always_ff @(posedge clk_i) begin
+    holding_q         <= valid && !done;
+    verdict_valid_o   <= first && op.kind == DO_ARRIVE;
+    overflow_valid_o  <= command && full;
+    slot_hold_valid_o <= holding_q && counted_q && hold != ctx.held;
+    usage_valid_q     <= accept || ends || (valid && op.kind == DO_CONTROL);
+    control_done_q    <= {control_done_q[0], usage_valid_q && !usage_up_q && !usage_down_q};
+    if (control_ready) control_waits_q <= 1'b0;
+    if (control_i.valid && control_i.op inside {LOAD_QUEUE, STORE_QUEUE, LOAD_NAMESPACE}) begin
+      control_waits_q <= 1'b1;
+    end
+
+    if (valid) begin
+      counted_q       <= accept || ends;
+      usage_q         <= op.usage;
+      usage_up_q      <= accept;
+      usage_down_q    <= ends;
+      overflow_conn_o <= conn;
+      slot_hold_o     <= '{conn: conn, hold: hold};
+    end
+    if (first && op.kind == DO_ARRIVE) accepted_o <= accept;
+    if (valid && op.kind == DO_CONTROL && control_i.op == LOAD_QUEUE) begin
+      queue_o        <= ctx.setup;
+      queue_status_o <= ctx.status;
+    end
+
+    if (rst_i) begin
+      holding_q         <= 1'b0;
+      verdict_valid_o   <= 1'b0;
+      overflow_valid_o  <= 1'b0;
+      slot_hold_valid_o <= 1'b0;
+      usage_valid_q     <= 1'b0;
+      control_waits_q   <= 1'b0;
+      control_done_q    <= '0;
+    end
+  end
+
+  context_engine #(.ctx_t(ctx_t), .op_t(op_t), .Depth(Connections)) u_table (
+    .clk_i, .rst_i,
+    .in_valid_i(message_valid_i || arrive_valid_i || release_valid_i || control_waits_q),
+    .in_ready_o(ready),
+    .in_id_i   (in_conn),
+    .in_op_i   (in_op),
+    .valid_o   (valid),
+    .id_o      (conn),
+    .op_o      (op),
+    .ctx_o     (ctx),
+    .ctx_i     (next),
+    .done_i    (done),
+    .idle_o    (engine_idle)
+  );
+
+  target_usage u_usage (
+    .clk_i, .rst_i,
+    .idle_o        (usage_idle),
+    .valid_i       (usage_valid_q),
+    .up_i          (usage_up_q),
+    .down_i        (usage_down_q),
+    .usage_i       (usage_q),
+    .ns_in_flight_o,
+    .backend_i     (ctx.slot_backend),
+    .crowded_o     (crowded)
+  );
+
+`ifndef SYNTHESIS
+  released_once: assert property (@(posedge clk_i) disable iff (rst_i)
+    valid && op.kind == DO_RELEASE |-> ctx.status.in_flight != '0);
+`endif
+endmodule

@@ -1,0 +1,191 @@
+// Sends a command to its next step whenever something happens to it, and ends it.
+// An event takes two cycles, or as long as its slowest receiver.
+module target_router
+  import bridge_pkg::*;
+  import backend_pkg::*;
+  import fabric_pkg::*;
+  import nvme_pkg::*;
+  import page_pkg::*;
+  import target_pkg::*;
+(
+  input  logic          clk_i,
+  input  logic          rst_i,
+  output logic          idle_o,
+
+  input  launch_t       launch_i,
+  input  account_t      account_i,
+
+  input  logic          complete_valid_i,
+  output logic          complete_ready_o,
+  input  completion_t   complete_i,
+
+  input  logic          fetched_valid_i,
+  output logic          fetched_ready_o,
+  input  fetched_t      fetched_i,
+
+  // A fetch that was never sent, because its queue is off.
+  input  logic          unfetched_valid_i,
+  output logic          unfetched_ready_o,
+  input  tag_t          unfetched_i,
+
+  input  logic [2:0]    event_valid_i,  // The lowest goes first.
+  output logic [2:0]    event_ready_o,
+  input  event_t        event_i[3],
+
+  // The command in hand, for all of the outputs below.
+  output account_t      account_o,
+  output message_t      message_o,
+
+  output logic          message_valid_o,
+  input  logic          message_ready_i,
+  output logic          submit_valid_o,
+  input  logic          submit_ready_i,
+  output logic          completed_valid_o,
+  input  logic          completed_ready_i,
+  output logic          ssd_credit_valid_o,
+  input  logic          ssd_credit_ready_i,
+
+  // Pulses.
+  output logic          mail_valid_o,
+  output mail_t         mail_o,
+  output logic          ranges_valid_o,
+  output charge_t       end_o
+);
+  logic     fetched_valid, found_q, busy, take, load, has_data_q, end_q;
+  fetched_t fetched;
+  event_t   chosen, event_q;
+  account_t account;
+
+  logic [$clog2(Tags):0] fetched_level;
+
+  assign busy   = message_valid_o || submit_valid_o || completed_valid_o || ssd_credit_valid_o;
+  assign load   = found_q && !busy;
+  assign idle_o = !found_q && !busy && fetched_level == '0 && !mail_valid_o && !ranges_valid_o;
+
+  assign complete_ready_o  = !found_q || !busy;
+  assign unfetched_ready_o = !fetched_valid_i;
+  assign take = complete_ready_o && (complete_valid_i || fetched_valid || event_valid_i != '0);
+
+  always_comb begin
+    event_ready_o = '0;
+    chosen        = '{tag: fetched.tag, kind: EV_FETCHED, status: StatusSuccess, from_daemon: 1'b0};
+    if (complete_valid_i) begin
+      chosen.tag    = complete_i.tag;
+      chosen.kind   = EV_COMPLETED;
+      chosen.status = complete_i.status;
+    end else if (fetched_valid) begin
+      if (fetched.result == FETCH_CORRUPT) begin
+        chosen.kind   = EV_RESPOND;
+        chosen.status = StatusTransientTransportError;
+      end else if (fetched.result != FETCH_OK) begin
+        chosen.kind = EV_ABANDON;
+      end
+    end else begin
+      automatic logic [1:0] source = event_valid_i[0] ? 2'd0 : event_valid_i[1] ? 2'd1 : 2'd2;
+      chosen                = event_i[source];
+      event_ready_o[source] = complete_ready_o;
+    end
+  end
+
+  typedef enum logic [2:0] {
+    TO_FETCH,
+    TO_DAEMON,
+    TO_RANGES,
+    TO_SSD,
+    TO_END
+  } step_e;
+
+  step_e         step, execute;
+  message_kind_e say;
+  share_e        share;
+
+  assign share   = account.holding.share;
+  assign execute = account.usage.backend.is_local ? TO_END : TO_SSD;
+
+  always_comb begin
+    case (event_q.kind)
+      EV_START, EV_FETCHED: begin
+        if (account.route == ROUTE_REPLY) step = TO_END;
+        else if (account.route == ROUTE_DAEMON) step = TO_DAEMON;
+        else if (event_q.kind == EV_START && share == SHARE_WRITE) step = TO_FETCH;
+        else step = account.route == ROUTE_DSM ? TO_RANGES : execute;
+      end
+      EV_FETCH: step = TO_FETCH;
+      EV_RANGES_CHECKED: step = execute;
+      default: step = TO_END;
+    endcase
+
+    if (step == TO_FETCH) say = SAY_FETCH;
+    else if (event_q.kind == EV_ABANDON) say = SAY_NOTHING;
+    else if (event_q.status != StatusSuccess) say = SAY_RESPOND;
+    else say = share == SHARE_READ || event_q.kind == EV_SEND ? SAY_SEND : SAY_RESPOND;
+  end
+
+  assign end_o = '{valid: end_q, share: account_o.holding.share, cost: account_o.holding.cost};
+  assign mail_o = '{
+      command: '{entry: account_o.entry, tag: message_o.tag},
+      from_host: uses_to_ssd(account_o.holding.share),
+      has_data: has_data_q
+  };
+
+  always_ff @(posedge clk_i) begin
+    if (take) event_q <= chosen;
+    if (complete_ready_o) found_q <= take;
+
+    if (message_ready_i) message_valid_o <= 1'b0;
+    if (submit_ready_i) submit_valid_o <= 1'b0;
+    if (completed_ready_i) completed_valid_o <= 1'b0;
+    if (ssd_credit_ready_i) ssd_credit_valid_o <= 1'b0;
+    mail_valid_o   <= load && step == TO_DAEMON;
+    ranges_valid_o <= load && step == TO_RANGES;
+    end_q          <= load && step == TO_END;
+    if (load) begin
+      account_o  <= account;
+      has_data_q <= is_slot(share) || event_q.kind == EV_FETCHED;
+      message_o <= '{
+          tag: event_q.tag,
+          kind: say,
+          status: event_q.status,
+          zeros: share == SHARE_READ && account.usage.backend.is_local,
+          from_daemon: event_q.from_daemon
+      };
+      message_valid_o    <= step inside {TO_FETCH, TO_END};
+      submit_valid_o     <= step == TO_SSD;
+      completed_valid_o  <= event_q.kind == EV_COMPLETED;
+      ssd_credit_valid_o <= step == TO_END && is_io(share);
+    end
+
+    if (rst_i) begin
+      found_q            <= 1'b0;
+      message_valid_o    <= 1'b0;
+      submit_valid_o     <= 1'b0;
+      completed_valid_o  <= 1'b0;
+      ssd_credit_valid_o <= 1'b0;
+      mail_valid_o       <= 1'b0;
+      ranges_valid_o     <= 1'b0;
+      end_q              <= 1'b0;
+    end
+  end
+
+  // Has room for every tag, so a transport can answer fetches while it takes no operations.
+  stream_fifo #(.data_t(fetched_t), .Depth(Tags)) u_fetched (
+    .clk_i, .rst_i,
+    .in_valid_i (fetched_valid_i || unfetched_valid_i),
+    .in_ready_o (fetched_ready_o),
+    .in_data_i  (fetched_valid_i ? fetched_i : fetched_t'{tag: unfetched_i, result: FETCH_BROKEN}),
+    .out_valid_o(fetched_valid),
+    .out_ready_i(complete_ready_o && !complete_valid_i),
+    .out_data_o (fetched),
+    .level_o    (fetched_level)
+  );
+
+  ram #(.data_t(account_t), .Depth(Tags)) u_accounts (
+    .clk_i,
+    .write_i     (launch_i.valid),
+    .write_addr_i(launch_i.tag),
+    .write_data_i(account_i),
+    .read_i      (take),
+    .read_addr_i (chosen.tag),
+    .read_data_o (account)
+  );
+endmodule
