@@ -32,7 +32,7 @@ $(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/ca
 	@mkdir -p $(@D)
 	python tools/rtl_sources.py card_top $(CARD_DIR)/card_top.sv > $(@D)/sources.f
 	$(CARD_VERILATE) $(CARD_VARIANT) --Mdir $(@D) -f $(@D)/sources.f
-	$(MAKE) --silent $(card_jobs) -C $(@D) -f Vcard_top.mk \
+	CCACHE_SLOPPINESS=pch_defines,time_macros $(MAKE) --silent $(card_jobs) -C $(@D) -f Vcard_top.mk \
 	  CXX=g++ AR=ar OBJCACHE=ccache OPT_FAST=-O2 OPT_GLOBAL=-O2
 	@touch $@
 

@@ -130,11 +130,20 @@ void NvmeTcpQueue::receive(ByteView bytes) {
   while (input_.size() >= sizeof(CommonHeader)) {
     auto header = load<CommonHeader>(input_.view());
     check_header(header);
+    if (header.type == kC2hData) count_arrived(header);
     if (input_.size() < header.plen) return;
     receive_pdu(header, input_.view().first(header.plen));
     input_.pop(header.plen);
     input_offset_ += header.plen;
+    arrived_ = 0;
   }
+}
+
+// Counting whole PDUs would blur the edges of the measured window.
+void NvmeTcpQueue::count_arrived(const CommonHeader& header) {
+  u32 arrived =
+      std::clamp<size_t>(input_.size(), header.pdo, header.plen - digest_bytes_) - header.pdo;
+  on_payload(arrived - std::exchange(arrived_, arrived));
 }
 
 void NvmeTcpQueue::check(bool condition, std::string_view problem) const {
@@ -200,7 +209,6 @@ void NvmeTcpQueue::receive_data(const CommonHeader& header, ByteView pdu) {
         "LAST_PDU belongs on a command's last data, and only there");
   check_digest(pdu, header.pdo, fields.length, "data");
   append(command.read_data, pdu.subspan(header.pdo, fields.length));
-  on_payload(fields.length);
 }
 
 void NvmeTcpQueue::receive_r2t(ByteView pdu) {

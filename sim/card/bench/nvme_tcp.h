@@ -31,6 +31,7 @@ class NvmeTcpQueue : public HostQueue {
   void send_pdu(u8 type, u8 flags, ByteView specific_header, ByteView data);
   void count_acknowledged(u64 total);
   void receive(ByteView bytes);
+  void count_arrived(const CommonHeader& header);
   void check(bool condition, std::string_view problem) const;
   void check_header(const CommonHeader& header) const;
   void check_digest(ByteView pdu, size_t start, size_t length, const char* which) const;
@@ -44,5 +45,6 @@ class NvmeTcpQueue : public HostQueue {
   u32 max_h2c_data_ = 0;  // Zero until the ICResp.
   ByteQueue input_;
   u64 input_offset_ = 0;
+  u32 arrived_ = 0;                      // Payload bytes of the current PDU already reported.
   std::deque<Range> payload_in_flight_;  // Stream offsets of write data not yet acknowledged.
 };

@@ -93,8 +93,12 @@ u64 TcpConnection::sendable() const {
   return flight() == 0 || usable >= max_snd_wnd_ / 2 ? usable : 0;
 }
 
+u64 TcpConnection::resendable() const {
+  return resend_due_ ? std::min({mss_, snd_max_ - snd_una_, snd_wnd_}) : 0;
+}
+
 bool TcpConnection::has_packet() const {
-  return syn_due_ || duplicate_acks_due_ || resend_due_ || probe_due_ || ack_due_ || sendable();
+  return syn_due_ || duplicate_acks_due_ || resendable() || probe_due_ || ack_due_ || sendable();
 }
 
 Bytes TcpConnection::next_packet() {
@@ -107,8 +111,9 @@ Bytes TcpConnection::next_packet() {
     duplicate_acks_due_--;
     return build(snd_max_, kAck, {}, {});
   }
-  if (std::exchange(resend_due_, false)) {
-    return build_data(snd_una_, std::min(mss_, snd_max_ - snd_una_));
+  if (u64 length = resendable()) {
+    resend_due_ = false;
+    return build_data(snd_una_, length);
   }
   if (u64 length = sendable()) {
     Bytes packet = build_data(snd_nxt_, length);

@@ -35,6 +35,7 @@ class TcpConnection : public Flow {
   u64 end() const { return std::max<u64>(snd_una_, 1) + unacknowledged_.size(); }
   u64 flight() const { return snd_nxt_ - snd_una_; }
   u64 sendable() const;
+  u64 resendable() const;
   Bytes build(u64 sequence, u8 flags, ByteView options, ByteView payload);
   Bytes build_data(u64 sequence, u64 length);
   void check(bool condition, const char* problem, ByteView packet) const;
