@@ -31,6 +31,7 @@ package bridge_pkg;
 
   // Adjacent bytes of a stream, wherever they happen to lie in a beat. Never empty.
   typedef struct packed {
+    logic        last;  // Of a frame or a delivery, on streams that have those.
     lane_t       lane;
     lane_count_t count;
     beat_t       data;
@@ -53,6 +54,11 @@ package bridge_pkg;
   // The lanes below `count`.
   function automatic lane_mask_t lanes_below(lane_count_t count);
     return ~({BeatBytes{1'b1}} << count);
+  endfunction
+
+  // How many beats hold `bytes` bytes that start in lane 0.
+  function automatic logic [8:0] beats_for(logic [13:0] bytes);
+    return 9'((15'(bytes) + 15'(BeatBytes - 1)) >> $clog2(BeatBytes));
   endfunction
 
   // `data` with the lanes outside `mask` cleared.

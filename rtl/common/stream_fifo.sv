@@ -2,9 +2,10 @@
 // Every output is a register. Up to 64 deep it uses LUT RAM and an item takes two cycles to pass;
 // deeper, block RAM and three. level_o counts all items held, the one on the output included.
 module stream_fifo #(
-  parameter  type data_t  = logic [7:0],
-  parameter  int  Depth   = 16,
-  localparam type level_t = logic [$clog2(Depth):0]
+  parameter  type data_t    = logic [7:0],
+  parameter  int  Depth     = 16,
+  parameter  bit  NeverFull = 1'b0,  // The user ignores in_ready_o; simulation checks that it may.
+  localparam type level_t   = logic [$clog2(Depth):0]
 ) (
   input  logic   clk_i,
   input  logic   rst_i,
@@ -75,6 +76,12 @@ module stream_fifo #(
       word_valid_q <= !rst_i && (stored || (word_valid_q && !advance));
       out_valid_o  <= !rst_i && (word_valid_q || !advance);
     end
+  end
+
+  if (NeverFull) begin : g_never_full
+`ifndef SYNTHESIS
+    nothing_lost: assert property (@(posedge clk_i) disable iff (rst_i) in_valid_i |-> in_ready_o);
+`endif
   end
 
   if (Depth < 4 || Depth != 2 ** $clog2(Depth)) begin : g_check

@@ -1,0 +1,74 @@
+// Judges a host's common header, in one cycle. The controller offers CPDA 0, so data must follow
+// the header and its digest at once.
+module nvme_tcp_header_check
+  import bridge_pkg::*;
+  import fabric_pkg::*;
+  import nvme_tcp_pkg::*;
+(
+  input  logic            clk_i,
+
+  input  logic            valid_i,
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  common_header_t  header_i,
+  input  options_t        options_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  output verdict_t        verdict_o,
+  output transfer_bytes_t data_bytes_o,
+  output logic            has_data_o,
+  output logic            needs_slot_o,
+  output slot_kind_e      slot_kind_o
+);
+  // Constants only, so that each use is a multiplexer and not an adder.
+  function automatic logic [31:0] pdu_bytes(logic is_command, int digests, int data_bytes);
+    int header_bytes = CommonBytes + SqeBytes;
+    unique case (digests)
+      0: return is_command ? header_bytes + data_bytes : ShortHeaderBytes + data_bytes;
+      1: return is_command ? header_bytes + data_bytes + DigestBytes : ShortHeaderBytes + data_bytes + DigestBytes;
+      default: return is_command ? header_bytes + data_bytes + 2 * DigestBytes : ShortHeaderBytes + data_bytes + 2 * DigestBytes;
+    endcase
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    if (valid_i) begin
+      automatic logic is_command = header_i.pdu_type == PduCapsuleCmd;
+      // Tells the two valid types apart by one bit; any other type is fatal whatever its length.
+      automatic logic is_long = (header_i.pdu_type & (PduCapsuleCmd ^ PduH2cData)) == '0;
+      automatic int digests = int'(options_i.hdgst) + int'(options_i.ddgst);
+      automatic logic [31:0] header_bytes = pdu_bytes(is_long, int'(options_i.hdgst), 0);
+      automatic logic [31:0] overhead = pdu_bytes(is_long, digests, 0);
+      automatic logic [31:0] limit = !is_long ? pdu_bytes(1'b0, digests, MaxTransferBytes) :
+          options_i.io ? pdu_bytes(1'b1, digests, PageBytes) : pdu_bytes(1'b1, digests, 2 * PageBytes);
+      automatic logic has_data = header_i.plen != header_bytes || !is_long;
+
+      data_bytes_o <= has_data ? transfer_bytes_t'(header_i.plen - overhead) : '0;
+      has_data_o   <= has_data;
+      needs_slot_o <= has_data && is_command;
+      slot_kind_o  <= options_i.io ? SLOT_IO : SLOT_ADMIN;
+
+      if (header_i.pdu_type == PduH2cTermReq) begin
+        verdict_o <= '{1'b1, FES_NONE, FEI_PDU_TYPE};
+      end else if (header_i.pdu_type == PduIcReq) begin
+        verdict_o <= '{1'b1, FES_SEQUENCE_ERROR, FEI_PDU_TYPE};
+      end else if (!is_command && header_i.pdu_type != PduH2cData) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PDU_TYPE};
+      end else if (32'(header_i.hlen) != pdu_bytes(is_long, 0, 0)) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_HLEN};
+      end else if (header_i.flags.hdgstf != options_i.hdgst) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_FLAGS};
+      end else if (!has_data) begin
+        verdict_o <= '{1'b0, FES_NONE, FEI_PDU_TYPE};
+      end else if (header_i.plen <= overhead || header_i.plen[1:0] != '0) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PLEN};
+      end else if (header_i.flags.ddgstf != options_i.ddgst) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_FLAGS};
+      end else if (32'(header_i.pdo) != header_bytes) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PDO};
+      end else if (header_i.plen > limit) begin
+        verdict_o <= '{1'b1, FES_DATA_LIMIT, FEI_PDU_TYPE};
+      end else begin
+        verdict_o <= '{1'b0, FES_NONE, FEI_PDU_TYPE};
+      end
+    end
+  end
+endmodule

@@ -1,0 +1,224 @@
+// NVMe/TCP PDUs (little-endian, so last field first), and what the parts of nvme_tcp exchange.
+package nvme_tcp_pkg;
+  import bridge_pkg::*;
+
+  localparam logic [7:0] PduIcReq = 8'h00;
+  localparam logic [7:0] PduH2cTermReq = 8'h02;
+  localparam logic [7:0] PduCapsuleCmd = 8'h04;
+  localparam logic [7:0] PduCapsuleResp = 8'h05;
+  localparam logic [7:0] PduH2cData = 8'h06;
+  localparam logic [7:0] PduC2hData = 8'h07;
+  localparam logic [7:0] PduR2t = 8'h09;
+
+  typedef struct packed {
+    logic [3:0] reserved;
+    logic       success;
+    logic       last_pdu;
+    logic       ddgstf;
+    logic       hdgstf;
+  } pdu_flags_t;
+
+  typedef struct packed {
+    logic [31:0] plen;
+    logic [7:0]  pdo;
+    logic [7:0]  hlen;
+    pdu_flags_t  flags;
+    logic [7:0]  pdu_type;
+  } common_header_t;
+
+  // The PDU-specific header of H2CData, C2HData (ttag reserved) and R2T (as R2TO and R2TL).
+  typedef struct packed {
+    logic [31:0] reserved;
+    logic [31:0] datal;
+    logic [31:0] datao;
+    logic [15:0] ttag;
+    logic [15:0] cccid;
+  } data_header_t;
+
+  // Every PDU that we send has a header of this shape; psh is a data_header_t or a cqe_t.
+  typedef struct packed {
+    logic [127:0]   psh;
+    common_header_t ch;
+  } short_header_t;
+
+  localparam int CommonBytes = $bits(common_header_t) / 8;
+  localparam int ShortHeaderBytes = $bits(short_header_t) / 8;
+  localparam int SqeBytes = $bits(nvme_pkg::sqe_t) / 8;
+  localparam int DigestBytes = 4;
+  localparam int MaxC2hBytes = 16384;  // Bounds what a resend must read again for a digest.
+
+  typedef enum logic [2:0] {
+    FES_NONE              = 3'd0,
+    FES_INVALID_FIELD     = 3'd1,
+    FES_SEQUENCE_ERROR    = 3'd2,
+    FES_HEADER_DIGEST     = 3'd3,
+    FES_DATA_OUT_OF_RANGE = 3'd4,
+    FES_DATA_LIMIT        = 3'd5
+  } fes_e;
+
+  // With FES_INVALID_FIELD, the offset of that field in the PDU.
+  typedef enum logic [4:0] {
+    FEI_PDU_TYPE = 5'd0,
+    FEI_FLAGS    = 5'd1,
+    FEI_HLEN     = 5'd2,
+    FEI_PDO      = 5'd3,
+    FEI_PLEN     = 5'd4,
+    FEI_CCCID    = 5'd8,
+    FEI_TTAG     = 5'd10,
+    FEI_DATAL    = 5'd16
+  } fei_e;
+
+  typedef struct packed {
+    logic fatal;
+    fes_e fes;
+    fei_e fei;
+  } verdict_t;
+
+  typedef struct packed {
+    conn_t          conn;
+    fes_e           fes;
+    fei_e           fei;
+    common_header_t header;
+  } fault_t;
+
+  typedef struct packed {
+    logic success;
+    logic io;
+    logic ddgst;
+    logic hdgst;
+  } options_t;
+
+  typedef enum logic [1:0] {
+    COMMAND_LOAD,
+    COMMAND_OPEN,
+    COMMAND_CHANGE
+  } command_e;
+
+  typedef struct packed {
+    conn_t    conn;
+    command_e kind;
+    options_t options;
+  } command_t;
+
+  // Receiving. The parser labels every byte; the last three labels mark events and have no bytes.
+  typedef enum logic [3:0] {
+    FIELD_COMMON,
+    FIELD_SQE,
+    FIELD_IDS,     // CCCID, TTAG and DATAO.
+    FIELD_EXTENT,  // DATAL and the reserved dword.
+    FIELD_HDGST,
+    FIELD_DATA,
+    FIELD_DDGST,
+    FIELD_OPEN,
+    FIELD_FAULT,
+    FIELD_CLOSE
+  } field_e;
+
+  typedef struct packed {
+    conn_t            conn;
+    field_e           field;
+    logic             starts_field;
+    logic             ends_field;
+    logic             ends_pdu;    // With ends_field.
+    logic             digested;    // A digest covers this field.
+    buffer_pkg::row_t row;
+    tag_t             tag;
+    logic             has_slot;
+    logic             ends_fetch;  // This H2CData PDU has the last of the data.
+    logic [13:0]      inline_bytes;
+    verdict_t         verdict;
+    common_header_t   header;
+  } label_t;
+
+  typedef struct packed {
+    logic [15-$bits(tag_t):0] generation;
+    tag_t                     tag;
+  } ttag_t;
+
+  typedef enum logic [2:0] {
+    TRANSFER_BEGIN,   // An R2T is about to go out.
+    TRANSFER_CLAIM,   // An H2CData header came.
+    TRANSFER_FINISH,  // That PDU's data is in the pages.
+    TRANSFER_OPEN,
+    TRANSFER_CLOSE,
+    TRANSFER_SWEEP
+  } transfer_op_e;
+
+  typedef struct packed {
+    transfer_op_e    kind;
+    conn_t           conn;
+    ttag_t           ttag;
+    logic [15:0]     cid;
+    logic [31:0]     offset;
+    transfer_bytes_t length;
+    logic            corrupt;
+    logic            ends_fetch;
+  } transfer_op_t;
+
+  // Sending. A connection's unacknowledged stream is a linked list of items. An item is an R2T, a
+  // C2HData PDU, a CapsuleResp, or the last two together, and holds all that their bytes depend on.
+  // Each connection has one blank item; each tag has an R2T and a response, or a read's PDUs.
+  localparam int Items = 8192;
+
+  typedef logic [$clog2(Items)-1:0] item_id_t;
+  typedef logic [14:0] item_bytes_t;
+
+  typedef struct packed {
+    item_id_t        next;
+    item_bytes_t     size;
+    logic            is_r2t;
+    logic            has_data;
+    logic            has_response;
+    logic            releases;  // The command's last item.
+    logic            hdgst;
+    logic            ddgst;
+    logic            zeros;
+    ttag_t           ttag;
+    logic [2:0]      part;      // The data's offset, in units of MaxC2hBytes.
+    transfer_bytes_t length;    // Of the data, or asked for by the R2T.
+    nvme_pkg::cqe_t  cqe;
+  } item_t;
+
+  // Bytes `from` up to `to` of an item; or none, and the release of its tag.
+  typedef struct packed {
+    logic        release_only;
+    item_bytes_t from;
+    item_bytes_t to;
+    item_t       item;
+  } slice_t;
+
+  typedef enum logic [1:0] {
+    PIECE_HEADER,
+    PIECE_ROW,
+    PIECE_DIGEST
+  } piece_e;
+
+  // One chunk of the stream, before its row or data digest has arrived.
+  typedef struct packed {
+    piece_e        kind;
+    lane_t         lane;
+    lane_count_t   count;
+    logic [31:0]   hdgst;
+    short_header_t header;
+  } piece_t;
+
+  // What to do with a row that is being read.
+  typedef struct packed {
+    logic       zeros;
+    logic       sent;      // A PIECE_ROW waits for it.
+    logic       digested;
+    logic       first;
+    logic       last;
+    logic [3:0] unused_dwords;
+  } row_use_t;
+
+  // A connection's list starts with the blank item of the same number. Links are stored XORed with
+  // that number, so that a table of zeros is right.
+  function automatic item_id_t link_for(conn_t conn, item_id_t link);
+    return link ^ item_id_t'(conn);
+  endfunction
+
+  function automatic int short_pdu_bytes(logic hdgst);
+    return hdgst ? ShortHeaderBytes + DigestBytes : ShortHeaderBytes;
+  endfunction
+endpackage

@@ -1,0 +1,65 @@
+// Checks header and data digests on labelled rows, one row per cycle, two cycles later.
+//
+// A CRC is linear, so a row may come in parts, with zeros in the other lanes: the register moves on
+// by a whole row only with the part that has lane 0. With the first dword and the digest inverted,
+// a good message leaves the register at zero, and the zeros around it do not change that.
+module nvme_tcp_rx_digest
+  import bridge_pkg::*;
+  import nvme_tcp_pkg::*;
+(
+  input  logic       clk_i,
+  input  logic       rst_i,
+
+  input  logic       valid_i,
+  input  logic       first_i,  // Of a run.
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  label_t     label_i,
+  input  lane_mask_t mask_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  input  beat_t      data_i,
+
+  output logic       wrong_o  // Means something with the last row of a digest.
+);
+  logic              active, starts, inverts, active_q, restarts_q, advances_q;
+  logic [15:0][31:0] dwords;
+  logic [31:0]       contribution, contribution_q, stored, advanced, crc, crc_q;
+  conn_t             conn_q;
+
+  assign active  = valid_i && label_i.digested;
+  assign starts  = first_i && label_i.starts_field;
+  assign inverts = starts && label_i.field inside {FIELD_COMMON, FIELD_HDGST, FIELD_DATA, FIELD_DDGST};
+
+  always_comb begin
+    dwords = data_i;
+    if (active && inverts) begin
+      automatic lane_mask_t lowest = mask_i & ~(mask_i << 1);
+      for (int i = 0; i < 16; i++) dwords[i] ^= {32{lowest[4*i]}};
+    end
+  end
+
+  crc_step u_row (.enable_i(active), .data_i(dwords), .crc_o(contribution));
+
+  crc_step #(.Bytes(4), .Zeros(BeatBytes - 4)) u_advance (
+    .enable_i(active_q), .data_i(stored), .crc_o(advanced)
+  );
+
+  assign crc     = contribution_q ^ (restarts_q ? '0 : advances_q ? advanced : stored);
+  assign wrong_o = crc_q != '0;
+
+  state_ram #(.data_t(logic [31:0]), .Depth(Connections)) u_registers (
+    .clk_i, .rst_i, .ready_o(),
+    .write_i(active_q), .write_addr_i(conn_q), .write_data_i(crc),
+    .read_i(active), .read_addr_i(label_i.conn), .read_data_o(stored)
+  );
+
+  always_ff @(posedge clk_i) begin
+    active_q <= active && !rst_i;
+    if (active) begin
+      conn_q         <= label_i.conn;
+      contribution_q <= contribution;
+      restarts_q     <= starts && label_i.field inside {FIELD_COMMON, FIELD_DATA};
+      advances_q     <= mask_i[0];
+    end
+    if (active_q) crc_q <= crc;
+  end
+endmodule

@@ -1,0 +1,80 @@
+// The host's way in: register access for every block, identity, the interrupt and the core's reset.
+module mgmt
+  import bridge_pkg::*;
+  import mgmt_pkg::*;
+(
+  input  logic      clk_i,
+  input  logic      rst_i,
+  input  time_us_t  now_us_i,
+
+  input  axil_req_t axil_i,
+  output axil_rsp_t axil_o,
+  output logic      irq_o,
+
+  output reg_req_t  reg_req_o[1:Blocks-1],
+  input  reg_rsp_t  reg_rsp_i[1:Blocks-1],
+  input  irqs_t     irqs_i,
+  output logic      core_rst_o,
+
+  output logic      idle_o
+);
+  // Some registers settle to their reset value through a few stages of their own.
+  localparam int ResetCycles = 16;
+  // The largest table or pool that fills itself after reset has 32,768 words.
+  localparam int ClearCycles = QueueEntries + 256;
+
+  reg_req_t                       requests[Blocks];
+  reg_rsp_t                       responses[Blocks];
+  mgmt_regs_pkg::mgmt_regs__in_t  status;
+  mgmt_regs_pkg::mgmt_regs__out_t regs;
+  logic [15:0]                    since_reset_q;
+  logic                           ready, axil_idle;
+  irqs_t                          irqs_q;
+
+  mgmt_axil u_axil (
+    .clk_i, .rst_i, .axil_i, .axil_o, .reg_req_o(requests), .reg_rsp_i(responses), .idle_o(axil_idle)
+  );
+
+  mgmt_regs u_regs (
+    .clk(clk_i), .rst(rst_i), .req_i(requests[BLOCK_MGMT]), .rsp_o(responses[BLOCK_MGMT]),
+    .hwif_in(status), .hwif_out(regs)
+  );
+
+  for (genvar i = 1; i < Blocks; i++) begin : g_block
+    assign reg_req_o[i] = requests[i];
+    assign responses[i] = reg_rsp_i[i];
+  end
+
+  assign ready = int'(since_reset_q) == ClearCycles;
+
+  always_ff @(posedge clk_i) begin
+    if (!ready) since_reset_q <= since_reset_q + 1'b1;
+    if (rst_i || regs.core_reset.start.value) since_reset_q <= '0;
+    core_rst_o <= rst_i || int'(since_reset_q) < ResetCycles;
+    irqs_q     <= irqs_i;
+    irq_o      <= (irqs_q & regs.irq_enable.mask.value) != '0 && !rst_i;
+    idle_o     <= axil_idle && ready;
+  end
+
+  always_comb begin
+    status.eth_ports.value.next          = EthPorts;
+    status.addresses_per_port.value.next = AddressesPerPort;
+    status.root_ports.value.next         = RootPorts;
+    status.ssds.value.next               = Ssds;
+    status.namespaces.value.next         = Namespaces;
+    status.connections.value.next        = Connections;
+    status.queue_entries.value.next      = QueueEntries;
+    status.max_queue_depth.value.next    = MaxQueueDepth;
+    status.tags.value.next               = Tags;
+    status.pages_per_pool.value.next     = PagesPerPool;
+    status.max_transfer_bytes.value.next = MaxTransferBytes;
+    status.max_frame_bytes.value.next    = MaxFrameBytes;
+    status.now_us.value.next             = now_us_i;
+    status.status.ready.next             = ready;
+    status.irq_status.net.next           = irqs_q.net;
+    status.irq_status.tcp.next           = irqs_q.tcp;
+    status.irq_status.nvme_tcp.next      = irqs_q.nvme_tcp;
+    status.irq_status.target.next        = irqs_q.target;
+    status.irq_status.ssd.next           = irqs_q.ssd;
+  end
+endmodule

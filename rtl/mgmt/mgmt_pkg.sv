@@ -1,0 +1,49 @@
+// The host's AXI-Lite port, and how its addresses are shared out among the blocks.
+package mgmt_pkg;
+  // In the order of bridge_regs.rdl, 1 MiB each.
+  typedef enum logic [2:0] {
+    BLOCK_MGMT,
+    BLOCK_NET,
+    BLOCK_TCP,
+    BLOCK_NVME_TCP,
+    BLOCK_TARGET,
+    BLOCK_SSD,
+    BLOCK_PCIE
+  } block_e;
+
+  localparam int Blocks = int'(BLOCK_PCIE) + 1;
+
+  localparam logic [1:0] RespOkay = 2'b00;
+  localparam logic [1:0] RespSlverr = 2'b10;
+
+  typedef struct packed {
+    logic        awvalid;
+    logic [23:0] awaddr;
+    logic        wvalid;
+    logic [31:0] wdata;
+    logic [3:0]  wstrb;
+    logic        bready;
+    logic        arvalid;
+    logic [23:0] araddr;
+    logic        rready;
+  } axil_req_t;
+
+  typedef struct packed {
+    logic        awready;
+    logic        wready;
+    logic        bvalid;
+    logic [1:0]  bresp;
+    logic        arready;
+    logic        rvalid;
+    logic [31:0] rdata;
+    logic [1:0]  rresp;
+  } axil_rsp_t;
+
+  typedef struct packed {
+    logic ssd;
+    logic target;
+    logic nvme_tcp;
+    logic tcp;
+    logic net;
+  } irqs_t;
+endpackage

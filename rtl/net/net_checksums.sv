@@ -1,0 +1,97 @@
+// The ones-complement sums of each frame's IPv4 header, and of its TCP segment with the
+// pseudo-header. They are all ones in a good frame, and appear ChecksumLatency cycles after its
+// last beat. For a frame that is not TCP over IPv4 without options they mean nothing.
+module net_checksums
+  import bridge_pkg::*;
+  import net_pkg::*;
+(
+  input  logic       clk_i,
+  input  logic       rst_i,
+
+  input  logic       valid_i,
+  input  logic       first_i,
+  input  beat_t      data_i,
+
+  output checksums_t sums_o
+);
+  localparam int Stages = ChecksumLatency - 1;
+  localparam int IpAddressesOffset = IpHeaderBytes - 2 * $bits(ip_addr_t) / 8;
+
+  logic [Stages:1] valid_q, first_q;
+
+  always_ff @(posedge clk_i) begin
+    valid_q <= rst_i ? '0 : {valid_q[Stages-1:1], valid_i};
+    first_q <= {first_q[Stages-1:1], valid_i && first_i};
+  end
+
+  function automatic logic [16:0] fold(logic [31:0] sum);
+    return 17'(sum[31:16]) + 17'(sum[15:0]);
+  endfunction
+
+  beat_t                      data_q;
+  lane_count_t                skip_q;
+  logic signed [16:0]         left_q;  // Bytes from this beat's start to the end of the IP packet.
+  ipv4_header_t               ip_q;
+  logic [9:0][15:0]           ip_words;
+  logic [BeatBytes/2-1:0][15:0] words_q;
+  logic [17:0]                quads_q[8], ip_parts_q[3];
+  logic [19:0]                halves_q[2], ip_total_q;
+  logic [15:0]                pseudo_q[2:4], ip_sum_q[5:6];
+  logic [28:0]                total_q;
+  logic [16:0]                folded_q, ip_folded_q;
+
+  assign ip_words = ip_q;
+
+  always_ff @(posedge clk_i) begin
+    if (valid_i) begin
+      data_q <= data_i;
+      skip_q <= '0;
+      left_q <= left_q - 17'(BeatBytes);
+      if (first_i) begin
+        automatic head_t head = parse_head(data_i);
+        ip_q   <= head.body.ip;
+        skip_q <= ip_offset(is_tagged(head)) + lane_count_t'(IpAddressesOffset);
+        left_q <= 17'(head.body.ip.total_length) + 17'(ip_offset(is_tagged(head)));
+      end
+    end
+
+    // The addresses come just before the segment, so one range holds most of the pseudo-header.
+    if (valid_q[1]) begin
+      automatic lane_mask_t in_packet = left_q[15:6] != '0 ? '1 : lanes_below({1'b0, left_q[5:0]});
+      words_q <= reverse_bytes(keep_lanes(data_q, left_q[16] ? '0 : in_packet & ~lanes_below(skip_q)));
+    end
+    if (valid_q[2]) begin
+      for (int i = 0; i < 8; i++) begin
+        quads_q[i] <= 18'(words_q[4*i]) + 18'(words_q[4*i+1]) + 18'(words_q[4*i+2]) + 18'(words_q[4*i+3]);
+      end
+    end
+    if (valid_q[3]) begin
+      for (int i = 0; i < 2; i++) begin
+        halves_q[i] <= 20'(quads_q[4*i]) + 20'(quads_q[4*i+1]) + 20'(quads_q[4*i+2]) + 20'(quads_q[4*i+3]);
+      end
+    end
+    if (valid_q[4]) begin
+      total_q <= (first_q[4] ? 29'(pseudo_q[4]) : total_q) + 29'(halves_q[0]) + 29'(halves_q[1]);
+    end
+    if (valid_q[5]) folded_q <= fold(32'(total_q));
+    if (valid_q[6]) sums_o.tcp <= 16'(fold(32'(folded_q)));
+
+    if (first_q[1]) begin
+      pseudo_q[2]   <= ip_q.total_length - 16'(IpHeaderBytes - int'(ProtocolTcp));
+      ip_parts_q[0] <= 18'(ip_words[0]) + 18'(ip_words[1]) + 18'(ip_words[2]) + 18'(ip_words[3]);
+      ip_parts_q[1] <= 18'(ip_words[4]) + 18'(ip_words[5]) + 18'(ip_words[6]);
+      ip_parts_q[2] <= 18'(ip_words[7]) + 18'(ip_words[8]) + 18'(ip_words[9]);
+    end
+    if (first_q[2]) begin
+      pseudo_q[3] <= pseudo_q[2];
+      ip_total_q  <= 20'(ip_parts_q[0]) + 20'(ip_parts_q[1]) + 20'(ip_parts_q[2]);
+    end
+    if (first_q[3]) begin
+      pseudo_q[4] <= pseudo_q[3];
+      ip_folded_q <= fold(32'(ip_total_q));
+    end
+    if (first_q[4]) ip_sum_q[5] <= 16'(fold(32'(ip_folded_q)));
+    if (first_q[5]) ip_sum_q[6] <= ip_sum_q[5];
+    if (first_q[6]) sums_o.ip <= ip_sum_q[6];
+  end
+endmodule

@@ -1,0 +1,249 @@
+// Ethernet, ARP, IPv4 and TCP headers, and what the network block exchanges with the transports.
+// Headers are big-endian, so each struct lists its fields in wire order.
+package net_pkg;
+  import bridge_pkg::*;
+
+  localparam logic [15:0] EthertypeIpv4 = 16'h0800;
+  localparam logic [15:0] EthertypeArp = 16'h0806;
+  localparam logic [15:0] EthertypeVlan = 16'h8100;
+  localparam logic [15:0] ArpHardwareEthernet = 16'd1;
+  localparam logic [15:0] ArpRequest = 16'd1;
+  localparam logic [15:0] ArpReply = 16'd2;
+  localparam logic [7:0] ProtocolTcp = 8'd6;
+  localparam int MinFrameBytes = 60;
+  localparam int ChecksumLatency = 7;
+
+  // A port's receive and transmit FIFOs each hold this many beats.
+  localparam int PortFifoBeats = 1024;
+  localparam int MaxFrameBeats = MaxFrameBytes / BeatBytes + 1;  // With a VLAN tag.
+
+  typedef logic [47:0] mac_t;
+  typedef logic [31:0] ip_addr_t;
+  typedef logic [13:0] frame_bytes_t;
+  typedef logic [$clog2(PortFifoBeats):0] port_level_t;
+
+  typedef struct packed {
+    logic [15:0] tpid;
+    logic [2:0]  pcp;
+    logic        dei;
+    logic [11:0] vid;
+  } vlan_tag_t;
+
+  typedef struct packed {
+    logic [3:0]  version;
+    logic [3:0]  ihl;
+    logic [7:0]  tos;
+    logic [15:0] total_length;
+    logic [15:0] identification;
+    logic        reserved;
+    logic        df;
+    logic        mf;
+    logic [12:0] fragment_offset;
+    logic [7:0]  ttl;
+    logic [7:0]  protocol;
+    logic [15:0] header_checksum;
+    ip_addr_t    source;
+    ip_addr_t    destination;
+  } ipv4_header_t;
+
+  typedef struct packed {
+    logic cwr;
+    logic ece;
+    logic urg;
+    logic ack;
+    logic psh;
+    logic rst;
+    logic syn;
+    logic fin;
+  } tcp_flags_t;
+
+  typedef struct packed {
+    logic [15:0] source_port;
+    logic [15:0] destination_port;
+    logic [31:0] seq;
+    logic [31:0] ack;
+    logic [3:0]  data_offset;
+    logic [3:0]  reserved;
+    tcp_flags_t  flags;
+    logic [15:0] window;
+    logic [15:0] checksum;
+    logic [15:0] urgent_pointer;
+  } tcp_header_t;
+
+  typedef struct packed {
+    ipv4_header_t ip;
+    tcp_header_t  tcp;
+  } tcp_ip_t;
+
+  typedef struct packed {
+    logic [15:0] htype;
+    logic [15:0] ptype;
+    logic [7:0]  hlen;
+    logic [7:0]  plen;
+    logic [15:0] oper;
+    mac_t        sha;
+    ip_addr_t    spa;
+    mac_t        tha;
+    ip_addr_t    tpa;
+    logic [95:0] padding;
+  } arp_t;
+
+  // The headers in a frame's first beat. Without a tag on the wire, `vlan` is all zeros.
+  typedef struct packed {
+    mac_t        destination;
+    mac_t        source;
+    vlan_tag_t   vlan;
+    logic [15:0] ethertype;
+    tcp_ip_t     body;  // Or an arp_t.
+  } head_t;
+
+  localparam int VlanTagBytes = $bits(vlan_tag_t) / 8;
+  localparam int IpHeaderBytes = $bits(ipv4_header_t) / 8;
+  localparam int TcpHeaderBytes = $bits(tcp_header_t) / 8;
+  localparam int EthHeaderBytes = ($bits(head_t) - $bits(tcp_ip_t)) / 8 - VlanTagBytes;
+
+  function automatic beat_t reverse_bytes(beat_t beat);
+    beat_t reversed;
+    for (int i = 0; i < BeatBytes; i++) reversed[i] = beat[BeatBytes-1-i];
+    return reversed;
+  endfunction
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic logic is_tagged(head_t head);
+    return head.vlan.tpid[15];
+  endfunction
+
+  function automatic head_t parse_head(beat_t beat);
+    beat_t reversed = reverse_bytes(beat);
+    head_t head = reversed[BeatBytes-1-:$bits(head_t)/8];
+    if (head.vlan.tpid != EthertypeVlan) begin
+      {head.ethertype, head.body} = {head.vlan, head.ethertype, head.body[$bits(tcp_ip_t)-1:32]};
+      head.vlan = '0;
+    end
+    return head;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  function automatic beat_t format_head(head_t head);
+    head_t untagged = {head.destination, head.source, head.ethertype, head.body, 32'b0};
+    return reverse_bytes({is_tagged(head) ? head : untagged, ($bits(beat_t) - $bits(head_t))'(0)});
+  endfunction
+
+  // Where the IP header starts.
+  function automatic lane_count_t ip_offset(logic has_tag);
+    return lane_count_t'(has_tag ? EthHeaderBytes + VlanTagBytes : EthHeaderBytes);
+  endfunction
+
+  typedef struct packed {
+    logic        valid;
+    logic [11:0] vid;
+    ip_addr_t    ip;
+  } address_t;
+
+  // What tells one connection's packets from all others.
+  typedef struct packed {
+    port_t       port;
+    logic [11:0] vid;
+    logic [15:0] local_port;
+    logic [15:0] remote_port;
+    ip_addr_t    local_ip;
+    ip_addr_t    remote_ip;
+  } flow_key_t;
+
+  typedef struct packed {
+    flow_key_t  key;
+    logic [2:0] pcp;
+    logic [7:0] tos;
+    mac_t       next_hop;
+  } path_t;
+
+  localparam int LookupBanks = 4;
+  localparam int LookupLatency = 4;
+
+  typedef logic [9:0] lookup_index_t;
+
+  typedef enum logic [1:0] {
+    LOOKUP_REMOVE,
+    LOOKUP_INSERT,
+    LOOKUP_LOAD
+  } lookup_op_e;
+
+  typedef struct packed {
+    lookup_op_e                     op;
+    logic [$clog2(LookupBanks)-1:0] bank;
+    lookup_index_t                  index;
+    conn_t                          conn;
+    flow_key_t                      key;
+  } lookup_command_t;
+
+  typedef enum logic [1:0] {
+    ROUTE_DROP,
+    ROUTE_TCP,
+    ROUTE_ARP,
+    ROUTE_DAEMON
+  } route_e;
+
+  typedef struct packed {
+    route_e       route;
+    port_t        port;
+    frame_bytes_t length;
+  } frame_t;
+
+  typedef struct packed {
+    logic  last;
+    beat_t data;
+  } frame_beat_t;
+
+  // A received segment whose checksums are good. Its whole frame follows as frame_beat_t.
+  typedef struct packed {
+    conn_t        conn;
+    logic [31:0]  seq;
+    logic [31:0]  ack;
+    tcp_flags_t   flags;
+    logic [15:0]  window;
+    lane_count_t  payload_offset;
+    frame_bytes_t payload_bytes;
+  } rx_segment_t;
+
+  // A segment to send. Its payload is the next payload_bytes of a stream of chunks.
+  typedef struct packed {
+    conn_t        conn;
+    logic [31:0]  seq;
+    logic [31:0]  ack;
+    logic         psh;
+    logic [15:0]  window;
+    frame_bytes_t payload_bytes;
+  } tx_segment_t;
+
+  // A segment's payload has entered a port's transmit FIFO.
+  typedef struct packed {
+    port_t        port;
+    frame_bytes_t payload_bytes;
+  } tx_queued_t;
+
+  // Bytes that go out as they are: a segment's headers, or part of a control frame.
+  typedef struct packed {
+    port_t        port;
+    frame_bytes_t payload_bytes;
+    chunk_t       chunk;
+  } literal_t;
+
+  typedef struct packed {
+    logic [15:0] ip;
+    logic [15:0] tcp;
+  } checksums_t;
+
+  // Releases a stored frame to the MAC. A segment gets these checksums on its way out.
+  typedef struct packed {
+    logic       is_segment;
+    checksums_t checksums;
+  } seal_t;
+
+  typedef struct packed {
+    logic accepted;
+    logic mac_error;
+    logic bad_length;
+    logic bad_checksum;
+    logic overflow;
+  } rx_tally_t;
+endpackage

@@ -1,0 +1,186 @@
+// Takes one MAC's frames at line rate, stores them whole and says where each should go.
+// A frame that might not fit is dropped at its first beat; a bad one is stored as ROUTE_DROP.
+module net_rx_port
+  import bridge_pkg::*;
+  import net_pkg::*;
+#(
+  parameter port_t Port = '0
+) (
+  input  logic         clk_i,
+  input  logic         rst_i,
+
+  input  logic         enable_i,
+  input  mac_t         mac_i,
+  input  frame_bytes_t max_frame_i,
+
+  input  logic         rx_valid_i,
+  input  beat_t        rx_data_i,
+  input  lane_mask_t   rx_keep_i,
+  input  logic         rx_last_i,
+  input  logic         rx_error_i,
+
+  // A frame is offered only once all its beats are.
+  output logic         frame_valid_o,
+  input  logic         frame_ready_i,
+  output frame_t       frame_o,
+  input  logic         beat_ready_i,
+  output frame_beat_t  beat_o,
+
+  output rx_tally_t    tally_o,
+  output logic         idle_o
+);
+  function automatic lane_count_t count_lanes(lane_mask_t keep);
+    lane_mask_t  top = keep & ~(keep >> 1);
+    lane_count_t count = '0;
+    for (int i = 0; i < BeatBytes; i++) count |= top[i] ? lane_count_t'(i + 1) : '0;
+    return count;
+  endfunction
+
+  // Stage 1: admission.
+  logic        in_frame_q, admitted_q, room_q, admit;
+  logic        valid_q, first_q, last_q, error_q;
+  lane_count_t count_q;
+  beat_t       data_q;
+  port_level_t level;
+
+  assign admit = in_frame_q ? admitted_q : enable_i && room_q;
+
+  always_ff @(posedge clk_i) begin
+    room_q           <= level < port_level_t'(PortFifoBeats - MaxFrameBeats - 4);
+    valid_q          <= rx_valid_i && admit;
+    tally_o.overflow <= rx_valid_i && !in_frame_q && enable_i && !room_q;
+    if (rx_valid_i) begin
+      in_frame_q <= !rx_last_i;
+      admitted_q <= admit;
+      first_q    <= !in_frame_q;
+      last_q     <= rx_last_i;
+      error_q    <= rx_error_i;
+      data_q     <= rx_data_i;
+      count_q    <= lane_count_t'(BeatBytes);
+      if (rx_last_i) count_q <= count_lanes(rx_keep_i);
+    end
+    if (rst_i) begin
+      in_frame_q <= 1'b0;
+      valid_q    <= 1'b0;
+    end
+  end
+
+  // Stage 2: the headers, and the length so far. An endless frame is cut short and is too long.
+  logic [7:0]   beats_q;
+  logic         store, cut, ended_q, damaged_q;
+  frame_bytes_t length_q;
+  /* verilator lint_off UNUSEDSIGNAL */
+  head_t        head_q;
+  arp_t         arp;
+  ipv4_header_t ip;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  assign store = valid_q && beats_q != 8'(MaxFrameBeats);
+  assign cut   = beats_q == 8'(MaxFrameBeats - 1);
+
+  always_ff @(posedge clk_i) begin
+    ended_q <= valid_q && last_q && !rst_i;
+    if (valid_q) begin
+      if (first_q) head_q <= parse_head(data_q);
+      beats_q   <= last_q ? '0 : beats_q + 8'(store);
+      length_q  <= {beats_q, lane_t'(0)} + frame_bytes_t'(count_q);
+      damaged_q <= error_q || (damaged_q && !first_q);
+    end
+    if (rst_i) beats_q <= '0;
+  end
+
+  // Stage 3: what the headers say.
+  typedef struct packed {
+    logic         damaged;
+    logic         for_us;
+    logic         is_ip;   // Without options.
+    logic         is_tcp;  // If is_ip: TCP, and not a fragment.
+    logic         is_syn;
+    logic         is_arp_request;
+    logic         bad_frame_length;
+    logic         bad_ip_length;
+    logic         bad_tcp_length;
+    frame_bytes_t length;
+  } findings_t;
+
+  findings_t    findings, checked;
+  frame_bytes_t untagged_length;
+  logic         checked_valid, pipeline_idle;
+  checksums_t   sums;
+
+  assign ip              = head_q.body.ip;
+  assign arp             = arp_t'(head_q.body);
+  assign untagged_length = length_q - (is_tagged(head_q) ? frame_bytes_t'(VlanTagBytes) : '0);
+
+  always_comb begin
+    findings.damaged = damaged_q;
+    findings.length  = length_q;
+    findings.for_us  = head_q.destination == mac_i || head_q.destination == '1;
+    findings.is_ip   = head_q.ethertype == EthertypeIpv4 && ip.version == 4'd4 &&
+        ip.ihl == 4'(IpHeaderBytes / 4);
+    findings.is_tcp  = ip.protocol == ProtocolTcp && !ip.mf && ip.fragment_offset == '0;
+    findings.is_syn  = head_q.body.tcp.flags.syn;
+    // A request for the sender's own address is an announcement, which the daemon wants.
+    findings.is_arp_request = head_q.ethertype == EthertypeArp && arp.oper == ArpRequest &&
+        arp.htype == ArpHardwareEthernet && arp.ptype == EthertypeIpv4 &&
+        arp.hlen == 8'($bits(mac_t) / 8) && arp.plen == 8'($bits(ip_addr_t) / 8) && arp.spa != arp.tpa;
+    findings.bad_frame_length = length_q < frame_bytes_t'(MinFrameBytes) ||
+        untagged_length > max_frame_i || untagged_length > frame_bytes_t'(MaxFrameBytes);
+    findings.bad_ip_length = ip.total_length < 16'(IpHeaderBytes) ||
+        17'(ip.total_length) + 17'(ip_offset(is_tagged(head_q))) > 17'(length_q);
+    findings.bad_tcp_length = head_q.body.tcp.data_offset < 4'(TcpHeaderBytes / 4) ||
+        ip.total_length < 16'(IpHeaderBytes) + 16'({head_q.body.tcp.data_offset, 2'b0});
+  end
+
+  delay_line #(.data_t(findings_t), .Cycles(ChecksumLatency - 1)) u_findings (
+    .clk_i, .rst_i,
+    .in_valid_i(ended_q), .in_data_i(findings),
+    .out_valid_o(checked_valid), .out_data_o(checked),
+    .idle_o(pipeline_idle)
+  );
+
+  net_checksums u_checksums (
+    .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .data_i(data_q), .sums_o(sums)
+  );
+
+  // The verdict.
+  logic   ours, bad_length, bad_checksum, good;
+  frame_t frame;
+
+  assign ours = checked_valid && !checked.damaged && checked.for_us;
+  assign bad_length = checked.bad_frame_length ||
+      (checked.is_ip && (checked.bad_ip_length || (checked.is_tcp && checked.bad_tcp_length)));
+  assign bad_checksum = checked.is_ip && (sums.ip != '1 || (checked.is_tcp && sums.tcp != '1));
+  assign good = ours && !bad_length && !bad_checksum;
+
+  always_comb begin
+    frame = '{route: ROUTE_DAEMON, port: Port, length: checked.length};
+    if (checked.is_arp_request) frame.route = ROUTE_ARP;
+    if (checked.is_ip && checked.is_tcp && !checked.is_syn) frame.route = ROUTE_TCP;
+    if (!good) frame.route = ROUTE_DROP;
+  end
+
+  always_ff @(posedge clk_i) begin
+    tally_o.accepted     <= good;
+    tally_o.mac_error    <= checked_valid && checked.damaged;
+    tally_o.bad_length   <= ours && bad_length;
+    tally_o.bad_checksum <= ours && !bad_length && bad_checksum;
+  end
+
+  assign idle_o = !in_frame_q && !valid_q && !ended_q && pipeline_idle && level == '0;
+
+  // There are never more frames than beats, so neither FIFO fills.
+  stream_fifo #(.data_t(frame_beat_t), .Depth(PortFifoBeats), .NeverFull(1)) u_beats (
+    .clk_i, .rst_i,
+    .in_valid_i(store), .in_ready_o(), .in_data_i('{last: last_q || cut, data: data_q}),
+    .out_valid_o(), .out_ready_i(beat_ready_i), .out_data_o(beat_o),
+    .level_o(level)
+  );
+
+  stream_fifo #(.data_t(frame_t), .Depth(PortFifoBeats), .NeverFull(1)) u_frames (
+    .clk_i, .rst_i,
+    .in_valid_i(checked_valid), .in_ready_o(), .in_data_i(frame),
+    .out_valid_o(frame_valid_o), .out_ready_i(frame_ready_i), .out_data_o(frame_o),
+    .level_o()
+  );
+endmodule

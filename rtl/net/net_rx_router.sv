@@ -1,0 +1,178 @@
+// Takes whole frames from the ports in turn, looks TCP segments up, and hands each frame to the TCP
+// engine, the ARP responder or the daemon. A frame costs one cycle more than it has beats.
+module net_rx_router
+  import bridge_pkg::*;
+  import net_pkg::*;
+(
+  input  logic                clk_i,
+  input  logic                rst_i,
+
+  input  logic [EthPorts-1:0] frame_valid_i,
+  output logic [EthPorts-1:0] frame_ready_o,
+  input  frame_t              frame_i[EthPorts],
+  output logic [EthPorts-1:0] beat_ready_o,
+  input  frame_beat_t         beat_i [EthPorts],
+
+  output logic                lookup_valid_o,
+  output flow_key_t           lookup_key_o,
+  input  logic                lookup_hit_i,
+  input  conn_t               lookup_conn_i,
+
+  output logic                segment_valid_o,
+  input  logic                segment_ready_i,
+  output rx_segment_t         segment_o,
+
+  // One of three takes each beat. Only TCP can stall.
+  output logic                tcp_valid_o,
+  input  logic                tcp_ready_i,
+  output logic                arp_valid_o,
+  output logic                daemon_valid_o,
+  output logic                first_o,
+  output frame_t              frame_o,
+  output frame_beat_t         beat_o,
+
+  output logic                idle_o
+);
+  localparam int Depth = 32;
+  localparam int InFlight = 4;  // Beats or segments on their way to a FIFO when room_q falls.
+
+  typedef logic [$clog2(Depth):0] level_t;
+
+  // Choosing a port and copying its frame.
+  logic        copying_q, starts_q, room_q, copy;
+  port_t       port_q;
+  logic        copied_q, copied_first_q;
+  frame_t      frame_q;
+  frame_beat_t beat_q;
+  level_t      beat_level, segment_level;
+
+  assign copy = copying_q && room_q;
+
+  always_comb begin
+    beat_ready_o          = '0;
+    frame_ready_o         = '0;
+    beat_ready_o[port_q]  = copy;
+    frame_ready_o[port_q] = copy && beat_i[port_q].last;
+  end
+
+  always_ff @(posedge clk_i) begin
+    room_q <= beat_level < level_t'(Depth - InFlight) &&
+        segment_level < level_t'(Depth - InFlight - LookupLatency);
+    copied_q <= copy && frame_i[port_q].route != ROUTE_DROP;
+    if (copy) begin
+      copying_q      <= !beat_i[port_q].last;
+      starts_q       <= 1'b0;
+      copied_first_q <= starts_q;
+      frame_q        <= frame_i[port_q];
+      beat_q         <= beat_i[port_q];
+    end else if (!copying_q && frame_valid_i != '0) begin
+      copying_q <= 1'b1;
+      starts_q  <= 1'b1;
+      if (frame_valid_i[!port_q]) port_q <= !port_q;
+    end
+    if (rst_i) begin
+      copying_q <= 1'b0;
+      copied_q  <= 1'b0;
+      port_q    <= '0;
+    end
+  end
+
+  // The headers wait for the lookup.
+  typedef struct packed {
+    frame_t      frame;
+    rx_segment_t segment;
+  } parsed_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  head_t       head_q;
+  /* verilator lint_on UNUSEDSIGNAL */
+  frame_t      parsed_frame_q, routed;
+  logic        parsed_q, looked_up, lookup_idle;
+  lane_count_t tcp_header_bytes;
+  parsed_t     parsed, found;
+  rx_segment_t segment;
+
+  always_ff @(posedge clk_i) begin
+    parsed_q <= copied_q && copied_first_q && !rst_i;
+    if (copied_q && copied_first_q) begin
+      head_q         <= parse_head(beat_q.data);
+      parsed_frame_q <= frame_q;
+    end
+  end
+
+  assign tcp_header_bytes = lane_count_t'({head_q.body.tcp.data_offset, 2'b0});
+  assign lookup_valid_o   = parsed_q;
+  assign lookup_key_o = '{
+    port:        parsed_frame_q.port,
+    vid:         head_q.vlan.vid,
+    local_port:  head_q.body.tcp.destination_port,
+    remote_port: head_q.body.tcp.source_port,
+    local_ip:    head_q.body.ip.destination,
+    remote_ip:   head_q.body.ip.source
+  };
+  assign parsed.frame = parsed_frame_q;
+  assign parsed.segment = '{
+    conn:           '0,
+    seq:            head_q.body.tcp.seq,
+    ack:            head_q.body.tcp.ack,
+    flags:          head_q.body.tcp.flags,
+    window:         head_q.body.tcp.window,
+    payload_offset: ip_offset(is_tagged(head_q)) + lane_count_t'(IpHeaderBytes) + tcp_header_bytes,
+    payload_bytes:  frame_bytes_t'(head_q.body.ip.total_length) - frame_bytes_t'(IpHeaderBytes) -
+        frame_bytes_t'(tcp_header_bytes)
+  };
+
+  delay_line #(.data_t(parsed_t), .Cycles(LookupLatency)) u_parsed (
+    .clk_i, .rst_i,
+    .in_valid_i(parsed_q), .in_data_i(parsed),
+    .out_valid_o(looked_up), .out_data_o(found),
+    .idle_o(lookup_idle)
+  );
+
+  always_comb begin
+    routed       = found.frame;
+    segment      = found.segment;
+    segment.conn = lookup_conn_i;
+    if (routed.route == ROUTE_TCP && !lookup_hit_i) routed.route = ROUTE_DAEMON;
+  end
+
+  // Handing over.
+  logic route_valid, beat_valid, offered, handed;
+
+  assign offered        = route_valid && beat_valid;
+  assign tcp_valid_o    = offered && frame_o.route == ROUTE_TCP;
+  assign arp_valid_o    = offered && frame_o.route == ROUTE_ARP;
+  assign daemon_valid_o = offered && frame_o.route == ROUTE_DAEMON;
+  assign handed         = offered && (frame_o.route != ROUTE_TCP || tcp_ready_i);
+  assign idle_o = !copying_q && !copied_q && lookup_idle && beat_level == '0 && segment_level == '0;
+
+  always_ff @(posedge clk_i) begin
+    if (handed) first_o <= beat_o.last;
+    if (rst_i) first_o <= 1'b1;
+  end
+
+  stream_fifo #(.data_t(frame_beat_t), .Depth(Depth), .NeverFull(1)) u_beats (
+    .clk_i, .rst_i,
+    .in_valid_i(copied_q), .in_ready_o(), .in_data_i(beat_q),
+    .out_valid_o(beat_valid), .out_ready_i(handed), .out_data_o(beat_o),
+    .level_o(beat_level)
+  );
+
+  stream_fifo #(.data_t(frame_t), .Depth(Depth), .NeverFull(1)) u_routes (
+    .clk_i, .rst_i,
+    .in_valid_i(looked_up), .in_ready_o(), .in_data_i(routed),
+    .out_valid_o(route_valid), .out_ready_i(handed && beat_o.last), .out_data_o(frame_o),
+    .level_o()
+  );
+
+  stream_fifo #(.data_t(rx_segment_t), .Depth(Depth), .NeverFull(1)) u_segments (
+    .clk_i, .rst_i,
+    .in_valid_i(looked_up && routed.route == ROUTE_TCP), .in_ready_o(), .in_data_i(segment),
+    .out_valid_o(segment_valid_o), .out_ready_i(segment_ready_i), .out_data_o(segment_o),
+    .level_o(segment_level)
+  );
+
+  if (EthPorts != 2) begin : g_check
+    $fatal(1, "net_rx_router alternates between exactly two ports");
+  end
+endmodule

@@ -1,0 +1,154 @@
+// Builds frames, one chunk per cycle: a segment's headers and payload, or a control frame. When
+// both wait they alternate. A segment waits for room in its port; a control frame is dropped.
+module net_tx_builder
+  import bridge_pkg::*;
+  import net_pkg::*;
+(
+  input  logic                clk_i,
+  input  logic                rst_i,
+
+  input  logic                header_valid_i,
+  output logic                header_ready_o,
+  input  literal_t            header_i,
+
+  input  logic                payload_valid_i,
+  output logic                payload_ready_o,
+  input  chunk_t              payload_i,
+  output logic                queued_valid_o,
+  output tx_queued_t          queued_o,
+
+  input  logic                control_valid_i,
+  output logic                control_ready_o,
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  literal_t            control_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  output logic                control_dropped_o,
+
+  input  logic [EthPorts-1:0] room_i,  // For a frame of any size.
+  output logic [EthPorts-1:0] beat_valid_o,
+  output logic                beat_last_o,
+  output lane_mask_t          beat_keep_o,
+  output beat_t               beat_data_o,
+
+  // Follows each frame's last beat.
+  output logic [EthPorts-1:0] seal_valid_o,
+  output seal_t               seal_o,
+
+  output logic                idle_o
+);
+  typedef enum logic [1:0] {
+    HEADER,
+    PAYLOAD,
+    CONTROL,
+    DROP_CONTROL
+  } state_e;
+
+  typedef struct packed {
+    port_t port;
+    logic  is_segment;
+  } meta_t;
+
+  state_e       state_q;
+  logic         control_turn_q, to_control;
+  frame_bytes_t left_q, unfilled;
+  logic         piece_valid, fills, chunk_valid, packer_ready;
+  chunk_t       piece, chunk;
+  meta_t        meta, beat_meta;
+
+  assign to_control      = control_valid_i && (control_turn_q || !header_valid_i);
+  assign header_ready_o  = state_q == HEADER && !to_control && room_i[header_i.port] && packer_ready;
+  assign control_ready_o = state_q == DROP_CONTROL || (state_q == CONTROL && packer_ready);
+
+  chunk_cutter #(.WantBits($bits(frame_bytes_t))) u_cutter (
+    .clk_i, .rst_i,
+    .in_valid_i(payload_valid_i), .in_ready_o(payload_ready_o), .in_data_i(payload_i),
+    .want_i    (left_q),
+    .valid_o   (piece_valid),
+    .take_i    (state_q == PAYLOAD),  // The packer pauses only between frames.
+    .piece_o   (piece),
+    .fills_o   (fills),
+    .unfilled_o(unfilled)
+  );
+
+  always_comb begin
+    unique case (state_q)
+      HEADER: begin
+        chunk_valid = header_valid_i && header_ready_o;
+        chunk       = header_i.chunk;
+        meta        = '{port: header_i.port, is_segment: 1'b1};
+      end
+      PAYLOAD: begin
+        chunk_valid = piece_valid;
+        chunk       = piece;
+        chunk.last  = fills;
+        meta        = '{port: queued_o.port, is_segment: 1'b1};
+      end
+      default: begin
+        chunk_valid = control_valid_i && state_q == CONTROL;
+        chunk       = control_i.chunk;
+        meta        = '{port: control_i.port, is_segment: 1'b0};
+      end
+    endcase
+  end
+
+  always_ff @(posedge clk_i) begin
+    queued_valid_o    <= 1'b0;
+    control_dropped_o <= 1'b0;
+    unique case (state_q)
+      HEADER: begin
+        if (to_control) begin
+          state_q           <= room_i[control_i.port] ? CONTROL : DROP_CONTROL;
+          control_dropped_o <= !room_i[control_i.port];
+          control_turn_q    <= 1'b0;
+        end else if (header_valid_i) begin
+          control_turn_q <= 1'b1;
+          left_q         <= header_i.payload_bytes;
+          queued_o       <= '{port: header_i.port, payload_bytes: header_i.payload_bytes};
+          if (header_ready_o && !header_i.chunk.last) state_q <= PAYLOAD;
+        end
+      end
+      PAYLOAD: begin
+        if (piece_valid) begin
+          left_q         <= unfilled;
+          queued_valid_o <= fills;
+          if (fills) state_q <= HEADER;
+        end
+      end
+      default: if (control_valid_i && control_ready_o && control_i.chunk.last) state_q <= HEADER;
+    endcase
+    if (rst_i) begin
+      state_q        <= HEADER;
+      control_turn_q <= 1'b0;
+      queued_valid_o <= 1'b0;
+    end
+  end
+
+  logic       beat_valid, beat_first, packer_idle, sealed, seal_idle;
+  meta_t      sealed_meta;
+  checksums_t sums;
+
+  byte_packer #(.meta_t(meta_t)) u_packer (
+    .clk_i, .rst_i,
+    .in_valid_i(chunk_valid), .in_ready_o(packer_ready), .in_chunk_i(chunk),
+    .in_start_i('0), .in_meta_i(meta),
+    .out_valid_o(beat_valid), .out_first_o(beat_first), .out_last_o(beat_last_o),
+    .out_mask_o(beat_keep_o), .out_data_o(beat_data_o), .out_meta_o(beat_meta),
+    .idle_o(packer_idle)
+  );
+
+  net_checksums u_checksums (
+    .clk_i, .rst_i, .valid_i(beat_valid), .first_i(beat_first), .data_i(beat_data_o), .sums_o(sums)
+  );
+
+  delay_line #(.data_t(meta_t), .Cycles(ChecksumLatency)) u_meta (
+    .clk_i, .rst_i,
+    .in_valid_i(beat_valid && beat_last_o), .in_data_i(beat_meta),
+    .out_valid_o(sealed), .out_data_o(sealed_meta),
+    .idle_o(seal_idle)
+  );
+
+  assign beat_valid_o = EthPorts'(beat_valid) << beat_meta.port;
+  assign seal_valid_o = EthPorts'(sealed) << sealed_meta.port;
+  assign seal_o       = '{is_segment: sealed_meta.is_segment, checksums: ~sums};
+  assign idle_o       = state_q == HEADER && packer_idle && seal_idle;
+endmodule

@@ -1,0 +1,47 @@
+// The seam between TCP and the framer above it. TCP stores no payload in either direction.
+package byte_stream_pkg;
+  import bridge_pkg::*;
+
+  typedef logic [23:0] stream_bytes_t;  // Holds all that one connection can have queued.
+  typedef logic [14:0] burst_bytes_t;
+
+  // The next bytes of a connection's stream. Unless it is empty, they follow as chunks, the final
+  // one marked last.
+  typedef struct packed {
+    conn_t conn;
+    logic  closed;  // The connection is gone. Empty, and gets no receipt.
+    logic  empty;
+    logic  fin;     // The stream ends after these bytes.
+    logic  resume;  // These are the bytes that the framer refused.
+  } delivery_t;
+
+  // What the framer took of a delivery; only that is acknowledged. After a refusal it discards
+  // deliveries, without receipts, until one is marked `resume`, and later asks to `reopen`.
+  typedef struct packed {
+    conn_t       conn;
+    logic [13:0] bytes;
+    logic        fin;
+    logic        refused;
+    logic        reopen;
+  } receipt_t;
+
+  // The framer has this many more bytes to send.
+  typedef struct packed {
+    conn_t        conn;
+    burst_bytes_t bytes;
+  } push_t;
+
+  // The framer keeps a cursor, and must give the same bytes however often they are pulled.
+  typedef enum logic [1:0] {
+    PULL_NEXT,     // Send from the cursor, and move it.
+    PULL_RESTART,  // The same, after setting the cursor to the first unacknowledged byte.
+    PULL_HEAD,     // Send from the first unacknowledged byte; leave the cursor.
+    PULL_ACKED     // Send nothing: these bytes are acknowledged, or given up with the connection.
+  } pull_kind_e;
+
+  typedef struct packed {
+    conn_t         conn;
+    pull_kind_e    kind;
+    stream_bytes_t bytes;  // Not 0.
+  } pull_t;
+endpackage

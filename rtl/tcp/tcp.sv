@@ -1,0 +1,256 @@
+// TCP for established connections, between the network block and a framer. It knows nothing of NVMe.
+module tcp
+  import bridge_pkg::*;
+  import byte_stream_pkg::*;
+  import net_pkg::*;
+  import tcp_pkg::*;
+(
+  input  logic        clk_i,
+  input  logic        rst_i,
+  input  time_us_t    now_us_i,
+  input  reg_req_t    reg_req_i,
+  output reg_rsp_t    reg_rsp_o,
+  output logic        irq_o,
+  output logic        idle_o,
+
+  input  logic        rx_segment_valid_i,
+  output logic        rx_segment_ready_o,
+  input  rx_segment_t rx_segment_i,
+  input  logic        rx_beat_valid_i,
+  output logic        rx_beat_ready_o,
+  input  frame_beat_t rx_beat_i,
+
+  // The payload of these segments goes from the framer straight to the network block.
+  output logic        tx_segment_valid_o,
+  input  logic        tx_segment_ready_i,
+  output tx_segment_t tx_segment_o,
+  input  logic        tx_queued_valid_i,
+  input  tx_queued_t  tx_queued_i,
+  input  port_level_t tx_level_i[EthPorts],
+
+  output logic        delivery_valid_o,
+  input  logic        delivery_ready_i,
+  output delivery_t   delivery_o,
+  output logic        chunk_valid_o,
+  input  logic        chunk_ready_i,
+  output chunk_t      chunk_o,
+  input  logic        receipt_valid_i,
+  output logic        receipt_ready_o,
+  input  receipt_t    receipt_i,
+
+  input  logic        push_valid_i,
+  output logic        push_ready_o,
+  input  push_t       push_i,
+  output logic        pull_valid_o,
+  input  logic        pull_ready_i,
+  output pull_t       pull_o
+);
+  localparam int RxDepth = 16;
+  localparam int PullDepth = 256;
+  localparam int BurstDepth = 32;
+  // Enough to keep the framer busy. Beyond it, waiting lets small responses share a segment.
+  localparam int BurstsAhead = 6;
+
+  // Receiving.
+  logic                     order_valid, order_ready, rx_room_q, out_of_order;
+  receiver_order_t          order;
+  logic                     new_extent_valid, extent_valid, extent_ready;
+  extent_t                  new_extent, extent;
+  logic                     new_delivery_valid, new_ack_valid, receiver_idle, trim_idle;
+  delivery_t                new_delivery;
+  sender_request_t          new_ack;
+  logic [$clog2(RxDepth):0] extent_level, delivery_level, ack_level;
+
+  tcp_receiver u_receiver (
+    .clk_i, .rst_i,
+    .segment_valid_i(rx_segment_valid_i), .segment_ready_o(rx_segment_ready_o),
+    .segment_i(rx_segment_i),
+    .order_valid_i(order_valid), .order_ready_o(order_ready), .order_i(order),
+    .room_i(rx_room_q),
+    .extent_valid_o(new_extent_valid), .extent_o(new_extent),
+    .delivery_valid_o(new_delivery_valid), .delivery_o(new_delivery),
+    .request_valid_o(new_ack_valid), .request_o(new_ack),
+    .out_of_order_o(out_of_order), .idle_o(receiver_idle)
+  );
+
+  stream_fifo #(.data_t(extent_t), .Depth(RxDepth), .NeverFull(1)) u_extents (
+    .clk_i, .rst_i,
+    .in_valid_i(new_extent_valid), .in_ready_o(), .in_data_i(new_extent),
+    .out_valid_o(extent_valid), .out_ready_i(extent_ready), .out_data_o(extent),
+    .level_o(extent_level)
+  );
+
+  stream_fifo #(.data_t(delivery_t), .Depth(RxDepth), .NeverFull(1)) u_deliveries (
+    .clk_i, .rst_i,
+    .in_valid_i(new_delivery_valid), .in_ready_o(), .in_data_i(new_delivery),
+    .out_valid_o(delivery_valid_o), .out_ready_i(delivery_ready_i), .out_data_o(delivery_o),
+    .level_o(delivery_level)
+  );
+
+  tcp_trim u_trim (
+    .clk_i, .rst_i,
+    .extent_valid_i(extent_valid), .extent_ready_o(extent_ready), .extent_i(extent),
+    .beat_valid_i(rx_beat_valid_i), .beat_ready_o(rx_beat_ready_o), .beat_i(rx_beat_i),
+    .chunk_valid_o, .chunk_ready_i, .chunk_o,
+    .idle_o(trim_idle)
+  );
+
+  // Everything that has work for the sender.
+  localparam int FromAck = 0, FromReceipt = 1, FromPush = 2, FromTimer = 3, FromCommand = 4;
+  localparam int FromTurn = 5, Sources = FromTurn + EthPorts;
+
+  function automatic sender_request_t request_for(conn_t conn, sender_op_e kind);
+    sender_request_t made = '0;
+    made.conn    = conn;
+    made.op.kind = kind;
+    return made;
+  endfunction
+
+  logic [Sources-1:0] source_valid, source_ready;
+  sender_request_t    sources[Sources], ack, request;
+  logic               request_valid, request_ready;
+  conn_t              due_conn, command_conn, turn_conn[EthPorts];
+  command_e           command;
+
+  stream_fifo #(.data_t(sender_request_t), .Depth(RxDepth), .NeverFull(1)) u_acks (
+    .clk_i, .rst_i,
+    .in_valid_i(new_ack_valid), .in_ready_o(), .in_data_i(new_ack),
+    .out_valid_o(source_valid[FromAck]), .out_ready_i(source_ready[FromAck]), .out_data_o(ack),
+    .level_o(ack_level)
+  );
+
+  assign source_valid[FromReceipt] = receipt_valid_i;
+  assign source_valid[FromPush]    = push_valid_i;
+  assign receipt_ready_o           = source_ready[FromReceipt];
+  assign push_ready_o              = source_ready[FromPush];
+
+  always_comb begin
+    sources[FromAck]                = ack;
+    sources[FromReceipt]            = request_for(receipt_i.conn, DO_RECEIPT);
+    sources[FromReceipt].op.bytes   = burst_bytes_t'(receipt_i.bytes) + burst_bytes_t'(receipt_i.fin);
+    sources[FromReceipt].op.fin     = receipt_i.fin;
+    sources[FromReceipt].op.refused = receipt_i.refused;
+    sources[FromReceipt].op.reopen  = receipt_i.reopen;
+    sources[FromPush]               = request_for(push_i.conn, DO_PUSH);
+    sources[FromPush].op.bytes      = push_i.bytes;
+    sources[FromTimer]              = request_for(due_conn, DO_TIMER);
+    sources[FromCommand]            = request_for(command_conn, DO_COMMAND);
+    sources[FromCommand].op.command = command;
+    for (int p = 0; p < EthPorts; p++) sources[FromTurn+p] = request_for(turn_conn[p], DO_TURN);
+  end
+
+  stream_arbiter #(.data_t(sender_request_t), .Inputs(Sources)) u_requests (
+    .clk_i, .rst_i,
+    .in_valid_i(source_valid), .in_ready_o(source_ready), .in_data_i(sources),
+    .out_valid_o(request_valid), .out_ready_i(request_ready), .out_data_o(request)
+  );
+
+  // Sending.
+  time_us_t                    now_q;
+  settings_t                   settings;
+  opening_t                    opening;
+  logic                        tx_room_q, pipeline_room_q;
+  logic [EthPorts-1:0]         port_room;
+  logic                        new_pull_valid, new_burst_valid, burst_valid, burst_ready;
+  pull_t                       new_pull;
+  burst_t                      new_burst, burst;
+  logic                        ask_valid, new_order_valid, event_valid, timers_valid;
+  receiver_order_t             new_order;
+  event_t                      new_event;
+  timers_t                     timers;
+  conn_t                       conn;
+  port_t                       port;
+  logic                        command_done, loaded_valid;
+  sender_t                     loaded;
+  sender_tally_t               tally;
+  logic                        sender_idle, timers_idle, scheduler_idle, segmenter_idle;
+  logic [$clog2(PullDepth):0]  pull_level;
+  logic [$clog2(BurstDepth):0] burst_level;
+  logic [$clog2(Connections)+2:0] order_level;
+
+  tcp_sender u_sender (
+    .clk_i, .rst_i, .settings_i(settings), .now_i(now_q),
+    .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
+    .opening_i(opening),
+    .room_i(tx_room_q), .port_room_i(port_room),
+    .pull_valid_o(new_pull_valid), .pull_o(new_pull),
+    .burst_valid_o(new_burst_valid), .burst_o(new_burst),
+    .turn_valid_o(ask_valid),
+    .order_valid_o(new_order_valid), .order_o(new_order),
+    .event_valid_o(event_valid), .event_o(new_event),
+    .timers_valid_o(timers_valid), .timers_o(timers),
+    .conn_o(conn), .port_o(port),
+    .command_done_o(command_done), .loaded_o(loaded), .loaded_valid_o(loaded_valid),
+    .tally_o(tally), .idle_o(sender_idle)
+  );
+
+  // The receiver may itself be waiting for the sender, so this queue must never push back. A
+  // connection has at most an opening, one rewind and two closings in it.
+  stream_fifo #(.data_t(receiver_order_t), .Depth(4 * Connections), .NeverFull(1)) u_orders (
+    .clk_i, .rst_i,
+    .in_valid_i(new_order_valid), .in_ready_o(), .in_data_i(new_order),
+    .out_valid_o(order_valid), .out_ready_i(order_ready), .out_data_o(order),
+    .level_o(order_level)
+  );
+
+  stream_fifo #(.data_t(pull_t), .Depth(PullDepth), .NeverFull(1)) u_pulls (
+    .clk_i, .rst_i,
+    .in_valid_i(new_pull_valid), .in_ready_o(), .in_data_i(new_pull),
+    .out_valid_o(pull_valid_o), .out_ready_i(pull_ready_i), .out_data_o(pull_o),
+    .level_o(pull_level)
+  );
+
+  stream_fifo #(.data_t(burst_t), .Depth(BurstDepth), .NeverFull(1)) u_bursts (
+    .clk_i, .rst_i,
+    .in_valid_i(new_burst_valid), .in_ready_o(), .in_data_i(new_burst),
+    .out_valid_o(burst_valid), .out_ready_i(burst_ready), .out_data_o(burst),
+    .level_o(burst_level)
+  );
+
+  tcp_segmenter u_segmenter (
+    .clk_i, .rst_i,
+    .burst_valid_i(burst_valid), .burst_ready_o(burst_ready), .burst_i(burst),
+    .segment_valid_o(tx_segment_valid_o), .segment_ready_i(tx_segment_ready_i),
+    .segment_o(tx_segment_o),
+    .idle_o(segmenter_idle)
+  );
+
+  tcp_scheduler u_scheduler (
+    .clk_i, .rst_i,
+    .ask_valid_i(ask_valid), .ask_conn_i(conn),
+    .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),
+    .queued_valid_i(tx_queued_valid_i), .queued_i(tx_queued_i), .level_i(tx_level_i),
+    .pipeline_room_i(pipeline_room_q), .room_o(port_room),
+    .turn_valid_o(source_valid[FromTurn+:EthPorts]), .turn_ready_i(source_ready[FromTurn+:EthPorts]),
+    .turn_conn_o(turn_conn),
+    .idle_o(scheduler_idle)
+  );
+
+  tcp_timers u_timers (
+    .clk_i, .rst_i, .now_i(now_q),
+    .write_i(timers_valid), .write_conn_i(conn), .write_timers_i(timers),
+    .due_valid_o(source_valid[FromTimer]), .due_ready_i(source_ready[FromTimer]),
+    .due_conn_o(due_conn),
+    .idle_o(timers_idle)
+  );
+
+  tcp_control u_control (
+    .clk_i, .rst_i, .reg_req_i, .reg_rsp_o, .irq_o,
+    .settings_o(settings), .opening_o(opening),
+    .command_valid_o(source_valid[FromCommand]), .command_ready_i(source_ready[FromCommand]),
+    .command_conn_o(command_conn), .command_o(command), .command_done_i(command_done),
+    .loaded_valid_i(loaded_valid), .loaded_i(loaded),
+    .event_valid_i(event_valid), .event_i(new_event), .tally_i(tally), .out_of_order_i(out_of_order)
+  );
+
+  always_ff @(posedge clk_i) begin
+    now_q           <= now_us_i;
+    rx_room_q       <= int'(extent_level) < RxDepth - 2 && int'(delivery_level) < RxDepth - 2 &&
+        int'(ack_level) < RxDepth - 2;
+    tx_room_q       <= int'(pull_level) < PullDepth - 8;
+    pipeline_room_q <= int'(burst_level) < BurstsAhead;
+    idle_o <= receiver_idle && trim_idle && sender_idle && timers_idle && scheduler_idle &&
+        segmenter_idle && !request_valid && delivery_level == '0 && ack_level == '0 &&
+        order_level == '0 && pull_level == '0 && burst_level == '0 && !rst_i;
+  end
+endmodule

@@ -1,0 +1,144 @@
+// The sender's handling of a segment's ACK and window fields: NewReno (RFC 5681, 6582) in steps 0
+// to 2, and, when the ACK ends a timed round trip, the time-out (RFC 6298) in steps 3 to 7.
+module tcp_on_ack
+  import bridge_pkg::*;
+  import byte_stream_pkg::*;
+  import tcp_pkg::*;
+(
+  input  logic          clk_i,
+  input  logic          active_i,
+  input  logic [7:0]    step_i,  // One-hot.
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  settings_t     settings_i,
+  input  sender_op_t    op_i,
+  input  time_us_t      now_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  input  time_us_t      probe_at_i,     // From step 2.
+  input  stream_bytes_t loss_window_i,  // From step 1.
+  input  sender_t       ctx_i,
+  output sender_t       ctx_o,
+  output effects_t      effects_o
+);
+  localparam int MaxCwndBit = 22;  // Growth stops at 4 MiB, the whole page pool.
+
+  seq_t              advance_q;
+  stream_bytes_t     acked, mss, credit_q, grown_q, deflated_q, inflated_q;
+  window_t           window_q;
+  span_us_t          sample_q;
+  logic              current_q, progress_q, duplicate_q, future_q, measured_q, recovered_q;
+  logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q;
+  logic signed [24:0] error_q;
+  logic [27:0]       rto_q;
+  span_us_t          deviation_q;
+
+  assign acked = stream_bytes_t'(advance_q);
+  assign mss   = stream_bytes_t'(ctx_i.options.mss);
+
+  always_ff @(posedge clk_i) begin
+    if (active_i && step_i[0]) begin
+      automatic logic [30:0] window = 31'(op_i.window) << ctx_i.options.snd_scale;
+      advance_q <= op_i.ack - ctx_i.snd_una;
+      window_q  <= window >> $bits(window_t) != '0 ? '1 : window_t'(window);
+      sample_q  <= span_us_t'(now_i) - ctx_i.timed_since + 1'b1;
+    end
+    if (active_i && step_i[1]) begin
+      automatic logic current = op_i.acceptable && ctx_i.open && advance_q <= seq_t'(ctx_i.sent);
+      current_q    <= current;
+      future_q     <= op_i.acceptable && !current && !advance_q[31];
+      progress_q   <= current && acked != '0;
+      measured_q   <= current && ctx_i.timing && acked >= ctx_i.timed;
+      duplicate_q  <= current && acked == '0 && op_i.bare && ctx_i.sent != '0 &&
+          window_q == ctx_i.snd_wnd && window_q != '0;
+      recovered_q  <= acked >= ctx_i.recover;
+      overtook_q   <= acked > ctx_i.flight;
+      all_acked_q  <= acked == ctx_i.queued;
+      slow_start_q <= ctx_i.cwnd < ctx_i.ssthresh;
+      earned_q     <= ctx_i.credit >= ctx_i.cwnd;
+      credit_q     <= ctx_i.credit + acked;
+      grown_q      <= ctx_i.cwnd + acked;
+      deflated_q   <= beyond(ctx_i.cwnd, acked);
+      inflated_q   <= loss_window_i + mss + (mss << 1);
+    end
+    if (active_i && step_i[3]) begin
+      first_sample_q <= ctx_i.srtt_x8 == '0;
+      error_q        <= 25'(sample_q) - 25'(ctx_i.srtt_x8 >> 3);
+    end
+    if (active_i && step_i[4]) deviation_q <= span_us_t'(error_q < 0 ? -error_q : error_q);
+    if (active_i && step_i[6]) rto_q <= 28'(ctx_i.srtt_x8 >> 3) + 28'(ctx_i.rttvar_x4);
+  end
+
+  logic may_grow, third_duplicate;
+
+  assign may_grow        = ctx_i.cwnd >> MaxCwndBit == '0;
+  assign third_duplicate = duplicate_q && ctx_i.dupacks == 2'd2 && ctx_i.recover == '0;
+
+  always_comb begin
+    ctx_o     = ctx_i;
+    effects_o = '0;
+
+    if (active_i && step_i[2]) begin
+      if (current_q) ctx_o.snd_wnd = window_q;
+      if (ctx_i.open && (op_i.answer || future_q)) begin
+        ctx_o.bare_acks  = ctx_i.bare_acks + 3'(ctx_i.bare_acks != '1);
+        ctx_o.quick_acks = '1;
+      end
+
+      if (progress_q) begin
+        ctx_o.snd_una     = op_i.ack;
+        ctx_o.queued      = ctx_i.queued - acked;
+        ctx_o.sent        = ctx_i.sent - acked;
+        ctx_o.flight      = overtook_q ? '0 : ctx_i.flight - acked;
+        ctx_o.restart     = ctx_i.restart || overtook_q;
+        ctx_o.recover     = recovered_q ? '0 : ctx_i.recover - acked;
+        ctx_o.timed       = ctx_i.timed - acked;
+        ctx_o.timing      = ctx_i.timing && !measured_q;
+        ctx_o.timers.send = '{armed: !all_acked_q, at: probe_at_i};
+        ctx_o.resend      = ctx_i.recovering && !recovered_q;
+        ctx_o.recovering  = ctx_i.recovering && !recovered_q;
+        {ctx_o.probe, ctx_o.probed, ctx_o.dupacks, ctx_o.retries} = '0;
+
+        if (ctx_i.recovering) begin
+          ctx_o.cwnd = recovered_q ? ctx_i.ssthresh : deflated_q + mss;
+        end else if (may_grow && slow_start_q) begin
+          ctx_o.cwnd = grown_q;
+        end else if (may_grow) begin
+          ctx_o.credit = earned_q ? acked : credit_q;
+          if (earned_q) ctx_o.cwnd = ctx_i.cwnd + mss;
+        end
+      end else if (third_duplicate) begin
+        ctx_o.ssthresh   = loss_window_i;
+        ctx_o.cwnd       = inflated_q;
+        ctx_o.credit     = '0;
+        ctx_o.recover    = ctx_i.sent;
+        ctx_o.recovering = 1'b1;
+        ctx_o.resend     = 1'b1;
+        ctx_o.timing     = 1'b0;
+      end else if (duplicate_q) begin
+        ctx_o.dupacks = ctx_i.dupacks + 2'(ctx_i.dupacks < 2'd2);
+        if (ctx_i.recovering && may_grow) ctx_o.cwnd = ctx_i.cwnd + mss;
+      end
+
+      effects_o.pull            = progress_q;
+      effects_o.fast_retransmit = third_duplicate;
+      effects_o.wants_turn      = op_i.answer || future_q || third_duplicate ||
+          (current_q && (ctx_i.recovering || ctx_i.queued != ctx_i.flight));
+    end
+
+    if (active_i && step_i[3] && (ctx_i.srtt_x8 == '0 || sample_q < ctx_i.rtt_min)) begin
+      ctx_o.rtt_min = sample_q;
+    end
+    if (active_i && step_i[4]) begin
+      ctx_o.srtt_x8   = first_sample_q ? {sample_q, 3'b0} : ctx_i.srtt_x8 + 27'(error_q);
+      ctx_o.rttvar_x4 = first_sample_q ? 27'(sample_q) : ctx_i.rttvar_x4 - (ctx_i.rttvar_x4 >> 2);
+    end
+    if (active_i && step_i[5]) ctx_o.rttvar_x4 = ctx_i.rttvar_x4 + 27'(deviation_q);
+    if (active_i && step_i[7]) begin
+      ctx_o.rto = rto_q < 28'(settings_i.min_rto) ? settings_i.min_rto :
+          rto_q > 28'(settings_i.max_rto) ? settings_i.max_rto : span_us_t'(rto_q);
+    end
+
+    effects_o.done      = (step_i[2] && !measured_q) || step_i[7];
+    effects_o.pull_kind = PULL_ACKED;
+    effects_o.bytes     = acked;
+  end
+endmodule

@@ -1,0 +1,78 @@
+// The sender's handling of a connection's deadlines, in steps 0 to 2. Silence first gets a probe,
+// which costs the connection nothing; more silence is a time-out. With a zero window, each time-out
+// sends the probe again.
+module tcp_on_timer
+  import bridge_pkg::*;
+  import byte_stream_pkg::*;
+  import tcp_pkg::*;
+(
+  input  logic          clk_i,
+  input  logic          active_i,
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  logic [7:0]    step_i,  // One-hot.
+  input  settings_t     settings_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  input  time_us_t      now_i,
+  input  time_us_t      timeout_at_i,   // From step 1.
+  input  stream_bytes_t loss_window_i,  // From step 1.
+  input  sender_t       ctx_i,
+  output sender_t       ctx_o,
+  output effects_t      effects_o
+);
+  logic     ack_passed_q, send_passed_q, shut_q, probe_q, timeout_q, gives_up_q;
+  span_us_t doubled_q;
+
+  always_ff @(posedge clk_i) begin
+    if (active_i && step_i[0]) begin
+      // The sweep saw a copy, which an ACK may have outdated since.
+      ack_passed_q  <= has_passed(ctx_i.timers.ack, now_i);
+      send_passed_q <= has_passed(ctx_i.timers.send, now_i);
+      shut_q        <= ctx_i.snd_wnd == '0;
+      doubled_q     <= ctx_i.rto > settings_i.max_rto >> 1 ? settings_i.max_rto : ctx_i.rto << 1;
+    end
+    if (active_i && step_i[1]) begin
+      // A connection that only waits for its turn has lost nothing.
+      automatic logic silent = send_passed_q && !ctx_i.probe && !ctx_i.resend &&
+          (shut_q || ctx_i.flight != '0 || !ctx_i.scheduled);
+      probe_q    <= silent && !ctx_i.probed;
+      timeout_q  <= silent && ctx_i.probed;
+      gives_up_q <= silent && ctx_i.probed && ctx_i.retries >= settings_i.max_retries;
+    end
+  end
+
+  always_comb begin
+    ctx_o     = ctx_i;
+    effects_o = '0;
+
+    if (active_i && step_i[2]) begin
+      if (ack_passed_q) begin
+        ctx_o.timers.ack.armed = 1'b0;
+        ctx_o.ack_due          = 1'b1;
+      end
+      if (send_passed_q) ctx_o.timers.send.at = timeout_at_i;
+      if (probe_q) {ctx_o.probe, ctx_o.probed} = '1;
+      if (timeout_q) begin
+        ctx_o.rto        = doubled_q;
+        ctx_o.retries    = ctx_i.retries + 1'b1;
+        ctx_o.flight     = '0;
+        ctx_o.restart    = 1'b1;
+        ctx_o.probe      = shut_q;
+        ctx_o.timing     = 1'b0;
+        ctx_o.recover    = ctx_i.sent;
+        ctx_o.recovering = 1'b0;
+        ctx_o.dupacks    = '0;
+        if (!shut_q) begin
+          ctx_o.cwnd   = stream_bytes_t'(ctx_i.options.mss);
+          ctx_o.credit = '0;
+          if (ctx_i.retries == '0) ctx_o.ssthresh = loss_window_i;
+        end
+      end
+
+      effects_o.wants_turn = ack_passed_q || probe_q || timeout_q;
+      effects_o.timeout    = timeout_q && !shut_q;
+      effects_o.gave_up    = gives_up_q;
+    end
+
+    effects_o.done = step_i[2];
+  end
+endmodule

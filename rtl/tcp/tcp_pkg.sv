@@ -1,0 +1,204 @@
+// What the parts of the TCP engine tell each other, and the sending side's context.
+package tcp_pkg;
+  import bridge_pkg::*;
+  import byte_stream_pkg::*;
+
+  typedef logic [31:0] seq_t;
+  typedef logic [23:0] span_us_t;
+  typedef logic [13:0] mss_t;
+  typedef logic [22:0] window_t;
+
+  typedef struct packed {
+    span_us_t    min_rto;
+    span_us_t    max_rto;
+    span_us_t    initial_rto;
+    span_us_t    min_probe;
+    span_us_t    ack_delay;
+    logic [5:0]  max_retries;
+    logic [19:0] window;
+  } settings_t;
+
+  // Agreed in the handshake, and fixed from then on.
+  typedef struct packed {
+    port_t        port;
+    mss_t         mss;
+    burst_bytes_t burst;
+    logic [3:0]   snd_scale;
+    logic [3:0]   rcv_scale;
+  } options_t;
+
+  typedef struct packed {
+    options_t options;
+    seq_t     snd_una;
+    seq_t     rcv_nxt;
+    window_t  snd_wnd;
+  } opening_t;
+
+  typedef struct packed {
+    logic     armed;
+    time_us_t at;
+  } deadline_t;
+
+  typedef struct packed {
+    deadline_t send;  // Probe, retransmission or persist. Armed while anything is queued.
+    deadline_t ack;
+  } timers_t;
+
+  // Byte counts start at snd_una, which keeps them short and free of wrap-around.
+  typedef struct packed {
+    logic          open;
+    logic          scheduled;  // In its port's queue of turns. Outlives the connection.
+    options_t      options;
+    timers_t       timers;
+
+    seq_t          snd_una;
+    stream_bytes_t queued;
+    stream_bytes_t sent;       // The furthest ever sent.
+    stream_bytes_t flight;     // The framer's cursor; below `sent` after a time-out.
+    logic          restart;    // The framer's cursor is stale.
+    logic          resend;     // Send the first segment again.
+    logic          probe;      // Send the first byte, to force an ACK.
+    logic          probed;     // That was tried since the last progress.
+    window_t       snd_wnd;
+
+    stream_bytes_t cwnd;
+    stream_bytes_t ssthresh;
+    stream_bytes_t credit;     // Acknowledged since cwnd last grew in congestion avoidance.
+    stream_bytes_t recover;    // RFC 6582; 0 once passed.
+    logic          recovering; // Fast recovery, not a time-out's.
+    logic [1:0]    dupacks;
+
+    logic          timing;
+    stream_bytes_t timed;
+    span_us_t      timed_since;
+    logic [26:0]   srtt_x8;    // 0 before the first sample.
+    logic [26:0]   rttvar_x4;
+    span_us_t      rtt_min;
+    span_us_t      rto;
+    logic [5:0]    retries;
+
+    seq_t          rcv_acked;  // Taken by the framer.
+    mss_t          ack_slack;  // Bytes that may still be taken before an ACK is due.
+    logic          ack_due;
+    logic [2:0]    bare_acks;  // Owed without data, so that the peer counts them as duplicates.
+    logic [3:0]    quick_acks; // Deliveries to acknowledge at once, while the peer recovers.
+    logic          refusing;
+  } sender_t;
+
+  typedef enum logic [2:0] {
+    DO_ACK,
+    DO_RECEIPT,
+    DO_PUSH,
+    DO_TURN,
+    DO_TIMER,
+    DO_RESET,
+    DO_COMMAND
+  } sender_op_e;
+
+  typedef enum logic [1:0] {
+    COMMAND_LOAD,
+    COMMAND_OPEN,
+    COMMAND_CLOSE
+  } command_e;
+
+  // Each kind reads only its own fields.
+  typedef struct packed {
+    sender_op_e   kind;
+    command_e     command;
+    burst_bytes_t bytes;       // DO_RECEIPT, with the FIN; DO_PUSH.
+    logic         fin;
+    logic         refused;
+    logic         reopen;
+    logic         acceptable;  // DO_ACK: the fields below count.
+    seq_t         ack;
+    logic [15:0]  window;
+    logic         bare;        // Neither data nor FIN.
+    logic         answer;      // The segment calls for a duplicate ACK.
+  } sender_op_t;
+
+  typedef struct packed {
+    conn_t      conn;
+    sender_op_t op;
+  } sender_request_t;
+
+  // What an operation does beside changing the context. `bytes` is for `pull` and `send`.
+  typedef struct packed {
+    logic          done;
+    logic          pull;
+    pull_kind_e    pull_kind;
+    stream_bytes_t bytes;
+    logic          send;
+    stream_bytes_t send_offset;
+    logic          wants_turn;
+    logic          gave_up;
+    logic          timeout;
+    logic          fast_retransmit;
+    logic          probe;
+  } effects_t;
+
+  // Segments of one connection, back to back. With no bytes, one bare ACK.
+  typedef struct packed {
+    conn_t        conn;
+    mss_t         mss;
+    seq_t         seq;
+    seq_t         ack;
+    logic [15:0]  window;
+    burst_bytes_t bytes;
+  } burst_t;
+
+  typedef enum logic [1:0] {
+    RECEIVE_SEGMENT,
+    RECEIVE_OPEN,
+    RECEIVE_REWIND,
+    RECEIVE_CLOSE
+  } receiver_op_e;
+
+  typedef struct packed {
+    conn_t       conn;
+    receiver_op_e kind;
+    seq_t        rcv_nxt;
+  } receiver_order_t;
+
+  // The bytes of a frame to deliver, `first` to `last`.
+  typedef struct packed {
+    logic        any;
+    logic [13:0] first;
+    logic [13:0] last;
+  } extent_t;
+
+  typedef enum logic [1:0] {
+    EVENT_FIN,
+    EVENT_RESET,
+    EVENT_GAVE_UP
+  } event_e;
+
+  typedef struct packed {
+    conn_t  conn;
+    event_e kind;
+  } event_t;
+
+  typedef struct packed {
+    logic timeout;
+    logic fast_retransmit;
+    logic probe;
+    logic refusal;
+  } sender_tally_t;
+
+  function automatic logic has_passed(deadline_t deadline, time_us_t now);
+    return deadline.armed && $signed(now - deadline.at) >= 0;
+  endfunction
+
+  function automatic stream_bytes_t smaller(stream_bytes_t a, stream_bytes_t b);
+    return a < b ? a : b;
+  endfunction
+
+  function automatic stream_bytes_t larger(stream_bytes_t a, stream_bytes_t b);
+    return a < b ? b : a;
+  endfunction
+
+  // What is left of `a` after `b`, or 0.
+  function automatic stream_bytes_t beyond(stream_bytes_t a, stream_bytes_t b);
+    logic [$bits(stream_bytes_t):0] difference = {1'b0, a} - {1'b0, b};
+    return difference[$bits(stream_bytes_t)] ? '0 : stream_bytes_t'(difference);
+  endfunction
+endpackage

@@ -1,0 +1,160 @@
+// Checks each segment's sequence number (RFC 9293, and RFC 5961 for RST) in three cycles, and
+// decides which of its bytes are the next of the stream. Bytes beyond a gap are dropped.
+//
+// rcv_nxt runs ahead of what the framer has taken. After a refusal the sender rewinds it.
+module tcp_receiver
+  import bridge_pkg::*;
+  import byte_stream_pkg::*;
+  import net_pkg::*;
+  import tcp_pkg::*;
+(
+  input  logic            clk_i,
+  input  logic            rst_i,
+
+  input  logic            segment_valid_i,
+  output logic            segment_ready_o,
+  input  rx_segment_t     segment_i,
+
+  input  logic            order_valid_i,
+  output logic            order_ready_o,
+  input  receiver_order_t order_i,
+
+  // The outputs have no ready: room_i promises space for two more of each.
+  input  logic            room_i,
+  output logic            extent_valid_o,
+  output extent_t         extent_o,
+  output logic            delivery_valid_o,
+  output delivery_t       delivery_o,
+  output logic            request_valid_o,
+  output sender_request_t request_o,
+
+  output logic            out_of_order_o,
+  output logic            idle_o
+);
+  // No window that we advertise reaches further than this.
+  localparam int WindowBits = 20;
+
+  typedef struct packed {
+    logic open;
+    logic finished;
+    logic resume;
+    seq_t rcv_nxt;
+  } ctx_t;
+
+  typedef struct packed {
+    receiver_op_e kind;
+    rx_segment_t  segment;
+  } op_t;
+
+  logic       in_ready, valid, done, engine_idle;
+  op_t        in_op;
+  /* verilator lint_off UNUSEDSIGNAL */
+  op_t        op;
+  /* verilator lint_on UNUSEDSIGNAL */
+  conn_t      conn;
+  ctx_t       ctx, ctx_d;
+  logic [1:0] step_q;
+
+  always_comb begin
+    in_op = '{kind: RECEIVE_SEGMENT, segment: segment_i};
+    if (order_valid_i) begin
+      in_op.kind         = order_i.kind;
+      in_op.segment.conn = order_i.conn;
+      in_op.segment.seq  = order_i.rcv_nxt;
+    end
+  end
+
+  assign order_ready_o   = in_ready;
+  assign segment_ready_o = in_ready && !order_valid_i;
+
+  context_engine #(.ctx_t(ctx_t), .op_t(op_t), .Depth(Connections)) u_contexts (
+    .clk_i, .rst_i,
+    .in_valid_i(order_valid_i || segment_valid_i), .in_ready_o(in_ready),
+    .in_id_i(in_op.segment.conn), .in_op_i(in_op),
+    .valid_o(valid), .id_o(conn), .op_o(op), .ctx_o(ctx), .ctx_i(ctx_d), .done_i(done),
+    .idle_o(engine_idle)
+  );
+
+  seq_t         behind_q;  // How much of the segment we already have; negative beyond a gap.
+  frame_bytes_t span_q, fresh_q;
+  logic         exact_q, ahead_q, overlaps_q;
+  logic         is_segment, counts, acceptable, resets, delivers, closes, has_bytes;
+  /* verilator lint_off UNUSEDSIGNAL */
+  tcp_flags_t   flags;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  assign flags = op.segment.flags;
+  assign done  = step_q == 2'd2 && room_i;
+
+  always_ff @(posedge clk_i) begin
+    if (valid) begin
+      step_q     <= done ? '0 : step_q + 2'(step_q != 2'd2);
+      behind_q   <= ctx.rcv_nxt - op.segment.seq;
+      span_q     <= op.segment.payload_bytes + frame_bytes_t'(flags.fin);
+      exact_q    <= behind_q == '0;
+      ahead_q    <= behind_q[31:WindowBits] == '1;
+      overlaps_q <= behind_q < seq_t'(span_q);
+      fresh_q    <= span_q - frame_bytes_t'(behind_q);
+    end
+    if (rst_i) step_q <= '0;
+  end
+
+  assign is_segment = op.kind == RECEIVE_SEGMENT;
+  assign counts     = is_segment && ctx.open && (flags.ack || flags.rst);
+  assign acceptable = !flags.rst && (exact_q || ahead_q || overlaps_q);
+  assign resets     = counts && flags.rst && exact_q;
+  assign delivers   = counts && !flags.rst && overlaps_q && !ctx.finished;
+  assign closes     = resets || op.kind == RECEIVE_CLOSE;
+  assign has_bytes  = delivers && fresh_q != frame_bytes_t'(flags.fin);
+
+  always_comb begin
+    ctx_d = ctx;
+    if (done) begin
+      if (delivers) begin
+        ctx_d.rcv_nxt  = ctx.rcv_nxt + seq_t'(fresh_q);
+        ctx_d.finished = flags.fin;
+        ctx_d.resume   = 1'b0;
+      end
+      if (op.kind inside {RECEIVE_OPEN, RECEIVE_REWIND}) begin
+        ctx_d.rcv_nxt  = op.segment.seq;
+        ctx_d.finished = 1'b0;
+        ctx_d.resume   = op.kind == RECEIVE_REWIND;
+      end
+      if (op.kind == RECEIVE_OPEN) ctx_d.open = 1'b1;
+      if (closes) ctx_d.open = 1'b0;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    extent_valid_o   <= done && is_segment;
+    delivery_valid_o <= done && (delivers || closes);
+    request_valid_o  <= done && counts && (!flags.rst || exact_q || ahead_q);
+    out_of_order_o   <= done && counts && ahead_q && span_q != '0;
+    if (done) begin
+      extent_o <= '{
+        any:   has_bytes,
+        first: frame_bytes_t'(op.segment.payload_offset) + frame_bytes_t'(behind_q),
+        last:  frame_bytes_t'(op.segment.payload_offset) + op.segment.payload_bytes - 1'b1
+      };
+      delivery_o <= '{conn: conn, closed: closes, empty: !has_bytes, fin: flags.fin, resume: ctx.resume};
+      request_o.conn <= conn;
+      request_o.op <= '{
+        kind:       resets ? DO_RESET : DO_ACK,
+        command:    COMMAND_LOAD,
+        acceptable: acceptable,
+        ack:        op.segment.ack,
+        window:     op.segment.window,
+        bare:       span_q == '0,
+        answer:     !acceptable || (ahead_q && span_q != '0),
+        default:    '0
+      };
+    end
+    if (rst_i) begin
+      extent_valid_o   <= 1'b0;
+      delivery_valid_o <= 1'b0;
+      request_valid_o  <= 1'b0;
+    end
+  end
+
+  assign idle_o = engine_idle && !extent_valid_o && !delivery_valid_o;
+endmodule

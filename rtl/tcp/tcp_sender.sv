@@ -1,0 +1,232 @@
+// Owns the context from which segments are sent, and applies one operation at a time to it. An ACK
+// takes three cycles, a turn four, a push or a receipt one, on one connection or on many.
+module tcp_sender
+  import bridge_pkg::*;
+  import byte_stream_pkg::*;
+  import tcp_pkg::*;
+(
+  input  logic                clk_i,
+  input  logic                rst_i,
+  input  settings_t           settings_i,
+  input  time_us_t            now_i,
+
+  input  logic                request_valid_i,
+  output logic                request_ready_o,
+  input  sender_request_t     request_i,
+  input  opening_t            opening_i,
+
+  // The outputs have no ready: room_i promises space for eight more of each.
+  input  logic                room_i,
+  input  logic [EthPorts-1:0] port_room_i,
+  output logic                pull_valid_o,
+  output pull_t               pull_o,
+  output logic                burst_valid_o,
+  output burst_t              burst_o,
+  output logic                turn_valid_o,
+  output logic                order_valid_o,
+  output receiver_order_t     order_o,
+  output logic                event_valid_o,
+  output event_t              event_o,
+  output logic                timers_valid_o,
+  output timers_t             timers_o,
+  output conn_t               conn_o,  // For turn and timers.
+  output port_t               port_o,  // For turn and burst.
+
+  output logic                command_done_o,
+  output sender_t             loaded_o,
+  output logic                loaded_valid_o,
+  output sender_tally_t       tally_o,
+  output logic                idle_o
+);
+  localparam int InitialWindowSegments = 10;  // RFC 6928.
+  localparam logic [2:0] ReopeningAcks = 3'd4;  // A window update, then enough for fast retransmit.
+
+  logic       valid, in_ready, done, engine_idle;
+  conn_t      conn;
+  sender_op_t op;
+  sender_t    ctx, ctx_d;
+  logic [7:0] step_q;
+  /* verilator lint_off UNUSEDSIGNAL */
+  effects_t   effects;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  // An operation that has begun never stalls, so those in the engine count against room_i.
+  assign request_ready_o = in_ready && room_i;
+
+  context_engine #(.ctx_t(sender_t), .op_t(sender_op_t), .Depth(Connections)) u_contexts (
+    .clk_i, .rst_i,
+    .in_valid_i(request_valid_i && room_i), .in_ready_o(in_ready),
+    .in_id_i(request_i.conn), .in_op_i(request_i.op),
+    .valid_o(valid), .id_o(conn), .op_o(op), .ctx_o(ctx), .ctx_i(ctx_d), .done_i(done),
+    .idle_o(engine_idle)
+  );
+
+  // Values that several operations need.
+  span_us_t      probe_after_q;
+  time_us_t      probe_at_q, timeout_at_q, soon_q, ack_at_q;
+  stream_bytes_t loss_window_q;
+  logic [15:0]   window_q;
+  logic          port_room_q;
+
+  always_ff @(posedge clk_i) begin
+    soon_q   <= now_i + time_us_t'(settings_i.min_probe);
+    ack_at_q <= now_i + time_us_t'(settings_i.ack_delay);
+    if (valid) begin
+      automatic logic [19:0] window = settings_i.window >> ctx.options.rcv_scale;
+      step_q        <= done ? 8'd1 : step_q << 1;
+      probe_after_q <= larger(ctx.rtt_min << 1, settings_i.min_probe);
+      probe_at_q    <= now_i + time_us_t'(probe_after_q);
+      timeout_at_q  <= now_i + time_us_t'(ctx.rto);
+      loss_window_q <= larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
+      window_q      <= ctx.refusing ? '0 : window[19:16] != '0 ? '1 : window[15:0];
+      port_room_q   <= port_room_i[ctx.options.port];
+    end
+    if (rst_i) step_q <= 8'd1;
+  end
+
+  sender_t  after_ack, after_turn, after_timer;
+  effects_t ack_effects, turn_effects, timer_effects;
+
+  tcp_on_ack u_on_ack (
+    .clk_i, .active_i(valid && op.kind == DO_ACK), .step_i(step_q), .settings_i, .op_i(op), .now_i,
+    .probe_at_i(probe_at_q), .loss_window_i(loss_window_q),
+    .ctx_i(ctx), .ctx_o(after_ack), .effects_o(ack_effects)
+  );
+
+  tcp_on_turn u_on_turn (
+    .clk_i, .active_i(valid && op.kind == DO_TURN), .step_i(step_q), .now_i,
+    .probe_at_i(probe_at_q), .timeout_at_i(timeout_at_q), .port_room_i(port_room_q),
+    .ctx_i(ctx), .ctx_o(after_turn), .effects_o(turn_effects)
+  );
+
+  tcp_on_timer u_on_timer (
+    .clk_i, .active_i(valid && op.kind == DO_TIMER), .step_i(step_q), .settings_i, .now_i,
+    .timeout_at_i(timeout_at_q), .loss_window_i(loss_window_q),
+    .ctx_i(ctx), .ctx_o(after_timer), .effects_o(timer_effects)
+  );
+
+  logic opens, closes, received, asks_turn;
+
+  assign opens    = op.kind == DO_COMMAND && op.command == COMMAND_OPEN && !ctx.open;
+  assign received = op.kind == DO_RECEIPT && ctx.open;
+
+  always_comb begin
+    automatic logic [14:0] slack = 15'(ctx.ack_slack) - op.bytes;
+
+    ctx_d        = ctx;
+    effects      = '0;
+    effects.done = 1'b1;
+
+    unique case (op.kind)
+      DO_ACK:   {ctx_d, effects} = {after_ack, ack_effects};
+      DO_TURN:  {ctx_d, effects} = {after_turn, turn_effects};
+      DO_TIMER: {ctx_d, effects} = {after_timer, timer_effects};
+
+      DO_PUSH: begin
+        if (ctx.open) begin
+          ctx_d.queued = ctx.queued + stream_bytes_t'(op.bytes);
+          if (!ctx.timers.send.armed) ctx_d.timers.send = '{armed: 1'b1, at: soon_q};
+        end
+        effects.wants_turn = 1'b1;
+        effects.pull       = !ctx.open;
+        effects.pull_kind  = PULL_ACKED;
+        effects.bytes      = stream_bytes_t'(op.bytes);
+      end
+
+      DO_RECEIPT: begin
+        effects.wants_turn = slack[14] || op.fin || op.refused || ctx.refusing || ctx.quick_acks != '0;
+        if (ctx.open) begin
+          ctx_d.rcv_acked  = ctx.rcv_acked + seq_t'(op.bytes);
+          ctx_d.ack_slack  = mss_t'(slack);
+          ctx_d.ack_due    = ctx.ack_due || effects.wants_turn;
+          ctx_d.quick_acks = ctx.quick_acks - 4'(ctx.quick_acks != '0);
+          ctx_d.refusing   = op.refused;
+          if (op.reopen && ctx.refusing) ctx_d.bare_acks = ReopeningAcks;
+          if (!ctx.timers.ack.armed) ctx_d.timers.ack = '{armed: 1'b1, at: ack_at_q};
+        end
+      end
+
+      default: begin
+        if (opens) begin
+          ctx_d = '{
+            open:      1'b1,
+            scheduled: ctx.scheduled,
+            options:   opening_i.options,
+            snd_una:   opening_i.snd_una,
+            snd_wnd:   opening_i.snd_wnd,
+            restart:   1'b1,
+            cwnd:      stream_bytes_t'(opening_i.options.mss) * stream_bytes_t'(InitialWindowSegments),
+            ssthresh:  '1,
+            rto:       settings_i.initial_rto,
+            rcv_acked: opening_i.rcv_nxt,
+            ack_slack: opening_i.options.mss,
+            default:   '0
+          };
+        end
+      end
+    endcase
+
+    closes = effects.gave_up || op.kind == DO_RESET ||
+        (op.kind == DO_COMMAND && op.command == COMMAND_CLOSE);
+    if (closes) begin
+      // The sequence numbers stay, for the daemon's last segments.
+      ctx_d.open              = 1'b0;
+      ctx_d.timers.send.armed = 1'b0;
+      ctx_d.timers.ack.armed  = 1'b0;
+      effects.pull            = ctx.open && ctx.timers.send.armed;
+      effects.pull_kind       = PULL_ACKED;
+      effects.bytes           = ctx.queued;
+      ctx_d.queued            = '0;
+    end
+
+    asks_turn = effects.wants_turn && ctx.open && !ctx.scheduled;
+    if (asks_turn) ctx_d.scheduled = 1'b1;
+  end
+
+  assign done           = effects.done;
+  assign loaded_o       = ctx;
+  assign loaded_valid_o = valid && op.kind == DO_COMMAND && !opens;
+
+  always_ff @(posedge clk_i) begin
+    pull_valid_o   <= valid && effects.pull;
+    burst_valid_o  <= valid && effects.send;
+    turn_valid_o   <= valid && asks_turn;
+    order_valid_o  <= valid && (opens || closes || (received && op.refused));
+    event_valid_o  <= valid && ctx.open && (effects.gave_up || op.kind == DO_RESET || (received && op.fin));
+    timers_valid_o <= valid && done;
+    command_done_o <= valid && op.kind == DO_COMMAND;
+    tally_o        <= '0;
+    if (valid) begin
+      conn_o   <= conn;
+      port_o   <= ctx.options.port;
+      timers_o <= ctx_d.timers;
+      pull_o   <= '{conn: conn, kind: effects.pull_kind, bytes: effects.bytes};
+      burst_o <= '{
+        conn:   conn,
+        mss:    ctx.options.mss,
+        seq:    ctx.snd_una + seq_t'(turn_effects.send_offset),
+        ack:    ctx.rcv_acked,
+        window: window_q,
+        bytes:  burst_bytes_t'(turn_effects.bytes)
+      };
+      order_o <= '{
+        conn:    conn,
+        kind:    opens ? RECEIVE_OPEN : closes ? RECEIVE_CLOSE : RECEIVE_REWIND,
+        rcv_nxt: ctx_d.rcv_acked
+      };
+      event_o <= '{
+        conn: conn,
+        kind: op.kind == DO_RESET ? EVENT_RESET : op.kind == DO_TIMER ? EVENT_GAVE_UP : EVENT_FIN
+      };
+      tally_o <= '{
+        timeout:         effects.timeout,
+        fast_retransmit: effects.fast_retransmit,
+        probe:           effects.probe,
+        refusal:         received && op.refused
+      };
+    end
+    if (rst_i) {pull_valid_o, burst_valid_o, turn_valid_o, order_valid_o, event_valid_o} <= '0;
+  end
+
+  assign idle_o = engine_idle && !timers_valid_o;
+endmodule
