@@ -16,11 +16,7 @@ from .image import INIT, GuestError, ensure_image, pack
 
 QEMU = "qemu-system-x86_64"
 MACHINE = ("-M", "q35", "-cpu", "max", "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot")
-KERNEL_OPTIONS = (
-    "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests "
-    # A deep queue of large commands takes the simulated card longer than Linux's default 30 s.
-    "nvme_core.io_timeout=300"
-)
+KERNEL_OPTIONS = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests"
 KVM_PROBE_SECONDS = 5
 
 

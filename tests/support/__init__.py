@@ -1,0 +1,1 @@
+"""Hosts and fixtures that several test folders share. They share no code with the driver."""

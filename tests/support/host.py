@@ -1,0 +1,151 @@
+"""A small NVMe/TCP host that checks what it receives and can be made to misbehave."""
+
+import itertools
+import struct
+
+from crc32c import crc32c
+
+from . import nvme
+from .network import TcpConnection
+
+IC_REQ, IC_RESP, H2C_TERM, C2H_TERM, CAPSULE_CMD, CAPSULE_RESP, H2C_DATA, C2H_DATA = range(8)
+R2T = 9
+HDGST, DDGST, LAST, SUCCESS = 1, 2, 4, 8
+COMMON_HEADER = struct.Struct("<BBBBI")
+DATA_HEADER = struct.Struct("<HHII4x")  # CID, TTAG, offset, length.
+IN_CAPSULE_BYTES = 4096
+
+
+class TerminatedError(Exception):
+    """The bridge sent a C2HTermReq."""
+
+    def __init__(self, fes, fei, header):
+        super().__init__(f"FES {fes}, FEI {fei}")
+        self.fes, self.fei, self.header = fes, fei, header
+
+
+def ic_req(digests=0, pfv=0, hpda=0):
+    return COMMON_HEADER.pack(IC_REQ, 0, 128, 0, 128) + struct.pack("<HBB116x", pfv, hpda, digests)
+
+
+def _digest(data):
+    return crc32c(data).to_bytes(4, "little")
+
+
+class Queue:
+    """One connection. `digests` is HDGST, DDGST or both."""
+
+    def __init__(self, nic, digests=0, *, initialise=True, **tcp):
+        self.tcp = TcpConnection(nic, **tcp)
+        self.digests = 0
+        self.corrupt_data_digests = False
+        self._cids = itertools.count(0xF000)
+        self._requests, self._data, self._completions = {}, {}, {}
+        if initialise:
+            self.tcp.send(ic_req(digests))
+            kind, _, header, _ = self.read_pdu()
+            assert (kind, *struct.unpack_from("<HBB", header)) == (IC_RESP, 0, 0, digests)
+            self.digests = digests
+
+    def pdu(self, kind, header, data=b"", flags=0):
+        """Return a PDU with the digests that were agreed."""
+        flags |= self.digests & (HDGST | DDGST if data else HDGST)
+        hlen = COMMON_HEADER.size + len(header)
+        offset = hlen + 4 * bool(flags & HDGST)
+        trailer = _digest(data + b"!" * self.corrupt_data_digests) if flags & DDGST else b""
+        plen = offset + len(data) + len(trailer)
+        head = COMMON_HEADER.pack(kind, flags, hlen, offset if data else 0, plen) + header
+        return head + (_digest(head) if flags & HDGST else b"") + data + trailer
+
+    def capsule(self, request, in_capsule=None):
+        """Return a command's identifier and its PDU, without sending it."""
+        if in_capsule is None:
+            in_capsule = 0 < len(request.data) <= IN_CAPSULE_BYTES
+        cid = next(self._cids) % 0x10000
+        self._requests[cid], self._data[cid] = request, b""
+        data = request.data if in_capsule else b""
+        return cid, self.pdu(CAPSULE_CMD, request.sqe(cid, in_capsule), data)
+
+    def submit(self, request, in_capsule=None):
+        cid, pdu = self.capsule(request, in_capsule)
+        self.tcp.send(pdu)
+        return cid
+
+    def wait(self, cid):
+        while cid not in self._completions:
+            self._handle(*self.read_pdu())
+        return self._completions.pop(cid)
+
+    def run(self, request, in_capsule=None):
+        return self.wait(self.submit(request, in_capsule))
+
+    def ok(self, request):
+        """Run a command that must succeed."""
+        completion = self.run(request)
+        assert completion.status == nvme.SUCCESS, f"status {completion.status:#x}"
+        assert len(completion.data) == request.length
+        return completion
+
+    def read_pdu(self):
+        """Return the next PDU's type, flags, own header and data."""
+        common = self.tcp.read(COMMON_HEADER.size)
+        kind, flags, hlen, pdo, plen = COMMON_HEADER.unpack(common)
+        pdu = common + self.tcp.read(plen - len(common))
+        if kind == C2H_TERM:
+            raise TerminatedError(*struct.unpack_from("<HI", pdu, len(common)), pdu[hlen:])
+        assert flags & (HDGST | DDGST) == self.digests & (HDGST | DDGST if pdo else HDGST)
+        if flags & HDGST:
+            assert pdu[hlen : hlen + 4] == _digest(pdu[:hlen])
+        data = pdu[pdo:] if pdo else b""
+        if flags & DDGST:
+            data, digest = data[:-4], data[-4:]
+            assert digest == _digest(data)
+        return kind, flags, pdu[len(common) : hlen], data
+
+    def _handle(self, kind, flags, header, data):
+        if kind == CAPSULE_RESP:
+            result, sqhd, cid, status = struct.unpack("<QH2xHH", header)
+            data = self._data.pop(cid)
+            self._completions[cid] = nvme.Completion(status >> 1 & 0x7FF, result, data, sqhd)
+            return
+        cid, ttag, offset, length = DATA_HEADER.unpack(header)
+        if kind == R2T:
+            wanted = self._requests[cid].data[offset : offset + length]
+            self.tcp.send(
+                self.pdu(H2C_DATA, DATA_HEADER.pack(cid, ttag, offset, length), wanted, LAST)
+            )
+            return
+        assert (kind, offset, length) == (C2H_DATA, len(self._data[cid]), len(data))
+        self._data[cid] += data
+        if flags & SUCCESS:
+            self._completions[cid] = nvme.Completion(nvme.SUCCESS, data=self._data.pop(cid))
+
+
+class Controller:
+    """An enabled controller. `options` go to every Queue."""
+
+    def __init__(self, nic, subnqn, hostnqn=nvme.HOST, *, kato=0, cattr=0, **options):
+        self._nic, self._options = nic, options
+        self._names, self._cattr = (subnqn, hostnqn), cattr
+        self._qids = itertools.count(1)
+        self.admin = Queue(nic, **options)
+        self.cntlid = self.admin.ok(nvme.connect(*self._names, kato=kato, cattr=cattr)).result
+        self.admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
+
+    def io_queue(self, size=32):
+        queue = Queue(self._nic, **self._options)
+        where = {"qid": next(self._qids), "cntlid": self.cntlid}
+        queue.ok(nvme.connect(*self._names, **where, size=size, cattr=self._cattr))
+        return queue
+
+    def namespaces(self):
+        return nvme.namespace_ids(self.admin.ok(nvme.identify(0x02)).data)
+
+
+def discover(nic, hostnqn=nvme.HOST, **options):
+    """Return the subsystem, address and service of each entry that a host is shown."""
+    admin = Controller(nic, nvme.DISCOVERY, hostnqn, **options).admin
+    (count,) = struct.unpack_from("<8xQ", admin.ok(nvme.get_log(0x70, 20)).data)
+    log = admin.ok(nvme.get_log(0x70, 1024 * (count + 1))).data
+    admin.tcp.close()
+    return nvme.discovery_entries(log)

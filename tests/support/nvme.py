@@ -1,0 +1,108 @@
+"""NVMe commands and status codes, written from the specifications for the tests."""
+
+import struct
+from typing import NamedTuple
+
+DISCOVERY = "nqn.2014-08.org.nvmexpress.discovery"
+HOST = "nqn.2025-01.org.example:host"
+
+FLUSH, WRITE, READ, COMPARE, WRITE_ZEROES, DSM = 0x00, 0x01, 0x02, 0x05, 0x08, 0x09
+GET_LOG, IDENTIFY, ABORT, SET_FEATURES, GET_FEATURES = 0x02, 0x06, 0x08, 0x09, 0x0A
+ASYNC_EVENT, KEEP_ALIVE, FABRICS = 0x0C, 0x18, 0x7F
+CAP, VS, CC, CSTS = 0x00, 0x08, 0x14, 0x1C
+CC_ENABLE, CC_SHUTDOWN = 0x460001, 0x464001
+
+# Status code type and status code.
+SUCCESS, INVALID_OPCODE, INVALID_FIELD, INTERNAL_ERROR = 0x000, 0x001, 0x002, 0x006
+INVALID_NAMESPACE, SEQUENCE_ERROR, SGL_LENGTH_INVALID = 0x00B, 0x00C, 0x00F
+WRITE_PROTECTED, TRANSIENT_TRANSPORT_ERROR, LBA_OUT_OF_RANGE = 0x020, 0x022, 0x080
+EVENT_LIMIT, INVALID_LOG_PAGE, COMPARE_FAILURE = 0x105, 0x109, 0x285
+CONNECT_FORMAT, CONNECT_BUSY, CONNECT_PARAMETERS, CONNECT_HOST = 0x180, 0x181, 0x182, 0x184
+
+SGL_IN_CAPSULE, SGL_TRANSPORT = 0x01, 0x5A
+
+
+class Request(NamedTuple):
+    opcode: int
+    nsid: int = 0  # Or the Fabrics command type.
+    dwords: tuple = ()  # From dword 10.
+    data: bytes = b""  # To the controller.
+    length: int = 0  # From the controller.
+
+    def sqe(self, cid, in_capsule=False):
+        sgl = SGL_IN_CAPSULE if in_capsule else SGL_TRANSPORT
+        dwords = (*self.dwords, *[0] * (6 - len(self.dwords)))
+        length = len(self.data) or self.length
+        return struct.pack(
+            "<BBHI24xI3xB6I", self.opcode, 0x40, cid, self.nsid, length, sgl, *dwords
+        )
+
+
+class Completion(NamedTuple):
+    status: int
+    result: int = 0
+    data: bytes = b""
+    sqhd: int | None = None
+
+
+def connect(subnqn, hostnqn=HOST, *, qid=0, cntlid=0xFFFF, size=32, kato=0, cattr=0, recfmt=0):
+    data = struct.pack(
+        "<16sH238x256s256s256x", b"host identifier!", cntlid, subnqn.encode(), hostnqn.encode()
+    )
+    return Request(FABRICS, 0x01, (qid << 16 | recfmt, cattr << 16 | size - 1, kato), data)
+
+
+def property_get(offset):
+    return Request(FABRICS, 0x04, (offset == CAP, offset))
+
+
+def property_set(offset, value):
+    return Request(FABRICS, 0x00, (0, offset, value))
+
+
+def identify(cns, nsid=0):
+    return Request(IDENTIFY, nsid, (cns,), length=4096)
+
+
+def get_log(lid, length, offset=0, nsid=0):
+    return Request(GET_LOG, nsid, ((length // 4 - 1) << 16 | lid, 0, offset), length=length)
+
+
+def set_feature(fid, value):
+    return Request(SET_FEATURES, 0, (fid, value))
+
+
+def set_queue_count(count):
+    return set_feature(0x07, (count - 1) * 0x10001)
+
+
+def block_command(opcode, lba, blocks, nsid=1, **transfer):
+    return Request(opcode, nsid, (lba & 0xFFFFFFFF, lba >> 32, blocks - 1), **transfer)
+
+
+def read(lba, length, nsid=1, block=512):
+    return block_command(READ, lba, length // block, nsid, length=length)
+
+
+def write(lba, data, nsid=1, block=512):
+    return block_command(WRITE, lba, len(data) // block, nsid, data=data)
+
+
+def discard(*ranges, nsid=1):
+    """Each range is a first block and a count."""
+    data = b"".join(struct.pack("<IIQ", 0, blocks, lba) for lba, blocks in ranges)
+    return Request(DSM, nsid, (len(ranges) - 1, 0x4), data)
+
+
+def namespace_ids(data):
+    return [nsid for (nsid,) in struct.iter_unpack("<I", data) if nsid]
+
+
+def discovery_entries(log):
+    """Return each entry's subsystem, address and service."""
+    (count,) = struct.unpack_from("<8xQ", log)
+    entries = struct.iter_unpack("<32x32s192x256s256s256x", log[1024:][: 1024 * count])
+    return [
+        tuple(text.strip(b" \0").decode() for text in (subnqn, traddr, trsvcid))
+        for trsvcid, subnqn, traddr in entries
+    ]

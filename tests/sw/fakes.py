@@ -1,0 +1,66 @@
+"""Stand-ins for the card, for what tests/system cannot reach: chosen times and rare states."""
+
+from collections import deque
+from random import Random
+
+from nvbridge import mapping
+from nvbridge.config import Config, SsdDevice
+from nvbridge.scheduler import Scheduler
+
+MIB = 1 << 20
+NQN = "nqn.2025-01.org.example:disk"
+
+
+class Clock:
+    """The time functions of a bus, with a scheduler that runs on them."""
+
+    def __init__(self):
+        self.time_us = 0
+        self.scheduler = Scheduler(self)
+
+    def now_us(self):
+        return self.time_us
+
+    def sleep_us(self, duration_us):
+        self.time_us += duration_us
+
+    def run(self, duration_us):
+        end = self.time_us + duration_us
+        while self.time_us < end:
+            self.sleep_us(self.scheduler.idle_us(end - self.time_us))
+            self.scheduler.refresh()
+            self.scheduler.run_due()
+
+
+class FakeEthernet:
+    def __init__(self):
+        self.inbound, self.sent = deque(), []
+
+    def configure(self, port):
+        pass
+
+    def receive(self):
+        while self.inbound:
+            yield 0, self.inbound.popleft()
+
+    def send(self, port, frame):
+        self.sent.append(frame)
+
+
+def volume(serial="A", size=64 * MIB, block_size=512):
+    return mapping.Volume(f"ssd{serial}", SsdDevice(serial=serial), size, block_size)
+
+
+def mapped(config=None, of=None, nqn=NQN, **request):
+    """Return the configuration after one more `map`; for any host unless some are named."""
+    config, of = config or Config(), of or volume()
+    request.setdefault("any_host", "hosts" not in request)
+    random = Random(repr(config))
+    return mapping.map_volume(
+        config, mapping.MapRequest(device=of.name, nqn=nqn, **request), of, random
+    )[0]
+
+
+def with_port(config=None, **request):
+    request = mapping.PortRequest(**{"port": 0, **request})
+    return mapping.set_port(config or Config(), request, Random(1))

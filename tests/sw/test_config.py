@@ -1,0 +1,135 @@
+"""The configuration file, and what map, unmap and port set do to it."""
+
+import json
+import os
+
+import pytest
+from pydantic import ValidationError
+
+from fakes import MIB, NQN, mapped, volume, with_port
+from nvbridge import config, mapping
+from nvbridge.config import Config
+from nvbridge.errors import BridgeError
+
+ALICE, BOB = "nqn.2025-01.org.example:alice", "nqn.2025-01.org.example:bob"
+
+
+def unmapped(before, serial, **request):
+    request = mapping.UnmapRequest(device=serial, **request)
+    return mapping.unmap_device(before, request, volume(serial).device)
+
+
+def test_a_saved_file_loads_the_same_and_names_the_ssd_by_serial(tmp_path):
+    path = tmp_path / "config.json"
+    saved = with_port(mapped(hosts=[ALICE]), ips=["192.0.2.1/24"], vlan=7, gateway="192.0.2.254")
+    config.save(saved, path)
+    assert config.load(path) == saved
+    stored = json.loads(path.read_text())
+    assert stored["version"] == 1
+    assert stored["subsystems"][0]["namespaces"][0]["device"] == {"kind": "ssd", "serial": "A"}
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    path = tmp_path / "config.json"
+    config.save(Config(), path)
+
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(BridgeError, match="No space left"):
+        config.save(mapped(), path)
+    assert config.load(path) == Config()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"version": 2}', "version"), ('{"colour": 1}', "colour"), ('{\n"ports": [,', "line 2")],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
+    path = tmp_path / "config.json"
+    path.write_text(text)
+    with pytest.raises(BridgeError, match=cause):
+        config.load(path)
+
+
+def test_each_host_sees_only_its_own_namespaces():
+    both = mapped(mapped(hosts=[ALICE]), volume("B"), hosts=[BOB]).subsystem(NQN)
+    assert [ns.nsid for ns in both.namespaces_of(ALICE)] == [1]
+    assert [ns.nsid for ns in both.namespaces_of(BOB)] == [2]
+    assert not both.admits("nqn.2025-01.org.example:eve")
+
+
+def test_an_open_namespace_does_not_open_the_others():
+    mixed = mapped(mapped(hosts=[ALICE]), volume("B"))
+    assert [ns.nsid for ns in mixed.subsystem(NQN).namespaces_of(BOB)] == [2]
+    assert not unmapped(mixed, "B").subsystem(NQN).admits(BOB)
+
+
+def test_mapping_again_adds_a_host_and_keeps_the_identifiers():
+    first = mapped(hosts=[ALICE])
+    (before,) = first.subsystem(NQN).namespaces
+    (after,) = mapped(first, hosts=[BOB]).subsystem(NQN).namespaces
+    assert after == before.replace(hosts=[ALICE, BOB])
+
+
+def test_adjacent_slices_are_taken_and_overlapping_ones_are_not():
+    two = mapped(mapped(size=MIB), offset=MIB, size=MIB)
+    first, second = two.subsystem(NQN).namespaces
+    assert len({first.uuid.hex, first.nguid, second.uuid.hex, second.nguid}) == 4
+    with pytest.raises(ValidationError, match=f"overlap namespace 2 of {NQN}"):
+        mapped(two, nqn=NQN + "2", offset=2 * MIB - 512)
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ({"any_host": False}, "--to HOSTNQN"),
+        ({"any_host": True, "hosts": [ALICE]}, "not both"),
+        ({"offset": 64 * MIB}, "passes the end"),
+        ({"offset": MIB, "size": 64 * MIB}, "passes the end"),
+        ({"offset": 100, "size": 512}, "multiples of 512"),
+        ({"size": 0}, "greater than 0"),
+        ({"nqn": "disk"}, "not an NQN"),
+        ({"nqn": NQN + "x" * 200}, "at most 223"),
+        ({"nqn": "nqn.2014-08.org.nvmexpress.discovery"}, "reserved"),
+        ({"hosts": [ALICE + "\x1b[2J"]}, "not an NQN"),
+    ],
+)
+def test_a_bad_map_names_its_cause(request_, cause):
+    with pytest.raises((BridgeError, ValidationError), match=cause):
+        mapped(**request_)
+
+
+def test_a_subsystem_goes_with_its_last_namespace():
+    two = mapped(mapped(size=MIB), offset=MIB)
+    one = unmapped(two, "A", nsid=1)
+    assert [ns.nsid for ns in one.subsystem(NQN).namespaces] == [2]
+    assert unmapped(one, "A") == Config()
+    with pytest.raises(BridgeError, match="B is not mapped"):
+        unmapped(two, "B")
+
+
+def test_port_set_keeps_what_it_is_not_told():
+    first = with_port(ips=["192.0.2.1/24"], vlan=7, gateway="192.0.2.254")
+    assert with_port(first, mtu=9000).port(0) == first.port(0).replace(mtu=9000)
+    (address,) = with_port(first, vlan=0, gateway="0.0.0.0").port(0).addresses
+    assert (address.vlan, address.gateway) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ({"ips": ["192.0.2.1"]}, "prefix length"),
+        ({"ips": ["192.0.2.255/24"]}, "not a host's address"),
+        ({"ips": ["192.0.2.1/24", "192.0.2.1/25"]}, "twice"),
+        ({"ips": ["192.0.2.1/24"], "gateway": "198.51.100.1"}, "outside"),
+        ({"ips": ["192.0.2.1/24"], "vlan": 4095}, "4094"),
+        ({"vlan": 5}, "no address"),
+        ({"mtu": 9300}, "9194"),
+    ],
+)
+def test_a_bad_port_setting_names_its_cause(request_, cause):
+    with pytest.raises((BridgeError, ValidationError), match=cause):
+        with_port(**request_)

@@ -1,0 +1,240 @@
+"""Grants, keep-alive expiry and draining, on a clock of the test's own."""
+
+from collections import Counter
+from types import SimpleNamespace
+from unittest.mock import create_autospec
+
+import pytest
+
+from fakes import MIB, NQN, Clock, mapped, with_port
+from nvbridge.config import Config, Listener
+from nvbridge.nvmf.commands import Command
+from nvbridge.nvmf.fabric import MAX_AWAITING_CONNECT, Fabric
+from nvbridge.nvmf.namespaces import NamespaceTable
+from nvbridge.nvmf.tables import Abilities, Tables
+from nvbridge.timing import BOARD, SECOND
+from nvbridge.wire.nvme import Oncs
+from nvbridge.wire.nvme_data import SmartLog
+from support import nvme
+
+OTHER_HOST = "nqn.2025-01.org.example:other"
+
+
+class Bench:
+    def __init__(self, connections=1024, entries=32768):
+        self.clock = Clock()
+        self.in_flight, self.activity = Counter(), Counter()  # By connection.
+        self.tables = tables = create_autospec(Tables, instance=True)
+        tables.entries, tables.nsids = entries, 16
+        tables.next_overflow.return_value = None
+        tables.namespace_in_flight.return_value = 0
+        tables.queue_status.side_effect = lambda conn: SimpleNamespace(
+            in_flight=self.in_flight[conn], activity=self.activity[conn]
+        )
+        drive = SimpleNamespace(index=0, size=64 * MIB, block_size=512, health=SmartLog())
+        drive.abilities = Abilities(32 * 1024, Oncs.DATASET_MANAGEMENT)
+        self.namespaces = NamespaceTable(tables, self.clock.scheduler, {"A": drive}, 4, 128 * 1024)
+        self.fabric = Fabric(tables, self.namespaces, self.clock.scheduler, BOARD, connections, 128)
+        self.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
+
+    def controller(self, subnqn=NQN, hostnqn=nvme.HOST, **connect):
+        admin = Link(self)
+        admin.names = subnqn, hostnqn
+        admin.cntlid = admin.ok(nvme.connect(subnqn, hostnqn, **connect)).result
+        admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
+        return admin
+
+    def connect_io(self, admin, qid=1, **connect):
+        """Return a new link and the reply to its Connect."""
+        link = Link(self)
+        return link, link.run(nvme.connect(*admin.names, qid=qid, cntlid=admin.cntlid, **connect))
+
+
+class Link:
+    """Plays a transport's connection, and the hardware's mailbox."""
+
+    listener = Listener()
+
+    def __init__(self, bench):
+        self.bench, self.closed_because = bench, None
+        self.conn = bench.fabric.attach(self)
+
+    def heard(self):
+        self.bench.activity[self.conn] += 1
+
+    def connected(self, io, flow_control):
+        pass
+
+    def close(self, reason):
+        self.closed_because = reason
+        self.bench.fabric.stop(self.conn)
+        self.bench.clock.scheduler.spawn(self.bench.fabric.detach(self.conn))
+
+    def run(self, request):
+        def read(length, offset):
+            return request.data[offset : offset + length]
+
+        command = Command(self.conn, request.sqe(7), len(request.data) or request.length, read)
+        replies = []
+        self.bench.tables.serve_one.side_effect = lambda serve: replies.append(serve(command))
+        self.bench.fabric.poll()
+        return replies[0]
+
+    def ok(self, request):
+        reply = self.run(request)
+        assert reply.status == nvme.SUCCESS
+        return reply
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+def granted(admin, wanted):
+    return (admin.ok(nvme.set_queue_count(wanted)).result & 0xFFFF) + 1
+
+
+def test_a_short_pool_grants_less_and_every_granted_queue_connects():
+    bench = Bench(connections=32, entries=32 + 3 * 31 + 20 * 127)
+    at_rest = vars(bench.fabric.pool).copy()
+    first, second, third = (bench.controller() for _ in range(3))
+    assert (granted(first, 64), granted(second, 64)) == (16, 4)
+    assert third.run(nvme.set_queue_count(1)).status == nvme.INTERNAL_ERROR
+    assert bench.connect_io(third)[1].status == nvme.CONNECT_BUSY
+    assert Link(bench).run(nvme.connect(NQN)).status == nvme.CONNECT_BUSY
+    for admin, count in ((first, 16), (second, 4)):
+        for qid in range(1, count + 1):
+            assert bench.connect_io(admin, qid, size=128)[1].status == nvme.SUCCESS
+    assert bench.connect_io(second, 5)[1].status == nvme.CONNECT_PARAMETERS
+    for admin in (first, second, third):
+        admin.close("a test")
+    assert vars(bench.fabric.pool) == at_rest
+
+
+def test_connect_trims_a_grant_to_the_size_asked_for():
+    bench = Bench(connections=8, entries=8 + 2 * 31 + 127 + 15)
+    first, second = bench.controller(), bench.controller()
+    assert granted(first, 4) == 1
+    bench.connect_io(first, size=16)
+    assert granted(second, 4) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "where"),
+    [
+        ({"recfmt": 1}, nvme.CONNECT_FORMAT, 0),
+        ({"size": 1}, nvme.CONNECT_PARAMETERS, 44),
+        ({"size": 129}, nvme.CONNECT_PARAMETERS, 44),
+        ({"cntlid": 3}, nvme.CONNECT_PARAMETERS, 1 << 16 | 16),
+        ({"qid": 1, "cntlid": 3}, nvme.CONNECT_PARAMETERS, 1 << 16 | 16),
+        ({"subnqn": NQN + "x"}, nvme.CONNECT_PARAMETERS, 1 << 16 | 256),
+        ({"hostnqn": "n" * 256}, nvme.CONNECT_PARAMETERS, 1 << 16 | 512),
+        ({"hostnqn": "two\nlines"}, nvme.CONNECT_PARAMETERS, 1 << 16 | 512),
+    ],
+)
+def test_a_refused_connect_points_at_its_field(bench, change, status, where):
+    reply = Link(bench).run(nvme.connect(**{"subnqn": NQN, **change}))
+    assert (reply.status, reply.result) == (status, where)
+
+
+def test_a_host_cannot_join_another_hosts_controller(bench):
+    admin = bench.controller()
+    request = nvme.connect(NQN, OTHER_HOST, qid=1, cntlid=admin.cntlid)
+    assert Link(bench).run(request).status == nvme.CONNECT_PARAMETERS
+
+
+def test_commands_out_of_sequence_are_refused(bench):
+    link = Link(bench)
+    assert link.run(nvme.property_get(nvme.CAP)).status == nvme.SEQUENCE_ERROR
+    link.names, link.cntlid = (NQN,), link.ok(nvme.connect(NQN)).result
+    assert link.run(nvme.connect(NQN)).status == nvme.SEQUENCE_ERROR
+    assert link.run(nvme.identify(1)).status == nvme.SEQUENCE_ERROR
+    assert bench.connect_io(link)[1].status == nvme.SEQUENCE_ERROR
+
+
+def test_identify_advertises_only_what_the_ssd_can_do(bench):
+    data = bench.controller().ok(nvme.identify(1)).data
+    assert (data[77], data[520]) == (3, 0b100)  # MDTS and ONCS.
+
+
+def test_connections_that_never_connect_are_limited_and_time_out(bench):
+    links = [Link(bench) for _ in range(MAX_AWAITING_CONNECT + 1)]
+    assert [link for link in links if link.closed_because] == links[:1]
+    links[1].ok(nvme.connect(NQN))
+    bench.clock.run(BOARD.connect_us)
+    assert [link for link in links if not link.closed_because] == [links[1]]
+
+
+def test_traffic_on_any_queue_keeps_a_controller_and_silence_ends_it(bench):
+    admin = bench.controller(kato=5000)
+    io, _ = bench.connect_io(admin)
+    for _ in range(10):
+        bench.clock.run(5 * SECOND)
+        io.heard()
+    assert admin.closed_because is None
+    bench.clock.run(9 * SECOND)
+    assert "Keep Alive" in admin.closed_because
+    assert io.closed_because
+
+
+def test_a_daemon_that_was_stopped_blames_no_host(bench):
+    admin = bench.controller(kato=5000)
+    bench.clock.sleep_us(60 * SECOND)
+    bench.clock.run(SECOND)
+    assert admin.closed_because is None
+
+
+def test_a_new_controller_gets_no_io_until_the_dead_one_has_drained(bench):
+    old = bench.controller()
+    busy, _ = bench.connect_io(old)
+    bench.in_flight[busy.conn] = 1
+    old.close("a test")
+    assert bench.connect_io(bench.controller(hostnqn=OTHER_HOST))[1].status == nvme.SUCCESS
+    new = bench.controller()
+    waiting, reply = bench.connect_io(new)
+    bench.clock.run(SECOND)
+    assert reply is None
+    bench.tables.answer.assert_not_called()
+    bench.in_flight[busy.conn] = 0
+    bench.clock.run(SECOND)
+    conn, cid, reply = bench.tables.answer.call_args.args
+    assert (conn, cid, reply.status, reply.result) == (waiting.conn, 7, nvme.SUCCESS, new.cntlid)
+
+
+@pytest.mark.parametrize(("cc", "during", "after"), [(0, 1, 0), (nvme.CC_SHUTDOWN, 5, 9)])
+def test_reset_and_shutdown_end_only_when_io_has_drained(bench, cc, during, after):
+    admin = bench.controller()
+    io, _ = bench.connect_io(admin)
+    bench.in_flight[io.conn] = 1
+    admin.ok(nvme.property_set(nvme.CC, cc))
+    assert admin.ok(nvme.property_get(nvme.CSTS)).result == during
+    bench.in_flight[io.conn] = 0
+    bench.clock.run(SECOND)
+    assert admin.ok(nvme.property_get(nvme.CSTS)).result == after
+
+
+def test_blocks_are_not_mapped_again_while_old_commands_run(bench):
+    admin = bench.controller()
+    bench.tables.namespace_in_flight.return_value = 1
+    bench.fabric.apply(Config())
+    bench.fabric.apply(mapped(with_port(), size=MIB))
+    bench.clock.run(SECOND)
+    assert nvme.namespace_ids(admin.ok(nvme.identify(2)).data) == []
+    bench.tables.namespace_in_flight.return_value = 0
+    bench.clock.run(SECOND)
+    assert nvme.namespace_ids(admin.ok(nvme.identify(2)).data) == [1]
+
+
+def test_an_event_waits_for_a_request_and_is_masked_until_its_log_is_read(bench):
+    admin = bench.controller(nvme.DISCOVERY)
+    admin.ok(nvme.set_feature(0x0B, 1 << 31))
+    bench.fabric.apply(Config())
+    assert admin.ok(nvme.Request(nvme.ASYNC_EVENT)).result == 0x70F002
+    assert [admin.run(nvme.Request(nvme.ASYNC_EVENT)) for _ in range(4)] == [None] * 4
+    assert admin.run(nvme.Request(nvme.ASYNC_EVENT)).status == nvme.EVENT_LIMIT
+    bench.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
+    bench.tables.answer.assert_not_called()
+    admin.ok(nvme.get_log(0x70, 1024))
+    bench.fabric.apply(Config())
+    assert bench.tables.answer.call_args.args[2].result == 0x70F002

@@ -1,0 +1,221 @@
+"""The daemon's ARP, ping and TCP handshakes, against scapy and on a clock of the test's own."""
+
+from random import Random
+from unittest.mock import create_autospec
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scapy.layers.inet import ICMP, IP, TCP
+from scapy.layers.l2 import ARP, Ether
+from scapy.utils import checksum
+
+from fakes import Clock, FakeEthernet, mapped, with_port
+from nvbridge.net.engine import Fault, Position, TcpEngine, TcpEvent
+from nvbridge.net.ip import IpStack
+from nvbridge.net.tcp import Sender
+from nvbridge.nvme_tcp import MAX_HANDSHAKES, Transport
+from nvbridge.nvmf.fabric import Fabric
+from nvbridge.timing import BOARD, SECOND
+from nvbridge.wire import inet
+from support.host import ic_req
+
+PEER_MAC, ROUTER_MAC = "06:00:00:00:00:02", "06:00:00:00:00:fe"
+ISS = 2**32 - 50
+CONN = 5
+
+
+class Bench:
+    def __init__(self):
+        self.clock, self.ethernet = Clock(), FakeEthernet()
+        self.ip = IpStack(self.ethernet, self.clock.scheduler)
+        self.engine = create_autospec(TcpEngine, instance=True)
+        self.engine.events.return_value = self.engine.faults.return_value = iter(())
+        self.fabric = create_autospec(Fabric, instance=True)
+        self.fabric.attach.return_value = CONN
+        self.fabric.detach.return_value = ()
+        sender = Sender(self.ip, self.clock.scheduler, BOARD)
+        self.transport = Transport(sender, self.engine, self.fabric, Random(1))
+        config = with_port(mapped(), ips=["192.0.2.1/24"], gateway="192.0.2.254")
+        self.ip.configure(config.ports)
+        self.transport.apply(config)
+
+    def sent(self):
+        frames, self.ethernet.sent = self.ethernet.sent, []
+        return [Ether(frame) for frame in frames]
+
+    def deliver(self, packet, mac=PEER_MAC):
+        self.ethernet.inbound.append(bytes(Ether(src=mac, dst="02:00:00:00:00:00") / packet))
+        self.ip.poll()
+        return self.sent()
+
+    def segment(self, flags, offset, data=b"", ack=0, sport=1234, **fields):
+        """Deliver a segment `offset` sequence numbers after the SYN."""
+        tcp = TCP(
+            sport=sport, dport=4420, flags=flags, seq=(ISS + offset) % 2**32, ack=ack, **fields
+        )
+        return self.deliver(IP(src="192.0.2.2", dst="192.0.2.1") / tcp / data)
+
+    def syn(self, **fields):
+        """Return the sequence number after the bridge's SYN."""
+        return self.segment("S", 0, **fields)[0].seq + 1
+
+    def offloaded(self, undelivered=0):
+        self.segment("A", 1, ic_req(), self.syn())
+        position = Position(snd_nxt=7000, rcv_nxt=(ISS + 500) % 2**32, undelivered=undelivered)
+        self.engine.position.return_value = self.engine.close.return_value = position
+        connection = self.fabric.attach.call_args.args[0]
+        connection.heard()
+        return connection
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+@given(st.binary(max_size=100))
+def test_checksum_agrees_with_scapy(data):
+    assert inet.checksum(data) == checksum(data)
+
+
+@given(st.sampled_from([ARP(), IP(), IP() / ICMP(), IP() / TCP(dport=4420)]), st.data())
+def test_no_frame_stops_the_daemon_or_reaches_hardware(template, data):
+    bench = Bench()
+    template = template.copy()
+    if IP in template:
+        template.src, template.dst = "192.0.2.2", "192.0.2.1"
+    frame = bytearray(bytes(Ether(src=PEER_MAC, dst=PEER_MAC) / template) + bytes(12))
+    for at in data.draw(st.lists(st.integers(12, len(frame) - 1), max_size=6)):
+        frame[at] = data.draw(st.integers(0, 255))
+    bench.ethernet.inbound.append(bytes(frame[: data.draw(st.integers(0, len(frame)))]))
+    bench.ip.poll()
+    bench.clock.run(20 * SECOND)
+    bench.engine.open.assert_not_called()
+
+
+def test_a_distant_host_is_answered_through_the_gateway(bench):
+    ping = IP(src="198.51.100.9", dst="192.0.2.1") / ICMP(id=3, seq=4) / b"odd"
+    (question,) = bench.deliver(ping)
+    assert (question.dst, question[ARP].pdst) == ("ff:ff:ff:ff:ff:ff", "192.0.2.254")
+    (reply,) = bench.deliver(ARP(op=2, hwsrc=ROUTER_MAC, psrc="192.0.2.254", pdst="192.0.2.1"))
+    expected = IP(src="192.0.2.1", dst="198.51.100.9", id=0, flags="DF") / ICMP(type=0, id=3, seq=4)
+    assert (reply.dst, bytes(reply[IP])) == (ROUTER_MAC, bytes(expected / b"odd"))
+
+
+def test_a_silent_gateway_is_asked_three_times(bench):
+    first = bench.deliver(IP(src="198.51.100.9", dst="192.0.2.1") / ICMP())
+    bench.clock.run(60 * SECOND)
+    assert [ARP in frame for frame in first + bench.sent()] == [True] * 3
+    assert bench.ip.drops == {"no_neighbour": 1}
+
+
+@pytest.mark.parametrize(
+    ("packet", "cause"),
+    [
+        (IP(src="192.0.2.2", dst="192.0.2.1") / ICMP(chksum=1), "bad_checksum"),
+        (IP(src="192.0.2.2", dst="192.0.2.1", flags="MF") / ICMP(), "ip_fragment_or_options"),
+        (IP(src="192.0.2.2", dst="192.0.2.9") / ICMP(), "not_our_address"),
+    ],
+)
+def test_a_packet_that_cannot_be_served_is_dropped_and_counted(bench, packet, cause):
+    assert bench.deliver(packet) == []
+    assert bench.ip.drops == {cause: 1}
+
+
+def test_syn_ack_offers_mss_and_scale_only_and_repeats_with_back_off(bench):
+    linux = [("MSS", 8960), ("SAckOK", b""), ("Timestamp", (1, 0)), ("NOP", None), ("WScale", 7)]
+    (syn_ack,) = bench.segment("S", 0, options=linux)
+    assert syn_ack[TCP].options == [("MSS", 1460), ("WScale", 4), ("NOP", None)]
+    bench.clock.run(7 * BOARD.initial_rto_us)
+    assert bench.sent() == [syn_ack] * 3
+    bench.clock.run(BOARD.connect_us)
+    assert bench.sent()[-1][TCP].flags.R
+
+
+def test_an_ic_req_in_overlapping_pieces_hands_over_the_right_state(bench):
+    ack = bench.syn(options=[("MSS", 1000), ("WScale", 3)])
+    request = ic_req(digests=2)
+    for start, end, acknowledged in ((0, 60, 60), (100, 128, 60), (30, 90, 90)):
+        (answer,) = bench.segment("A", 1 + start, request[start:end], ack)
+        assert answer.ack == (ISS + 1 + acknowledged) % 2**32
+    (response,) = bench.segment("A", 91, request[90:] + b"too early", ack, window=100)
+    assert (response.seq, response.ack, response.load[:12].hex()) == (
+        *(ack, (ISS + 129) % 2**32),
+        "010080008000000000000002",
+    )
+    conn, _, mac, stream, framing = bench.engine.open.call_args.args
+    assert (conn, mac.hex(":"), framing.hdgst, framing.ddgst) == (CONN, PEER_MAC, False, True)
+    assert (stream.snd_nxt, stream.mss, stream.snd_wnd) == (ack + 128, 1000, 800)
+
+
+def test_ic_resp_repeats_until_the_first_command(bench):
+    (response,) = bench.segment("A", 1, ic_req(), bench.syn())
+    bench.clock.run(BOARD.initial_rto_us)
+    assert bench.sent() == [response]
+    bench.fabric.attach.call_args.args[0].heard()
+    bench.clock.run(60 * SECOND)
+    assert bench.sent() == []
+
+
+def test_a_full_card_resets_the_new_connection(bench):
+    bench.fabric.attach.return_value = None
+    (answer,) = bench.segment("A", 1, ic_req(), bench.syn())
+    assert answer[TCP].flags.R
+
+
+def test_a_flood_of_syns_pushes_out_the_oldest(bench):
+    for port in range(MAX_HANDSHAKES):
+        bench.syn(sport=2000 + port)
+    reset, syn_ack = bench.segment("S", 0)
+    assert (reset.dport, reset[TCP].flags.R) == (2000, True)
+    bench.segment("A", 1, ic_req(), syn_ack.seq + 1)
+    bench.engine.open.assert_called_once()
+
+
+def test_a_syn_for_an_open_connection_gets_a_challenge(bench):
+    bench.offloaded()
+    (challenge,) = bench.segment("S", 12345)
+    assert (challenge[TCP].flags, challenge.seq) == ("A", 7000)
+    bench.engine.close.assert_not_called()
+
+
+def test_a_fault_is_reported_until_the_host_acknowledges_it(bench):
+    bench.offloaded()
+    bench.engine.faults.return_value = iter([Fault(CONN, fes=1, fei=2, header=b"8 bytes!")])
+    bench.transport.poll()
+    (last,) = bench.sent()
+    assert (last.seq, last[TCP].flags) == (7000, "FPA")
+    assert last.load == bytes.fromhex("0300180020000000 0100 02000000") + bytes(10) + b"8 bytes!"
+    bench.clock.run(BOARD.initial_rto_us)
+    assert bench.sent() == [last]
+    (ack,) = bench.segment("FA", 500, ack=7033)
+    assert (ack[TCP].flags, ack.ack) == ("A", (ISS + 501) % 2**32)
+    bench.clock.run(60 * SECOND)
+    assert bench.sent() == []
+    bench.fabric.detach.assert_called_once_with(CONN)
+
+
+def test_a_host_that_takes_no_more_data_is_reset_after_a_while(bench):
+    bench.offloaded(undelivered=100).close("a test")
+    bench.fabric.stop.assert_called_once_with(CONN)
+    bench.clock.run(BOARD.flush_us // 2)
+    bench.engine.close.assert_not_called()
+    bench.clock.run(BOARD.flush_us)
+    assert [frame[TCP].flags for frame in bench.sent()] == ["RA"]
+
+
+def test_a_reset_ends_the_wait_and_is_not_answered(bench):
+    bench.offloaded(undelivered=100)
+    bench.engine.events.return_value = iter([(CONN, TcpEvent.FIN), (CONN, TcpEvent.RESET)])
+    bench.transport.poll()
+    bench.clock.run(100)
+    bench.fabric.detach.assert_called_once_with(CONN)
+    assert bench.sent() == []
+
+
+def test_a_neighbour_that_moves_takes_its_connections_along(bench):
+    connection = bench.offloaded()
+    bench.deliver(ARP(op=1, hwsrc=ROUTER_MAC, psrc="192.0.2.2", pdst="192.0.2.2"))
+    new_mac = bytes.fromhex(ROUTER_MAC.replace(":", ""))
+    bench.engine.set_path.assert_called_once_with(CONN, connection.flow, new_mac)

@@ -1,0 +1,108 @@
+"""The daemon's socket."""
+
+import json
+import socket
+import stat
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from nvbridge import rpc
+from nvbridge.errors import BridgeError
+from nvbridge.mapping import PortRequest
+
+
+def refuse(_):
+    raise BridgeError("not today")
+
+
+@pytest.fixture
+def path():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "socket")
+
+
+@pytest.fixture
+def server(path):
+    with closing(rpc.Server(path)) as server:
+        server.methods = {"echo": dict, "refuse": refuse, "check": PortRequest.model_validate}
+        yield server
+
+
+def exchange(server, path, *pieces):
+    """Send the pieces one at a time, and return every reply."""
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(path))
+        for piece in pieces:
+            client.sendall(piece)
+            while server.poll():
+                pass
+        client.shutdown(socket.SHUT_WR)
+        server.poll()
+        with client.makefile("rb") as replies:
+            return [json.loads(line) for line in replies]
+
+
+def request(method, **more):
+    return json.dumps({"jsonrpc": "2.0", "method": method, **more}, ensure_ascii=False).encode()
+
+
+def test_only_owner_and_group_may_connect(server, path):
+    assert stat.S_IMODE(path.stat().st_mode) == 0o660
+
+
+def test_a_second_daemon_is_refused_but_a_stale_socket_is_replaced(path):
+    with socket.socket(socket.AF_UNIX) as first:
+        first.bind(str(path))
+        first.listen()
+        with pytest.raises(BridgeError, match="already listens"):
+            rpc.Server(path)
+    with closing(rpc.Server(path)):
+        assert rpc.is_listening(path)
+
+
+def test_requests_may_be_split_at_any_byte_or_run_together(server, path):
+    params = {"text": 'é "}{[\\'}
+    stream = request("echo", id=1, params=params) + request("echo") + request("echo", id="b")
+    replies = exchange(server, path, *(bytes([byte]) for byte in stream))
+    assert replies == exchange(server, path, stream)
+    assert [(reply["id"], reply["result"]) for reply in replies] == [(1, params), ("b", {})]
+
+
+def test_a_batch_gets_one_reply_without_its_notifications(server, path):
+    (replies,) = exchange(server, path, b"[%s,%s,3]" % (request("echo", id=1), request("echo")))
+    assert [(reply["id"], "error" in reply) for reply in replies] == [(1, False), (None, True)]
+
+
+@pytest.mark.parametrize(
+    ("sent", "code", "text"),
+    [
+        (b"hello", -32700, "JSON object"),
+        (b"{nonsense}", -32700, "Expecting"),
+        (b"[" * 5000 + b"]" * 5000, -32700, "recursion"),
+        (b'{"method": "echo", "id": 1}', -32600, "2.0"),
+        (request("missing", id=1), -32601, "missing"),
+        (request("echo", id=1, params=[1]), -32602, "by name"),
+        (request("check", id=1, params={"port": "x"}), -32602, "port: "),
+        (request("refuse", id=1), -32000, "not today"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_errors_have_their_codes(server, path, sent, code, text):
+    (reply,) = exchange(server, path, sent)
+    assert reply["error"]["code"] == code
+    assert text in reply["error"]["message"]
+
+
+def test_a_client_that_stops_halfway_holds_up_no_other(server, path):
+    with socket.socket(socket.AF_UNIX) as stalled:
+        stalled.connect(str(path))
+        stalled.sendall(b'{"jsonrpc": ')
+        assert exchange(server, path, request("echo", id=1))[0]["result"] == {}
+
+
+def test_a_missing_daemon_is_named(path):
+    with pytest.raises(BridgeError, match=f"cannot reach the daemon at {path}"):
+        rpc.call(path, "ssd_list")
