@@ -177,7 +177,9 @@ module nvme_tcp_parser
   always_ff @(posedge clk_i) begin
     merging_q <= reads && ctx.field inside {FIELD_COMMON, FIELD_IDS, FIELD_EXTENT};
     if (ctx.field inside {FIELD_COMMON, FIELD_IDS, FIELD_EXTENT} && piece_valid) begin
-      automatic logic [14:0][7:0] window = 120'(piece.data >> 64 * piece.lane[5:3]);
+      // A flat copy: Verilator 5.052 narrows a packed array before it shifts it.
+      automatic logic [$bits(beat_t)-1:0] beat = piece.data;
+      automatic logic [14:0][7:0] window = 120'(beat >> 64 * piece.lane[5:3]);
       snooped_q       <= window[4'(piece.lane[2:0])+:8];
       snooped_at_q    <= -ctx.left[2:0];
       snooped_field_q <= ctx.field;
