@@ -8,7 +8,7 @@ import json
 import os
 import selectors
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -75,9 +75,9 @@ class _Client:
 class Server:
     """Serves methods on a socket that only its owner and group may use."""
 
-    def __init__(self, path: Path, methods: Mapping[str, Method]) -> None:
+    def __init__(self, path: Path) -> None:
+        self.methods: dict[str, Method] = {}
         self._path = path
-        self._methods = methods
         if is_listening(path):
             raise BridgeError(f"another daemon already listens at {path}")
         if path.is_socket():
@@ -161,12 +161,12 @@ class Server:
         return reply if "id" in request else None
 
     def _call(self, id_: Any, method: str, params: Any) -> dict[str, Any]:
-        if method not in self._methods:
+        if method not in self.methods:
             return _failure(id_, ErrorCode.METHOD_NOT_FOUND, f"there is no method {method!r}")
         if not isinstance(params, dict):
             return _failure(id_, ErrorCode.INVALID_PARAMS, "parameters go by name")
         try:
-            return {"jsonrpc": "2.0", "id": id_, "result": self._methods[method](params)}
+            return {"jsonrpc": "2.0", "id": id_, "result": self.methods[method](params)}
         except ValidationError as error:
             return _failure(id_, ErrorCode.INVALID_PARAMS, describe(error))
         except CardError:

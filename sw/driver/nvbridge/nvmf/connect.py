@@ -35,8 +35,7 @@ class Connect:
             raise CommandError(Status.DATA_SGL_LENGTH_INVALID)
         if fields.recfmt:
             raise CommandError(Status.CONNECT_INCOMPATIBLE_FORMAT)
-        head = command.read(ConnectData.reserved18.offset, 0)
-        data = ConnectData.parse(head.ljust(ConnectData.size(), b"\0"))
+        data = ConnectData.fetch(command.read, ("hostid", "reserved18"))
         return cls(
             Identity(_nqn(command, "subnqn"), _nqn(command, "hostnqn"), bytes(data.hostid)),
             cid=fields.cid,

@@ -7,6 +7,8 @@ from ..bus import Bus
 from .mgmt import Mgmt
 from .net import Net
 from .nvme_tcp import NvmeTcp
+from .pcie import Pcie
+from .ssd import Ssd
 from .target import Target
 from .tcp import Tcp
 
@@ -22,3 +24,5 @@ class Registers:
         self.tcp = Tcp(bus, 0x200000)
         self.nvme_tcp = NvmeTcp(bus, 0x300000)
         self.target = Target(bus, 0x400000)
+        self.ssd = Ssd(bus, 0x500000)
+        self.pcie = Pcie(bus, 0x600000)

@@ -42,6 +42,18 @@ class _Wire:
         return cls.parse(data), data[cls.size() :]
 
     @classmethod
+    def fetch(cls, read: Callable[[int, int], bytes], *spans: tuple[str, str]) -> Self:
+        """Read parts of the structure through `read(length, offset)`; the rest is zero.
+
+        Register reads are slow. Each span runs from one field up to, but not including, another.
+        """
+        data = bytearray(cls.size())
+        for span in spans:
+            start, stop = (getattr(cls, name).offset for name in span)
+            data[start:stop] = read(stop - start, start)
+        return cls.parse(bytes(data))
+
+    @classmethod
     def from_int(cls, value: int) -> Self:
         """Read a register or command dword."""
         return cls.parse(value.to_bytes(cls.size(), "little"))

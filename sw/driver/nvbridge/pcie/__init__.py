@@ -1,0 +1,1 @@
+"""The root ports, the hierarchy behind them, and the SSDs in it."""

@@ -1,0 +1,245 @@
+"""One SSD: enabling its controller, its admin queue, and handing its I/O queues to hardware."""
+
+import logging
+from typing import Any
+
+from ..errors import BridgeError
+from ..nvmf.tables import Abilities
+from ..registers import ssd as ssd_registers
+from ..registers.ssd import CommandOp, StageControlState
+from ..scheduler import Scheduler, Task
+from ..timing import SECOND, Timing
+from ..wire import nvme
+from ..wire.nvme import AdminOpcode, Cap, Cc, Cns, Cqe, Csts, Oncs, Property, Sqe
+from ..wire.nvme_data import IdentifyController, IdentifyNamespace, SmartLog
+from ..wire.struct import Little, printable
+from .enumeration import Endpoint, PcieError
+from .root_port import RootPort
+
+# The addresses at which an SSD reaches the card; see the register reference.
+ADMIN_DMA, IO_SQ_DMA, IO_CQ_DMA, DMA_PER_SSD = 0x100 << 32, 0x200 << 32, 0x300 << 32, 1 << 32
+ADMIN_BYTES, ADMIN_SQ, ADMIN_CQ = 0x4000, 0x1000, 0x2000
+
+ADMIN_ENTRIES = 4
+ADMIN_QID, IO_QID = 0, 1
+QUEUE_ORDERS = range(2, 9)
+BLOCK_SIZES = (512, 4096)
+NAMESPACE_ID_BYTES = 4
+MAX_BLOCKS = (1 << 48) - 1
+HEALTH_INTERVAL_US = 60 * SECOND
+
+log = logging.getLogger(__name__)
+
+
+class SsdError(BridgeError):
+    """An SSD failed, or is of a kind that the card cannot serve."""
+
+
+class Ssd:
+    """Its first active namespace is what gets served. With a `problem`, nothing is."""
+
+    def __init__(
+        self,
+        index: int,
+        port: RootPort,
+        endpoint: Endpoint,
+        registers: ssd_registers.Ssd,
+        scheduler: Scheduler,
+        timing: Timing,
+    ) -> None:
+        self.index = index
+        self.name = f"ssd{index}"
+        self.problem: str | None = None
+        self.serial = self.model = ""
+        self.size = self.block_size = self.max_commands = 0
+        self.abilities = Abilities(0, Oncs(0))
+        self.health = SmartLog()
+        self._port = port
+        self._endpoint = endpoint
+        self._registers = registers
+        self._scheduler = scheduler
+        self._timing = timing
+        self._cap = Cap()
+        self._nsid = 1
+        self._queue_order = QUEUE_ORDERS[-1]
+        self._submitted = 0  # Admin commands; one at a time.
+
+    def describe(self) -> dict[str, Any]:
+        endpoint = self._endpoint
+        return {
+            "name": self.name,
+            "serial": self.serial,
+            "model": self.model,
+            "size": self.size,
+            "block_size": self.block_size,
+            "pcie": f"{self._port.index}:{endpoint.location}",
+            "link": f"Gen{endpoint.link_generation} x{endpoint.link_lanes}",
+            "problem": self.problem,
+        }
+
+    def start(self) -> Task[None]:
+        try:
+            yield from self._enable()
+            yield from self._identify_controller()
+            yield from self._identify_namespace()
+            yield from self._read_health()
+            yield from self._create_io_queues()
+            self._store(StageControlState.RUNNING)
+        except (SsdError, PcieError) as error:
+            self.give_up(str(error))
+
+    def give_up(self, problem: str) -> None:
+        """Leave an SSD that has no I/O unused, and refuse its DMA."""
+        log.error("%s cannot be used: %s", self.name, problem)
+        self.problem = problem
+        self._store(StageControlState.OFF)
+
+    def watch_health(self) -> Task[None]:
+        """Keep `health` fresh, so that a host's request for it never waits for the SSD."""
+        try:
+            while True:
+                yield HEALTH_INTERVAL_US
+                yield from self._read_health()
+        except (SsdError, PcieError) as error:
+            log.error("%s no longer reports its health: %s", self.name, error)
+
+    def _enable(self) -> Task[None]:
+        self._cap = Cap.from_int(self._read(Property.CAP) | self._read(Property.CAP + 4) << 32)
+        orders = [order for order in QUEUE_ORDERS if 1 << order <= self._cap.mqes + 1]
+        if self._cap.mpsmin or not self._cap.css_nvm or not orders:
+            raise SsdError("it needs 4 KiB pages, the NVM command set and queues of 4 entries")
+        if self._doorbell(IO_QID, completion=True) >= self._endpoint.bar_bytes:
+            raise SsdError("its doorbells lie outside its BAR")
+        self._queue_order = orders[-1]
+        self._store(StageControlState.ADMIN)
+        yield from self._set_enable(Cc())
+        self._registers.admin.write(bytes(ADMIN_ENTRIES * Cqe.size()), self._admin(ADMIN_CQ))
+        self._write(Property.AQA, int(nvme.Aqa(asqs=ADMIN_ENTRIES - 1, acqs=ADMIN_ENTRIES - 1)))
+        for register, offset in ((Property.ASQ, ADMIN_SQ), (Property.ACQ, ADMIN_CQ)):
+            high, low = divmod(self._dma(ADMIN_DMA) + offset, 1 << 32)
+            self._write(register, low)
+            self._write(register + 4, high)
+        yield from self._set_enable(Cc(en=1, iosqes=nvme.SQES, iocqes=nvme.CQES))
+
+    def _set_enable(self, cc: Cc) -> Task[None]:
+        def settled() -> bool:
+            status = Csts.from_int(self._read(Property.CSTS))
+            if cc.en and status.cfs:
+                raise SsdError("it reports a fatal status")
+            return bool(status.rdy == cc.en)
+
+        self._write(Property.CC, int(cc))
+        timeout_us = max(self._cap.to, 1) * nvme.READY_TIMEOUT_UNIT_US
+        self._scheduler.refresh()
+        if not (yield from self._scheduler.until(settled, timeout_us)):
+            raise SsdError(f"CSTS.RDY did not become {cc.en} within CAP.TO")
+
+    def _identify_controller(self) -> Task[None]:
+        yield from self._identify(Cns.CONTROLLER, nsid=0)
+        data = IdentifyController.fetch(self._read_data, ("sn", "rtd3r"), ("oncs", "fna"))
+        self.serial, self.model = printable(data.sn), printable(data.mn)
+        mdts = data.mdts or 32  # 0 means no limit.
+        self.abilities = Abilities(nvme.MEMORY_PAGE_BYTES << mdts, Oncs(data.oncs & int(~Oncs(0))))
+        if data.ver:  # Set since NVMe 1.2. An older SSD may have no list of namespaces.
+            yield from self._identify(Cns.ACTIVE_NAMESPACES, nsid=0)
+            self._nsid = int.from_bytes(self._read_data(NAMESPACE_ID_BYTES, 0), "little")
+        if not self._nsid:
+            raise SsdError("it has no namespace")
+
+    def _identify_namespace(self) -> Task[None]:
+        yield from self._identify(Cns.NAMESPACE, self._nsid)
+        data = IdentifyNamespace.fetch(self._read_data, ("nsze", "dpc"), ("lbaf", "reserved384"))
+        block_format = data.lbaf[data.flbas_high << 4 | data.flbas_low]
+        self.block_size = 1 << block_format.lbads
+        self.size = min(data.nsze, MAX_BLOCKS) * self.block_size
+        if block_format.ms or self.block_size not in BLOCK_SIZES:
+            raise SsdError(
+                f"it has blocks of {self.block_size}+{block_format.ms} bytes; "
+                "format it with 512 or 4096 and no metadata"
+            )
+
+    def _read_health(self) -> Task[None]:
+        yield from self._run(
+            nvme.GetLogPageCommand(
+                opc=AdminOpcode.GET_LOG_PAGE,
+                nsid=nvme.ALL_NAMESPACES,
+                prp1=self._dma(ADMIN_DMA),
+                lid=nvme.LogPage.SMART,
+                numdl=SmartLog.size() // 4 - 1,
+            )
+        )
+        self.health = SmartLog.fetch(self._read_data, ("critical_warning", "reserved6"))
+
+    def _create_io_queues(self) -> Task[None]:
+        one_pair = int(nvme.NumberOfQueues(nsq=0, ncq=0))
+        yield from self._run(
+            nvme.FeaturesCommand(
+                opc=AdminOpcode.SET_FEATURES, fid=nvme.Feature.NUMBER_OF_QUEUES, cdw11=one_pair
+            )
+        )
+        self.max_commands = (1 << self._queue_order) - 1
+        for opcode, base, cqid in (
+            (AdminOpcode.CREATE_IO_CQ, IO_CQ_DMA, 0),
+            (AdminOpcode.CREATE_IO_SQ, IO_SQ_DMA, IO_QID),
+        ):
+            queue = {"qid": IO_QID, "qsize": self.max_commands, "pc": 1, "cqid": cqid}
+            yield from self._run(nvme.CreateQueueCommand(opc=opcode, prp1=self._dma(base), **queue))
+
+    def _identify(self, cns: Cns, nsid: int) -> Task[None]:
+        data = self._dma(ADMIN_DMA)
+        return self._run(
+            nvme.IdentifyCommand(opc=AdminOpcode.IDENTIFY, nsid=nsid, prp1=data, cns=cns)
+        )
+
+    def _run(self, command: Little) -> Task[None]:
+        """Run an admin command that must succeed."""
+        lap, slot = divmod(self._submitted, ADMIN_ENTRIES)
+        self._submitted += 1
+        admin, entry = self._registers.admin, self._admin(ADMIN_CQ) + slot * Cqe.size()
+        sqe = Sqe.parse(bytes(command))
+        sqe.cid = slot
+        admin.write(bytes(sqe), self._admin(ADMIN_SQ) + slot * Sqe.size())
+        self._write(self._doorbell(ADMIN_QID, completion=False), self._submitted % ADMIN_ENTRIES)
+
+        def completion() -> Cqe:
+            return Cqe.parse(admin.read(Cqe.size(), entry))
+
+        self._scheduler.refresh()
+        name = AdminOpcode(sqe.opc).name
+        patience_us = self._timing.device_us
+        if not (yield from self._scheduler.until(lambda: completion().p != lap % 2, patience_us)):
+            raise SsdError(f"it did not complete {name}")
+        self._write(self._doorbell(ADMIN_QID, completion=True), self._submitted % ADMIN_ENTRIES)
+        if status := completion().status:
+            raise SsdError(f"it failed {name} with status {status:#x}")
+
+    def _read_data(self, length: int, offset: int) -> bytes:
+        return self._registers.admin.read(length, self._admin(offset))
+
+    def _store(self, state: StageControlState) -> None:
+        stage, bar = self._registers.stage, self._endpoint.bar
+        stage.control.write(
+            requester=self._endpoint.location.routing_id,
+            port=self._port.index,
+            queue_order=self._queue_order,
+            state=state,
+        )
+        stage.nsid.write(self._nsid)
+        stage.sq_doorbell.write(bar + self._doorbell(IO_QID, completion=False))
+        stage.cq_doorbell.write(bar + self._doorbell(IO_QID, completion=True))
+        self._registers.command.write(ssd=self.index, op=CommandOp.STORE)
+
+    def _doorbell(self, qid: int, completion: bool) -> int:
+        return int(Property.DOORBELLS + (2 * qid + completion) * (4 << self._cap.dstrd))
+
+    def _admin(self, offset: int) -> int:
+        return self.index * ADMIN_BYTES + offset
+
+    def _dma(self, base: int) -> int:
+        return base + self.index * DMA_PER_SSD
+
+    def _read(self, offset: int) -> int:
+        return self._port.read_memory(self._endpoint.bar + offset)
+
+    def _write(self, offset: int, value: int) -> None:
+        self._port.write_memory(self._endpoint.bar + offset, value)

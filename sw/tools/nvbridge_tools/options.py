@@ -1,0 +1,45 @@
+"""Values and options that several commands share."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nvbridge.errors import BridgeError
+
+DEFAULT_SOCKET = Path("/run/bridged.sock")
+UNITS = "KMGT"
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class Transport(StrEnum):
+    TCP = "tcp"
+    ROCE = "roce"
+    IWARP = "iwarp"
+
+
+def require_built(transport: Transport) -> None:
+    if transport != Transport.TCP:
+        raise BridgeError(f"this bridge has no {transport} transport, only tcp")
+
+
+def parse_size(text: str | int) -> int:
+    """Read a number of bytes. K, M, G and T are powers of 1024."""
+    match = re.fullmatch(rf"(\d+)(?:([{UNITS}])I?)?B?", str(text).upper())
+    if not match:
+        raise typer.BadParameter(f"{text!r} is not a size such as 4096, 4k or 1G")
+    return int(match[1]) << 10 * (UNITS.index(match[2]) + 1 if match[2] else 0)
+
+
+def format_size(size: int) -> str:
+    """Return a size in the largest unit that it fills."""
+    power = min(max(size.bit_length() - 1, 0) // 10, len(UNITS))
+    return f"{size / 1024**power:.4g} {UNITS[power - 1]}iB" if power else f"{size} B"
+
+
+def size_option(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(parser=parse_size, metavar="SIZE", help=text)
+    return option

@@ -1,0 +1,213 @@
+"""`bridgectl sim`: the virtual card, its Linux guest and its benchmark."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from enum import StrEnum
+from ipaddress import IPv4Interface
+from pathlib import Path
+from random import Random
+from typing import Annotated
+
+import typer
+
+from nvbridge.bus.virtual_card import VirtualCardBus
+from nvbridge.errors import BridgeError
+from nvbridge.mapping import NULL_VOLUME, MapRequest, PortRequest
+from nvbridge.service import Service
+from nvbridge.timing import BOARD, MILLISECOND
+from nvbridge_guest.qemu import run_guest
+
+from .options import Json, Transport, require_built, size_option
+from .simulation import Simulation
+
+BRIDGE_ADDRESS = IPv4Interface("192.0.2.1/24")
+GUEST_ADDRESS = IPv4Interface("192.0.2.2/24")
+BENCH_NQN = "nqn.2025-01.org.example:bench{}"
+
+app = typer.Typer(no_args_is_help=True, help="Run the RTL as a virtual card.")
+
+Folder = Annotated[Path, typer.Option("--dir", help="Holds the images, sockets and logs.")]
+Capture = Annotated[Path | None, typer.Option(help="Write every frame to this capture.")]
+
+
+class SsdModel(StrEnum):
+    NAND = "nand"
+    OPTANE = "optane"
+    INSTANT = "instant"
+
+
+class BenchDevice(StrEnum):
+    NAND = "nand"
+    OPTANE = "optane"
+    INSTANT = "instant"
+    NULL = "null"
+
+
+class Pattern(StrEnum):
+    RANDREAD = "randread"
+    RANDWRITE = "randwrite"
+    RANDRW = "randrw"
+    READ = "read"
+    WRITE = "write"
+
+
+@contextmanager
+def _card_ends_on_failure(simulation: Simulation) -> Iterator[None]:
+    """Leave no card behind, and add its last words to the error if it stopped by itself."""
+    try:
+        yield
+    except BaseException as error:
+        crashed = simulation.card.has_ended()
+        simulation.stop()
+        if crashed and isinstance(error, BridgeError):
+            raise BridgeError(f"{error}\n{simulation.card.last_words()}") from error
+        raise
+
+
+@app.command()
+def up(
+    folder: Folder,
+    ssds: Annotated[
+        int | None, typer.Option(min=0, help="By default, as many as have images, or 8.")
+    ] = None,
+    ssd_size: Annotated[int, size_option("The size of each new image.")] = 1 << 30,
+    block_size: Annotated[int, typer.Option(help="512 or 4096.")] = 512,
+    ssd_model: SsdModel = SsdModel.NAND,
+    pcap: Capture = None,
+) -> None:
+    """Start the virtual card and the daemon in the background, and wait until they are ready."""
+    simulation = Simulation(folder)
+    if simulation.card.pid() and simulation.daemon.pid():
+        raise BridgeError(f"a simulation is already running in {folder}")
+    if simulation.card.pid():
+        simulation.start_daemon()
+    else:
+        simulation.daemon.stop()
+        simulation.start_card(
+            ssds=(len(list(folder.glob("ssd*.img"))) or 8) if ssds is None else ssds,
+            ssd_size=ssd_size,
+            block_size=block_size,
+            ssd_model=ssd_model,
+            pcap=pcap,
+        )
+        with _card_ends_on_failure(simulation):
+            simulation.start_daemon()
+    print(f"export BRIDGECTL_SOCKET={simulation.daemon_socket}")
+
+
+@app.command()
+def down(folder: Folder) -> None:
+    """Stop the daemon and the card. The images and the configuration stay."""
+    if not folder.is_dir():
+        raise BridgeError(f"there is no folder {folder}")
+    Simulation(folder).stop()
+
+
+def _parse_interface(text: str) -> IPv4Interface:
+    try:
+        return IPv4Interface(text if "/" in text else f"{text}/24")
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+
+
+@app.command()
+def guest(
+    folder: Folder,
+    script: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Run this, not a shell.")
+    ] = None,
+    port: Annotated[
+        list[int] | None, typer.Option(help="Cable eth0, eth1... to these ports. Default: 0.")
+    ] = None,
+    ip: Annotated[
+        list[IPv4Interface] | None,
+        typer.Option(
+            parser=_parse_interface,
+            metavar="ADDRESS/PREFIX",
+            help=f"Addresses of eth0, eth1... Default: {GUEST_ADDRESS}.",
+        ),
+    ] = None,
+) -> None:
+    """Boot Linux, cabled to the card; exit with the status of its script."""
+    ports, addresses = port or [0], ip or [GUEST_ADDRESS]
+    if len(addresses) > len(ports):
+        raise BridgeError("every --ip needs a --port")
+    sockets = [Simulation(folder).port_socket(each) for each in ports]
+    raise typer.Exit(run_guest(sockets, addresses, script))
+
+
+@app.command()
+def bench(
+    transport: Transport = Transport.TCP,
+    rw: Pattern = Pattern.RANDREAD,
+    rwmixread: Annotated[int, typer.Option(help="Per cent of reads, for randrw.")] = 70,
+    bs: Annotated[int, size_option("Bytes in each command.")] = 4096,
+    iodepth: Annotated[int, typer.Option(help="Commands outstanding on each connection.")] = 128,
+    connections: Annotated[int, typer.Option(help="I/O queues; they go round the SSDs.")] = 8,
+    ssds: Annotated[int, typer.Option(min=1)] = 8,
+    ssd_model: BenchDevice = BenchDevice.NAND,
+    subsystems: Annotated[
+        int | None, typer.Option(min=1, help="How many of the SSDs to use. Default: all.")
+    ] = None,
+    hosts: int = 1,
+    mtu: int = 9000,
+    ios: Annotated[int, typer.Option(help="Commands to measure, at least.")] = 20000,
+    digests: Annotated[bool, typer.Option("--digests", help="Header and data digests.")] = False,
+    loss: Annotated[float, typer.Option(help="The chance of losing a frame, each way.")] = 0,
+    think_us: Annotated[float, typer.Option(help="From a completion to the next command.")] = 2,
+    seed: int = 1,
+    pcap: Capture = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the RTL and the daemon against modelled hosts and SSDs, in simulated time."""
+    require_built(transport)
+    null = ssd_model == BenchDevice.NULL
+    nqns = [BENCH_NQN.format(index) for index in range(subsystems or ssds)]
+    if not null and len(nqns) > ssds:
+        raise BridgeError(f"{len(nqns)} subsystems need as many SSDs, not {ssds}")
+    with tempfile.TemporaryDirectory() as folder:
+        simulation = Simulation(Path(folder))
+        devices = {"ssds": 0} if null else {"ssds": ssds, "ssd_model": ssd_model}
+        simulation.start_card(
+            detach=False, lockstep=True, memory=True, seed=seed, pcap=pcap, **devices
+        )
+        with (
+            _card_ends_on_failure(simulation),
+            closing(VirtualCardBus(simulation.card_socket)) as bus,
+        ):
+            service = Service(bus, BOARD, None, Random(seed))
+            service.set_port(PortRequest(port=0, ips=(BRIDGE_ADDRESS,), mtu=mtu))
+            for index, nqn in enumerate(nqns):
+                device = NULL_VOLUME.name if null else f"ssd{index}"
+                service.map(MapRequest(device=device, nqn=nqn, any_host=True))
+            bus.command(
+                "bench",
+                subsystems=nqns,
+                rw=rw,
+                rwmixread=rwmixread,
+                bs=bs,
+                iodepth=iodepth,
+                connections=connections,
+                hosts=hosts,
+                mtu=mtu,
+                ios=ios,
+                digests=digests,
+                null=null,
+                loss=loss,
+                think_us=think_us,
+            )
+            while not bus.benchmark_finished:
+                service.step(100 * MILLISECOND)
+            result = bus.command("result")
+        simulation.stop()
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        latency = result["latency_us"]
+        print(
+            f"Simulated: {result['iops']:,.0f} IOPS, {result['gbps']:.1f} Gb/s, "
+            f"{result['iops'] / result['wire_limit_iops']:.1%} of the wire limit; "
+            f"latency {latency['mean']:.1f} us mean, {latency['p99']:.1f} us p99"
+        )

@@ -1,0 +1,28 @@
+"""Each test file has one virtual card. A test ends its connections and mappings."""
+
+import pytest
+
+from support.bridge import Bridge
+
+
+@pytest.fixture(scope="module")
+def card(request):
+    with Bridge("--ssds", 3, "--ssd-size", "16M", *getattr(request.module, "CARD", ())) as card:
+        yield card
+
+
+@pytest.fixture
+def bridge(card):
+    yield card
+    card.unplug()
+    for device in {
+        namespace["device_name"]
+        for subsystem in card.call("subsystem_list")
+        for namespace in subsystem["namespaces"]
+    }:
+        card.call("unmap", device=device)
+
+
+@pytest.fixture
+def nic(bridge):
+    return bridge.nic()
