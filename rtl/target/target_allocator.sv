@@ -39,17 +39,18 @@ module target_allocator
 
   typedef logic [Shares-1:0] shares_t;
 
-  shares_t     wanted, affordable, eligible, settled, after_last_q, winner_q;
+  shares_t     wanted, affordable, eligible, settled, eligible_q, after_last_q;
   claim_t      oldest[Shares];
   page_count_t cost[Shares];
   count_t      room[IoShares];
   logic        tags_filled, tag_valid, chosen_q, allocating_q, busy_q, finish, has_pages;
-  logic        to_net_q, to_ssd_q;
+  logic        start, granted_room, to_net_q, to_ssd_q;
   tag_t        tag;
   share_e      winner;
   entry_t      entry_q;
 
   assign eligible  = wanted & affordable;
+  assign start     = !busy_q && tag_valid && eligible != '0;
   assign has_pages = uses_to_net(charge_o.share) || uses_to_ssd(charge_o.share);
   assign finish    = allocating_q && (allocated_i || !has_pages);
   assign idle_o    = tags_filled && !busy_q && eligible == '0 && settled == '1 && !granted_valid_o;
@@ -58,21 +59,16 @@ module target_allocator
   assign to_ssd_allocate_o = '{valid: to_ssd_q, tag: charge_tag_o, pages: charge_o.cost};
 
   always_comb begin
-    winner = SHARE_READ;
-    for (int i = 0; i < Shares; i++) winner = share_e'(winner | (winner_q[i] ? 3'(i) : '0));
+    shares_t candidates;
+    candidates = (eligible_q & after_last_q) != '0 ? eligible_q & after_last_q : eligible_q;
+    winner     = SHARE_READ;
+    for (int i = Shares - 1; i >= 0; i--) if (candidates[i]) winner = share_e'(i);
   end
 
   // A share is wanted only while there is room for its result, so the allocator never waits for
   // one share's consumer while another could go.
   always_ff @(posedge clk_i) begin
-    automatic shares_t candidates = (eligible & after_last_q) != '0 ? eligible & after_last_q : eligible;
-    automatic logic    start = !busy_q && tag_valid && eligible != '0;
-
-    if (!busy_q) begin
-      for (int i = 0; i < Shares; i++) begin
-        winner_q[i] <= candidates[i] && (candidates & ~({Shares{1'b1}} << i)) == '0;
-      end
-    end
+    eligible_q     <= eligible;
     chosen_q       <= start;
     busy_q         <= start || (busy_q && !finish);
     charge_o.valid <= chosen_q;
@@ -98,8 +94,6 @@ module target_allocator
     end
   end
 
-  logic granted_room;
-
   stream_stage #(.data_t(tagged_entry_t)) u_granted (
     .clk_i, .rst_i,
     .in_valid_i (finish && !is_slot(charge_o.share)),
@@ -115,7 +109,7 @@ module target_allocator
     logic                         room_left, valid, pop;
     logic [$clog2(Connections):0] level;
 
-    assign pop        = chosen_q && winner_q[i];
+    assign pop        = chosen_q && winner == share_e'(i);
     assign wanted[i]  = valid && granted_room;
     assign settled[i] = valid || level == '0;
     assign cost[i]    = oldest[i].cost;
@@ -151,19 +145,20 @@ module target_allocator
   for (genvar kind = 0; kind < 2; kind++) begin : g_slot
     localparam int Share = QueuedShares + kind;
 
-    logic valid, exhausted_q;
+    logic valid, mine, exhausted_q;
     tag_t offered;
 
+    assign mine               = charge_o.share == share_e'(Share);
     assign oldest[Share]      = '{id: '0, cost: SlotPages[kind]};
     assign cost[Share]        = SlotPages[kind];
     assign settled[Share]     = 1'b1;
     assign slot_offer_o[kind] = '{valid: valid, exhausted: exhausted_q && !valid, tag: offered};
 
-    always_ff @(posedge clk_i) exhausted_q <= !affordable[Share] && !(busy_q && winner_q[Share]);
+    always_ff @(posedge clk_i) exhausted_q <= !affordable[Share] && !(allocating_q && mine);
 
     stream_stage #(.data_t(tag_t)) u_offer (
       .clk_i, .rst_i,
-      .in_valid_i (finish && winner_q[Share]),
+      .in_valid_i (finish && mine),
       .in_ready_o (wanted[Share]),
       .in_data_i  (charge_tag_o),
       .out_valid_o(valid),

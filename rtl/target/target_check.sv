@@ -122,8 +122,10 @@ module target_check
   end
 
   // Third cycle: the first fault decides.
-  logic    refused;
+  logic    refused, misdirected;
   status_t status;
+
+  assign misdirected = in_i.cmd.has_slot && has_data_q && !from_host_q;
 
   always_comb begin
     refused = 1'b1;
@@ -132,7 +134,7 @@ module target_check
     else if (access_q != StatusSuccess) status = access_q;
     else if (too_long_q) status = StatusInvalidField;
     else if (bad_length_q) status = StatusDataSglLengthInvalid;
-    else if (in_i.cmd.has_slot && has_data_q && !from_host_q) status = StatusSglDescriptorTypeInvalid;
+    else if (misdirected) status = StatusSglDescriptorTypeInvalid;
     else if (out_of_range_q) status = StatusLbaOutOfRange;
     else refused = 1'b0;
   end

@@ -64,7 +64,8 @@ module target_lookup
   assign load_map       = control_i.valid && control_i.op == LOAD_MAP;
   assign load_namespace = control_i.valid && control_i.op == LOAD_NAMESPACE;
   assign control_addr   = {control_i.index, control_i.nsid[$clog2(Nsids)-1:0]};
-  assign read_addr = busy_q ? {binding.controller, cmd_q.sqe.nsid[$clog2(Nsids)-1:0]} : control_addr;
+  assign read_addr      = busy_q ? {binding.controller, cmd_q.sqe.nsid[$clog2(Nsids)-1:0]}
+                                 : control_addr;
 
   assign out_o = '{
       cmd: cmd_q, answer: answer_q, state: state_q, nsid_valid: nsid_valid_q, map: map_q, ns: ns

@@ -91,7 +91,8 @@ module target_mailbox
     end
     loaded_q       <= !rst_i && (read_done_i || (loaded_q && !sent));
     event_valid_o  <= !rst_i && ((mine && possible) || (event_valid_o && !event_ready_i));
-    control_done_o <= !rst_i && ((mine && !possible) || (sent && !event_o.from_daemon) || replied_i);
+    control_done_o <= !rst_i
+                      && ((mine && !possible) || (sent && !event_o.from_daemon) || replied_i);
   end
 
   assign reachable = loaded_q && (mail.has_data || !mail.from_host)

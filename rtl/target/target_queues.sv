@@ -135,7 +135,8 @@ module target_queues
     if (ends && op.usage.slot) next.slots = ctx.slots - 1'b1;
     if (answers) begin
       next.unanswered = ctx.unanswered - 1'b1;
-      next.sqhd = ctx.setup.state == QUEUE_NEW || ctx.sqhd >= ctx.setup.sqsize ? '0 : ctx.sqhd + 1'b1;
+      next.sqhd       = ctx.setup.state == QUEUE_NEW || ctx.sqhd >= ctx.setup.sqsize
+                        ? '0 : ctx.sqhd + 1'b1;
     end
     if (op.kind == DO_RELEASE) next.status.in_flight = ctx.status.in_flight - 1'b1;
     if (holding_q && counted_q) next.held = hold;

@@ -1,5 +1,5 @@
 // Checks every range of a Dataset Management command against its namespace, adds the slice's
-// offset and clears its context attributes, in place. One command at a time, 60 cycles a range.
+// offset and clears its context attributes, in place. One command at a time.
 module target_ranges
   import bridge_pkg::*;
   import nvme_pkg::*;

@@ -98,8 +98,10 @@ module target_router
   step_e         step, execute;
   message_kind_e say;
   share_e        share;
+  logic          fetch;
 
   assign share   = account.holding.share;
+  assign fetch   = event_q.kind == EV_FETCH || (event_q.kind == EV_START && share == SHARE_WRITE);
   assign execute = account.usage.backend.is_local ? TO_END : TO_SSD;
 
   always_comb begin
@@ -107,15 +109,14 @@ module target_router
       EV_START, EV_FETCHED: begin
         if (account.route == ROUTE_REPLY) step = TO_END;
         else if (account.route == ROUTE_DAEMON) step = TO_DAEMON;
-        else if (event_q.kind == EV_START && share == SHARE_WRITE) step = TO_FETCH;
         else step = account.route == ROUTE_DSM ? TO_RANGES : execute;
       end
-      EV_FETCH: step = TO_FETCH;
       EV_RANGES_CHECKED: step = execute;
       default: step = TO_END;
     endcase
+    if (fetch) step = TO_FETCH;
 
-    if (step == TO_FETCH) say = SAY_FETCH;
+    if (fetch) say = SAY_FETCH;
     else if (event_q.kind == EV_ABANDON) say = SAY_NOTHING;
     else if (event_q.status != StatusSuccess) say = SAY_RESPOND;
     else say = share == SHARE_READ || event_q.kind == EV_SEND ? SAY_SEND : SAY_RESPOND;

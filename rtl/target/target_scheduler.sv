@@ -1,9 +1,9 @@
 // Decides which waiting commands may claim pages: first by connection, then by SSD.
 //
-// A connection or SSD may have out a multiple of what is still unclaimed, up to a cap, and always
-// one command. So busy holders end up with even parts of a nearly full pool, and one that stalls
-// keeps no more than its part. A connection is credited when a tag is released, an SSD at
-// completion.
+// A connection or SSD may claim while it has no more than a multiple of what is still unclaimed,
+// up to a cap. So busy holders end up with even parts of a nearly full pool, and one that stalls
+// keeps no more than its part. Larger multiples fill the pool further, but let uneven parts last.
+// A connection is credited when a tag is released, an SSD at completion.
 module target_scheduler
   import bridge_pkg::*;
   import page_pkg::*;
@@ -32,8 +32,8 @@ module target_scheduler
   output logic [QueuedShares-1:0] claim_valid_o,
   output claim_t                  claim_o[QueuedShares]
 );
-  localparam int ConnectionFactor = 2;
-  localparam int SsdFactor = 4;
+  localparam int ConnectionFactor = 1;
+  localparam int SsdFactor = 2;
   // Reads, solicited writes, commands without data. An SSD's write cap is several connections'
   // worth, because it includes data that a slow host has yet to send.
   localparam int ConnectionCaps[IoShares] = '{256, 128, 128};
@@ -50,13 +50,23 @@ module target_scheduler
     logic [1:0] share;
   } ssd_key_t;
 
+  typedef struct packed {
+    conn_key_t   key;
+    page_count_t cost;
+  } conn_credit_t;
+
+  typedef struct packed {
+    ssd_key_t    key;
+    page_count_t cost;
+  } ssd_credit_t;
+
   function automatic conn_key_t conn_key(conn_t conn, share_e share);
     return '{conn: conn, daemon: share inside {SHARE_DAEMON_READ, SHARE_DAEMON_WRITE}};
   endfunction
 
   function automatic count_t limit(count_t unclaimed, int factor, int cap);
     if (unclaimed >= count_t'(cap / factor)) return count_t'(cap);
-    return unclaimed == '0 ? count_t'(1) : unclaimed * count_t'(factor);
+    return unclaimed * count_t'(factor) + 1'b1;
   endfunction
 
   count_t   conn_limit_q[IoShares], ssd_limit_q[IoShares];
@@ -65,7 +75,11 @@ module target_scheduler
   ssd_key_t ssd_key, claimed_key, credit_key;
   claim_t   passed_claim, claimed;
 
-  assign idle_o       = conn_idle && ssd_idle;
+  logic         conn_credit_valid, conn_credit_ready, ssd_credit_valid, ssd_credit_ready;
+  conn_credit_t conn_credit;
+  ssd_credit_t  ssd_credit;
+
+  assign idle_o       = conn_idle && ssd_idle && !conn_credit_valid && !ssd_credit_valid;
   assign passed_claim = '{id: passed.id, cost: passed.cost};
   assign credit_key = '{
       backend: ssd_credit_i.route == ROUTE_REPLY ? LocalBackend : ssd_credit_i.usage.backend,
@@ -87,6 +101,27 @@ module target_scheduler
     end
   end
 
+  // Credits wait a cycle, so that the limits already count the pages that came free with them.
+  stream_stage #(.data_t(conn_credit_t)) u_conn_credits (
+    .clk_i, .rst_i,
+    .in_valid_i (conn_credit_valid_i),
+    .in_ready_o (conn_credit_ready_o),
+    .in_data_i  ({conn_key(conn_credit_i.conn, conn_credit_i.share), conn_credit_i.cost}),
+    .out_valid_o(conn_credit_valid),
+    .out_ready_i(conn_credit_ready),
+    .out_data_o (conn_credit)
+  );
+
+  stream_stage #(.data_t(ssd_credit_t)) u_ssd_credits (
+    .clk_i, .rst_i,
+    .in_valid_i (ssd_credit_valid_i),
+    .in_ready_o (ssd_credit_ready_o),
+    .in_data_i  ({credit_key, ssd_credit_i.holding.cost}),
+    .out_valid_o(ssd_credit_valid),
+    .out_ready_i(ssd_credit_ready),
+    .out_data_o (ssd_credit)
+  );
+
   credit_gate #(.item_t(ticket_t), .Items(QueueEntries), .Keys(2 ** $bits(conn_key_t))) u_conns (
     .clk_i, .rst_i,
     .idle_o        (conn_idle),
@@ -94,10 +129,10 @@ module target_scheduler
     .push_ready_o  (ticket_ready_o),
     .push_key_i    (conn_key(ticket_conn_i, ticket_i.share)),
     .push_item_i   (ticket_i),
-    .credit_valid_i(conn_credit_valid_i),
-    .credit_ready_o(conn_credit_ready_o),
-    .credit_key_i  (conn_key(conn_credit_i.conn, conn_credit_i.share)),
-    .credit_i      (count_t'(conn_credit_i.cost)),
+    .credit_valid_i(conn_credit_valid),
+    .credit_ready_o(conn_credit_ready),
+    .credit_key_i  (conn_credit.key),
+    .credit_i      (count_t'(conn_credit.cost)),
     .key_o         (),
     .oldest_o      (oldest),
     .limit_i       (is_io(oldest.share) ? conn_limit_q[2'(oldest.share)] : count_t'(1)),
@@ -116,10 +151,10 @@ module target_scheduler
     .push_ready_o  (ssd_ready),
     .push_key_i    (ssd_key_t'{backend: passed.backend, share: 2'(passed.share)}),
     .push_item_i   (passed_claim),
-    .credit_valid_i(ssd_credit_valid_i),
-    .credit_ready_o(ssd_credit_ready_o),
-    .credit_key_i  (credit_key),
-    .credit_i      (count_t'(ssd_credit_i.holding.cost)),
+    .credit_valid_i(ssd_credit_valid),
+    .credit_ready_o(ssd_credit_ready),
+    .credit_key_i  (ssd_credit.key),
+    .credit_i      (count_t'(ssd_credit.cost)),
     .key_o         (ssd_key),
     .oldest_o      (),
     .limit_i       (ssd_limit_q[ssd_key.share]),

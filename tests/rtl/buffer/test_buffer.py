@@ -1,0 +1,151 @@
+"""The pools against a byte-level model, with all ports busy at once."""
+
+import random
+from collections import deque
+
+import cocotb
+from cocotb.triggers import RisingEdge
+
+from cocotb_runner import run
+from streams import start
+from sv_types import package
+
+bridge, buffer, page = package("bridge_pkg"), package("buffer_pkg"), package("page_pkg")
+ROWS_PER_PAGE = bridge.PageBytes // bridge.BeatBytes
+WHOLE_ROW = (1 << bridge.BeatBytes) - 1
+
+
+def bits_of(mask):
+    return sum(0xFF << 8 * lane for lane in range(bridge.BeatBytes) if mask >> lane & 1)
+
+
+class Pool:
+    """Plays the target and the data path for one pool, a cycle at a time."""
+
+    def __init__(self, dut, name):
+        self.name = name
+        self.port = lambda suffix: getattr(dut, f"{name}_{suffix}")
+        self.port("write_valid_i").value = self.port("read_valid_i").value = 0
+        self.request = {"allocate": {}, "free": {}, "access": {}}
+        self.free_pages = self.least_free = bridge.PagesPerPool
+        self.free_tags = deque(random.sample(range(bridge.Tags), 200))
+        self.pages, self.rows = {}, {}  # By tag; rows holds those that have been written.
+        self.allocating = self.accessing = None
+        self.last_use, self.due = {}, {}
+        self.reads = self.side_reads = self.allocated_pages = 0
+
+    def observe(self, cycle, response):
+        data = int(self.port("data_o").value) if self.port("data_valid_o").value else None
+        assert data == self.due.pop(cycle, None)
+        if response.allocated:
+            tag, self.pages[tag] = self.allocating
+            self.rows[tag], self.last_use[tag], self.allocating = {}, cycle, None
+        if response.accessed:
+            tag, _, expected = self.accessing
+            assert expected in (None, response.rdata)
+            self.side_reads += expected is not None
+            self.last_use[tag], self.accessing = cycle, None
+
+    def drive(self, cycle, load):
+        for part in self.request.values():
+            part["valid"] = 0
+        self._manage(cycle)
+        read = self._pick(cycle, written=True) if random.random() < load else None
+        write = self._pick(cycle, written=False) if random.random() < load else None
+        self.port("read_valid_i").value = read is not None
+        if read:
+            self.port("read_i").value = buffer.buffer_addr_t.pack(tag=read[0], row=read[1])
+            self.due[cycle + 1 + buffer.ReadLatency] = self.rows[read[0]][read[1]]
+            self.reads += 1
+        # The data path never writes a row that it is reading.
+        if write and write[1] in self.rows[write[0]] and self.due:
+            write = None if self.rows[write[0]][write[1]] in self.due.values() else write
+        self.port("write_valid_i").value = write is not None
+        if write:
+            self._write(*write)
+        if not self.accessing and (place := self._pick(cycle, written=True)):
+            self._access(*place)
+
+    def _manage(self, cycle):
+        pages = min(random.choice([1, 1, 2, 7, 32, 32]), self.free_pages)
+        if not self.allocating and pages and self.free_tags:
+            self.allocating = (self.free_tags.pop(), pages)
+            self.request["allocate"] = {"valid": 1, "tag": self.allocating[0], "pages": pages}
+            self.free_pages -= pages
+            self.allocated_pages += pages
+            self.least_free = min(self.least_free, self.free_pages)
+        elif self.pages and random.random() < (0.3 if self.free_pages < 8 else 0.02):
+            tag = random.choice(list(self.pages))
+            in_use = self.accessing and self.accessing[0] == tag
+            if not in_use and self.last_use[tag] + buffer.ReadLatency < cycle:
+                self.request["free"] = {"valid": 1, "tag": tag}
+                self.free_pages += self.pages.pop(tag)
+                self.free_tags.append(tag)
+
+    def _pick(self, cycle, written):
+        if not self.pages:
+            return None
+        tag = random.choice(list(self.pages))
+        if not written:
+            row = random.randrange(self.pages[tag]) * ROWS_PER_PAGE + random.choice([0, 37, 63])
+        elif self.rows[tag]:
+            row = random.choice(list(self.rows[tag]))
+        else:
+            return None
+        if self.accessing and self.accessing[:2] == (tag, row):
+            return None
+        self.last_use[tag] = cycle
+        return tag, row
+
+    def _write(self, tag, row):
+        mask = random.getrandbits(bridge.BeatBytes) if row in self.rows[tag] else WHOLE_ROW
+        data, bits = random.getrandbits(8 * bridge.BeatBytes), bits_of(mask)
+        self.rows[tag][row] = self.rows[tag].get(row, 0) & ~bits | data & bits
+        self.port("write_i").value = buffer.buffer_write_t.pack(
+            addr={"tag": tag, "row": row}, mask=mask, data=data
+        )
+
+    def _access(self, tag, row):
+        word, wdata = random.randrange(bridge.BeatBytes // 4), random.getrandbits(32)
+        old = self.rows[tag][row] >> 32 * word & 0xFFFFFFFF
+        write = random.random() < 0.5 and self.rows[tag][row] not in self.due.values()
+        if write:
+            self.rows[tag][row] ^= (old ^ wdata) << 32 * word
+        self.accessing = (tag, row, None if write else old)
+        addr = row * bridge.BeatBytes // 4 + word
+        self.request["access"] = {
+            "valid": 1,
+            "write": write,
+            "tag": tag,
+            "addr": addr,
+            "wdata": wdata,
+        }
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def pools_keep_every_tags_bytes_apart(dut):
+    pools = [Pool(dut, "to_net"), Pool(dut, "to_ssd")]
+    dut.target_req_i.value = 0
+    await start(dut)
+    for cycle in range(6000):
+        response = page.buffer_rsp_t.unpack(dut.target_rsp_o.value)
+        for pool in pools:
+            pool.observe(cycle, response[pool.name])
+            pool.drive(cycle, load=[0.3, 0.9, 1.0][cycle // 200 % 3])
+        dut.target_req_i.value = page.buffer_req_t.pack({p.name: p.request for p in pools})
+        await RisingEdge(dut.clk_i)
+
+    for pool in pools:
+        assert pool.least_free == 0
+        assert pool.allocated_pages > 2 * bridge.PagesPerPool
+        assert pool.reads > 3000
+        assert pool.side_reads > 100
+        pool.port("write_valid_i").value = pool.port("read_valid_i").value = 0
+        for part in pool.request.values():
+            part["valid"] = 0
+    dut.target_req_i.value = page.buffer_req_t.pack({p.name: p.request for p in pools})
+    await RisingEdge(dut.idle_o)
+
+
+def test_buffer():
+    run("buffer", __file__)
