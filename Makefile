@@ -34,7 +34,7 @@ $(SETUP): requirements.lock pyproject.toml tools/system_packages.sh
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 	  "Python 3.11 or later is needed; name one with make PYTHON=...")'
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --no-deps --no-compile --requirement requirements.lock
+	$(VENV)/bin/pip install --quiet --no-deps --requirement requirements.lock
 	$(VENV)/bin/pip install --quiet --no-deps --no-build-isolation --editable .
 	$(VENV)/bin/python tools/install_eda.py $(EDA) \
 	  verilator=$(VERILATOR_VERSION) yosys=$(YOSYS_VERSION)

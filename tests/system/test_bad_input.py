@@ -100,8 +100,14 @@ def test_a_bad_data_digest_fails_its_command(nic, length):
 
 @pytest.mark.parametrize(
     ("digests", "offset", "value", "fes", "fei"),
-    [(0, 0, 0x55, 1, 0), (0, 2, 71, 1, 2), (0, 6, 1, 1, 4), (HDGST, 20, 1, 3, None)],
-    ids=["type", "hlen", "plen", "header digest"],
+    [
+        (0, 0, 0x55, 1, 0),
+        (0, 2, 71, 1, 2),
+        (0, 4, 0x49, 1, 4),
+        (0, 6, 1, 5, None),
+        (HDGST, 20, 1, 3, None),
+    ],
+    ids=["type", "hlen", "plen", "too long", "header digest"],
 )
 def test_a_malformed_pdu_ends_its_connection(nic, digests, offset, value, fes, fei):
     controller = Controller(nic, SUBSYSTEM, digests=digests)

@@ -161,7 +161,7 @@ class Fabric:
             cntlid=next(each for each in self._cntlids if each not in self.controllers),
             admin=queue,
             subsystem=subsystem,
-            depth=min(self._max_depth, subsystem.max_queue_depth) if subsystem else request.size,
+            depth=min(self._max_depth, subsystem.max_queue_depth if subsystem else self._max_depth),
             kato_ms=request.kato_ms or (0 if subsystem else DISCOVERY_KATO_MS),
         )
         self.controllers[controller.cntlid] = controller
