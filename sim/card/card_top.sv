@@ -1,0 +1,162 @@
+// What the virtual card simulates: the core and its root-port adapters. Every port here faces a
+// hard block (MAC, PCIe root port, host endpoint) and so a model in C++.
+module card_top (
+  input  logic         clk_i,
+  input  logic         rst_i,
+  // Microseconds; wraps, and may jump forward.
+  input  logic [31:0]  now_us_i,
+  // High when only a new input or the passing of time can make work. After a change of now_us_i it
+  // falls within 4 cycles if a timer needs looking at.
+  output logic         idle_o,
+
+  // MAC streams, without FCS. Byte 0 of a frame is bits 7:0; only a last beat may be partial.
+  input  logic         eth_link_up_i [2],
+  input  logic         eth_rx_valid_i[2],
+  input  logic [511:0] eth_rx_data_i [2],
+  input  logic [63:0]  eth_rx_keep_i [2],
+  input  logic         eth_rx_last_i [2],
+  input  logic         eth_rx_error_i[2],
+  output logic         eth_tx_valid_o[2],
+  input  logic         eth_tx_ready_i[2],
+  output logic [511:0] eth_tx_data_o [2],
+  output logic [63:0]  eth_tx_keep_o [2],
+  output logic         eth_tx_last_o [2],
+
+  // The host's AXI-Lite port and its level interrupt.
+  input  logic         axil_awvalid_i,
+  output logic         axil_awready_o,
+  input  logic [23:0]  axil_awaddr_i,
+  input  logic         axil_wvalid_i,
+  output logic         axil_wready_o,
+  input  logic [31:0]  axil_wdata_i,
+  input  logic [3:0]   axil_wstrb_i,
+  output logic         axil_bvalid_o,
+  input  logic         axil_bready_i,
+  output logic [1:0]   axil_bresp_o,
+  input  logic         axil_arvalid_i,
+  output logic         axil_arready_o,
+  input  logic [23:0]  axil_araddr_i,
+  output logic         axil_rvalid_o,
+  input  logic         axil_rready_i,
+  output logic [31:0]  axil_rdata_o,
+  output logic [1:0]   axil_rresp_o,
+  output logic         irq_o,
+
+  // Two UltraScale+ root ports at Gen3 x8: dword-aligned, client tags, no straddling (PG213).
+  input  logic         pcie_link_up_i   [2],
+  output logic         pcie_perst_o     [2],
+  output logic         pcie_rq_valid_o  [2],
+  input  logic         pcie_rq_ready_i  [2],
+  output logic [255:0] pcie_rq_data_o   [2],
+  output logic [7:0]   pcie_rq_keep_o   [2],
+  output logic         pcie_rq_last_o   [2],
+  output logic [61:0]  pcie_rq_user_o   [2],
+  input  logic         pcie_rc_valid_i  [2],
+  output logic         pcie_rc_ready_o  [2],
+  input  logic [255:0] pcie_rc_data_i   [2],
+  input  logic [7:0]   pcie_rc_keep_i   [2],
+  input  logic         pcie_rc_last_i   [2],
+  input  logic [74:0]  pcie_rc_user_i   [2],
+  input  logic         pcie_cq_valid_i  [2],
+  output logic         pcie_cq_ready_o  [2],
+  input  logic [255:0] pcie_cq_data_i   [2],
+  input  logic [7:0]   pcie_cq_keep_i   [2],
+  input  logic         pcie_cq_last_i   [2],
+  input  logic [87:0]  pcie_cq_user_i   [2],
+  output logic         pcie_cc_valid_o  [2],
+  input  logic         pcie_cc_ready_i  [2],
+  output logic [255:0] pcie_cc_data_o   [2],
+  output logic [7:0]   pcie_cc_keep_o   [2],
+  output logic         pcie_cc_last_o   [2],
+  output logic [32:0]  pcie_cc_user_o   [2],
+  output logic [1:0]   pcie_cq_np_req_o [2],
+  input  logic [3:0]   pcie_tfc_nph_av_i[2],
+  input  logic [3:0]   pcie_tfc_npd_av_i[2],
+  input  logic [1:0]   pcie_cfg_max_payload_i      [2],
+  output logic [9:0]   pcie_cfg_mgmt_addr_o        [2],
+  output logic         pcie_cfg_mgmt_read_o        [2],
+  output logic         pcie_cfg_mgmt_write_o       [2],
+  output logic [31:0]  pcie_cfg_mgmt_write_data_o  [2],
+  output logic [3:0]   pcie_cfg_mgmt_byte_enable_o [2],
+  input  logic [31:0]  pcie_cfg_mgmt_read_data_i   [2],
+  input  logic         pcie_cfg_mgmt_done_i        [2]
+);
+  mgmt_pkg::axil_req_t axil_req;
+  mgmt_pkg::axil_rsp_t axil_rsp;
+
+  assign axil_req = '{
+    awvalid: axil_awvalid_i, awaddr: axil_awaddr_i, wvalid: axil_wvalid_i, wdata: axil_wdata_i,
+    wstrb: axil_wstrb_i, bready: axil_bready_i, arvalid: axil_arvalid_i, araddr: axil_araddr_i,
+    rready: axil_rready_i
+  };
+  assign axil_awready_o = axil_rsp.awready;
+  assign axil_wready_o  = axil_rsp.wready;
+  assign axil_bvalid_o  = axil_rsp.bvalid;
+  assign axil_bresp_o   = axil_rsp.bresp;
+  assign axil_arready_o = axil_rsp.arready;
+  assign axil_rvalid_o  = axil_rsp.rvalid;
+  assign axil_rdata_o   = axil_rsp.rdata;
+  assign axil_rresp_o   = axil_rsp.rresp;
+
+  tlp_pkg::from_port_t       from_port[2];
+  tlp_pkg::to_port_t         to_port  [2];
+  tlp_pkg::request_beat_t    rx       [2];
+  tlp_pkg::completion_beat_t tx       [2];
+  logic                      rx_valid[2], rx_ready[2], tx_valid[2], tx_ready[2];
+
+  bridge_core u_core (
+    .clk_i, .rst_i, .now_us_i, .idle_o,
+    .eth_link_up_i, .eth_rx_valid_i, .eth_rx_data_i, .eth_rx_keep_i, .eth_rx_last_i, .eth_rx_error_i,
+    .eth_tx_valid_o, .eth_tx_ready_i, .eth_tx_data_o, .eth_tx_keep_o, .eth_tx_last_o,
+    .pcie_i(from_port), .pcie_o(to_port),
+    .pcie_rx_valid_i(rx_valid), .pcie_rx_ready_o(rx_ready), .pcie_rx_i(rx),
+    .pcie_tx_valid_o(tx_valid), .pcie_tx_ready_i(tx_ready), .pcie_tx_o(tx),
+    .axil_i(axil_req), .axil_o(axil_rsp), .irq_o
+  );
+
+  for (genvar i = 0; i < 2; i++) begin : g_root_port
+    usp_root_port_adapter u_adapter (
+      .clk_i, .rst_i,
+      .core_i(to_port[i]), .core_o(from_port[i]),
+      .rx_valid_o(rx_valid[i]), .rx_ready_i(rx_ready[i]), .rx_o(rx[i]),
+      .tx_valid_i(tx_valid[i]), .tx_ready_o(tx_ready[i]), .tx_i(tx[i]),
+      .link_up_i             (pcie_link_up_i[i]),
+      .perst_o               (pcie_perst_o[i]),
+      .rq_valid_o            (pcie_rq_valid_o[i]),
+      .rq_ready_i            (pcie_rq_ready_i[i]),
+      .rq_data_o             (pcie_rq_data_o[i]),
+      .rq_keep_o             (pcie_rq_keep_o[i]),
+      .rq_last_o             (pcie_rq_last_o[i]),
+      .rq_user_o             (pcie_rq_user_o[i]),
+      .rc_valid_i            (pcie_rc_valid_i[i]),
+      .rc_ready_o            (pcie_rc_ready_o[i]),
+      .rc_data_i             (pcie_rc_data_i[i]),
+      .rc_keep_i             (pcie_rc_keep_i[i]),
+      .rc_last_i             (pcie_rc_last_i[i]),
+      .rc_user_i             (pcie_rc_user_i[i]),
+      .cq_valid_i            (pcie_cq_valid_i[i]),
+      .cq_ready_o            (pcie_cq_ready_o[i]),
+      .cq_data_i             (pcie_cq_data_i[i]),
+      .cq_keep_i             (pcie_cq_keep_i[i]),
+      .cq_last_i             (pcie_cq_last_i[i]),
+      .cq_user_i             (pcie_cq_user_i[i]),
+      .cq_np_req_o           (pcie_cq_np_req_o[i]),
+      .cc_valid_o            (pcie_cc_valid_o[i]),
+      .cc_ready_i            (pcie_cc_ready_i[i]),
+      .cc_data_o             (pcie_cc_data_o[i]),
+      .cc_keep_o             (pcie_cc_keep_o[i]),
+      .cc_last_o             (pcie_cc_last_o[i]),
+      .cc_user_o             (pcie_cc_user_o[i]),
+      .tfc_nph_av_i          (pcie_tfc_nph_av_i[i]),
+      .tfc_npd_av_i          (pcie_tfc_npd_av_i[i]),
+      .cfg_max_payload_i     (pcie_cfg_max_payload_i[i]),
+      .cfg_mgmt_addr_o       (pcie_cfg_mgmt_addr_o[i]),
+      .cfg_mgmt_read_o       (pcie_cfg_mgmt_read_o[i]),
+      .cfg_mgmt_write_o      (pcie_cfg_mgmt_write_o[i]),
+      .cfg_mgmt_write_data_o (pcie_cfg_mgmt_write_data_o[i]),
+      .cfg_mgmt_byte_enable_o(pcie_cfg_mgmt_byte_enable_o[i]),
+      .cfg_mgmt_read_data_i  (pcie_cfg_mgmt_read_data_i[i]),
+      .cfg_mgmt_done_i       (pcie_cfg_mgmt_done_i[i])
+    );
+  end
+endmodule
