@@ -58,7 +58,6 @@ def main() -> None:
                 scratch,
                 cpuif_cls=RegisterBus,
                 address_width=ADDRESS_BITS,
-                retime_read_fanin=True,
                 retime_read_response=True,
                 err_if_bad_addr=True,
             )

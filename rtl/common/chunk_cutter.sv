@@ -19,14 +19,21 @@ module chunk_cutter
   output logic                fills_o,     // The piece has all the bytes wanted.
   output logic [WantBits-1:0] unfilled_o   // Otherwise, the bytes still wanted after it.
 );
+  // As gates: a carry chain is slower than LUTs at this width.
+  function automatic logic at_most(lane_count_t a, lane_count_t b);
+    logic result = 1'b1;
+    for (int i = 0; i < $bits(lane_count_t); i++) result = a[i] == b[i] ? result : b[i];
+    return result;
+  endfunction
+
   chunk_t      chunk_q;
   lane_count_t want;
   logic        wants_many, exhausts;
 
   assign want       = lane_count_t'(want_i);
   assign wants_many = want_i >> $bits(lane_count_t) != '0;
-  assign fills_o    = !wants_many && want <= chunk_q.count;
-  assign exhausts   = wants_many || want >= chunk_q.count;
+  assign fills_o    = !wants_many && at_most(want, chunk_q.count);
+  assign exhausts   = wants_many || at_most(chunk_q.count, want);
   assign unfilled_o = want_i - WantBits'(chunk_q.count);
   assign in_ready_o = !valid_o || (take_i && exhausts);
   assign piece_o = '{

@@ -36,8 +36,17 @@ module crc_step #(
 
   localparam matrix_t Matrix = build_matrix();
 
+`ifdef SYNTHESIS
+  localparam logic [31:0] Unused = 'x;
+`else
+  localparam logic [31:0] Unused = '0;  // With an x, the simulator computes the matrix in every cycle.
+`endif
+
   always_comb begin
-    crc_o = 'x;
-    if (enable_i) for (int out = 0; out < 32; out++) crc_o[out] = ^(data_i & Matrix[out]);
+    crc_o = Unused;
+    if (enable_i) begin
+      /* verilator unroll_disable */
+      for (int out = 0; out < 32; out++) crc_o[out] = ^(data_i & Matrix[out]);
+    end
   end
 endmodule

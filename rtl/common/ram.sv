@@ -24,11 +24,12 @@ module ram #(
   localparam int LaneWidth = Width / Lanes;
 
   (* ram_style = Style, no_rw_check *) logic [Width-1:0] words[Depth];
+
+`ifdef SYNTHESIS
   logic [Width-1:0] write_bits;
 
   assign write_bits = write_data_i;
 
-`ifdef SYNTHESIS
   always_ff @(posedge clk_i) begin
     if (read_i) read_data_o <= data_t'(words[read_addr_i]);
     for (int i = 0; i < Lanes; i++) begin
@@ -45,12 +46,14 @@ module ram #(
       if (write_i != '0 && write_addr_i == read_addr_i) read_data_o <= data_t'(~words[read_addr_i]);
       else read_data_o <= data_t'(words[read_addr_i]);
     end
-    if (write_i == '1) begin
-      words[write_addr_i] = write_bits;
-    end else if (write_i != '0) begin
-      for (int i = 0; i < Lanes; i++) begin
-        if (write_i[i]) begin
-          words[write_addr_i][i*LaneWidth+:LaneWidth] = write_bits[i*LaneWidth+:LaneWidth];
+    if (write_i != '0) begin
+      automatic logic [Width-1:0] write_bits = write_data_i;
+      if (write_i == '1) begin
+        words[write_addr_i] = write_bits;
+      end else begin
+        /* verilator unroll_disable */
+        for (int i = 0; i < Lanes; i++) begin
+          if (write_i[i]) words[write_addr_i][i*LaneWidth+:LaneWidth] = write_bits[i*LaneWidth+:LaneWidth];
         end
       end
     end

@@ -20,10 +20,10 @@ module nvme_tcp_rx_digest
 
   output logic       wrong_o  // Means something with the last row of a digest.
 );
-  logic              active, starts, inverts, active_q, restarts_q, advances_q;
+  logic              active, starts, inverts, active_q, restarts_q, advances_q, same_conn_q, summed_q;
   logic [15:0][31:0] dwords;
-  logic [31:0]       contribution, contribution_q, stored, advanced, crc, crc_q;
-  conn_t             conn_q;
+  logic [31:0]       contribution, contribution_q, stored, earlier, advanced, crc_q;
+  conn_t             conn_q, summed_conn_q;
 
   assign active  = valid_i && label_i.digested;
   assign starts  = first_i && label_i.starts_field;
@@ -39,27 +39,33 @@ module nvme_tcp_rx_digest
 
   crc_step u_row (.enable_i(active), .data_i(dwords), .crc_o(contribution));
 
-  crc_step #(.Bytes(4), .Zeros(BeatBytes - 4)) u_advance (
-    .enable_i(active_q), .data_i(stored), .crc_o(advanced)
-  );
-
-  assign crc     = contribution_q ^ (restarts_q ? '0 : advances_q ? advanced : stored);
+  // A delivery takes at least two cycles, so the RAM is up to date for any connection but the last.
+  assign earlier = same_conn_q ? crc_q : stored;
   assign wrong_o = crc_q != '0;
 
-  state_ram #(.data_t(logic [31:0]), .Depth(Connections)) u_registers (
-    .clk_i, .rst_i, .ready_o(),
-    .write_i(active_q), .write_addr_i(conn_q), .write_data_i(crc),
+  crc_step #(.Bytes(4), .Zeros(BeatBytes - 4)) u_advance (
+    .enable_i(active_q), .data_i(earlier), .crc_o(advanced)
+  );
+
+  ram #(.data_t(logic [31:0]), .Depth(Connections)) u_registers (
+    .clk_i,
+    .write_i(summed_q), .write_addr_i(summed_conn_q), .write_data_i(crc_q),
     .read_i(active), .read_addr_i(label_i.conn), .read_data_o(stored)
   );
 
   always_ff @(posedge clk_i) begin
     active_q <= active && !rst_i;
+    summed_q <= active_q;
     if (active) begin
       conn_q         <= label_i.conn;
+      same_conn_q    <= label_i.conn == conn_q;
       contribution_q <= contribution;
       restarts_q     <= starts && label_i.field inside {FIELD_COMMON, FIELD_DATA};
       advances_q     <= mask_i[0];
     end
-    if (active_q) crc_q <= crc;
+    if (active_q) begin
+      summed_conn_q <= conn_q;
+      crc_q         <= contribution_q ^ (restarts_q ? '0 : advances_q ? advanced : earlier);
+    end
   end
 endmodule

@@ -77,12 +77,9 @@ module net_arp
       hlen: 8'($bits(mac_t) / 8), plen: 8'($bits(ip_addr_t) / 8), oper: ArpReply,
       sha: mac_i[answered.port], spa: answered.tpa, tha: answered.sha, tpa: answered.spa, padding: '0
     };
-    reply_o = 'x;
-    if (reply_valid_o) begin
-      reply_o = format_head('{
-        destination: answered.sha, source: mac_i[answered.port], vlan: answered.vlan,
-        ethertype: EthertypeArp, body: tcp_ip_t'(arp)
-      });
-    end
+    reply_o = format_head('{
+      destination: answered.sha, source: mac_i[answered.port], vlan: answered.vlan,
+      ethertype: EthertypeArp, body: tcp_ip_t'(arp)
+    });
   end
 endmodule

@@ -54,7 +54,7 @@ module net_control
   /* verilator lint_off UNUSEDSIGNAL */
   net_regs_pkg::net_regs__out_t regs;
   /* verilator lint_on UNUSEDSIGNAL */
-  logic                         wrote_rx_data_q, read_tx_data_q;
+  logic                         wrote_rx_data_q, read_tx_data_q, link_up_q[EthPorts];
 
   net_regs u_regs (
     .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o), .hwif_in(status), .hwif_out(regs)
@@ -89,6 +89,7 @@ module net_control
   end
 
   always_ff @(posedge clk_i) begin
+    link_up_q       <= link_up_i;
     path_valid_o    <= regs.path_command.req;
     lookup_valid_o  <= regs.lookup_command.req;
     inbox_pop_o     <= regs.rx_pop.req;
@@ -116,7 +117,7 @@ module net_control
 
   always_comb begin
     for (int p = 0; p < EthPorts; p++) begin
-      status.port[p].status.link_up.next        = link_up_i[p];
+      status.port[p].status.link_up.next        = link_up_q[p];
       status.port[p].rx_frames.value.incr       = rx_tally_i[p].accepted;
       status.port[p].rx_mac_errors.value.incr   = rx_tally_i[p].mac_error;
       status.port[p].rx_bad_length.value.incr   = rx_tally_i[p].bad_length;

@@ -77,10 +77,9 @@ module net_outbox
   );
 
   always_comb begin
-    literal = 'x;
     if (fetched_q) begin
       literal = '{port_q, '0, '{last: !sending_q, lane: '0, count: count_q, data: row}};
-    end else if (arp_valid_i) begin
+    end else begin
       literal = '{arp_port_i, '0, '{last: 1'b1, lane: '0, count: lane_count_t'(MinFrameBytes), data: arp_i}};
     end
   end

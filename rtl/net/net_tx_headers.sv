@@ -89,10 +89,7 @@ module net_tx_headers
     };
   endfunction
 
-  always_comb begin
-    literal = 'x;
-    if (read_q) literal = write_headers(path_o, mac_i[path_o.key.port], segment_q);
-  end
+  assign literal = write_headers(path_o, mac_i[path_o.key.port], segment_q);
 
   stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1)) u_out (
     .clk_i, .rst_i,

@@ -25,8 +25,8 @@ module tcp_on_ack
   stream_bytes_t     acked, mss, credit_q, grown_q, deflated_q, inflated_q;
   window_t           window_q;
   span_us_t          sample_q;
-  logic              current_q, progress_q, duplicate_q, future_q, measured_q, recovered_q;
-  logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q;
+  logic              current_q, progress_q, duplicate_q, future_q, measured_q, recovered_q, has_lost_q;
+  logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q, hole_q;
   logic signed [24:0] error_q;
   logic [27:0]       rto_q;
   span_us_t          deviation_q;
@@ -49,7 +49,10 @@ module tcp_on_ack
       measured_q   <= current && ctx_i.timing && acked >= ctx_i.timed;
       duplicate_q  <= current && acked == '0 && op_i.bare && ctx_i.sent != '0 &&
           window_q == ctx_i.snd_wnd && window_q != '0;
+      // The probe's byte was news to the peer, so what follows it is lost too.
+      hole_q       <= current && ctx_i.probed && acked == 1 && ctx_i.sent != 1;
       recovered_q  <= acked >= ctx_i.recover;
+      has_lost_q   <= ctx_i.recover != '0;
       overtook_q   <= acked > ctx_i.flight;
       all_acked_q  <= acked == ctx_i.queued;
       slow_start_q <= ctx_i.cwnd < ctx_i.ssthresh;
@@ -67,10 +70,10 @@ module tcp_on_ack
     if (active_i && step_i[6]) rto_q <= 28'(ctx_i.srtt_x8 >> 3) + 28'(ctx_i.rttvar_x4);
   end
 
-  logic may_grow, third_duplicate;
+  logic may_grow, starts_recovery;
 
   assign may_grow        = ctx_i.cwnd >> MaxCwndBit == '0;
-  assign third_duplicate = duplicate_q && ctx_i.dupacks == 2'd2 && ctx_i.recover == '0;
+  assign starts_recovery = (hole_q || (duplicate_q && ctx_i.dupacks == 2'd2)) && !has_lost_q;
 
   always_comb begin
     ctx_o     = ctx_i;
@@ -93,7 +96,7 @@ module tcp_on_ack
         ctx_o.timed       = ctx_i.timed - acked;
         ctx_o.timing      = ctx_i.timing && !measured_q;
         ctx_o.timers.send = '{armed: !all_acked_q, at: probe_at_i};
-        ctx_o.resend      = ctx_i.recovering && !recovered_q;
+        ctx_o.resend      = hole_q || (ctx_i.recovering && !recovered_q);
         ctx_o.recovering  = ctx_i.recovering && !recovered_q;
         {ctx_o.probe, ctx_o.probed, ctx_o.dupacks, ctx_o.retries} = '0;
 
@@ -105,22 +108,24 @@ module tcp_on_ack
           ctx_o.credit = earned_q ? acked : credit_q;
           if (earned_q) ctx_o.cwnd = ctx_i.cwnd + mss;
         end
-      end else if (third_duplicate) begin
-        ctx_o.ssthresh   = loss_window_i;
-        ctx_o.cwnd       = inflated_q;
-        ctx_o.credit     = '0;
-        ctx_o.recover    = ctx_i.sent;
-        ctx_o.recovering = 1'b1;
-        ctx_o.resend     = 1'b1;
-        ctx_o.timing     = 1'b0;
       end else if (duplicate_q) begin
         ctx_o.dupacks = ctx_i.dupacks + 2'(ctx_i.dupacks < 2'd2);
         if (ctx_i.recovering && may_grow) ctx_o.cwnd = ctx_i.cwnd + mss;
       end
 
+      if (starts_recovery) begin
+        ctx_o.ssthresh   = loss_window_i;
+        ctx_o.cwnd       = inflated_q;
+        ctx_o.credit     = '0;
+        ctx_o.recover    = ctx_o.sent;
+        ctx_o.recovering = 1'b1;
+        ctx_o.resend     = 1'b1;
+        ctx_o.timing     = 1'b0;
+      end
+
       effects_o.pull            = progress_q;
-      effects_o.fast_retransmit = third_duplicate;
-      effects_o.wants_turn      = op_i.answer || future_q || third_duplicate ||
+      effects_o.fast_retransmit = starts_recovery;
+      effects_o.wants_turn      = op_i.answer || future_q || starts_recovery || hole_q ||
           (current_q && (ctx_i.recovering || ctx_i.queued != ctx_i.flight));
     end
 
