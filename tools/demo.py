@@ -5,6 +5,7 @@ The regression runs the same steps, in tests/interop.
 
 import hashlib
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -201,6 +202,7 @@ STEPS: dict[str, Callable[[Demo], None]] = {
 
 def main() -> int:
     """Run every step and print a summary."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = []
     try:
         with running(partial(print, flush=True)) as demo:

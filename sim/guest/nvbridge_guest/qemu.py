@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import tempfile
@@ -52,9 +51,10 @@ def run_guest(
             command += ["-netdev", f"stream,id=n{index},server=off,addr.type=fd,addr.str={cable}"]
             command += ["-device", f"virtio-net-pci,netdev=n{index},mac={mac},romfile="]
         with subprocess.Popen(command, pass_fds=cables) as qemu:
-            previous = signal.signal(signal.SIGTERM, lambda *_: qemu.terminate())
-            qemu.wait()
-            signal.signal(signal.SIGTERM, previous)
+            try:
+                qemu.wait()
+            finally:
+                qemu.terminate()
         if not status.exists() or not status.read_text().strip():
             raise GuestError(f"the guest stopped early (QEMU's status is {qemu.returncode})")
         return int(status.read_text())

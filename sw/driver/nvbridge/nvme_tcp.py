@@ -205,9 +205,11 @@ class Transport:
             log.warning("closing the connection from %s: %s in its ICReq", flow, error[0].name)
             last = c2h_term_req(*error, opening.received)
             self._begin(Closing(self._sender, flow, stream, last, peer_finished=False))
-        elif len(opening.received) == IcReq.size() and not self._offload(opening):
-            log.warning("refused %s: every connection is in use", flow)
-            self._abandon(opening)
+        elif len(opening.received) == IcReq.size():
+            self._forget(opening)
+            if not self._offload(opening):
+                log.warning("refused %s: every connection is in use", flow)
+                self._sender.reset(flow, stream)
 
     def _offload(self, opening: Opening) -> bool:
         flow, stream = opening.flow, opening.stream
@@ -218,7 +220,6 @@ class Transport:
         conn = self._fabric.attach(connection)
         if conn is None:
             return False
-        self._forget(opening)
         connection.conn = conn
         self._by_flow[flow] = self._by_number[conn] = connection
         response = IcResp(

@@ -1,6 +1,7 @@
 """The command line: it turns arguments into requests to the daemon, and prints the answers."""
 
 import json
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -179,6 +180,8 @@ def unmap_device(
 
 
 def main() -> None:
+    # So that a guest or a benchmark's card is stopped too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except (BridgeError, GuestError, OSError) as error:
