@@ -109,7 +109,7 @@ module target_allocator
     logic                         room_left, valid, pop;
     logic [$clog2(Connections):0] level;
 
-    assign pop        = chosen_q && winner == share_e'(i);
+    assign pop        = charge_o.valid && charge_o.share == share_e'(i);
     assign wanted[i]  = valid && granted_room;
     assign settled[i] = valid || level == '0;
     assign cost[i]    = oldest[i].cost;
@@ -135,7 +135,7 @@ module target_allocator
 
       always_ff @(posedge clk_i) begin
         claimed_q <= claimed_q + (claim_valid_i[i] ? count_t'(claim_i[i].cost) : '0)
-            - (charge_o.valid && charge_o.share == share_e'(i) ? count_t'(charge_o.cost) : '0);
+                     - (pop ? count_t'(charge_o.cost) : '0);
         unclaimed_o[i] <= room[i] > claimed_q ? room[i] - claimed_q : '0;
         if (rst_i) claimed_q <= '0;
       end
