@@ -46,7 +46,8 @@ module pcie_control
   /* verilator lint_on UNUSEDSIGNAL */
 
   pcie_regs u_regs (
-    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o), .hwif_in(status), .hwif_out(regs)
+    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
+    .hwif_in(status), .hwif_out(regs)
   );
 
   state_e                  state_q;
@@ -106,11 +107,15 @@ module pcie_control
           tag_q <= tag_q + 1'b1;
         end
       end
-      SEND: if (request_ready_i[port_q]) state_q <= kind == TLP_MEMORY_WRITE ? DONE : AWAIT_COMPLETION;
+      SEND: if (request_ready_i[port_q]) begin
+        state_q <= kind == TLP_MEMORY_WRITE ? DONE : AWAIT_COMPLETION;
+      end
       AWAIT_COMPLETION: if (answered) begin
         state_q  <= DONE;
         result_q <= outcome;
-        if (outcome == pcie_regs__pcie_status__SUCCESS && !write_q) read_data_q <= port.completion.data;
+        if (outcome == pcie_regs__pcie_status__SUCCESS && !write_q) begin
+          read_data_q <= port.completion.data;
+        end
       end
       AWAIT_LOCAL: if (port.local_done) begin
         state_q <= DONE;

@@ -1,5 +1,5 @@
 // The transaction layer of one root port. Reads wait in a queue of their own, so they never hold up
-// writes, and the daemon's non-posted request waits for credit beside the doorbells, not among them.
+// writes, and the daemon's non-posted request waits for credit without holding up doorbells.
 module pcie_port
   import dma_pkg::*;
   import tlp_pkg::*;

@@ -126,7 +126,8 @@ module usp_cq
     .clk_i, .rst_i,
     .in_valid_i (wanted && (flush_q || (inside_q && wide_valid))),
     .in_ready_o (ready_o),
-    .in_data_i  ({header_q, ends, flush_q ? 16'd0 : strobes[0], held_strobe_q, wide.data[0], held_q}),
+    .in_data_i  ({header_q, ends, flush_q ? 16'd0 : strobes[0], held_strobe_q,
+                  wide.data[0], held_q}),
     .out_valid_o(beat_valid_o),
     .out_ready_i(beat_ready_i),
     .out_data_o (beat_o)

@@ -103,12 +103,13 @@ module usp_root_port_adapter
     max_payload_q <= cfg_max_payload_i;
   end
 
-  logic    request_ready, cq_idle, cc_valid, cc_ready;
+  logic     request_ready, cq_idle, cc_valid, cc_ready;
   tx_beat_t cc_beat;
 
   usp_sender #(.Width(Width)) u_rq (
     .clk_i, .rst_i(down),
-    .in_valid_i(core_i.request_valid), .in_ready_o(request_ready), .in_i(pack_request(core_i.request)),
+    .in_valid_i(core_i.request_valid), .in_ready_o(request_ready),
+    .in_i(pack_request(core_i.request)),
     .valid_o(rq_valid_o), .ready_i(rq_ready_i), .data_o(rq_data_o), .keep_o(rq_keep_o),
     .last_o(rq_last_o), .first_be_o(rq_user_o.first_be)
   );

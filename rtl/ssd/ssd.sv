@@ -149,7 +149,8 @@ module ssd
 
   ssd_admin_ram u_admin (
     .clk_i, .rst_i,
-    .write_i(admin_write), .write_row_i(admin_row_of(command.submission.ssd, buffer_write_o.addr.row)),
+    .write_i(admin_write),
+    .write_row_i(admin_row_of(command.submission.ssd, buffer_write_o.addr.row)),
     .write_mask_i(buffer_write_o.mask), .write_data_i(buffer_write_o.data),
     .read_i(admin_read), .read_row_i(admin_read_row), .read_data_o(admin_data),
     .access_valid_i(access_valid), .access_i(access), .access_done_o(access_done),

@@ -32,7 +32,9 @@ module ssd_admin_ram
   assign mask    = write_i ? write_mask_i
                  : granted && access_i.write ? lane_mask_t'(4'hF) << 4 * access_i.dword : '0;
 
-  ram #(.data_t(beat_t), .Depth(2 ** $bits(admin_row_t)), .Lanes(BeatBytes), .Style("ultra")) u_rows (
+  ram #(
+    .data_t(beat_t), .Depth(2 ** $bits(admin_row_t)), .Lanes(BeatBytes), .Style("ultra")
+  ) u_rows (
     .clk_i,
     .write_i     (mask),
     .write_addr_i(write_i ? write_row_i : access_i.row),

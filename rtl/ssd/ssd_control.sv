@@ -61,7 +61,8 @@ module ssd_control
   /* verilator lint_on UNUSEDSIGNAL */
 
   ssd_regs u_regs (
-    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o), .hwif_in(status), .hwif_out(regs)
+    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
+    .hwif_in(status), .hwif_out(regs)
   );
 
   state_e               state_q;
@@ -71,7 +72,8 @@ module ssd_control
   logic [11:0]          overdue_q;
 
   assign staged_state  = ssd_regs__ssd_state_e'(regs.stage.control.state.value);
-  assign staged_on     = staged_state inside {ssd_regs__ssd_state__ADMIN, ssd_regs__ssd_state__RUNNING};
+  assign staged_on     = staged_state inside {ssd_regs__ssd_state__ADMIN,
+                                              ssd_regs__ssd_state__RUNNING};
   assign loaded_state  = drive_i.running ? ssd_regs__ssd_state__RUNNING
                        : drive_i.reachable ? ssd_regs__ssd_state__ADMIN : ssd_regs__ssd_state__OFF;
   assign loading       = state_q == DECIDE && op_q == OP_LOAD;

@@ -53,7 +53,8 @@ module ssd_intake
   /* verilator lint_on UNUSEDSIGNAL */
   cid_t                  cid;
 
-  assign do_sweep        = sweeping_q && enable_i && !submitting_q && (!writing_q || sweep_wait_q == '1);
+  assign do_sweep        = sweeping_q && enable_i && !submitting_q &&
+                           (!writing_q || sweep_wait_q == '1);
   assign do_row          = writing_q && !submitting_q && !do_sweep;
   assign later_entries   = region_q == REGION_CQ ? entries_q & (entries_q - 1'b1) : '0;
   assign submit_ready_o  = enable_i && !submitting_q;
@@ -65,7 +66,9 @@ module ssd_intake
   assign cqe             = row_q.data[EntryBytes*entry+:EntryBytes];
   assign cid             = cqe.cid;
   assign payload_valid_o = do_row && region_q != REGION_CQ;
-  assign payload_o = '{addr: '{tag: address.tag, row: address.row}, mask: row_q.mask, data: row_q.data};
+  assign payload_o = '{
+    addr: '{tag: address.tag, row: address.row}, mask: row_q.mask, data: row_q.data
+  };
 
   always_ff @(posedge clk_i) begin
     submitting_q <= submit_valid_i && submit_ready_o;
@@ -108,7 +111,8 @@ module ssd_intake
       event_o.entry      <= entry;
       event_o.phase      <= cqe.p;
       event_o.status     <= cqe.status;
-      event_o.generation <= region_q != REGION_CQ ? address.generation : cid.zero ? '0 : cid.generation;
+      event_o.generation <= region_q != REGION_CQ ? address.generation
+                          : cid.zero ? '0 : cid.generation;
     end
     if (submitting_q) begin
       event_o.kind       <= EVENT_SUBMIT;

@@ -59,7 +59,8 @@ module ssd_ledger
 
   assign now      = pointers[checked_q.submission.ssd];
   assign trusted  = drive_i.reachable && drive_i.requester == checked_q.requester;
-  assign in_place = {checked_q.row, checked_q.entry} == 13'(now.head) && checked_q.phase != now.wrapped;
+  assign in_place = {checked_q.row, checked_q.entry} == 13'(now.head) &&
+                    checked_q.phase != now.wrapped;
   assign submits  = checked_q.kind == EVENT_SUBMIT && drive_i.running;
   assign moves    = submits || (checked_q.kind == EVENT_CQE && trusted && in_place);
 
@@ -136,7 +137,9 @@ module ssd_ledger
   always_comb begin
     automatic transfer_bytes_t expected = ruled.submission.opc[1] ? ruled.submission.length : '0;
     next_window = window;
-    if (places && window.owed >= 0) next_window.owed = window.owed - $bits(window.owed)'(ruled.bytes);
+    if (places && window.owed >= 0) begin
+      next_window.owed = window.owed - $bits(window.owed)'(ruled.bytes);
+    end
     if (finishes || retires) next_window.live = 1'b0;
     if (ages) next_window.aged = 1'b1;
     if (opens) begin
@@ -154,7 +157,9 @@ module ssd_ledger
   // Stage 3: the verdict. The SSD's log pages and retry delays mean nothing to a host.
   always_ff @(posedge clk_i) begin
     if (ruling) begin
-      command_o  <= '{live: opens, generation: next_window.generation, submission: ruled.submission};
+      command_o  <= '{
+          live: opens, generation: next_window.generation, submission: ruled.submission
+      };
       slot_o     <= slot_q;
       ring_o     <= ring_q;
       complete_o <= '{
@@ -178,7 +183,8 @@ module ssd_ledger
           unknown_completion: ruled.kind == EVENT_CQE && !finishes,
           short_read:         finishes && is_short,
           overdue:            ages && window.aged,
-          swept:              ruled.kind inside {EVENT_RETIRE, EVENT_AGE} && ruled.submission.tag == '1
+          swept:              ruled.kind inside {EVENT_RETIRE, EVENT_AGE} &&
+                              ruled.submission.tag == '1
       };
     end else begin
       data_write_o      <= 1'b0;

@@ -1,4 +1,4 @@
-// What the parts of the SSD queues share: the DMA address map, and the records of SSDs and commands.
+// What the parts of the SSD queues share: the DMA address map, and records of SSDs and commands.
 package ssd_pkg;
   import bridge_pkg::*;
   import buffer_pkg::*;

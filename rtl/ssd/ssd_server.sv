@@ -95,8 +95,11 @@ module ssd_server
         default: '0
     };
     if (command.length != '0) prp.prp1 = page_address(answer, REGION_DATA, 5'd0);
-    if (int'(command.length) > 2 * PageBytes) prp.prp2 = page_address(answer, REGION_PRP_LIST, 5'd0);
-    else if (int'(command.length) > PageBytes) prp.prp2 = page_address(answer, REGION_DATA, 5'd1);
+    if (int'(command.length) > 2 * PageBytes) begin
+      prp.prp2 = page_address(answer, REGION_PRP_LIST, 5'd0);
+    end else if (int'(command.length) > PageBytes) begin
+      prp.prp2 = page_address(answer, REGION_DATA, 5'd1);
+    end
     sqe.dptr = prp;
     if (command.opc == nvme_pkg::OpcDatasetManagement) begin
       sqe.cdw10 = 32'(command.nlb[7:0]);
@@ -196,7 +199,9 @@ module ssd_server
   always_comb begin
     source = SOURCE_REFUSED;
     case (fourth_q.region)
-      REGION_ADMIN: if (admin_part_of(fourth_q.row) inside {ADMIN_DATA, ADMIN_SQ}) source = SOURCE_ADMIN;
+      REGION_ADMIN: if (admin_part_of(fourth_q.row) inside {ADMIN_DATA, ADMIN_SQ}) begin
+        source = SOURCE_ADMIN;
+      end
       REGION_SQ: if (fourth_q.in_queue) source = of_ssd ? SOURCE_SQE : SOURCE_ZEROS;
       REGION_DATA: if (named && command_q.submission.opc[0]) begin
         if (offset < length) source = SOURCE_BUFFER;
@@ -247,7 +252,8 @@ module ssd_server
 
   assign admin_read_o = fetching && fetched.source == SOURCE_ADMIN;
   assign admin_row_o  = admin_row_of(fetched.submission.ssd, fetched.row);
-  assign idle_o = valid_q == '0 && !deciding_q && delay_idle && !making_q && !merging_q && !data_valid_o;
+  assign idle_o = valid_q == '0 && !deciding_q && delay_idle && !making_q && !merging_q &&
+                  !data_valid_o;
 
   always_ff @(posedge clk_i) begin
     making_q     <= fetching && !rst_i;
