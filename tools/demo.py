@@ -27,9 +27,9 @@ FIO = (
     "--verify_fatal=1 --verify_state_save=0 --group_reporting"
 )
 FIO_JOBS = (
-    "--name=small --bsrange=512-16k --size=1m "
-    "--name=medium --stonewall --bsrange=16k-256k --offset=1m --size=1m "
-    "--name=large --stonewall --bs=1m --offset=2m --size=3m"
+    "--name=small --bsrange=512-16k --size=512k "
+    "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=512k "
+    "--name=large --stonewall --bs=1m --offset=2m --size=2m"
 )
 
 

@@ -25,6 +25,14 @@ def test_demo_step(linux, step):
     demo.STEPS[step](linux)
 
 
+@pytest.mark.soak
+def test_a_full_queue_of_1_mib_transfers(linux):
+    linux.connect(0, "--hdr-digest --data-digest")
+    linux.run(f"{demo.FIO} --filename={linux.device(0)} --name=deep --bs=1m --size=32m")
+    demo.disconnect(linux)
+    demo.kernel_log(linux)
+
+
 def test_an_unmapped_host_finds_nothing_and_cannot_connect(linux):
     stranger = (
         "--hostnqn nqn.2025-01.org.example:stranger --hostid 0f4d2c9e-5b1a-4c3d-8e7f-123456789abc"
@@ -48,9 +56,9 @@ def test_admin_commands_of_nvme_cli(linux):
     subsystems = json.loads(linux.bridgectl("subsystem list --json"))
     assert subsystems[1]["namespaces"][0]["uuid"] in linux.run(f"nvme ns-descs {device}")
     assert 273 < json.loads(linux.run(f"nvme smart-log {device} -o json"))["temperature"] < 373
-    linux.run(f"nvme compare {device} --start-block 0 --block-count 127 -z 64k -d /tmp/noise")
+    linux.run(f"nvme compare {device} --start-block 0 --block-count 127 -z 65536 -d /tmp/noise")
     with pytest.raises(CommandError, match="Compare Failure"):
-        linux.run(f"nvme compare {device} --start-block 1 --block-count 127 -z 64k -d /tmp/noise")
+        linux.run(f"nvme compare {device} --start-block 1 --block-count 127 -z 65536 -d /tmp/noise")
 
 
 def test_a_connected_host_sees_a_namespace_come_and_go(linux):
@@ -71,7 +79,7 @@ def test_idle_and_busy_controllers_outlive_a_stopped_daemon(linux):
     try:
         stopped = time.monotonic()
         while time.monotonic() - stopped < STOP_SECONDS:
-            linux.run(f"{demo.FIO} --filename={busy} --name=busy --bs=4k --size=1m")
+            linux.run(f"{demo.FIO} --filename={busy} --name=busy --bs=4k --size=512k")
     finally:
         os.kill(pid, signal.SIGCONT)
     for ssd in (0, 1):

@@ -26,6 +26,19 @@ async def start(dut, reset_cycles=4):
     await RisingEdge(dut.clk_i)
 
 
+async def settle(dut, *sources, limit=200_000):
+    """Wait until the sources are empty and idle_o has been high for 16 cycles."""
+    for source in sources:
+        await source.drain()
+    quiet = 0
+    for _ in range(limit):
+        await RisingEdge(dut.clk_i)
+        quiet = quiet + 1 if dut.idle_o.value else 0
+        if quiet == 16:
+            return
+    raise AssertionError(f"{dut._name} never became idle")
+
+
 def _signal(dut, *stems):
     names = (stem + suffix for stem in stems for suffix in ("_i", "_o", ""))
     return next((getattr(dut, name) for name in names if hasattr(dut, name)), None)
@@ -115,8 +128,11 @@ class Monitor(_Stream):
         while True:
             self._drive_ready()
             await self._edge
-            taken = self._valid.value and (self._ready is None or self._ready.value)
-            if taken and not self._reset.value:
+            if self._reset.value or not (self._ready is None or self._ready.value):
+                continue
+            if not self._valid.value:
+                await self._valid.value_change  # Much quicker than looking at every cycle.
+            else:
                 word = int(self._data.value)
                 self._items.put_nowait(self.layout.unpack(word) if self.layout else word)
 

@@ -12,14 +12,15 @@ from . import WORD_BYTES
 
 
 class CocotbBus:
-    """A Bus on cocotbext-axi's AxiLiteMaster, and the core's interrupt and time signals.
+    """A Bus on cocotbext-axi's AxiLiteMaster, and the core's interrupt, idle and time signals.
 
-    It drives the time. A sleep simulates one microsecond and jumps over the rest.
+    It drives the time. A sleep is simulated until the core is idle, and jumps over the rest.
     """
 
-    def __init__(self, master: Any, interrupt: Any, now_us: Any) -> None:
+    def __init__(self, master: Any, interrupt: Any, idle: Any, now_us: Any) -> None:
         self._master = master
         self._interrupt = interrupt
+        self._idle = idle
         self._skipped_us = 0
         cocotb.start_soon(self._drive_time(now_us))
 
@@ -49,11 +50,13 @@ class CocotbBus:
 
     def sleep_us(self, duration_us: int) -> None:
         async def sleep() -> None:
-            await Timer(1, "us")
-            self._skipped_us += duration_us - 1
+            for left_us in reversed(range(duration_us)):
+                await Timer(1, "us")
+                if self._idle.value:
+                    self._skipped_us += left_us
+                    return
 
-        if duration_us:
-            resume(sleep)()
+        resume(sleep)()
 
     def _access(self, operation: Any, address: int, argument: int | bytes) -> Any:
         result = resume(operation)(address, argument)
