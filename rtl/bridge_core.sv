@@ -42,7 +42,7 @@ module bridge_core
   import fabric_pkg::*;
   import net_pkg::*;
 
-  logic              rst, buffer_idle;
+  logic              rst, hush, buffer_idle;
   logic [Blocks-1:0] idle;
   reg_req_t          reg_req[1:Blocks-1];
   reg_rsp_t          reg_rsp[1:Blocks-1];
@@ -52,7 +52,7 @@ module bridge_core
 
   mgmt u_mgmt (
     .clk_i, .rst_i, .now_us_i, .axil_i, .axil_o, .irq_o,
-    .reg_req_o(reg_req), .reg_rsp_i(reg_rsp), .irqs_i(irqs), .core_rst_o(rst),
+    .reg_req_o(reg_req), .reg_rsp_i(reg_rsp), .irqs_i(irqs), .hush_o(hush), .core_rst_o(rst),
     .idle_o(idle[BLOCK_MGMT])
   );
 
@@ -65,10 +65,15 @@ module bridge_core
   tx_queued_t  tx_queued;
   port_level_t tx_level[EthPorts];
 
+  logic link_up[EthPorts];
+
+  // A port finishes the frame that it has begun when its link goes down, so no reset cuts one.
+  always_comb for (int p = 0; p < EthPorts; p++) link_up[p] = eth_link_up_i[p] && !hush;
+
   net u_net (
     .clk_i, .rst_i(rst), .reg_req_i(reg_req[BLOCK_NET]), .reg_rsp_o(reg_rsp[BLOCK_NET]),
     .irq_o(irqs.net), .idle_o(idle[BLOCK_NET]),
-    .link_up_i(eth_link_up_i),
+    .link_up_i(link_up),
     .rx_valid_i(eth_rx_valid_i), .rx_data_i(eth_rx_data_i), .rx_keep_i(eth_rx_keep_i),
     .rx_last_i(eth_rx_last_i), .rx_error_i(eth_rx_error_i),
     .tx_valid_o(eth_tx_valid_o), .tx_ready_i(eth_tx_ready_i), .tx_data_o(eth_tx_data_o),
@@ -78,7 +83,8 @@ module bridge_core
     .rx_beat_valid_o(rx_beat_valid), .rx_beat_ready_i(rx_beat_ready), .rx_beat_o(rx_beat),
     .tx_segment_valid_i(tx_segment_valid), .tx_segment_ready_o(tx_segment_ready),
     .tx_segment_i(tx_segment),
-    .tx_payload_valid_i(tx_chunk_valid), .tx_payload_ready_o(tx_chunk_ready), .tx_payload_i(tx_chunk),
+    .tx_payload_valid_i(tx_chunk_valid), .tx_payload_ready_o(tx_chunk_ready),
+    .tx_payload_i(tx_chunk),
     .tx_queued_valid_o(tx_queued_valid), .tx_queued_o(tx_queued), .tx_level_o(tx_level)
   );
 
@@ -188,7 +194,8 @@ module bridge_core
     .buffer_read_valid_o(to_ssd_read_valid), .buffer_read_o(to_ssd_read),
     .buffer_data_valid_i(to_ssd_data_valid), .buffer_data_i(to_ssd_data),
     .doorbell_valid_o(doorbell_valid), .doorbell_ready_i(doorbell_ready), .doorbell_o(doorbell),
-    .dma_write_valid_i(dma_write_valid), .dma_write_ready_o(dma_write_ready), .dma_write_i(dma_write),
+    .dma_write_valid_i(dma_write_valid), .dma_write_ready_o(dma_write_ready),
+    .dma_write_i(dma_write),
     .dma_read_valid_i(dma_read_valid), .dma_read_i(dma_read),
     .dma_data_valid_o(dma_data_valid), .dma_data_o(dma_data)
   );

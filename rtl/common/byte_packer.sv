@@ -94,7 +94,8 @@ module byte_packer
     out_valid_o <= emit;
     flush_q     <= turned_q && turned_last_q && spills_q;
     if (turned_q || flush_q) begin
-      automatic beat_t merged = keep_lanes(held_q, held_mask_q) | keep_lanes(turned_data_q, new_mask);
+      automatic beat_t merged =
+          keep_lanes(held_q, held_mask_q) | keep_lanes(turned_data_q, new_mask);
       if (emit) begin
         out_first_o <= starting_q;
         out_last_o  <= flush_q || (turned_last_q && !spills_q);

@@ -39,7 +39,7 @@ module crc_step #(
 `ifdef SYNTHESIS
   localparam logic [31:0] Unused = 'x;
 `else
-  localparam logic [31:0] Unused = '0;  // With an x, the simulator computes the matrix in every cycle.
+  localparam logic [31:0] Unused = '0;  // With an x, the simulator would always compute.
 `endif
 
   always_comb begin

@@ -53,7 +53,9 @@ module ram #(
       end else begin
         /* verilator unroll_disable */
         for (int i = 0; i < Lanes; i++) begin
-          if (write_i[i]) words[write_addr_i][i*LaneWidth+:LaneWidth] = write_bits[i*LaneWidth+:LaneWidth];
+          if (write_i[i]) begin
+            words[write_addr_i][i*LaneWidth+:LaneWidth] = write_bits[i*LaneWidth+:LaneWidth];
+          end
         end
       end
     end

@@ -4,6 +4,7 @@
 module stream_fifo #(
   parameter  type data_t    = logic [7:0],
   parameter  int  Depth     = 16,
+  parameter       Style     = Depth <= 64 ? "distributed" : "block",
   parameter  bit  NeverFull = 1'b0,  // The user ignores in_ready_o; simulation checks that it may.
   localparam type level_t   = logic [$clog2(Depth):0]
 ) (
@@ -51,7 +52,7 @@ module stream_fifo #(
 
   data_t word;
 
-  ram #(.data_t(data_t), .Depth(Depth), .Style(Depth <= 64 ? "distributed" : "block")) u_ram (
+  ram #(.data_t(data_t), .Depth(Depth), .Style(Style)) u_ram (
     .clk_i,
     .write_i     (push),
     .write_addr_i(write_addr_q),

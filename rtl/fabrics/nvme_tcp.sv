@@ -272,8 +272,10 @@ module nvme_tcp
         int'(finish_level) < Depth - Slack;
     tx_room_q <= int'(push_level) < Depth - Slack && int'(begin_level) < Depth - Slack;
     idle_o <= parser_idle && packer_idle && receiver_idle && transfers_idle && !chosen_valid &&
-        items_ready && !staged_op_valid && enqueue_idle && walker_idle && slicer_idle && emitter_idle &&
-        {receipt_level, cmd_level, finish_level, push_level, begin_level, slice_level, release_level} == '0 &&
+        items_ready && !staged_op_valid && enqueue_idle && walker_idle &&
+        slicer_idle && emitter_idle &&
+        {receipt_level, cmd_level, finish_level, push_level, begin_level,
+         slice_level, release_level} == '0 &&
         !rst_i;
   end
 endmodule

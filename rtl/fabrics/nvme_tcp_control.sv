@@ -30,7 +30,8 @@ module nvme_tcp_control
   fault_t                                 oldest;
 
   nvme_tcp_regs u_regs (
-    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o), .hwif_in(status), .hwif_out(regs)
+    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
+    .hwif_in(status), .hwif_out(regs)
   );
 
   stream_fifo #(.data_t(fault_t), .Depth(Connections), .NeverFull(1)) u_faults (

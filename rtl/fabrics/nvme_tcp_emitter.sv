@@ -10,7 +10,7 @@ module nvme_tcp_emitter
   output logic     room_o,
   input  logic     piece_valid_i,
   input  piece_t   piece_i,
-  input  logic     row_valid_i,  // The read goes to the buffer in this cycle, unless it is of zeros.
+  input  logic     row_valid_i,  // The buffer gets the read now, unless it is of zeros.
   input  row_use_t row_use_i,
 
   input  logic     data_valid_i,
@@ -82,9 +82,12 @@ module nvme_tcp_emitter
   always_ff @(posedge clk_i) room_o <= int'(level) < Depth - 4;
 
   always_comb begin
-    complete = piece_valid && (piece.kind != PIECE_ROW || row_valid) && (piece.kind != PIECE_DIGEST || digest_valid);
+    complete = piece_valid && (piece.kind != PIECE_ROW || row_valid) &&
+               (piece.kind != PIECE_DIGEST || digest_valid);
     chunk    = '{last: 1'b0, lane: piece.lane, count: piece.count, data: row};
-    if (piece.kind != PIECE_ROW) chunk.data[ShortHeaderBytes+DigestBytes-1:0] = {piece.hdgst, piece.header};
+    if (piece.kind != PIECE_ROW) begin
+      chunk.data[ShortHeaderBytes+DigestBytes-1:0] = {piece.hdgst, piece.header};
+    end
     if (piece.kind == PIECE_DIGEST) chunk.data[DigestBytes-1:0] = digest;
   end
 

@@ -91,7 +91,8 @@ module nvme_tcp_enqueue
     transfer_valid_o <= append && is_fetch;
 
     if (valid && !op.sets_options && !sized_q) begin
-      automatic transfer_bytes_t rest = op.fabric.length - transfer_bytes_t'(int'(part_q) * MaxC2hBytes);
+      automatic transfer_bytes_t rest =
+          op.fabric.length - transfer_bytes_t'(int'(part_q) * MaxC2hBytes);
       automatic logic last = !is_send || rest <= transfer_bytes_t'(MaxC2hBytes);
       automatic logic implied = is_send && ctx.options.success &&
           {op.fabric.cqe.status, op.fabric.cqe.dw1, op.fabric.cqe.dw0} == '0;
@@ -111,7 +112,8 @@ module nvme_tcp_enqueue
       push_o       <= '{conn: conn, bytes: size};
       item_o <= '{
         next: blank_i, size: size,
-        is_r2t: is_fetch, has_data: is_send, has_response: responds_q, releases: last_q && !is_fetch,
+        is_r2t: is_fetch, has_data: is_send, has_response: responds_q,
+        releases: last_q && !is_fetch,
         hdgst: ctx.options.hdgst, ddgst: ctx.options.ddgst, zeros: op.fabric.zeros,
         ttag: '{generation: generation_q, tag: op.fabric.tag},
         part: part_q, length: length_q, cqe: op.fabric.cqe

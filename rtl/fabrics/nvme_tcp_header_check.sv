@@ -21,11 +21,12 @@ module nvme_tcp_header_check
 );
   // Constants only, so that each use is a multiplexer and not an adder.
   function automatic logic [31:0] pdu_bytes(logic is_command, int digests, int data_bytes);
-    int header_bytes = CommonBytes + SqeBytes;
+    int long_bytes = CommonBytes + SqeBytes + data_bytes;
+    int short_bytes = ShortHeaderBytes + data_bytes;
     unique case (digests)
-      0: return is_command ? header_bytes + data_bytes : ShortHeaderBytes + data_bytes;
-      1: return is_command ? header_bytes + data_bytes + DigestBytes : ShortHeaderBytes + data_bytes + DigestBytes;
-      default: return is_command ? header_bytes + data_bytes + 2 * DigestBytes : ShortHeaderBytes + data_bytes + 2 * DigestBytes;
+      0:       return is_command ? long_bytes : short_bytes;
+      1:       return is_command ? long_bytes + DigestBytes : short_bytes + DigestBytes;
+      default: return is_command ? long_bytes + 2 * DigestBytes : short_bytes + 2 * DigestBytes;
     endcase
   endfunction
 
@@ -38,7 +39,8 @@ module nvme_tcp_header_check
       automatic logic [31:0] header_bytes = pdu_bytes(is_long, int'(options_i.hdgst), 0);
       automatic logic [31:0] overhead = pdu_bytes(is_long, digests, 0);
       automatic logic [31:0] limit = !is_long ? pdu_bytes(1'b0, digests, MaxTransferBytes) :
-          options_i.io ? pdu_bytes(1'b1, digests, PageBytes) : pdu_bytes(1'b1, digests, 2 * PageBytes);
+          options_i.io ? pdu_bytes(1'b1, digests, PageBytes)
+                       : pdu_bytes(1'b1, digests, 2 * PageBytes);
       automatic logic has_data = header_i.plen != header_bytes || !is_long;
 
       data_bytes_o <= has_data ? transfer_bytes_t'(header_i.plen - overhead) : '0;

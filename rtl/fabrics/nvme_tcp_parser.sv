@@ -112,7 +112,8 @@ module nvme_tcp_parser
   always_comb begin
     in_conn = command_valid_i ? command_i.conn : retry_due ? refused_conn : delivery_i.conn;
     in_op = '{
-      kind: command_valid_i ? DO_COMMAND : retry_due ? DO_RETRY : delivery_i.closed ? DO_CLOSE : DO_DELIVERY,
+      kind: command_valid_i ? DO_COMMAND : retry_due ? DO_RETRY :
+            delivery_i.closed ? DO_CLOSE : DO_DELIVERY,
       empty: delivery_i.empty, fin: delivery_i.fin, resume: delivery_i.resume,
       command: command_i.kind, options: command_i.options
     };
@@ -201,7 +202,8 @@ module nvme_tcp_parser
   /* verilator lint_on UNUSEDSIGNAL */
 
   nvme_tcp_header_check u_check (
-    .clk_i, .valid_i(valid && ctx.phase == CHECK), .header_i(ctx.header.ch), .options_i(ctx.options),
+    .clk_i, .valid_i(valid && ctx.phase == CHECK), .header_i(ctx.header.ch),
+    .options_i(ctx.options),
     .verdict_o(checked), .data_bytes_o(data_bytes), .has_data_o(has_data),
     .needs_slot_o(needs_slot), .slot_kind_o(slot_kind)
   );
@@ -222,14 +224,16 @@ module nvme_tcp_parser
 
   always_comb begin
     unique case (op.kind)
-      DO_DELIVERY: done = (drained_q || op.empty) && !merging_q && (discarding || ctx.phase == READ);
+      DO_DELIVERY: done =
+          (drained_q || op.empty) && !merging_q && (discarding || ctx.phase == READ);
       DO_RETRY:    done = age_q[1];
       default:     done = out_ready_i;
     endcase
     done &= room_i;
   end
 
-  function automatic ctx_t enter(ctx_t from, field_e field, transfer_bytes_t bytes, transfer_bytes_t start);
+  function automatic ctx_t enter(ctx_t from, field_e field, transfer_bytes_t bytes,
+                                 transfer_bytes_t start);
     ctx_t to = from;
     to.phase     = READ;
     to.field     = field;
@@ -251,7 +255,8 @@ module nvme_tcp_parser
   endfunction
 
   function automatic ctx_t after_header(ctx_t from);
-    return from.options.hdgst ? enter(from, FIELD_HDGST, DigestSize, from.field_end) : after_digest(from);
+    return from.options.hdgst ? enter(from, FIELD_HDGST, DigestSize, from.field_end)
+                              : after_digest(from);
   endfunction
 
   function automatic ctx_t after_field(ctx_t from);
@@ -263,7 +268,8 @@ module nvme_tcp_parser
       FIELD_SQE:    to = after_header(from);
       FIELD_HDGST:  to = after_digest(from);
       FIELD_DATA: begin
-        to = from.options.ddgst ? enter(from, FIELD_DDGST, DigestSize, from.field_end) : enter_pdu(from);
+        to = from.options.ddgst ? enter(from, FIELD_DDGST, DigestSize, from.field_end)
+                                : enter_pdu(from);
       end
       default:      to = enter_pdu(from);
     endcase
@@ -350,7 +356,8 @@ module nvme_tcp_parser
       ends_field:   fills && !marks,
       ends_pdu:     ctx.field == FIELD_DDGST || (ctx.field == FIELD_DATA && !ctx.options.ddgst) ||
                     (!ctx.has_data && ctx.field == (ctx.options.hdgst ? FIELD_HDGST : FIELD_SQE)),
-      digested:     !marks && (ctx.field inside {FIELD_DATA, FIELD_DDGST} ? ctx.options.ddgst : ctx.options.hdgst),
+      digested:     !marks && (ctx.field inside {FIELD_DATA, FIELD_DDGST}
+                               ? ctx.options.ddgst : ctx.options.hdgst),
       row:          buffer_pkg::row_t'(position >> $bits(lane_t)),
       tag:          ctx.tag,
       has_slot:     ctx.has_slot,
@@ -367,7 +374,8 @@ module nvme_tcp_parser
 
   always_ff @(posedge clk_i) begin
     slot_take_o     <= admits && needs_slot ? 2'b1 << slot_kind : '0;
-    joins_queue_q   <= (refuses && !ctx.waiting) || (valid && done && op.kind == DO_RETRY && !retry_ends);
+    joins_queue_q <=
+        (refuses && !ctx.waiting) || (valid && done && op.kind == DO_RETRY && !retry_ends);
     command_done_o  <= valid && done && op.kind == DO_COMMAND;
     receipt_valid_o <= valid && done &&
         (op.kind == DO_RETRY ? reopens : op.kind == DO_DELIVERY && (!ctx.refusing || refused_q));
@@ -392,7 +400,9 @@ module nvme_tcp_parser
         reopen:  op.kind == DO_RETRY
       };
       if (ctx.phase == ADMIT) verdict_q <= checked;
-      if (ctx.phase == AWAIT) verdict_q <= datal_wrong_q ? '{1'b1, FES_INVALID_FIELD, FEI_DATAL} : verdict_i;
+      if (ctx.phase == AWAIT) begin
+        verdict_q <= datal_wrong_q ? '{1'b1, FES_INVALID_FIELD, FEI_DATAL} : verdict_i;
+      end
     end
 
     if (rst_i) begin
@@ -401,5 +411,6 @@ module nvme_tcp_parser
     end
   end
 
-  assign idle_o = engine_idle && holds_cleared && refused_level == '0 && !joins_queue_q && !receipt_valid_o;
+  assign idle_o =
+      engine_idle && holds_cleared && refused_level == '0 && !joins_queue_q && !receipt_valid_o;
 endmodule

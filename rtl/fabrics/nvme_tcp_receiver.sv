@@ -105,7 +105,8 @@ module nvme_tcp_receiver
     digest_error_o   <= valid_q[2] && live && bad_data;
     pending_valid_q <= {
       pending_valid_q[2:1],
-      valid_q[2] && ((accepts && is_command) || (label.has_slot && (ends_pdu || label.field == FIELD_CLOSE)))
+      valid_q[2] && ((accepts && is_command) ||
+                     (label.has_slot && (ends_pdu || label.field == FIELD_CLOSE)))
     };
     if (valid_q[2]) begin
       write_o <= '{addr: '{tag: label.tag, row: label.row}, mask: mask_q[2], data: data_q[2]};

@@ -20,14 +20,16 @@ module nvme_tcp_rx_digest
 
   output logic       wrong_o  // Means something with the last row of a digest.
 );
-  logic              active, starts, inverts, active_q, restarts_q, advances_q, same_conn_q, summed_q;
+  logic              active, starts, inverts, active_q, restarts_q, advances_q;
+  logic              same_conn_q, summed_q;
   logic [15:0][31:0] dwords;
   logic [31:0]       contribution, contribution_q, stored, earlier, advanced, crc_q;
   conn_t             conn_q, summed_conn_q;
 
   assign active  = valid_i && label_i.digested;
   assign starts  = first_i && label_i.starts_field;
-  assign inverts = starts && label_i.field inside {FIELD_COMMON, FIELD_HDGST, FIELD_DATA, FIELD_DDGST};
+  assign inverts =
+      starts && label_i.field inside {FIELD_COMMON, FIELD_HDGST, FIELD_DATA, FIELD_DDGST};
 
   always_comb begin
     dwords = data_i;

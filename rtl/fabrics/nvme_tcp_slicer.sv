@@ -51,14 +51,16 @@ module nvme_tcp_slicer
       /* verilator lint_off UNUSEDSIGNAL */
       automatic item_t item = slice_i.item;
       /* verilator lint_on UNUSEDSIGNAL */
-      automatic item_bytes_t header = item.has_data || item.is_r2t ? item_bytes_t'(short_pdu_bytes(item.hdgst)) : '0;
+      automatic item_bytes_t header =
+          item.has_data || item.is_r2t ? item_bytes_t'(short_pdu_bytes(item.hdgst)) : '0;
       automatic item_bytes_t data = item.has_data ? item_bytes_t'(item.length) : '0;
       laid_q             <= 1'b1;
       laid_slice_q       <= slice_i;
       starts_q[Header]   <= '0;
       starts_q[Data]     <= header;
       starts_q[Digest]   <= header + data;
-      starts_q[Response] <= item.size - (item.has_response ? item_bytes_t'(short_pdu_bytes(item.hdgst)) : '0);
+      starts_q[Response] <=
+          item.size - (item.has_response ? item_bytes_t'(short_pdu_bytes(item.hdgst)) : '0);
       starts_q[Parts]    <= item.size;
     end
     if (rst_i) laid_q <= 1'b0;
@@ -168,7 +170,8 @@ module nvme_tcp_slicer
     kind: kind_q, lane: first_q, count: lane_count_t'(last_q) - lane_count_t'(first_q) + 1'b1,
     hdgst: ~crc, header: header_q
   };
-  assign idle_o = !laid_q && !spanned_q && todo_q == '0 && !cut_q && !row_valid_o && !release_valid_o;
+  assign idle_o =
+      !laid_q && !spanned_q && todo_q == '0 && !cut_q && !row_valid_o && !release_valid_o;
 
   always_ff @(posedge clk_i) begin
     cut_q           <= steps && !current[Release] && (!current[Data] || sent);
@@ -178,7 +181,7 @@ module nvme_tcp_slicer
       row_o <= '{tag: item_q.ttag.tag, row: {item_q.part, row_q}};
       row_use_o <= '{
         zeros: item_q.zeros, sent: sent, digested: todo_q[Digest], first: row_q == '0,
-        last: at_last_row, unused_dwords: at_last_row ? -item_q.length[5:2] : '0
+        last: at_last_row, unused_dwords: at_last_row && todo_q[Digest] ? -item_q.length[5:2] : '0
       };
       if (current[Data]) begin
         kind_q  <= PIECE_ROW;
@@ -186,7 +189,8 @@ module nvme_tcp_slicer
         last_q  <= at_last_row ? lane_t'(plan_q[Data].last) : '1;
       end else begin
         /* verilator lint_off UNUSEDSIGNAL */
-        automatic span_t span = current[Header] ? plan_q[Header] : current[Digest] ? plan_q[Digest] : plan_q[Response];
+        automatic span_t span =
+            current[Header] ? plan_q[Header] : current[Digest] ? plan_q[Digest] : plan_q[Response];
         /* verilator lint_on UNUSEDSIGNAL */
         kind_q   <= current[Digest] ? PIECE_DIGEST : PIECE_HEADER;
         first_q  <= lane_t'(span.first);

@@ -55,7 +55,8 @@ module nvme_tcp_transfers
 
   context_engine #(.ctx_t(entry_t), .op_t(transfer_op_t), .Depth(Tags)) u_entries (
     .clk_i, .rst_i,
-    .in_valid_i(op_valid_i || sweeps), .in_ready_o(op_ready_o), .in_id_i(in_op.ttag.tag), .in_op_i(in_op),
+    .in_valid_i(op_valid_i || sweeps), .in_ready_o(op_ready_o), .in_id_i(in_op.ttag.tag),
+    .in_op_i(in_op),
     .valid_o(valid), .id_o(tag), .op_o(op), .ctx_o(entry), .ctx_i(entry_d), .done_i(step_q[2]),
     .idle_o(engine_idle)
   );
@@ -76,7 +77,8 @@ module nvme_tcp_transfers
   assign owned     = entry.valid && entry.conn == op.conn;
   assign begins    = op.kind == TRANSFER_BEGIN && live_q;
   assign completes = op.kind == TRANSFER_FINISH && owned && op.ends_fetch;
-  assign breaks    = !live_q && (op.kind == TRANSFER_BEGIN || (op.kind == TRANSFER_SWEEP && entry.valid));
+  assign breaks =
+      !live_q && (op.kind == TRANSFER_BEGIN || (op.kind == TRANSFER_SWEEP && entry.valid));
 
   always_comb begin
     entry_d = entry;
@@ -104,13 +106,18 @@ module nvme_tcp_transfers
       live_q       <= live;
       ends_fetch_o <= op.length == entry.unclaimed;
       answer_q <= '{
-        tag: tag, result: breaks ? FETCH_BROKEN : entry.corrupt || op.corrupt ? FETCH_CORRUPT : FETCH_OK
+        tag: tag,
+        result: breaks ? FETCH_BROKEN : entry.corrupt || op.corrupt ? FETCH_CORRUPT : FETCH_OK
       };
-      if (!owned || entry.generation != op.ttag.generation) verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_TTAG};
-      else if (entry.cid != op.cid) verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_CCCID};
-      else if (op.offset != 32'(entry.claimed)) verdict_o <= '{1'b1, FES_DATA_OUT_OF_RANGE, FEI_PDU_TYPE};
-      else if (op.length > entry.unclaimed) verdict_o <= '{1'b1, FES_DATA_OUT_OF_RANGE, FEI_PDU_TYPE};
-      else verdict_o <= '{1'b0, FES_NONE, FEI_PDU_TYPE};
+      if (!owned || entry.generation != op.ttag.generation) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_TTAG};
+      end else if (entry.cid != op.cid) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_CCCID};
+      end else if (op.offset != 32'(entry.claimed) || op.length > entry.unclaimed) begin
+        verdict_o <= '{1'b1, FES_DATA_OUT_OF_RANGE, FEI_PDU_TYPE};
+      end else begin
+        verdict_o <= '{1'b0, FES_NONE, FEI_PDU_TYPE};
+      end
     end
 
     if (sweeps) begin
@@ -119,7 +126,9 @@ module nvme_tcp_transfers
     end
     if (step_q[2]) begin
       if (op.kind == TRANSFER_CLOSE) unswept_q <= count_t'(Tags);
-      if (entry_d.valid != entry.valid) outstanding_q <= outstanding_q + (entry.valid ? '1 : count_t'(1));
+      if (entry_d.valid != entry.valid) begin
+        outstanding_q <= outstanding_q + (entry.valid ? '1 : count_t'(1));
+      end
     end
 
     if (rst_i) begin
@@ -136,5 +145,6 @@ module nvme_tcp_transfers
     .level_o(answer_level)
   );
 
-  assign idle_o = engine_idle && cleared && unswept_q == '0 && !answer_valid_q && answer_level == '0;
+  assign idle_o =
+      engine_idle && cleared && unswept_q == '0 && !answer_valid_q && answer_level == '0;
 endmodule

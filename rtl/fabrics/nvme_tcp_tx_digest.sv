@@ -48,7 +48,9 @@ module nvme_tcp_tx_digest
       crc_q[0]  <= advanced ^ contribution_q;
       back_q[0] <= unused_dwords_q;
     end
-    for (int i = 0; i < Steps; i++) if (valid_q[i]) crc_q[i+1] <= back_q[i][i] ? rewound[i] : crc_q[i];
+    for (int i = 0; i < Steps; i++) begin
+      if (valid_q[i]) crc_q[i+1] <= back_q[i][i] ? rewound[i] : crc_q[i];
+    end
     for (int i = 1; i < Steps; i++) if (valid_q[i-1]) back_q[i] <= back_q[i-1];
   end
 

@@ -60,7 +60,7 @@ module nvme_tcp_walker
   item_id_t      id, id_q;
   item_t         stored, item_q;
   item_bytes_t   from_q;
-  stream_bytes_t reach_q, beyond_q;  // Where the pull ends, from the start of this item and the next.
+  stream_bytes_t reach_q, beyond_q;  // The pull's end, from this item's start and the next's.
   logic          covers_q, continues_q, starts, applies, acked;
 
   assign origin  = pull.kind == PULL_NEXT ? ctx.cursor : ctx.head;
@@ -69,7 +69,8 @@ module nvme_tcp_walker
   assign done    = applies && !continues_q;
   assign acked   = pull.kind == PULL_ACKED;
   assign id      = state_q == START ? link_for(conn, origin.link) : item_q.next;
-  assign stop    = covers_q ? '{link_for(conn, item_q.next), '0} : '{link_for(conn, id_q), item_bytes_t'(reach_q)};
+  assign stop    = covers_q ? '{link_for(conn, item_q.next), '0}
+                            : '{link_for(conn, id_q), item_bytes_t'(reach_q)};
   assign idle_o  = engine_idle;
 
   ram #(.data_t(item_t), .Depth(Items), .Style("ultra")) u_items (
@@ -124,6 +125,7 @@ module nvme_tcp_walker
   // A release takes the same way as the slices, so it cannot overtake a read of the tag's pages.
   assign slice_valid_o = state_q == APPLY && (!acked || (covers_q && item_q.releases));
   assign slice_o = '{
-    release_only: acked, from: from_q, to: covers_q ? item_q.size : item_bytes_t'(reach_q), item: item_q
+    release_only: acked, from: from_q, to: covers_q ? item_q.size : item_bytes_t'(reach_q),
+    item: item_q
   };
 endmodule

@@ -2,7 +2,9 @@
 module mgmt
   import bridge_pkg::*;
   import mgmt_pkg::*;
-(
+#(
+  parameter int TimeoutBits = 20
+) (
   input  logic      clk_i,
   input  logic      rst_i,
   input  time_us_t  now_us_i,
@@ -14,14 +16,17 @@ module mgmt
   output reg_req_t  reg_req_o[1:Blocks-1],
   input  reg_rsp_t  reg_rsp_i[1:Blocks-1],
   input  irqs_t     irqs_i,
+  output logic      hush_o,  // Start no more frames: a reset is coming.
   output logic      core_rst_o,
 
   output logic      idle_o
 );
+  // Long enough for the largest frame to leave a 25 Gb/s port.
+  localparam int HushCycles = 1024;
   // Some registers settle to their reset value through a few stages of their own.
   localparam int ResetCycles = 16;
   // The largest table or pool that fills itself after reset has 32,768 words.
-  localparam int ClearCycles = QueueEntries + 256;
+  localparam int ClearCycles = HushCycles + QueueEntries + 256;
 
   reg_req_t                       requests[Blocks];
   reg_rsp_t                       responses[Blocks];
@@ -31,8 +36,9 @@ module mgmt
   logic                           ready, axil_idle;
   irqs_t                          irqs_q;
 
-  mgmt_axil u_axil (
-    .clk_i, .rst_i, .axil_i, .axil_o, .reg_req_o(requests), .reg_rsp_i(responses), .idle_o(axil_idle)
+  mgmt_axil #(.TimeoutBits(TimeoutBits)) u_axil (
+    .clk_i, .rst_i, .axil_i, .axil_o, .reg_req_o(requests), .reg_rsp_i(responses),
+    .idle_o(axil_idle)
   );
 
   mgmt_regs u_regs (
@@ -49,8 +55,10 @@ module mgmt
 
   always_ff @(posedge clk_i) begin
     if (!ready) since_reset_q <= since_reset_q + 1'b1;
-    if (rst_i || regs.core_reset.start.value) since_reset_q <= '0;
-    core_rst_o <= rst_i || int'(since_reset_q) < ResetCycles;
+    if (regs.core_reset.start.value) since_reset_q <= '0;
+    if (rst_i) since_reset_q <= 16'(HushCycles);
+    hush_o     <= int'(since_reset_q) < HushCycles;
+    core_rst_o <= rst_i || int'(since_reset_q) inside {[HushCycles : HushCycles + ResetCycles]};
     irqs_q     <= irqs_i;
     irq_o      <= (irqs_q & regs.irq_enable.mask.value) != '0 && !rst_i;
     idle_o     <= axil_idle && ready;

@@ -75,7 +75,8 @@ module net_arp
     automatic arp_t arp = '{
       htype: ArpHardwareEthernet, ptype: EthertypeIpv4,
       hlen: 8'($bits(mac_t) / 8), plen: 8'($bits(ip_addr_t) / 8), oper: ArpReply,
-      sha: mac_i[answered.port], spa: answered.tpa, tha: answered.sha, tpa: answered.spa, padding: '0
+      sha: mac_i[answered.port], spa: answered.tpa, tha: answered.sha, tpa: answered.spa,
+      padding: '0
     };
     reply_o = format_head('{
       destination: answered.sha, source: mac_i[answered.port], vlan: answered.vlan,

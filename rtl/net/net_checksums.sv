@@ -58,16 +58,19 @@ module net_checksums
     // The addresses come just before the segment, so one range holds most of the pseudo-header.
     if (valid_q[1]) begin
       automatic lane_mask_t in_packet = left_q[15:6] != '0 ? '1 : lanes_below({1'b0, left_q[5:0]});
-      words_q <= reverse_bytes(keep_lanes(data_q, left_q[16] ? '0 : in_packet & ~lanes_below(skip_q)));
+      words_q <=
+          reverse_bytes(keep_lanes(data_q, left_q[16] ? '0 : in_packet & ~lanes_below(skip_q)));
     end
     if (valid_q[2]) begin
       for (int i = 0; i < 8; i++) begin
-        quads_q[i] <= 18'(words_q[4*i]) + 18'(words_q[4*i+1]) + 18'(words_q[4*i+2]) + 18'(words_q[4*i+3]);
+        quads_q[i] <= 18'(words_q[4*i]) + 18'(words_q[4*i+1]) +
+                      18'(words_q[4*i+2]) + 18'(words_q[4*i+3]);
       end
     end
     if (valid_q[3]) begin
       for (int i = 0; i < 2; i++) begin
-        halves_q[i] <= 20'(quads_q[4*i]) + 20'(quads_q[4*i+1]) + 20'(quads_q[4*i+2]) + 20'(quads_q[4*i+3]);
+        halves_q[i] <= 20'(quads_q[4*i]) + 20'(quads_q[4*i+1]) +
+                       20'(quads_q[4*i+2]) + 20'(quads_q[4*i+3]);
       end
     end
     if (valid_q[4]) begin

@@ -57,7 +57,8 @@ module net_control
   logic                         wrote_rx_data_q, read_tx_data_q, link_up_q[EthPorts];
 
   net_regs u_regs (
-    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o), .hwif_in(status), .hwif_out(regs)
+    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
+    .hwif_in(status), .hwif_out(regs)
   );
 
   always_comb begin

@@ -58,7 +58,8 @@ module net_lookup
       .ready_o     (cleared[bank]),
       .write_i     (store && command_i.bank == bank),
       .write_addr_i(command_i.index),
-      .write_data_i('{valid: command_i.op == LOOKUP_INSERT, conn: command_i.conn, key: command_i.key}),
+      .write_data_i('{valid: command_i.op == LOOKUP_INSERT, conn: command_i.conn,
+                      key: command_i.key}),
       .read_i      (valid_q[1] || loading_q[1]),
       .read_addr_i (index_q[bank]),
       .read_data_o (stored[bank])

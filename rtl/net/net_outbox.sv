@@ -38,7 +38,8 @@ module net_outbox
   logic [$clog2(Depth):0] level;
   literal_t              literal;
 
-  assign bad_length = send_length_i == '0 || send_length_i > frame_bytes_t'(MaxFrameBytes + VlanTagBytes);
+  assign bad_length =
+      send_length_i == '0 || send_length_i > frame_bytes_t'(MaxFrameBytes + VlanTagBytes);
   assign fetch       = sending_q && room_q;
   assign ends        = left_q <= frame_bytes_t'(BeatBytes);
   assign arp_ready_o = !sending_q && !fetched_q && room_q;
@@ -80,7 +81,9 @@ module net_outbox
     if (fetched_q) begin
       literal = '{port_q, '0, '{last: !sending_q, lane: '0, count: count_q, data: row}};
     end else begin
-      literal = '{arp_port_i, '0, '{last: 1'b1, lane: '0, count: lane_count_t'(MinFrameBytes), data: arp_i}};
+      literal = '{
+        arp_port_i, '0, '{last: 1'b1, lane: '0, count: lane_count_t'(MinFrameBytes), data: arp_i}
+      };
     end
   end
 

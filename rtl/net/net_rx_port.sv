@@ -123,7 +123,8 @@ module net_rx_port
     // A request for the sender's own address is an announcement, which the daemon wants.
     findings.is_arp_request = head_q.ethertype == EthertypeArp && arp.oper == ArpRequest &&
         arp.htype == ArpHardwareEthernet && arp.ptype == EthertypeIpv4 &&
-        arp.hlen == 8'($bits(mac_t) / 8) && arp.plen == 8'($bits(ip_addr_t) / 8) && arp.spa != arp.tpa;
+        arp.hlen == 8'($bits(mac_t) / 8) && arp.plen == 8'($bits(ip_addr_t) / 8) &&
+        arp.spa != arp.tpa;
     findings.bad_frame_length = length_q < frame_bytes_t'(MinFrameBytes) ||
         untagged_length > max_frame_i || untagged_length > frame_bytes_t'(MaxFrameBytes);
     findings.bad_ip_length = ip.total_length < 16'(IpHeaderBytes) ||

@@ -56,7 +56,8 @@ module net_tx_builder
   meta_t        meta, beat_meta;
 
   assign to_control      = control_valid_i && (control_turn_q || !header_valid_i);
-  assign header_ready_o  = state_q == HEADER && !to_control && room_i[header_i.port] && packer_ready;
+  assign header_ready_o =
+      state_q == HEADER && !to_control && room_i[header_i.port] && packer_ready;
   assign control_ready_o = state_q == DROP_CONTROL || (state_q == CONTROL && packer_ready);
 
   chunk_cutter #(.WantBits($bits(frame_bytes_t))) u_cutter (

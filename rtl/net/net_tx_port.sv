@@ -87,6 +87,7 @@ module net_tx_port
   stream_stage #(.data_t(mac_beat_t)) u_out (
     .clk_i, .rst_i,
     .in_valid_i(sealed && !discard), .in_ready_o(stage_ready), .in_data_i(finished),
-    .out_valid_o(tx_valid_o), .out_ready_i(tx_ready_i), .out_data_o({tx_last_o, tx_keep_o, tx_data_o})
+    .out_valid_o(tx_valid_o), .out_ready_i(tx_ready_i),
+    .out_data_o({tx_last_o, tx_keep_o, tx_data_o})
   );
 endmodule

@@ -1,4 +1,4 @@
-// TCP for established connections, between the network block and a framer. It knows nothing of NVMe.
+// TCP for established connections, between the network block and a framer. It knows no NVMe.
 module tcp
   import bridge_pkg::*;
   import byte_stream_pkg::*;
@@ -46,6 +46,7 @@ module tcp
   output pull_t       pull_o
 );
   localparam int RxDepth = 16;
+  localparam int DeliveryDepth = 8192;
   localparam int PullDepth = 256;
   localparam int BurstDepth = 32;
   // Enough to keep the framer busy. Beyond it, waiting lets small responses share a segment.
@@ -59,7 +60,8 @@ module tcp
   logic                     new_delivery_valid, new_ack_valid, receiver_idle, trim_idle;
   delivery_t                new_delivery;
   sender_request_t          new_ack;
-  logic [$clog2(RxDepth):0] extent_level, delivery_level, ack_level;
+  logic [$clog2(RxDepth):0] extent_level, ack_level;
+  logic [$clog2(DeliveryDepth):0] delivery_level;
 
   tcp_receiver u_receiver (
     .clk_i, .rst_i,
@@ -80,7 +82,7 @@ module tcp
     .level_o(extent_level)
   );
 
-  stream_fifo #(.data_t(delivery_t), .Depth(RxDepth), .NeverFull(1)) u_deliveries (
+  stream_fifo #(.data_t(delivery_t), .Depth(DeliveryDepth), .NeverFull(1)) u_deliveries (
     .clk_i, .rst_i,
     .in_valid_i(new_delivery_valid), .in_ready_o(), .in_data_i(new_delivery),
     .out_valid_o(delivery_valid_o), .out_ready_i(delivery_ready_i), .out_data_o(delivery_o),
@@ -127,7 +129,8 @@ module tcp
   always_comb begin
     sources[FromAck]                = ack;
     sources[FromReceipt]            = request_for(receipt_i.conn, DO_RECEIPT);
-    sources[FromReceipt].op.bytes   = burst_bytes_t'(receipt_i.bytes) + burst_bytes_t'(receipt_i.fin);
+    sources[FromReceipt].op.bytes   =
+        burst_bytes_t'(receipt_i.bytes) + burst_bytes_t'(receipt_i.fin);
     sources[FromReceipt].op.fin     = receipt_i.fin;
     sources[FromReceipt].op.refused = receipt_i.refused;
     sources[FromReceipt].op.reopen  = receipt_i.reopen;
@@ -221,7 +224,8 @@ module tcp
     .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),
     .queued_valid_i(tx_queued_valid_i), .queued_i(tx_queued_i), .level_i(tx_level_i),
     .pipeline_room_i(pipeline_room_q), .room_o(port_room),
-    .turn_valid_o(source_valid[FromTurn+:EthPorts]), .turn_ready_i(source_ready[FromTurn+:EthPorts]),
+    .turn_valid_o(source_valid[FromTurn+:EthPorts]),
+    .turn_ready_i(source_ready[FromTurn+:EthPorts]),
     .turn_conn_o(turn_conn),
     .idle_o(scheduler_idle)
   );
@@ -245,7 +249,8 @@ module tcp
 
   always_ff @(posedge clk_i) begin
     now_q           <= now_us_i;
-    rx_room_q       <= int'(extent_level) < RxDepth - 2 && int'(delivery_level) < RxDepth - 2 &&
+    rx_room_q       <= int'(extent_level) < RxDepth - 2 &&
+        int'(delivery_level) < DeliveryDepth - 2 &&
         int'(ack_level) < RxDepth - 2;
     tx_room_q       <= int'(pull_level) < PullDepth - 8;
     pipeline_room_q <= int'(burst_level) < BurstsAhead;

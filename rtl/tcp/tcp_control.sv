@@ -35,7 +35,8 @@ module tcp_control
   event_t                       oldest;
 
   tcp_regs u_regs (
-    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o), .hwif_in(status), .hwif_out(regs)
+    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
+    .hwif_in(status), .hwif_out(regs)
   );
 
   stream_fifo #(.data_t(event_t), .Depth(2 * Connections), .NeverFull(1)) u_events (

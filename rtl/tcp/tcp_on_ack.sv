@@ -25,7 +25,8 @@ module tcp_on_ack
   stream_bytes_t     acked, mss, credit_q, grown_q, deflated_q, inflated_q;
   window_t           window_q;
   span_us_t          sample_q;
-  logic              current_q, progress_q, duplicate_q, future_q, measured_q, recovered_q, has_lost_q;
+  logic              current_q, progress_q, duplicate_q, future_q, measured_q, recovered_q;
+  logic              has_lost_q;
   logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q, hole_q;
   logic signed [24:0] error_q;
   logic [27:0]       rto_q;
@@ -58,7 +59,8 @@ module tcp_on_ack
       slow_start_q <= ctx_i.cwnd < ctx_i.ssthresh;
       earned_q     <= ctx_i.credit >= ctx_i.cwnd;
       credit_q     <= ctx_i.credit + acked;
-      grown_q      <= ctx_i.cwnd + acked;
+      // After a time-out, one ACK can cover much that left the network long ago.
+      grown_q      <= ctx_i.cwnd + (ctx_i.recover != '0 ? mss : acked);
       deflated_q   <= beyond(ctx_i.cwnd, acked);
       inflated_q   <= loss_window_i + mss + (mss << 1);
     end

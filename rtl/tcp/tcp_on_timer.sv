@@ -19,7 +19,7 @@ module tcp_on_timer
   output sender_t       ctx_o,
   output effects_t      effects_o
 );
-  logic     ack_passed_q, send_passed_q, shut_q, probe_q, timeout_q, gives_up_q;
+  logic     ack_passed_q, send_passed_q, shut_q, probe_q, timeout_q, backs_off_q, gives_up_q;
   span_us_t doubled_q;
 
   always_ff @(posedge clk_i) begin
@@ -31,12 +31,14 @@ module tcp_on_timer
       doubled_q     <= ctx_i.rto > settings_i.max_rto >> 1 ? settings_i.max_rto : ctx_i.rto << 1;
     end
     if (active_i && step_i[1]) begin
-      // A connection that only waits for its turn has lost nothing.
+      // A connection that only waits for its turn has lost nothing, but it does not wait for ever.
       automatic logic silent = send_passed_q && !ctx_i.probe && !ctx_i.resend &&
           (shut_q || ctx_i.flight != '0 || !ctx_i.scheduled);
-      probe_q    <= silent && !ctx_i.probed;
-      timeout_q  <= silent && ctx_i.probed;
-      gives_up_q <= silent && ctx_i.probed && ctx_i.retries >= settings_i.max_retries;
+      automatic logic backs_off = send_passed_q && (ctx_i.probed || !silent);
+      probe_q     <= silent && !ctx_i.probed;
+      timeout_q   <= silent && ctx_i.probed;
+      backs_off_q <= backs_off;
+      gives_up_q  <= backs_off && ctx_i.retries >= settings_i.max_retries;
     end
   end
 
@@ -51,9 +53,11 @@ module tcp_on_timer
       end
       if (send_passed_q) ctx_o.timers.send.at = timeout_at_i;
       if (probe_q) {ctx_o.probe, ctx_o.probed} = '1;
+      if (backs_off_q) begin
+        ctx_o.rto     = doubled_q;
+        ctx_o.retries = ctx_i.retries + 1'b1;
+      end
       if (timeout_q) begin
-        ctx_o.rto        = doubled_q;
-        ctx_o.retries    = ctx_i.retries + 1'b1;
         ctx_o.flight     = '0;
         ctx_o.restart    = 1'b1;
         ctx_o.probe      = shut_q;
@@ -62,9 +66,9 @@ module tcp_on_timer
         ctx_o.recovering = 1'b0;
         ctx_o.dupacks    = '0;
         if (!shut_q) begin
-          ctx_o.cwnd   = stream_bytes_t'(ctx_i.options.mss);
-          ctx_o.credit = '0;
-          if (ctx_i.retries == '0) ctx_o.ssthresh = loss_window_i;
+          ctx_o.cwnd     = stream_bytes_t'(ctx_i.options.mss);
+          ctx_o.credit   = '0;
+          ctx_o.ssthresh = loss_window_i;  // The same again, if nothing was acknowledged.
         end
       end
 

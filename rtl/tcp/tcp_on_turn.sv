@@ -1,5 +1,5 @@
-// The sender's use of a connection's turn, in steps 0 to 3. A turn sends one thing: a duplicate ACK,
-// a probe, the first segment again, as much as the windows and the burst size allow, or an ACK.
+// The sender's use of a connection's turn, in steps 0 to 3. A turn sends one thing: a duplicate
+// ACK, the first segment again, a probe, as much as the windows and the burst allow, or an ACK.
 module tcp_on_turn
   import bridge_pkg::*;
   import byte_stream_pkg::*;
@@ -13,7 +13,7 @@ module tcp_on_turn
   /* verilator lint_on UNUSEDSIGNAL */
   input  time_us_t  probe_at_i,    // From step 2.
   input  time_us_t  timeout_at_i,  // From step 1.
-  input  logic      port_room_i,
+  input  logic      port_room_i,   // By step 2 it counts the turn before.
   input  sender_t   ctx_i,
   output sender_t   ctx_o,
   output effects_t  effects_o
@@ -102,6 +102,7 @@ module tcp_on_turn
     effects_o.bytes     = carries ? bytes_q : '0;
     effects_o.pull_kind = !data_q ? PULL_HEAD : ctx_i.restart ? PULL_RESTART : PULL_NEXT;
     // A bare ACK must lie inside the peer's window, also when that is zero.
-    effects_o.send_offset = data_q ? ctx_i.flight : carries || ctx_i.snd_wnd == '0 ? '0 : ctx_i.sent;
+    effects_o.send_offset = data_q ? ctx_i.flight : carries ||
+        ctx_i.snd_wnd == '0 ? '0 : ctx_i.sent;
   end
 endmodule

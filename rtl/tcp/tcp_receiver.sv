@@ -136,7 +136,8 @@ module tcp_receiver
         first: frame_bytes_t'(op.segment.payload_offset) + frame_bytes_t'(behind_q),
         last:  frame_bytes_t'(op.segment.payload_offset) + op.segment.payload_bytes - 1'b1
       };
-      delivery_o <= '{conn: conn, closed: closes, empty: !has_bytes, fin: flags.fin, resume: ctx.resume};
+      delivery_o <=
+          '{conn: conn, closed: closes, empty: !has_bytes, fin: flags.fin, resume: ctx.resume};
       request_o.conn <= conn;
       request_o.op <= '{
         kind:       resets ? DO_RESET : DO_ACK,

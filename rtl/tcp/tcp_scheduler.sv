@@ -39,19 +39,22 @@ module tcp_scheduler
     logic [$clog2(Connections):0] level;
 
     assign granted         = granted_valid_i && port_i == p ? 17'(granted_bytes_i) : '0;
-    assign queued          = queued_valid_i && queued_i.port == p ? 17'(queued_i.payload_bytes) : '0;
+    assign queued          = queued_valid_i && queued_i.port == p ? 17'(queued_i.payload_bytes) :
+        '0;
     assign turn_valid_o[p] = waiting && room_o[p];
     assign empty[p]        = level == '0;
 
     always_ff @(posedge clk_i) begin
       pending_q <= rst_i ? '0 : pending_q + granted - queued;
-      room_o[p] <= pipeline_room_i && 18'(pending_q) + 18'({level_i[p], lane_t'(0)}) < 18'(LimitBytes);
+      room_o[p] <= pipeline_room_i &&
+          18'(pending_q) + 18'({level_i[p], lane_t'(0)}) < 18'(LimitBytes);
     end
 
     stream_fifo #(.data_t(conn_t), .Depth(Connections), .NeverFull(1)) u_turns (
       .clk_i, .rst_i,
       .in_valid_i(ask_valid_i && port_i == p), .in_ready_o(), .in_data_i(ask_conn_i),
-      .out_valid_o(waiting), .out_ready_i(turn_ready_i[p] && room_o[p]), .out_data_o(turn_conn_o[p]),
+      .out_valid_o(waiting), .out_ready_i(turn_ready_i[p] && room_o[p]),
+      .out_data_o(turn_conn_o[p]),
       .level_o(level)
     );
   end

@@ -66,7 +66,6 @@ module tcp_sender
   time_us_t      probe_at_q, timeout_at_q, soon_q, ack_at_q;
   stream_bytes_t loss_window_q;
   logic [15:0]   window_q;
-  logic          port_room_q;
 
   always_ff @(posedge clk_i) begin
     soon_q   <= now_i + time_us_t'(settings_i.min_probe);
@@ -79,7 +78,6 @@ module tcp_sender
       timeout_at_q  <= now_i + time_us_t'(ctx.rto);
       loss_window_q <= larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
       window_q      <= ctx.refusing ? '0 : window[19:16] != '0 ? '1 : window[15:0];
-      port_room_q   <= port_room_i[ctx.options.port];
     end
     if (rst_i) step_q <= 8'd1;
   end
@@ -95,7 +93,8 @@ module tcp_sender
 
   tcp_on_turn u_on_turn (
     .clk_i, .active_i(valid && op.kind == DO_TURN), .step_i(step_q), .now_i,
-    .probe_at_i(probe_at_q), .timeout_at_i(timeout_at_q), .port_room_i(port_room_q),
+    .probe_at_i(probe_at_q), .timeout_at_i(timeout_at_q),
+    .port_room_i(port_room_i[ctx.options.port]),
     .ctx_i(ctx), .ctx_o(after_turn), .effects_o(turn_effects)
   );
 
@@ -134,7 +133,8 @@ module tcp_sender
       end
 
       DO_RECEIPT: begin
-        effects.wants_turn = slack[14] || op.fin || op.refused || ctx.refusing || ctx.quick_acks != '0;
+        effects.wants_turn =
+            slack[14] || op.fin || op.refused || ctx.refusing || ctx.quick_acks != '0;
         if (ctx.open) begin
           ctx_d.rcv_acked  = ctx.rcv_acked + seq_t'(op.bytes);
           ctx_d.ack_slack  = mss_t'(slack);
@@ -155,7 +155,8 @@ module tcp_sender
             snd_una:   opening_i.snd_una,
             snd_wnd:   opening_i.snd_wnd,
             restart:   1'b1,
-            cwnd:      stream_bytes_t'(opening_i.options.mss) * stream_bytes_t'(InitialWindowSegments),
+            cwnd:      stream_bytes_t'(opening_i.options.mss)
+                       * stream_bytes_t'(InitialWindowSegments),
             ssthresh:  '1,
             rto:       settings_i.initial_rto,
             rcv_acked: opening_i.rcv_nxt,
@@ -192,7 +193,8 @@ module tcp_sender
     burst_valid_o  <= valid && effects.send;
     turn_valid_o   <= valid && asks_turn;
     order_valid_o  <= valid && (opens || closes || (received && op.refused));
-    event_valid_o  <= valid && ctx.open && (effects.gave_up || op.kind == DO_RESET || (received && op.fin));
+    event_valid_o <=
+        valid && ctx.open && (effects.gave_up || op.kind == DO_RESET || (received && op.fin));
     timers_valid_o <= valid && done;
     command_done_o <= valid && op.kind == DO_COMMAND;
     tally_o        <= '0;

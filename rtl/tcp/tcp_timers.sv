@@ -32,7 +32,8 @@ module tcp_timers
 
   assign any_armed = unarmed_q != count_t'(Connections);
   assign visit     = left_q != '0 && room_q && any_armed;
-  assign idle_o    = cleared && (left_q == '0 || !any_armed) && visiting_q == '0 && !due_q && level == '0;
+  assign idle_o    = cleared && (left_q == '0 || !any_armed) && visiting_q == '0 && !due_q &&
+      level == '0;
 
   state_ram #(.data_t(timers_t), .Depth(Connections)) u_deadlines (
     .clk_i, .rst_i, .ready_o(cleared),

@@ -21,6 +21,8 @@ module tcp_trim
 
   output logic        idle_o
 );
+  localparam int Chunks = 16384;
+
   typedef logic [$bits(frame_bytes_t)-$bits(lane_t)-1:0] index_t;
 
   index_t      index_q, first_index, last_index;
@@ -28,7 +30,8 @@ module tcp_trim
   logic        beat_valid, room, move;
   frame_beat_t beat;
   logic [5:0]  beat_level;
-  logic [4:0]  chunk_level;
+
+  logic [$clog2(Chunks):0] chunk_level;
 
   // Beats wait here for the receiver's verdict.
   stream_fifo #(.data_t(frame_beat_t), .Depth(32)) u_beats (
@@ -50,7 +53,9 @@ module tcp_trim
     if (rst_i) index_q <= '0;
   end
 
-  stream_fifo #(.data_t(chunk_t), .Depth(16)) u_chunks (
+  // Small commands can arrive four times as fast as the framer takes them, as when every host fills
+  // its queues at once. They wait here, where they hold up no ACK.
+  stream_fifo #(.data_t(chunk_t), .Depth(Chunks), .Style("ultra")) u_chunks (
     .clk_i, .rst_i,
     .in_valid_i(move && extent_i.any && index_q >= first_index && index_q <= last_index),
     .in_ready_o(room),

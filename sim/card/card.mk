@@ -10,10 +10,11 @@ CARD_CXX     := ccache g++
 CARD_FLAGS   := -std=c++20 -O2 -g1 -march=native -Wall -Wextra -Werror -I$(CARD_DIR) -MMD -MP
 
 # Without -fno-life-post, Verilator 5.052 miscompiles some loops in always_ff. Small output files
-# let ccache reuse most of them after an edit. Warnings are left to lint-rtl.
+# let ccache reuse most of them after an edit. Unexpanded wide copies become vector moves.
+# Warnings are left to lint-rtl.
 CARD_VERILATE := verilator --cc --top-module card_top -O3 -fno-life-post --assert \
   --x-assign fast --x-initial fast --timescale 1ps/1ps -Wno-fatal --quiet --output-split 10000 --output-split-cfuncs 2000 \
-  --output-groups 0 -CFLAGS -march=native
+  --output-groups 0 --expand-limit 4 -CFLAGS -march=native
 
 card_objects = $(patsubst %.cc,$(CARD_BUILD)/objects/%.o,$(1))
 
@@ -33,7 +34,7 @@ $(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/ca
 	python tools/rtl_sources.py card_top $(CARD_DIR)/card_top.sv > $(@D)/sources.f
 	$(CARD_VERILATE) $(CARD_VARIANT) --Mdir $(@D) -f $(@D)/sources.f
 	CCACHE_SLOPPINESS=pch_defines,time_macros $(MAKE) --silent $(card_jobs) -C $(@D) -f Vcard_top.mk \
-	  CXX=g++ AR=ar OBJCACHE=ccache OPT_FAST=-O1 OPT_GLOBAL=-O2
+	  CXX=g++ AR=ar OBJCACHE=ccache OPT_FAST=-O2 OPT_GLOBAL=-O2
 	@touch --reference $(@D)/sources.f $@ # An edit made during the build starts another.
 
 $(CARD_BUILD)/%/rtl.o: $(CARD_DIR)/rtl.cc $(CARD_BUILD)/%/libVcard_top.a
