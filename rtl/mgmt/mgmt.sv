@@ -84,5 +84,6 @@ module mgmt
     status.irq_status.nvme_tcp.next      = irqs_q.nvme_tcp;
     status.irq_status.target.next        = irqs_q.target;
     status.irq_status.ssd.next           = irqs_q.ssd;
+    status.irq_status.roce.next          = irqs_q.roce;
   end
 endmodule

@@ -1,17 +1,19 @@
 // The host's AXI-Lite port, and how its addresses are shared out among the blocks.
 package mgmt_pkg;
   // In the order of bridge_regs.rdl, 1 MiB each.
-  typedef enum logic [2:0] {
+  typedef enum logic [3:0] {
     BLOCK_MGMT,
     BLOCK_NET,
     BLOCK_TCP,
     BLOCK_NVME_TCP,
     BLOCK_TARGET,
     BLOCK_SSD,
-    BLOCK_PCIE
+    BLOCK_PCIE,
+    BLOCK_ROCE,
+    BLOCK_NVME_RDMA
   } block_e;
 
-  localparam int Blocks = int'(BLOCK_PCIE) + 1;
+  localparam int Blocks = int'(BLOCK_NVME_RDMA) + 1;
 
   localparam logic [1:0] RespOkay = 2'b00;
   localparam logic [1:0] RespSlverr = 2'b10;
@@ -40,6 +42,7 @@ package mgmt_pkg;
   } axil_rsp_t;
 
   typedef struct packed {
+    logic roce;
     logic ssd;
     logic target;
     logic nvme_tcp;

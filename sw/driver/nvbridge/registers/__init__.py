@@ -6,8 +6,10 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
 from ..bus import Bus
 from .mgmt import Mgmt
 from .net import Net
+from .nvme_rdma import NvmeRdma
 from .nvme_tcp import NvmeTcp
 from .pcie import Pcie
+from .roce import Roce
 from .ssd import Ssd
 from .target import Target
 from .tcp import Tcp
@@ -26,3 +28,5 @@ class Registers:
         self.target = Target(bus, 0x400000)
         self.ssd = Ssd(bus, 0x500000)
         self.pcie = Pcie(bus, 0x600000)
+        self.roce = Roce(bus, 0x700000)
+        self.nvme_rdma = NvmeRdma(bus, 0x800000)

@@ -26,10 +26,11 @@ class IrqStatus(Fields):
     nvme_tcp = Field(2, 1)
     target = Field(3, 1)
     ssd = Field(4, 1)
+    roce = Field(5, 1)
 
 
 class IrqEnable(Fields):
-    mask = Field(0, 5)
+    mask = Field(0, 6)
 
 
 class Mgmt:

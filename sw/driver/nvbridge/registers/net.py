@@ -27,6 +27,19 @@ class PortAddress:
         self.link = Register(bus, base + 0x4, PortAddressLink)
 
 
+class PortPause(Fields):
+    honour = Field(0, 1)
+    send = Field(1, 1)
+    pfc = Field(2, 1)
+    roce_priority = Field(4, 3)
+    quanta = Field(16, 8, reset=200)
+
+
+class PortPauseLevels(Fields):
+    resume = Field(0, 11, reset=192)
+    stop = Field(16, 11, reset=384)
+
+
 class Port:
     def __init__(self, bus: Bus, base: int) -> None:
         self.control = Register(bus, base + 0x0, PortControl)
@@ -40,6 +53,11 @@ class Port:
         self.rx_bad_checksum = Word(bus, base + 0x5C)
         self.rx_overflows = Word(bus, base + 0x60)
         self.tx_frames = Word(bus, base + 0x64)
+        self.rx_bad_icrc = Word(bus, base + 0x68)
+        self.rx_pauses = Word(bus, base + 0x6C)
+        self.tx_pauses = Word(bus, base + 0x70)
+        self.pause = Register(bus, base + 0x74, PortPause)
+        self.pause_levels = Register(bus, base + 0x78, PortPauseLevels)
 
 
 class PathServices(Fields):
@@ -52,6 +70,7 @@ class PathLink(Fields):
     port = Field(12, 1)
     pcp = Field(13, 3)
     tos = Field(16, 8)
+    roce = Field(24, 1)
 
 
 class Path:
@@ -62,6 +81,8 @@ class Path:
         self.link = Register(bus, base + 0xC, PathLink)
         self.mac_low = Word(bus, base + 0x10)
         self.mac_high = Word(bus, base + 0x14)
+        self.local_qp = Word(bus, base + 0x18)
+        self.remote_qp = Word(bus, base + 0x1C)
 
 
 class PathCommand(Fields):
@@ -109,5 +130,6 @@ class Net:
         self.daemon_rx_drops = Word(bus, base + 0x260)
         self.control_tx_drops = Word(bus, base + 0x264)
         self.arp_replies = Word(bus, base + 0x268)
+        self.unknown_qp = Word(bus, base + 0x26C)
         self.rx_data = Memory(bus, base + 0x4000, 16384)
         self.tx_data = Memory(bus, base + 0x8000, 16384)

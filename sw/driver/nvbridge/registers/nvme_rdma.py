@@ -1,0 +1,18 @@
+"""NVMe over RDMA.
+
+Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
+"""
+
+from ..bus import Bus
+from ..bus.access import Field, Fields, Register, Word
+
+
+class Options(Fields):
+    conn = Field(0, 10)
+    io = Field(16, 1)
+
+
+class NvmeRdma:
+    def __init__(self, bus: Bus, base: int) -> None:
+        self.options = Register(bus, base + 0x0, Options)
+        self.commands = Word(bus, base + 0x20)
