@@ -41,14 +41,15 @@ module bridge_core
   import byte_stream_pkg::*;
   import fabric_pkg::*;
   import net_pkg::*;
+  import rdma_pkg::*;
 
-  logic              rst, hush, buffer_idle;
+  logic              rst, hush, mux_idle, buffer_idle;
   logic [Blocks-1:0] idle;
   reg_req_t          reg_req[1:Blocks-1];
   reg_rsp_t          reg_rsp[1:Blocks-1];
   irqs_t             irqs;
 
-  assign idle_o = idle == '1 && buffer_idle;
+  assign idle_o = idle == '1 && mux_idle && buffer_idle;
 
   mgmt u_mgmt (
     .clk_i, .rst_i, .now_us_i, .axil_i, .axil_o, .irq_o,
@@ -63,7 +64,12 @@ module bridge_core
   tx_segment_t tx_segment;
   chunk_t      tx_chunk;
   tx_queued_t  tx_queued;
-  port_level_t tx_level[EthPorts];
+  port_level_t tx_level[EthPorts], tx_packet_level[EthPorts];
+  logic        rx_packet_valid, rx_packet_ready, rx_packet_beat_valid, rx_packet_beat_ready;
+  rx_packet_t  rx_packet;
+  logic        tx_packet_valid, tx_packet_ready, tx_packet_chunk_valid, tx_packet_chunk_ready;
+  tx_packet_t  tx_packet;
+  chunk_t      tx_packet_chunk;
 
   logic link_up[EthPorts];
 
@@ -85,7 +91,15 @@ module bridge_core
     .tx_segment_i(tx_segment),
     .tx_payload_valid_i(tx_chunk_valid), .tx_payload_ready_o(tx_chunk_ready),
     .tx_payload_i(tx_chunk),
-    .tx_queued_valid_o(tx_queued_valid), .tx_queued_o(tx_queued), .tx_level_o(tx_level)
+    .tx_queued_valid_o(tx_queued_valid), .tx_queued_o(tx_queued), .tx_level_o(tx_level),
+    .rx_packet_valid_o(rx_packet_valid), .rx_packet_ready_i(rx_packet_ready),
+    .rx_packet_o(rx_packet),
+    .rx_packet_beat_valid_o(rx_packet_beat_valid), .rx_packet_beat_ready_i(rx_packet_beat_ready),
+    .tx_packet_valid_i(tx_packet_valid), .tx_packet_ready_o(tx_packet_ready),
+    .tx_packet_i(tx_packet),
+    .tx_packet_chunk_valid_i(tx_packet_chunk_valid),
+    .tx_packet_chunk_ready_o(tx_packet_chunk_ready), .tx_packet_chunk_i(tx_packet_chunk),
+    .tx_packet_level_o(tx_packet_level)
   );
 
   logic      delivery_valid, delivery_ready, rx_chunk_valid, rx_chunk_ready;
@@ -127,6 +141,18 @@ module bridge_core
   buffer_addr_t  to_ssd_read, to_net_read;
   beat_t         to_ssd_data, to_net_data;
 
+  logic [Fabrics-1:0] cmds_valid, cmds_ready, ops_valid, ops_ready, fetches_valid, fetches_ready;
+  logic [Fabrics-1:0] releases_valid, releases_ready, write_valid, read_valid, data_valid;
+  fabric_cmd_t        cmds[Fabrics];
+  fabric_op_t         ops;
+  fetched_t           fetches[Fabrics];
+  tag_t               releases[Fabrics];
+  slot_offer_t        tcp_slot_offer[2], rdma_slot_offer[2];
+  logic [1:0]         tcp_slot_take, rdma_slot_want, rdma_slot_take;
+  buffer_write_t      writes[Fabrics];
+  buffer_addr_t       reads[Fabrics];
+  logic               tcp_read_yield, rdma_write_ready, rdma_read_ready;
+
   nvme_tcp u_nvme_tcp (
     .clk_i, .rst_i(rst), .reg_req_i(reg_req[BLOCK_NVME_TCP]), .reg_rsp_o(reg_rsp[BLOCK_NVME_TCP]),
     .irq_o(irqs.nvme_tcp), .idle_o(idle[BLOCK_NVME_TCP]),
@@ -136,15 +162,98 @@ module bridge_core
     .push_valid_o(push_valid), .push_ready_i(push_ready), .push_o(push),
     .pull_valid_i(pull_valid), .pull_ready_o(pull_ready), .pull_i(pull),
     .tx_chunk_valid_o(tx_chunk_valid), .tx_chunk_ready_i(tx_chunk_ready), .tx_chunk_o(tx_chunk),
+    .cmd_valid_o(cmds_valid[FabricTcp]), .cmd_ready_i(cmds_ready[FabricTcp]),
+    .cmd_o(cmds[FabricTcp]),
+    .slot_offer_i(tcp_slot_offer), .slot_take_o(tcp_slot_take),
+    .slot_hold_valid_i(slot_hold_valid), .slot_hold_i(slot_hold),
+    .op_valid_i(ops_valid[FabricTcp]), .op_ready_o(ops_ready[FabricTcp]), .op_i(ops),
+    .fetched_valid_o(fetches_valid[FabricTcp]), .fetched_ready_i(fetches_ready[FabricTcp]),
+    .fetched_o(fetches[FabricTcp]),
+    .released_valid_o(releases_valid[FabricTcp]), .released_ready_i(releases_ready[FabricTcp]),
+    .released_o(releases[FabricTcp]),
+    .write_valid_o(write_valid[FabricTcp]), .write_o(writes[FabricTcp]),
+    .read_yield_i(tcp_read_yield), .read_valid_o(read_valid[FabricTcp]), .read_o(reads[FabricTcp]),
+    .data_valid_i(data_valid[FabricTcp]), .data_i(to_net_data)
+  );
+
+  logic     receive_room, claim_valid, grant_valid, arrival_valid, arrival_ready;
+  logic     arrived_valid, arrived_ready, work_valid, work_ready;
+  conn_t    claim_conn;
+  grant_t   grant;
+  arrival_t arrival;
+  chunk_t   arrived;
+  work_t    work;
+
+  roce u_roce (
+    .clk_i, .rst_i(rst), .now_us_i,
+    .reg_req_i(reg_req[BLOCK_ROCE]), .reg_rsp_o(reg_rsp[BLOCK_ROCE]),
+    .irq_o(irqs.roce), .idle_o(idle[BLOCK_ROCE]),
+    .rx_packet_valid_i(rx_packet_valid), .rx_packet_ready_o(rx_packet_ready),
+    .rx_packet_i(rx_packet),
+    .rx_beat_valid_i(rx_packet_beat_valid), .rx_beat_ready_o(rx_packet_beat_ready),
+    .rx_beat_i(rx_beat),
+    .tx_packet_valid_o(tx_packet_valid), .tx_packet_ready_i(tx_packet_ready),
+    .tx_packet_o(tx_packet),
+    .tx_chunk_valid_o(tx_packet_chunk_valid), .tx_chunk_ready_i(tx_packet_chunk_ready),
+    .tx_chunk_o(tx_packet_chunk), .tx_level_i(tx_packet_level),
+    .receive_room_i(receive_room), .claim_valid_o(claim_valid), .claim_conn_o(claim_conn),
+    .grant_valid_i(grant_valid), .grant_i(grant),
+    .arrival_valid_o(arrival_valid), .arrival_ready_i(arrival_ready), .arrival_o(arrival),
+    .chunk_valid_o(arrived_valid), .chunk_ready_i(arrived_ready), .chunk_o(arrived),
+    .work_valid_i(work_valid), .work_ready_o(work_ready), .work_i(work),
+    .sent_valid_o(releases_valid[FabricRdma]), .sent_ready_i(releases_ready[FabricRdma]),
+    .sent_o(releases[FabricRdma]),
+    .read_valid_o(read_valid[FabricRdma]), .read_ready_i(rdma_read_ready),
+    .read_o(reads[FabricRdma]), .data_valid_i(data_valid[FabricRdma]), .data_i(to_net_data)
+  );
+
+  nvme_rdma u_nvme_rdma (
+    .clk_i, .rst_i(rst),
+    .reg_req_i(reg_req[BLOCK_NVME_RDMA]), .reg_rsp_o(reg_rsp[BLOCK_NVME_RDMA]),
+    .idle_o(idle[BLOCK_NVME_RDMA]),
+    .receive_room_o(receive_room), .claim_valid_i(claim_valid), .claim_conn_i(claim_conn),
+    .grant_valid_o(grant_valid), .grant_o(grant),
+    .arrival_valid_i(arrival_valid), .arrival_ready_o(arrival_ready), .arrival_i(arrival),
+    .chunk_valid_i(arrived_valid), .chunk_ready_o(arrived_ready), .chunk_i(arrived),
+    .work_valid_o(work_valid), .work_ready_i(work_ready), .work_o(work),
+    .cmd_valid_o(cmds_valid[FabricRdma]), .cmd_ready_i(cmds_ready[FabricRdma]),
+    .cmd_o(cmds[FabricRdma]),
+    .slot_want_o(rdma_slot_want), .slot_offer_i(rdma_slot_offer), .slot_take_o(rdma_slot_take),
+    .slot_hold_valid_i(slot_hold_valid), .slot_hold_i(slot_hold),
+    .op_valid_i(ops_valid[FabricRdma]), .op_ready_o(ops_ready[FabricRdma]), .op_i(ops),
+    .fetched_valid_o(fetches_valid[FabricRdma]), .fetched_ready_i(fetches_ready[FabricRdma]),
+    .fetched_o(fetches[FabricRdma]),
+    .write_valid_o(write_valid[FabricRdma]), .write_ready_i(rdma_write_ready),
+    .write_o(writes[FabricRdma])
+  );
+
+  fabric_mux u_fabric_mux (
+    .clk_i, .rst_i(rst), .idle_o(mux_idle),
+    .cmds_valid_i(cmds_valid), .cmds_ready_o(cmds_ready), .cmds_i(cmds),
+    .ops_valid_o(ops_valid), .ops_ready_i(ops_ready), .ops_o(ops),
+    .fetches_valid_i(fetches_valid), .fetches_ready_o(fetches_ready), .fetches_i(fetches),
+    .releases_valid_i(releases_valid), .releases_ready_o(releases_ready), .releases_i(releases),
+    .tcp_slot_offer_o(tcp_slot_offer), .tcp_slot_take_i(tcp_slot_take),
+    .rdma_slot_want_i(rdma_slot_want), .rdma_slot_offer_o(rdma_slot_offer),
+    .rdma_slot_take_i(rdma_slot_take),
     .cmd_valid_o(cmd_valid), .cmd_ready_i(cmd_ready), .cmd_o(cmd),
     .slot_offer_i(slot_offer), .slot_take_o(slot_take),
-    .slot_hold_valid_i(slot_hold_valid), .slot_hold_i(slot_hold),
     .op_valid_i(op_valid), .op_ready_o(op_ready), .op_i(op),
     .fetched_valid_o(fetched_valid), .fetched_ready_i(fetched_ready), .fetched_o(fetched),
-    .released_valid_o(released_valid), .released_ready_i(released_ready), .released_o(released),
+    .released_valid_o(released_valid), .released_ready_i(released_ready), .released_o(released)
+  );
+
+  fabric_buffer_mux u_buffer_mux (
+    .clk_i, .rst_i(rst),
+    .tcp_write_valid_i(write_valid[FabricTcp]), .tcp_write_i(writes[FabricTcp]),
+    .tcp_read_valid_i(read_valid[FabricTcp]), .tcp_read_i(reads[FabricTcp]),
+    .tcp_read_yield_o(tcp_read_yield), .tcp_data_valid_o(data_valid[FabricTcp]),
+    .rdma_write_valid_i(write_valid[FabricRdma]), .rdma_write_ready_o(rdma_write_ready),
+    .rdma_write_i(writes[FabricRdma]),
+    .rdma_read_valid_i(read_valid[FabricRdma]), .rdma_read_ready_o(rdma_read_ready),
+    .rdma_read_i(reads[FabricRdma]), .rdma_data_valid_o(data_valid[FabricRdma]),
     .write_valid_o(to_ssd_write_valid), .write_o(to_ssd_write),
-    .read_valid_o(to_net_read_valid), .read_o(to_net_read),
-    .data_valid_i(to_net_data_valid), .data_i(to_net_data)
+    .read_valid_o(to_net_read_valid), .read_o(to_net_read), .data_valid_i(to_net_data_valid)
   );
 
   logic                     submit_valid, submit_ready, complete_valid, complete_ready;

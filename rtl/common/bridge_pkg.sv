@@ -24,6 +24,11 @@ package bridge_pkg;
   typedef logic [$clog2(MaxTransferBytes):0] transfer_bytes_t;
   typedef logic [31:0] time_us_t;  // Wraps: compare differences, never values.
 
+  typedef struct packed {
+    logic     armed;
+    time_us_t at;
+  } deadline_t;
+
   typedef logic [BeatBytes-1:0][7:0] beat_t;  // The first byte is lane 0.
   typedef logic [BeatBytes-1:0] lane_mask_t;
   typedef logic [$clog2(BeatBytes)-1:0] lane_t;
@@ -50,6 +55,10 @@ package bridge_pkg;
     logic        error;
     logic [31:0] rdata;
   } reg_rsp_t;
+
+  function automatic logic has_passed(deadline_t deadline, time_us_t now);
+    return deadline.armed && $signed(now - deadline.at) >= 0;
+  endfunction
 
   // The lanes below `count`.
   function automatic lane_mask_t lanes_below(lane_count_t count);

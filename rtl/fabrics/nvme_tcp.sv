@@ -52,6 +52,7 @@ module nvme_tcp
 
   output logic          write_valid_o,
   output buffer_write_t write_o,
+  input  logic          read_yield_i,  // Leave the read port alone for a cycle, soon.
   output logic          read_valid_o,
   output buffer_addr_t  read_o,
   input  logic          data_valid_i,
@@ -235,7 +236,7 @@ module nvme_tcp
   nvme_tcp_slicer u_slicer (
     .clk_i, .rst_i,
     .slice_valid_i(slice_valid), .slice_ready_o(slice_ready), .slice_i(slice),
-    .room_i(piece_room), .piece_valid_o(piece_valid), .piece_o(piece),
+    .room_i(piece_room && !read_yield_i), .piece_valid_o(piece_valid), .piece_o(piece),
     .row_valid_o(tx_row_valid), .row_o(read_o), .row_use_o(row_use),
     .release_valid_o(release_valid),
     .idle_o(slicer_idle)

@@ -1,4 +1,4 @@
-// Ethernet, VLAN, ARP and IPv4 for both ports. Above it, a packet belongs to a connection number.
+// Ethernet, VLAN, pause, ARP and IPv4 for both ports. Above it, a packet has a connection number.
 module net
   import bridge_pkg::*;
   import net_pkg::*;
@@ -37,12 +37,28 @@ module net
   input  chunk_t      tx_payload_i,
   output logic        tx_queued_valid_o,
   output tx_queued_t  tx_queued_o,
-  output port_level_t tx_level_o[EthPorts]
+  output port_level_t tx_level_o[EthPorts],
+
+  // The same for RoCEv2, which shares rx_beat_o.
+  output logic        rx_packet_valid_o,
+  input  logic        rx_packet_ready_i,
+  output rx_packet_t  rx_packet_o,
+  output logic        rx_packet_beat_valid_o,
+  input  logic        rx_packet_beat_ready_i,
+
+  input  logic        tx_packet_valid_i,
+  output logic        tx_packet_ready_o,
+  input  tx_packet_t  tx_packet_i,
+  input  logic        tx_packet_chunk_valid_i,
+  output logic        tx_packet_chunk_ready_o,
+  input  chunk_t      tx_packet_chunk_i,
+  output port_level_t tx_packet_level_o[EthPorts]
 );
-  logic [EthPorts-1:0] enable, sent, room, rx_idle, tx_idle;
+  logic [EthPorts-1:0] enable, sent, pause_sent, room, rx_idle, tx_idle;
   mac_t                mac[EthPorts];
   frame_bytes_t        max_frame[EthPorts];
   address_t            addresses[EthPorts][AddressesPerPort];
+  pause_settings_t     pause[EthPorts];
   rx_tally_t           rx_tally[EthPorts];
 
   logic [EthPorts-1:0] frame_valid, frame_ready, beat_ready, built_valid, seal_valid;
@@ -52,8 +68,15 @@ module net
   lane_mask_t          built_keep;
   beat_t               built_data;
   seal_t               seal;
+  logic [EthPorts-1:0] packet_room, packet_beat_valid, packet_seal_valid;
+  mac_beat_t           packet_beat;
+  packet_seal_t        packet_seal;
 
   for (genvar p = 0; p < EthPorts; p++) begin : g_port
+    port_level_t  rx_level;
+    logic         mac_control_valid;
+    mac_control_t mac_control;
+
     net_rx_port #(.Port(port_t'(p))) u_rx (
       .clk_i, .rst_i,
       .enable_i(enable[p]), .mac_i(mac[p]), .max_frame_i(max_frame[p]),
@@ -61,27 +84,63 @@ module net
       .rx_last_i(rx_last_i[p]), .rx_error_i(rx_error_i[p]),
       .frame_valid_o(frame_valid[p]), .frame_ready_i(frame_ready[p]), .frame_o(frames[p]),
       .beat_ready_i(beat_ready[p]), .beat_o(beats[p]),
+      .level_o(rx_level), .control_valid_o(mac_control_valid), .control_o(mac_control),
       .tally_o(rx_tally[p]), .idle_o(rx_idle[p])
+    );
+
+    logic [TxQueues-1:0] queue_valid, queue_ready, queue_idle, paused;
+    mac_beat_t           queued[TxQueues];
+    logic                pause_valid, pause_idle;
+    beat_t               pause_frame;
+
+    net_tx_queue u_common (
+      .clk_i, .rst_i,
+      .room_o(room[p]), .level_o(tx_level_o[p]),
+      .beat_valid_i(built_valid[p]), .beat_i('{built_last, built_keep, built_data}),
+      .seal_valid_i(seal_valid[p]), .seal_i(seal),
+      .link_up_i(link_up_i[p]),
+      .out_valid_o(queue_valid[QueueCommon]), .out_ready_i(queue_ready[QueueCommon]),
+      .out_data_o(queued[QueueCommon]),
+      .idle_o(queue_idle[QueueCommon])
+    );
+
+    net_tx_queue #(.Roce(1)) u_roce (
+      .clk_i, .rst_i,
+      .room_o(packet_room[p]), .level_o(tx_packet_level_o[p]),
+      .beat_valid_i(packet_beat_valid[p]), .beat_i(packet_beat),
+      .seal_valid_i(packet_seal_valid[p]), .seal_i(packet_seal),
+      .link_up_i(link_up_i[p]),
+      .out_valid_o(queue_valid[QueueRoce]), .out_ready_i(queue_ready[QueueRoce]),
+      .out_data_o(queued[QueueRoce]),
+      .idle_o(queue_idle[QueueRoce])
+    );
+
+    net_pause u_pause (
+      .clk_i, .rst_i,
+      .settings_i(pause[p]), .mac_i(mac[p]), .link_up_i(link_up_i[p]),
+      .control_valid_i(mac_control_valid), .control_i(mac_control), .paused_o(paused),
+      .rx_level_i(rx_level),
+      .frame_valid_o(pause_valid), .frame_sent_i(pause_sent[p]), .frame_o(pause_frame),
+      .idle_o(pause_idle)
     );
 
     net_tx_port u_tx (
       .clk_i, .rst_i,
-      .room_o(room[p]), .level_o(tx_level_o[p]),
-      .beat_valid_i(built_valid[p]), .beat_last_i(built_last), .beat_keep_i(built_keep),
-      .beat_data_i(built_data),
-      .seal_valid_i(seal_valid[p]), .seal_i(seal),
-      .link_up_i(link_up_i[p]),
+      .in_valid_i(queue_valid), .in_ready_o(queue_ready), .in_data_i(queued), .paused_i(paused),
+      .pause_valid_i(pause_valid), .pause_sent_o(pause_sent[p]), .pause_i(pause_frame),
       .tx_valid_o(tx_valid_o[p]), .tx_ready_i(tx_ready_i[p]), .tx_data_o(tx_data_o[p]),
       .tx_keep_o(tx_keep_o[p]), .tx_last_o(tx_last_o[p]),
-      .sent_o(sent[p]), .idle_o(tx_idle[p])
+      .sent_o(sent[p])
     );
+
+    assign tx_idle[p] = queue_idle == '1 && pause_idle && !tx_valid_o[p];
   end
 
   logic            key_valid, hit, lookup_ready, lookup_valid, lookup_done, slot_valid;
   flow_key_t       key;
   conn_t           conn, slot_conn;
   lookup_command_t lookup;
-  logic            to_arp, to_daemon, routed_first, router_idle;
+  logic            to_arp, to_daemon, routed_first, unknown_qp, router_idle;
   frame_t          routed_frame;
 
   net_rx_router u_router (
@@ -91,6 +150,9 @@ module net
     .lookup_valid_o(key_valid), .lookup_key_o(key), .lookup_hit_i(hit), .lookup_conn_i(conn),
     .segment_valid_o(rx_segment_valid_o), .segment_ready_i(rx_segment_ready_i),
     .segment_o(rx_segment_o),
+    .packet_valid_o(rx_packet_valid_o), .packet_ready_i(rx_packet_ready_i), .packet_o(rx_packet_o),
+    .unknown_qp_o(unknown_qp),
+    .roce_valid_o(rx_packet_beat_valid_o), .roce_ready_i(rx_packet_beat_ready_i),
     .tcp_valid_o(rx_beat_valid_o), .tcp_ready_i(rx_beat_ready_i),
     .arp_valid_o(to_arp), .daemon_valid_o(to_daemon),
     .first_o(routed_first), .frame_o(routed_frame), .beat_o(rx_beat_o),
@@ -178,9 +240,34 @@ module net
     .idle_o(builder_idle)
   );
 
+  logic packet_header_valid, packet_header_ready, packet_headers_idle, packet_builder_idle;
+  literal_t packet_header;
+
+  net_roce_headers u_packet_headers (
+    .clk_i, .rst_i,
+    .mac_i(mac),
+    .store_i(path_valid && !path_load), .store_conn_i(path_conn), .path_i(path),
+    .packet_valid_i(tx_packet_valid_i), .packet_ready_o(tx_packet_ready_o), .packet_i(tx_packet_i),
+    .out_valid_o(packet_header_valid), .out_ready_i(packet_header_ready),
+    .out_data_o(packet_header),
+    .idle_o(packet_headers_idle)
+  );
+
+  net_roce_builder u_packet_builder (
+    .clk_i, .rst_i,
+    .header_valid_i(packet_header_valid), .header_ready_o(packet_header_ready),
+    .header_i(packet_header),
+    .payload_valid_i(tx_packet_chunk_valid_i), .payload_ready_o(tx_packet_chunk_ready_o),
+    .payload_i(tx_packet_chunk_i),
+    .room_i(packet_room), .beat_valid_o(packet_beat_valid), .beat_o(packet_beat),
+    .seal_valid_o(packet_seal_valid), .seal_o(packet_seal),
+    .idle_o(packet_builder_idle)
+  );
+
   net_control u_control (
     .clk_i, .rst_i, .reg_req_i, .reg_rsp_o,
     .enable_o(enable), .mac_o(mac), .max_frame_o(max_frame), .addresses_o(addresses),
+    .pause_o(pause), .pause_sent_i(pause_sent), .unknown_qp_i(unknown_qp),
     .link_up_i, .rx_tally_i(rx_tally), .sent_i(sent), .daemon_rx_drop_i(inbox_drop),
     .control_tx_drop_i(control_drop || send_refused), .arp_reply_i(arp_valid && arp_ready),
     .path_valid_o(path_valid), .path_load_o(path_load), .path_conn_o(path_conn), .path_o(path),
@@ -195,6 +282,7 @@ module net
 
   always_ff @(posedge clk_i) begin
     idle_o <= rx_idle == '1 && tx_idle == '1 && lookup_ready && router_idle && arp_idle &&
-        inbox_idle && outbox_idle && headers_idle && builder_idle && !rst_i;
+        inbox_idle && outbox_idle && headers_idle && builder_idle && packet_headers_idle &&
+        packet_builder_idle && !rst_i;
   end
 endmodule

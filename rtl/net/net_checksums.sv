@@ -24,10 +24,6 @@ module net_checksums
     first_q <= {first_q[Stages-1:1], valid_i && first_i};
   end
 
-  function automatic logic [16:0] fold(logic [31:0] sum);
-    return 17'(sum[31:16]) + 17'(sum[15:0]);
-  endfunction
-
   beat_t                      data_q;
   lane_count_t                skip_q;
   logic signed [16:0]         left_q;  // Bytes from this beat's start to the end of the IP packet.

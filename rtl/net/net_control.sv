@@ -12,9 +12,12 @@ module net_control
   output mac_t                mac_o      [EthPorts],
   output frame_bytes_t        max_frame_o[EthPorts],
   output address_t            addresses_o[EthPorts][AddressesPerPort],
+  output pause_settings_t     pause_o    [EthPorts],
   input  logic                link_up_i  [EthPorts],
   input  rx_tally_t           rx_tally_i [EthPorts],
   input  logic [EthPorts-1:0] sent_i,
+  input  logic [EthPorts-1:0] pause_sent_i,
+  input  logic                unknown_qp_i,
   input  logic                daemon_rx_drop_i,
   input  logic                control_tx_drop_i,
   input  logic                arp_reply_i,
@@ -66,6 +69,15 @@ module net_control
       enable_o[p]    = regs.port[p].control.enable.value;
       max_frame_o[p] = regs.port[p].control.max_frame.value;
       mac_o[p]       = {regs.port[p].mac_high.value.value, regs.port[p].mac_low.value.value};
+      pause_o[p] = '{
+        honour:        regs.port[p].pause.honour.value,
+        send:          regs.port[p].pause.send.value,
+        pfc:           regs.port[p].pause.pfc.value,
+        roce_priority: regs.port[p].pause.roce_priority.value,
+        quanta:        regs.port[p].pause.quanta.value,
+        resume_level:  regs.port[p].pause_levels.resume.value,
+        stop_level:    regs.port[p].pause_levels.stop.value
+      };
       for (int i = 0; i < AddressesPerPort; i++) begin
         addresses_o[p][i] = '{
           valid: regs.port[p].address[i].link.valid.value,
@@ -76,6 +88,7 @@ module net_control
     end
     path_o = '{
       key: '{
+        roce:        regs.path.link.roce.value,
         port:        regs.path.link.port.value,
         vid:         regs.path.link.vid.value,
         local_port:  regs.path.services.local_port.value,
@@ -83,10 +96,14 @@ module net_control
         local_ip:    regs.path.local_ip.value.value,
         remote_ip:   regs.path.remote_ip.value.value
       },
-      pcp:      regs.path.link.pcp.value,
-      tos:      regs.path.link.tos.value,
-      next_hop: {regs.path.mac_high.value.value, regs.path.mac_low.value.value}
+      pcp:       regs.path.link.pcp.value,
+      tos:       regs.path.link.tos.value,
+      next_hop:  {regs.path.mac_high.value.value, regs.path.mac_low.value.value},
+      remote_qp: regs.path.remote_qp.value.value
     };
+    if (path_o.key.roce) begin
+      {path_o.key.local_port, path_o.key.remote_port} = 32'(regs.path.local_qp.value.value);
+    end
   end
 
   always_ff @(posedge clk_i) begin
@@ -125,10 +142,14 @@ module net_control
       status.port[p].rx_bad_checksum.value.incr = rx_tally_i[p].bad_checksum;
       status.port[p].rx_overflows.value.incr    = rx_tally_i[p].overflow;
       status.port[p].tx_frames.value.incr       = sent_i[p];
+      status.port[p].rx_bad_icrc.value.incr     = rx_tally_i[p].bad_icrc;
+      status.port[p].rx_pauses.value.incr       = rx_tally_i[p].pause;
+      status.port[p].tx_pauses.value.incr       = pause_sent_i[p];
     end
     status.daemon_rx_drops.value.incr  = daemon_rx_drop_i;
     status.control_tx_drops.value.incr = control_tx_drop_i;
     status.arp_replies.value.incr      = arp_reply_i;
+    status.unknown_qp.value.incr       = unknown_qp_i;
 
     status.path.remote_ip.value      = '{we: path_valid_i, next: path_i.key.remote_ip};
     status.path.local_ip.value       = '{we: path_valid_i, next: path_i.key.local_ip};
@@ -140,6 +161,11 @@ module net_control
     status.path.link.tos             = '{we: path_valid_i, next: path_i.tos};
     status.path.mac_low.value        = '{we: path_valid_i, next: path_i.next_hop[31:0]};
     status.path.mac_high.value       = '{we: path_valid_i, next: path_i.next_hop[47:32]};
+    status.path.link.roce            = '{we: path_valid_i, next: path_i.key.roce};
+    status.path.remote_qp.value      = '{we: path_valid_i, next: path_i.remote_qp};
+    status.path.local_qp.value       = '{
+      we: path_valid_i, next: 24'({path_i.key.local_port, path_i.key.remote_port})
+    };
     status.path_command.wr_ack       = path_done_i;
 
     status.lookup_command.wr_ack  = lookup_done_i;

@@ -1,4 +1,4 @@
-// Ethernet, ARP, IPv4 and TCP headers, and what the network block exchanges with the transports.
+// The headers from Ethernet to TCP and BTH, and what the network block exchanges with transports.
 // Headers are big-endian, so each struct lists its fields in wire order.
 package net_pkg;
   import bridge_pkg::*;
@@ -6,10 +6,20 @@ package net_pkg;
   localparam logic [15:0] EthertypeIpv4 = 16'h0800;
   localparam logic [15:0] EthertypeArp = 16'h0806;
   localparam logic [15:0] EthertypeVlan = 16'h8100;
+  localparam logic [15:0] EthertypeMacControl = 16'h8808;
+  localparam logic [47:0] MacControlAddress = 48'h0180_C200_0001;
+  localparam logic [15:0] MacControlPause = 16'h0001;
+  localparam logic [15:0] MacControlPfc = 16'h0101;
   localparam logic [15:0] ArpHardwareEthernet = 16'd1;
   localparam logic [15:0] ArpRequest = 16'd1;
   localparam logic [15:0] ArpReply = 16'd2;
   localparam logic [7:0] ProtocolTcp = 8'd6;
+  localparam logic [7:0] ProtocolUdp = 8'd17;
+  localparam logic [7:0] Ttl = 8'd64;
+  localparam logic [1:0] EcnCongested = 2'b11;
+  localparam logic [15:0] UdpPortRoce = 16'd4791;
+  localparam logic [23:0] ManagementQp = 24'd1;
+  localparam int IcrcBytes = 4;
   localparam int MinFrameBytes = 60;
   localparam int ChecksumLatency = 7;
 
@@ -76,6 +86,44 @@ package net_pkg;
   } tcp_ip_t;
 
   typedef struct packed {
+    logic [15:0] source_port;
+    logic [15:0] destination_port;
+    logic [15:0] length;
+    logic [15:0] checksum;
+  } udp_header_t;
+
+  typedef struct packed {
+    logic [7:0]  opcode;
+    logic        se;
+    logic        m;
+    logic [1:0]  pad_cnt;
+    logic [3:0]  tver;
+    logic [15:0] p_key;
+    logic        fecn;
+    logic        becn;
+    logic [5:0]  reserved;
+    logic [23:0] dest_qp;
+    logic        ack_req;
+    logic [6:0]  reserved_too;
+    logic [23:0] psn;
+  } bth_t;
+
+  // As long as a tcp_ip_t.
+  typedef struct packed {
+    ipv4_header_t ip;
+    udp_header_t  udp;
+    bth_t         bth;
+  } roce_ip_t;
+
+  // In a global pause, `parameter_word` is the time and `times` is padding.
+  typedef struct packed {
+    logic [15:0]      opcode;
+    logic [15:0]      parameter_word;  // With PFC, a bit for each priority whose time counts.
+    logic [7:0][15:0] times;           // Priority 0 is the first on the wire, so element 7.
+    logic [159:0]     padding;
+  } mac_control_t;
+
+  typedef struct packed {
     logic [15:0] htype;
     logic [15:0] ptype;
     logic [7:0]  hlen;
@@ -94,12 +142,13 @@ package net_pkg;
     mac_t        source;
     vlan_tag_t   vlan;
     logic [15:0] ethertype;
-    tcp_ip_t     body;  // Or an arp_t.
+    tcp_ip_t     body;  // Or a roce_ip_t, an arp_t or a mac_control_t.
   } head_t;
 
   localparam int VlanTagBytes = $bits(vlan_tag_t) / 8;
   localparam int IpHeaderBytes = $bits(ipv4_header_t) / 8;
   localparam int TcpHeaderBytes = $bits(tcp_header_t) / 8;
+  localparam int RoceHeaderBytes = $bits(roce_ip_t) / 8;
   localparam int EthHeaderBytes = ($bits(head_t) - $bits(tcp_ip_t)) / 8 - VlanTagBytes;
 
   function automatic beat_t reverse_bytes(beat_t beat);
@@ -140,8 +189,10 @@ package net_pkg;
     ip_addr_t    ip;
   } address_t;
 
-  // What tells one connection's packets from all others.
+  // What tells one connection's packets from all others. A queue pair has its number in place of
+  // the two ports.
   typedef struct packed {
+    logic        roce;
     port_t       port;
     logic [11:0] vid;
     logic [15:0] local_port;
@@ -151,11 +202,37 @@ package net_pkg;
   } flow_key_t;
 
   typedef struct packed {
-    flow_key_t  key;
-    logic [2:0] pcp;
-    logic [7:0] tos;
-    mac_t       next_hop;
+    flow_key_t   key;
+    logic [2:0]  pcp;
+    logic [7:0]  tos;
+    mac_t        next_hop;
+    logic [23:0] remote_qp;
   } path_t;
+
+  // The Ethernet and IPv4 headers of a packet that has `bytes` bytes from the IP header on.
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic head_t head_for(path_t path, mac_t mac, logic [7:0] protocol,
+                                     frame_bytes_t bytes);
+  /* verilator lint_on UNUSEDSIGNAL */
+    head_t head = '0;
+    head.destination = path.next_hop;
+    head.source      = mac;
+    if (path.key.vid != '0 || path.pcp != '0) begin
+      head.vlan = '{tpid: EthertypeVlan, pcp: path.pcp, dei: 1'b0, vid: path.key.vid};
+    end
+    head.ethertype = EthertypeIpv4;
+    head.body.ip = '{
+      version: 4'd4, ihl: 4'(IpHeaderBytes / 4), tos: path.tos, total_length: 16'(bytes),
+      df: 1'b1, ttl: Ttl, protocol: protocol,
+      source: path.key.local_ip, destination: path.key.remote_ip, default: '0
+    };
+    return head;
+  endfunction
+
+  // One step of a ones-complement sum; two always suffice.
+  function automatic logic [16:0] fold(logic [31:0] sum);
+    return 17'(sum[31:16]) + 17'(sum[15:0]);
+  endfunction
 
   localparam int LookupBanks = 4;
   localparam int LookupLatency = 4;
@@ -176,9 +253,10 @@ package net_pkg;
     flow_key_t                      key;
   } lookup_command_t;
 
-  typedef enum logic [1:0] {
+  typedef enum logic [2:0] {
     ROUTE_DROP,
     ROUTE_TCP,
+    ROUTE_ROCE,
     ROUTE_ARP,
     ROUTE_DAEMON
   } route_e;
@@ -193,6 +271,32 @@ package net_pkg;
     logic  last;
     beat_t data;
   } frame_beat_t;
+
+  // The bytes of a frame to deliver, `first` to `last`.
+  typedef struct packed {
+    logic         any;
+    frame_bytes_t first;
+    frame_bytes_t last;
+  } extent_t;
+
+  // A received RoCEv2 packet whose ICRC is good. Its whole frame follows as frame_beat_t. The
+  // payload is all that lies between the BTH and the ICRC.
+  typedef struct packed {
+    conn_t        conn;
+    logic         congested;
+    bth_t         bth;
+    logic [31:0]  next_word;  // The four bytes after the BTH, the first one highest.
+    lane_count_t  payload_offset;
+    frame_bytes_t payload_bytes;
+  } rx_packet_t;
+
+  // A RoCEv2 packet to send; dest_qp comes from the path. Its payload, a multiple of 4 bytes and
+  // not empty, is the next run of a stream of chunks.
+  typedef struct packed {
+    conn_t        conn;
+    bth_t         bth;
+    frame_bytes_t payload_bytes;
+  } tx_packet_t;
 
   // A received segment whose checksums are good. Its whole frame follows as frame_beat_t.
   typedef struct packed {
@@ -239,11 +343,38 @@ package net_pkg;
     checksums_t checksums;
   } seal_t;
 
+  // The same for a RoCEv2 packet, which gets its ICRC.
+  typedef struct packed {
+    logic [31:0]  icrc;
+    frame_bytes_t offset;  // Two past a multiple of 4.
+  } packet_seal_t;
+
+  typedef struct packed {
+    logic       last;
+    lane_mask_t keep;
+    beat_t      data;
+  } mac_beat_t;
+
+  // A port has two transmit queues, so that priority flow control can stop one alone.
+  localparam int QueueCommon = 0, QueueRoce = 1, TxQueues = 2;
+
+  typedef struct packed {
+    logic        honour;
+    logic        send;
+    logic        pfc;
+    logic [2:0]  roce_priority;
+    logic [7:0]  quanta;  // In 256 cycles.
+    port_level_t resume_level;
+    port_level_t stop_level;
+  } pause_settings_t;
+
   typedef struct packed {
     logic accepted;
     logic mac_error;
     logic bad_length;
     logic bad_checksum;
+    logic bad_icrc;
+    logic pause;
     logic overflow;
   } rx_tally_t;
 endpackage

@@ -26,6 +26,10 @@ module net_rx_port
   input  logic         beat_ready_i,
   output frame_beat_t  beat_o,
 
+  output port_level_t  level_o,
+  output logic         control_valid_o,  // A pause or PFC frame.
+  output mac_control_t control_o,
+
   output rx_tally_t    tally_o,
   output logic         idle_o
 );
@@ -41,12 +45,11 @@ module net_rx_port
   logic        valid_q, first_q, last_q, error_q;
   lane_count_t count_q;
   beat_t       data_q;
-  port_level_t level;
 
   assign admit = in_frame_q ? admitted_q : enable_i && room_q;
 
   always_ff @(posedge clk_i) begin
-    room_q           <= level < port_level_t'(PortFifoBeats - MaxFrameBeats - 4);
+    room_q           <= level_o < port_level_t'(PortFifoBeats - MaxFrameBeats - 4);
     valid_q          <= rx_valid_i && admit;
     tally_o.overflow <= rx_valid_i && !in_frame_q && enable_i && !room_q;
     if (rx_valid_i) begin
@@ -73,6 +76,7 @@ module net_rx_port
   head_t        head_q;
   arp_t         arp;
   ipv4_header_t ip;
+  roce_ip_t     roce;
   /* verilator lint_on UNUSEDSIGNAL */
 
   assign store = valid_q && beats_q != 8'(MaxFrameBeats);
@@ -96,10 +100,14 @@ module net_rx_port
     logic         is_ip;   // Without options.
     logic         is_tcp;  // If is_ip: TCP, and not a fragment.
     logic         is_syn;
+    logic         is_roce;  // If is_ip: RoCEv2, and not a fragment.
+    logic         is_managed;
+    logic         is_mac_control;
     logic         is_arp_request;
     logic         bad_frame_length;
     logic         bad_ip_length;
     logic         bad_tcp_length;
+    logic         bad_roce_length;
     frame_bytes_t length;
   } findings_t;
 
@@ -107,9 +115,15 @@ module net_rx_port
   frame_bytes_t untagged_length;
   logic         checked_valid, pipeline_idle;
   checksums_t   sums;
+  logic [31:0]  icrc_error;
 
   assign ip              = head_q.body.ip;
   assign arp             = arp_t'(head_q.body);
+  assign roce            = roce_ip_t'(head_q.body);
+  assign control_o       = mac_control_t'(head_q.body);
+  assign control_valid_o = ended_q && !damaged_q && findings.is_mac_control &&
+      (head_q.destination == MacControlAddress || head_q.destination == mac_i) &&
+      control_o.opcode inside {MacControlPause, MacControlPfc};
   assign untagged_length = length_q - (is_tagged(head_q) ? frame_bytes_t'(VlanTagBytes) : '0);
 
   always_comb begin
@@ -120,6 +134,10 @@ module net_rx_port
         ip.ihl == 4'(IpHeaderBytes / 4);
     findings.is_tcp  = ip.protocol == ProtocolTcp && !ip.mf && ip.fragment_offset == '0;
     findings.is_syn  = head_q.body.tcp.flags.syn;
+    findings.is_roce = ip.protocol == ProtocolUdp && !ip.mf && ip.fragment_offset == '0 &&
+        roce.udp.destination_port == UdpPortRoce;
+    findings.is_managed     = roce.bth.dest_qp == ManagementQp;
+    findings.is_mac_control = head_q.ethertype == EthertypeMacControl && !is_tagged(head_q);
     // A request for the sender's own address is an announcement, which the daemon wants.
     findings.is_arp_request = head_q.ethertype == EthertypeArp && arp.oper == ArpRequest &&
         arp.htype == ArpHardwareEthernet && arp.ptype == EthertypeIpv4 &&
@@ -131,6 +149,8 @@ module net_rx_port
         17'(ip.total_length) + 17'(ip_offset(is_tagged(head_q))) > 17'(length_q);
     findings.bad_tcp_length = head_q.body.tcp.data_offset < 4'(TcpHeaderBytes / 4) ||
         ip.total_length < 16'(IpHeaderBytes) + 16'({head_q.body.tcp.data_offset, 2'b0});
+    findings.bad_roce_length = ip.total_length < 16'(RoceHeaderBytes + IcrcBytes) ||
+        ip.total_length[1:0] != '0 || roce.udp.length != ip.total_length - 16'(IpHeaderBytes);
   end
 
   delay_line #(.data_t(findings_t), .Cycles(ChecksumLatency - 1)) u_findings (
@@ -144,21 +164,29 @@ module net_rx_port
     .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .data_i(data_q), .sums_o(sums)
   );
 
+  net_icrc u_icrc (
+    .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .last_i(last_q), .data_i(data_q),
+    .icrc_o(icrc_error)
+  );
+
   // The verdict.
-  logic   ours, bad_length, bad_checksum, good;
+  logic   ours, is_roce, bad_length, bad_checksum, bad_icrc, good;
   frame_t frame;
 
   assign ours = checked_valid && !checked.damaged && checked.for_us;
-  assign bad_length = checked.bad_frame_length ||
+  assign is_roce = checked.is_ip && checked.is_roce;
+  assign bad_length = checked.bad_frame_length || (is_roce && checked.bad_roce_length) ||
       (checked.is_ip && (checked.bad_ip_length || (checked.is_tcp && checked.bad_tcp_length)));
   assign bad_checksum = checked.is_ip && (sums.ip != '1 || (checked.is_tcp && sums.tcp != '1));
-  assign good = ours && !bad_length && !bad_checksum;
+  assign bad_icrc = is_roce && icrc_error != '0;
+  assign good = ours && !bad_length && !bad_checksum && !bad_icrc;
 
   always_comb begin
     frame = '{route: ROUTE_DAEMON, port: Port, length: checked.length};
     if (checked.is_arp_request) frame.route = ROUTE_ARP;
     if (checked.is_ip && checked.is_tcp && !checked.is_syn) frame.route = ROUTE_TCP;
-    if (!good) frame.route = ROUTE_DROP;
+    if (is_roce && !checked.is_managed) frame.route = ROUTE_ROCE;
+    if (!good || checked.is_mac_control) frame.route = ROUTE_DROP;
   end
 
   always_ff @(posedge clk_i) begin
@@ -166,16 +194,18 @@ module net_rx_port
     tally_o.mac_error    <= checked_valid && checked.damaged;
     tally_o.bad_length   <= ours && bad_length;
     tally_o.bad_checksum <= ours && !bad_length && bad_checksum;
+    tally_o.bad_icrc     <= ours && !bad_length && !bad_checksum && bad_icrc;
+    tally_o.pause        <= control_valid_o;
   end
 
-  assign idle_o = !in_frame_q && !valid_q && !ended_q && pipeline_idle && level == '0;
+  assign idle_o = !in_frame_q && !valid_q && !ended_q && pipeline_idle && level_o == '0;
 
   // There are never more frames than beats, so neither FIFO fills.
   stream_fifo #(.data_t(frame_beat_t), .Depth(PortFifoBeats), .NeverFull(1)) u_beats (
     .clk_i, .rst_i,
     .in_valid_i(store), .in_ready_o(), .in_data_i('{last: last_q || cut, data: data_q}),
     .out_valid_o(), .out_ready_i(beat_ready_i), .out_data_o(beat_o),
-    .level_o(level)
+    .level_o
   );
 
   stream_fifo #(.data_t(frame_t), .Depth(PortFifoBeats), .NeverFull(1)) u_frames (

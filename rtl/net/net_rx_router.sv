@@ -1,5 +1,5 @@
-// Takes whole frames from the ports in turn, looks TCP segments up, and hands each frame to the TCP
-// engine, the ARP responder or the daemon. A frame costs one cycle more than it has beats.
+// Takes whole frames from the ports in turn, looks their connections up, and hands each frame to a
+// transport, the ARP responder or the daemon. A frame costs one cycle more than it has beats.
 module net_rx_router
   import bridge_pkg::*;
   import net_pkg::*;
@@ -22,7 +22,14 @@ module net_rx_router
   input  logic                segment_ready_i,
   output rx_segment_t         segment_o,
 
-  // One of three takes each beat. Only TCP can stall.
+  output logic                packet_valid_o,
+  input  logic                packet_ready_i,
+  output rx_packet_t          packet_o,
+  output logic                unknown_qp_o,
+
+  // At most one of four takes each beat. Only the transports can stall.
+  output logic                roce_valid_o,
+  input  logic                roce_ready_i,
   output logic                tcp_valid_o,
   input  logic                tcp_ready_i,
   output logic                arp_valid_o,
@@ -44,7 +51,7 @@ module net_rx_router
   logic        copied_q, copied_first_q;
   frame_t      frame_q;
   frame_beat_t beat_q;
-  level_t      beat_level, segment_level;
+  level_t      beat_level, segment_level, packet_level;
 
   assign copy = copying_q && room_q;
 
@@ -57,7 +64,8 @@ module net_rx_router
 
   always_ff @(posedge clk_i) begin
     room_q <= beat_level < level_t'(Depth - InFlight) &&
-        segment_level < level_t'(Depth - InFlight - LookupLatency);
+        segment_level < level_t'(Depth - InFlight - LookupLatency) &&
+        packet_level < level_t'(Depth - InFlight - LookupLatency);
     copied_q <= copy && frame_i[port_q].route != ROUTE_DROP;
     if (copy) begin
       copying_q      <= !beat_i[port_q].last;
@@ -81,32 +89,43 @@ module net_rx_router
   typedef struct packed {
     frame_t      frame;
     rx_segment_t segment;
+    rx_packet_t  packet;
   } parsed_t;
 
   /* verilator lint_off UNUSEDSIGNAL */
   head_t       head_q;
+  roce_ip_t    roce;
   /* verilator lint_on UNUSEDSIGNAL */
   frame_t      parsed_frame_q, routed;
   logic        parsed_q, looked_up, lookup_idle;
   lane_count_t tcp_header_bytes;
   parsed_t     parsed, found;
   rx_segment_t segment;
+  rx_packet_t  packet;
+  logic [31:0] next_words_q[2];  // Without and with a VLAN tag.
+  logic        is_roce;
 
   always_ff @(posedge clk_i) begin
     parsed_q <= copied_q && copied_first_q && !rst_i;
     if (copied_q && copied_first_q) begin
       head_q         <= parse_head(beat_q.data);
       parsed_frame_q <= frame_q;
+      for (int i = 0; i < 2; i++) begin
+        next_words_q[i] <= {<<8{beat_q.data[EthHeaderBytes+i*VlanTagBytes+RoceHeaderBytes+:4]}};
+      end
     end
   end
 
   assign tcp_header_bytes = lane_count_t'({head_q.body.tcp.data_offset, 2'b0});
   assign lookup_valid_o   = parsed_q;
+  assign roce             = roce_ip_t'(head_q.body);
+  assign is_roce          = parsed_frame_q.route == ROUTE_ROCE;
   assign lookup_key_o = '{
+    roce:        is_roce,
     port:        parsed_frame_q.port,
     vid:         head_q.vlan.vid,
-    local_port:  head_q.body.tcp.destination_port,
-    remote_port: head_q.body.tcp.source_port,
+    local_port:  is_roce ? 16'(roce.bth.dest_qp[23:16]) : head_q.body.tcp.destination_port,
+    remote_port: is_roce ? roce.bth.dest_qp[15:0] : head_q.body.tcp.source_port,
     local_ip:    head_q.body.ip.destination,
     remote_ip:   head_q.body.ip.source
   };
@@ -122,6 +141,15 @@ module net_rx_router
         frame_bytes_t'(tcp_header_bytes)
   };
 
+  assign parsed.packet = '{
+    conn:           '0,
+    congested:      roce.ip.tos[1:0] == EcnCongested,
+    bth:            roce.bth,
+    next_word:      next_words_q[is_tagged(head_q)],
+    payload_offset: ip_offset(is_tagged(head_q)) + lane_count_t'(RoceHeaderBytes),
+    payload_bytes:  frame_bytes_t'(roce.ip.total_length - 16'(RoceHeaderBytes + IcrcBytes))
+  };
+
   delay_line #(.data_t(parsed_t), .Cycles(LookupLatency)) u_parsed (
     .clk_i, .rst_i,
     .in_valid_i(parsed_q), .in_data_i(parsed),
@@ -133,7 +161,10 @@ module net_rx_router
     routed       = found.frame;
     segment      = found.segment;
     segment.conn = lookup_conn_i;
+    packet       = found.packet;
+    packet.conn  = lookup_conn_i;
     if (routed.route == ROUTE_TCP && !lookup_hit_i) routed.route = ROUTE_DAEMON;
+    if (routed.route == ROUTE_ROCE && !lookup_hit_i) routed.route = ROUTE_DROP;
   end
 
   // Handing over.
@@ -141,12 +172,16 @@ module net_rx_router
 
   assign offered        = route_valid && beat_valid;
   assign tcp_valid_o    = offered && frame_o.route == ROUTE_TCP;
+  assign roce_valid_o   = offered && frame_o.route == ROUTE_ROCE;
   assign arp_valid_o    = offered && frame_o.route == ROUTE_ARP;
   assign daemon_valid_o = offered && frame_o.route == ROUTE_DAEMON;
-  assign handed         = offered && (frame_o.route != ROUTE_TCP || tcp_ready_i);
-  assign idle_o = !copying_q && !copied_q && lookup_idle && beat_level == '0 && segment_level == '0;
+  assign handed         = offered && (frame_o.route != ROUTE_TCP || tcp_ready_i) &&
+      (frame_o.route != ROUTE_ROCE || roce_ready_i);
+  assign idle_o = !copying_q && !copied_q && lookup_idle &&
+      {beat_level, segment_level, packet_level} == '0;
 
   always_ff @(posedge clk_i) begin
+    unknown_qp_o <= looked_up && routed.route == ROUTE_DROP;
     if (handed) first_o <= beat_o.last;
     if (rst_i) first_o <= 1'b1;
   end
@@ -170,6 +205,13 @@ module net_rx_router
     .in_valid_i(looked_up && routed.route == ROUTE_TCP), .in_ready_o(), .in_data_i(segment),
     .out_valid_o(segment_valid_o), .out_ready_i(segment_ready_i), .out_data_o(segment_o),
     .level_o(segment_level)
+  );
+
+  stream_fifo #(.data_t(rx_packet_t), .Depth(Depth), .NeverFull(1)) u_packets (
+    .clk_i, .rst_i,
+    .in_valid_i(looked_up && routed.route == ROUTE_ROCE), .in_ready_o(), .in_data_i(packet),
+    .out_valid_o(packet_valid_o), .out_ready_i(packet_ready_i), .out_data_o(packet_o),
+    .level_o(packet_level)
   );
 
   if (EthPorts != 2) begin : g_check

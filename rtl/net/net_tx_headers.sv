@@ -28,7 +28,6 @@ module net_tx_headers
   output logic        idle_o
 );
   localparam int Depth = 8;
-  localparam logic [7:0] Ttl = 8'd64;
 
   logic                   room_q, accept, read_q;
   tx_segment_t            segment_q;
@@ -60,19 +59,9 @@ module net_tx_headers
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic literal_t write_headers(path_t path, mac_t mac, tx_segment_t segment);
   /* verilator lint_on UNUSEDSIGNAL */
-    head_t head = '0;
-    logic  has_tag = path.key.vid != '0 || path.pcp != '0;
-
-    head.destination = path.next_hop;
-    head.source      = mac;
-    if (has_tag) head.vlan = '{tpid: EthertypeVlan, pcp: path.pcp, dei: 1'b0, vid: path.key.vid};
-    head.ethertype = EthertypeIpv4;
-    head.body.ip = '{
-      version: 4'd4, ihl: 4'(IpHeaderBytes / 4), tos: path.tos,
-      total_length: 16'(segment.payload_bytes) + 16'(IpHeaderBytes + TcpHeaderBytes),
-      df: 1'b1, ttl: Ttl, protocol: ProtocolTcp,
-      source: path.key.local_ip, destination: path.key.remote_ip, default: '0
-    };
+    head_t head = head_for(
+      path, mac, ProtocolTcp, segment.payload_bytes + frame_bytes_t'(IpHeaderBytes + TcpHeaderBytes)
+    );
     head.body.tcp = '{
       source_port: path.key.local_port, destination_port: path.key.remote_port,
       seq: segment.seq, ack: segment.ack, data_offset: 4'(TcpHeaderBytes / 4),
@@ -84,7 +73,7 @@ module net_tx_headers
       payload_bytes: segment.payload_bytes,
       chunk: '{
         last: segment.payload_bytes == '0, lane: '0, data: format_head(head),
-        count: ip_offset(has_tag) + lane_count_t'(IpHeaderBytes + TcpHeaderBytes)
+        count: ip_offset(is_tagged(head)) + lane_count_t'(IpHeaderBytes + TcpHeaderBytes)
       }
     };
   endfunction

@@ -6,6 +6,8 @@
 package fabric_pkg;
   import bridge_pkg::*;
 
+  localparam int FabricTcp = 0, FabricRdma = 1, Fabrics = 2;
+
   // A slot is a tag that already has pages, offered ahead of need so that in-capsule data never
   // waits for the scheduler. SLOT_IO has one page, from the in-capsule share. SLOT_ADMIN has two,
   // from the daemon's reserve, and is for any command on a queue that is not an enabled I/O queue.

@@ -89,7 +89,9 @@ module tcp
     .level_o(delivery_level)
   );
 
-  tcp_trim u_trim (
+  // Small commands can arrive four times as fast as the framer takes them, as when every host fills
+  // its queues at once. They wait here, where they hold up no ACK.
+  net_trim #(.Chunks(16384), .Style("ultra")) u_trim (
     .clk_i, .rst_i,
     .extent_valid_i(extent_valid), .extent_ready_o(extent_ready), .extent_i(extent),
     .beat_valid_i(rx_beat_valid_i), .beat_ready_o(rx_beat_ready_o), .beat_i(rx_beat_i),
@@ -218,7 +220,8 @@ module tcp
     .idle_o(segmenter_idle)
   );
 
-  tcp_scheduler u_scheduler (
+  // The other half is for the last burst granted, for headers and for control frames.
+  net_turns #(.LimitBytes(PortFifoBeats * BeatBytes / 2)) u_scheduler (
     .clk_i, .rst_i,
     .ask_valid_i(ask_valid), .ask_conn_i(conn),
     .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),
@@ -230,7 +233,7 @@ module tcp
     .idle_o(scheduler_idle)
   );
 
-  tcp_timers u_timers (
+  deadline_sweep u_timers (
     .clk_i, .rst_i, .now_i(now_q),
     .write_i(timers_valid), .write_conn_i(conn), .write_timers_i(timers),
     .due_valid_o(source_valid[FromTimer]), .due_ready_i(source_ready[FromTimer]),

@@ -35,11 +35,6 @@ package tcp_pkg;
   } opening_t;
 
   typedef struct packed {
-    logic     armed;
-    time_us_t at;
-  } deadline_t;
-
-  typedef struct packed {
     deadline_t send;  // Probe, retransmission or persist. Armed while anything is queued.
     deadline_t ack;
   } timers_t;
@@ -159,13 +154,6 @@ package tcp_pkg;
     seq_t        rcv_nxt;
   } receiver_order_t;
 
-  // The bytes of a frame to deliver, `first` to `last`.
-  typedef struct packed {
-    logic        any;
-    logic [13:0] first;
-    logic [13:0] last;
-  } extent_t;
-
   typedef enum logic [1:0] {
     EVENT_FIN,
     EVENT_RESET,
@@ -183,10 +171,6 @@ package tcp_pkg;
     logic probe;
     logic refusal;
   } sender_tally_t;
-
-  function automatic logic has_passed(deadline_t deadline, time_us_t now);
-    return deadline.armed && $signed(now - deadline.at) >= 0;
-  endfunction
 
   function automatic stream_bytes_t smaller(stream_bytes_t a, stream_bytes_t b);
     return a < b ? a : b;

@@ -1,9 +1,11 @@
-// Turns each frame's beats into chunks of the bytes that the receiver chose, and drops the rest.
-module tcp_trim
+// Turns each frame's beats into chunks of the bytes that a transport chose, and drops the rest.
+module net_trim
   import bridge_pkg::*;
   import net_pkg::*;
-  import tcp_pkg::*;
-(
+#(
+  parameter int Chunks = 16,  // That can wait at the output.
+  parameter     Style  = "distributed"
+) (
   input  logic        clk_i,
   input  logic        rst_i,
 
@@ -21,8 +23,6 @@ module tcp_trim
 
   output logic        idle_o
 );
-  localparam int Chunks = 16384;
-
   typedef logic [$bits(frame_bytes_t)-$bits(lane_t)-1:0] index_t;
 
   index_t      index_q, first_index, last_index;
@@ -33,7 +33,7 @@ module tcp_trim
 
   logic [$clog2(Chunks):0] chunk_level;
 
-  // Beats wait here for the receiver's verdict.
+  // Beats wait here for the transport's verdict.
   stream_fifo #(.data_t(frame_beat_t), .Depth(32)) u_beats (
     .clk_i, .rst_i,
     .in_valid_i(beat_valid_i), .in_ready_o(beat_ready_o), .in_data_i(beat_i),
@@ -53,9 +53,7 @@ module tcp_trim
     if (rst_i) index_q <= '0;
   end
 
-  // Small commands can arrive four times as fast as the framer takes them, as when every host fills
-  // its queues at once. They wait here, where they hold up no ACK.
-  stream_fifo #(.data_t(chunk_t), .Depth(Chunks), .Style("ultra")) u_chunks (
+  stream_fifo #(.data_t(chunk_t), .Depth(Chunks), .Style(Style)) u_chunks (
     .clk_i, .rst_i,
     .in_valid_i(move && extent_i.any && index_q >= first_index && index_q <= last_index),
     .in_ready_o(room),

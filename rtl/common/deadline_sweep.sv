@@ -1,9 +1,11 @@
 // Sweeps a copy of every connection's deadlines, one a cycle, and names those that have passed.
 // It rests once it has seen them all at the current time, or has found none armed.
-module tcp_timers
+module deadline_sweep
   import bridge_pkg::*;
-  import tcp_pkg::*;
-(
+#(
+  parameter  int  Deadlines = 2,
+  localparam type timers_t  = deadline_t [Deadlines-1:0]
+) (
   input  logic     clk_i,
   input  logic     rst_i,
   input  time_us_t now_i,
@@ -21,6 +23,18 @@ module tcp_timers
   localparam int Depth = 8;
 
   typedef logic [$clog2(Connections):0] count_t;
+
+  function automatic logic has_armed(timers_t timers);
+    logic any = 1'b0;
+    for (int i = 0; i < Deadlines; i++) any |= timers[i].armed;
+    return any;
+  endfunction
+
+  function automatic logic has_due(timers_t timers, time_us_t now);
+    logic any = 1'b0;
+    for (int i = 0; i < Deadlines; i++) any |= has_passed(timers[i], now);
+    return any;
+  endfunction
 
   time_us_t               then_q;
   count_t                 left_q, unarmed_q;  // To visit, and visited in a row with nothing armed.
@@ -58,10 +72,10 @@ module tcp_timers
     end
     if (visiting_q[2]) begin
       conn_q[3] <= conn_q[2];
-      due_q     <= has_passed(timers_q.send, now_i) || has_passed(timers_q.ack, now_i);
-      unarmed_q <= timers_q.send.armed || timers_q.ack.armed ? '0 : unarmed_q + count_t'(any_armed);
+      due_q     <= has_due(timers_q, now_i);
+      unarmed_q <= has_armed(timers_q) ? '0 : unarmed_q + count_t'(any_armed);
     end
-    if (write_i && (write_timers_i.send.armed || write_timers_i.ack.armed)) begin
+    if (write_i && has_armed(write_timers_i)) begin
       // Visits under way predate this write, so they must not count towards a clean sweep.
       unarmed_q <= -count_t'($bits(visiting_q));
     end

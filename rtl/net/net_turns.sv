@@ -1,11 +1,12 @@
 // Gives connections turns to send, round robin within each port, while that port has room.
 // Bytes count against a port from the turn that grants them until they leave for the MAC, so what
 // is granted always fits, and a slow port never blocks the shared pipeline.
-module tcp_scheduler
+module net_turns
   import bridge_pkg::*;
-  import byte_stream_pkg::*;
   import net_pkg::*;
-(
+#(
+  parameter int LimitBytes = 32768  // The rest of the queue must hold the turns still under way.
+) (
   input  logic                clk_i,
   input  logic                rst_i,
 
@@ -13,7 +14,7 @@ module tcp_scheduler
   input  logic                ask_valid_i,
   input  conn_t               ask_conn_i,
   input  logic                granted_valid_i,
-  input  burst_bytes_t        granted_bytes_i,
+  input  logic [14:0]         granted_bytes_i,
   input  port_t               port_i,
 
   input  logic                queued_valid_i,
@@ -28,9 +29,6 @@ module tcp_scheduler
 
   output logic                idle_o
 );
-  // The other half is for the last burst granted, for headers and for control frames.
-  localparam int LimitBytes = PortFifoBeats * BeatBytes / 2;
-
   logic [EthPorts-1:0] empty;
 
   for (genvar p = 0; p < EthPorts; p++) begin : g_port

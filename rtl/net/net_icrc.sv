@@ -1,0 +1,125 @@
+// Each RoCEv2 frame's ICRC, XORed with what its ICRC field holds: zero for a good frame, and the
+// value to fill in for one whose field is zero. It appears ChecksumLatency cycles after the last
+// beat, and means nothing for any other frame.
+//
+// The register runs over whole beats, with zeros around the packet, and is then moved back.
+module net_icrc
+  import bridge_pkg::*;
+  import net_pkg::*;
+(
+  input  logic        clk_i,
+  input  logic        rst_i,
+
+  input  logic        valid_i,
+  input  logic        first_i,
+  input  logic        last_i,
+  input  beat_t       data_i,
+
+  output logic [31:0] icrc_o
+);
+  localparam logic [31:0] Polynomial = 32'hEDB88320;
+  localparam int Stages = ChecksumLatency - 1;
+  // The ICRC starts with eight bytes of ones, of which the register's initial ones cancel four.
+  localparam int LeadBytes = 4;
+  localparam int SpareBytes = 2;  // A packet ends this far short of a multiple of 4.
+
+  // The lead, and the fields that a router may change.
+  function automatic beat_t ones_for(logic has_tag);
+    roce_ip_t variant = '0;
+    {variant.ip.tos, variant.ip.ttl, variant.ip.header_checksum, variant.udp.checksum} = '1;
+    {variant.bth.fecn, variant.bth.becn, variant.bth.reserved} = '1;
+    return reverse_bytes(
+      {{LeadBytes{8'hFF}}, variant, {(BeatBytes - LeadBytes - RoceHeaderBytes){8'h00}}}
+    ) << 8 * (int'(ip_offset(has_tag)) - LeadBytes);
+  endfunction
+
+  localparam beat_t UntaggedOnes = ones_for(1'b0);
+  localparam beat_t TaggedOnes = ones_for(1'b1);
+
+  logic               is_udp_q, has_tag_q, taken_q, counts;
+  logic [3:2]         counts_q;
+  logic [3:1]         first_q;
+  logic [Stages:1]    last_q;
+  logic signed [16:0] left_q;  // Bytes from this beat's start to the end of the IP packet.
+  logic [3:0]         spare_dwords_q[2:5];
+  beat_t              data_q, masked_q;
+  logic [31:0]        contribution, contribution_q, advanced, crc_q, halfway_q, rewound_q, field;
+
+  assign counts = taken_q && is_udp_q && left_q > 0;
+
+  crc_step #(.Polynomial(Polynomial)) u_beat (
+    .enable_i(counts_q[2]), .data_i(masked_q), .crc_o(contribution)
+  );
+
+  crc_step #(.Bytes(4), .Zeros(BeatBytes - 4), .Polynomial(Polynomial)) u_advance (
+    .enable_i(counts_q[3]), .data_i(crc_q), .crc_o(advanced)
+  );
+
+  // One bit of the distance to a step, and two steps to a cycle.
+  for (genvar i = 0; i < 4; i++) begin : g_rewind
+    logic        moves;
+    logic [31:0] from, moved, to;
+
+    if (i % 2 == 0) begin : g_first
+      assign from = i == 0 ? crc_q : halfway_q;
+    end else begin : g_second
+      assign from = g_rewind[i-1].to;
+    end
+
+    assign moves = spare_dwords_q[4+i/2][i];
+    assign to    = moves ? moved : from;
+
+    crc_step #(.Bytes(4), .Zeros(-4 - (4 << i)), .Polynomial(Polynomial)) u_back (
+      .enable_i(last_q[4+i/2] && moves), .data_i(from), .crc_o(moved)
+    );
+  end
+
+  crc_step #(.Bytes(4), .Zeros(-4 - SpareBytes - IcrcBytes), .Polynomial(Polynomial)) u_field (
+    .enable_i(last_q[6]), .data_i(rewound_q), .crc_o(field)
+  );
+
+  always_ff @(posedge clk_i) begin
+    taken_q  <= valid_i;
+    counts_q <= {counts_q[2], counts};
+    first_q  <= {first_q[2:1], valid_i && first_i};
+    last_q   <= {last_q[Stages-1:2], last_q[1] && is_udp_q, valid_i && last_i};
+
+    if (valid_i && (first_i || is_udp_q)) begin
+      data_q <= data_i;
+      left_q <= left_q - 17'(BeatBytes);
+      if (first_i) begin
+        /* verilator lint_off UNUSEDSIGNAL */
+        automatic head_t head = parse_head(data_i);
+        /* verilator lint_on UNUSEDSIGNAL */
+        is_udp_q  <= head.body.ip.protocol == ProtocolUdp;
+        has_tag_q <= is_tagged(head);
+        left_q    <= 17'(head.body.ip.total_length) + 17'(ip_offset(is_tagged(head)));
+      end
+    end
+    if (counts) begin
+      automatic lane_mask_t keep = left_q[15:6] != '0 ? '1 : lanes_below({1'b0, left_q[5:0]});
+      automatic beat_t      ones = '0;
+      if (first_q[1]) begin
+        keep &= ~lanes_below(ip_offset(has_tag_q));
+        ones = has_tag_q ? TaggedOnes : UntaggedOnes;
+      end
+      masked_q          <= keep_lanes(data_q, keep) | ones;
+      spare_dwords_q[2] <= ~left_q[5:2];
+    end
+    if (counts_q[2]) begin
+      contribution_q    <= contribution;
+      spare_dwords_q[3] <= spare_dwords_q[2];
+    end
+    if (counts_q[3]) begin
+      crc_q             <= contribution_q ^ (first_q[3] ? '0 : advanced);
+      spare_dwords_q[4] <= spare_dwords_q[3];
+    end
+    if (last_q[4]) begin
+      halfway_q         <= g_rewind[1].to;
+      spare_dwords_q[5] <= spare_dwords_q[4];
+    end
+    if (last_q[5]) rewound_q <= g_rewind[3].to;
+    if (last_q[6]) icrc_o <= ~field;
+    if (rst_i) {taken_q, counts_q, last_q} <= '0;
+  end
+endmodule

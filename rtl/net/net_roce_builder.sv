@@ -1,0 +1,102 @@
+// Builds RoCEv2 frames, one chunk per cycle: headers, payload, and zeros where the ICRC will go.
+module net_roce_builder
+  import bridge_pkg::*;
+  import net_pkg::*;
+(
+  input  logic                clk_i,
+  input  logic                rst_i,
+
+  input  logic                header_valid_i,
+  output logic                header_ready_o,
+  input  literal_t            header_i,
+
+  input  logic                payload_valid_i,
+  output logic                payload_ready_o,
+  input  chunk_t              payload_i,
+
+  input  logic [EthPorts-1:0] room_i,  // For a packet of any size.
+  output logic [EthPorts-1:0] beat_valid_o,
+  output mac_beat_t           beat_o,
+
+  // Follows each frame's last beat.
+  output logic [EthPorts-1:0] seal_valid_o,
+  output packet_seal_t        seal_o,
+
+  output logic                idle_o
+);
+  typedef enum logic [1:0] {
+    HEADER,
+    PAYLOAD,
+    TRAILER
+  } state_e;
+
+  typedef struct packed {
+    port_t        port;
+    frame_bytes_t icrc_offset;
+  } meta_t;
+
+  state_e state_q;
+  logic   chunk_valid, packer_ready, beat_valid, beat_first, packer_idle, sealed, seal_idle;
+  chunk_t chunk;
+  meta_t  meta_q, beat_meta, sealed_meta;
+
+  // The packer pauses only between frames.
+  assign header_ready_o  = state_q == HEADER && room_i[header_i.port] && packer_ready;
+  assign payload_ready_o = state_q == PAYLOAD;
+  assign chunk_valid     = (header_valid_i && header_ready_o) ||
+      (payload_valid_i && payload_ready_o) || state_q == TRAILER;
+
+  always_comb begin
+    chunk      = state_q == HEADER ? header_i.chunk : payload_i;
+    chunk.last = state_q == TRAILER;
+    if (state_q == TRAILER) begin
+      chunk.lane                = '0;
+      chunk.count               = lane_count_t'(IcrcBytes);
+      chunk.data[IcrcBytes-1:0] = '0;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (chunk_valid) begin
+      unique case (state_q)
+        HEADER: begin
+          state_q <= PAYLOAD;
+          meta_q <= '{
+            port: header_i.port,
+            icrc_offset: header_i.payload_bytes + frame_bytes_t'(header_i.chunk.count)
+          };
+        end
+        PAYLOAD: if (payload_i.last) state_q <= TRAILER;
+        default: state_q <= HEADER;
+      endcase
+    end
+    if (rst_i) state_q <= HEADER;
+  end
+
+  // Headers never fill a beat, so the stale meta_q that goes with them reaches no beat.
+  byte_packer #(.meta_t(meta_t)) u_packer (
+    .clk_i, .rst_i,
+    .in_valid_i(chunk_valid), .in_ready_o(packer_ready), .in_chunk_i(chunk),
+    .in_start_i('0), .in_meta_i(meta_q),
+    .out_valid_o(beat_valid), .out_first_o(beat_first), .out_last_o(beat_o.last),
+    .out_mask_o(beat_o.keep), .out_data_o(beat_o.data), .out_meta_o(beat_meta),
+    .idle_o(packer_idle)
+  );
+
+  net_icrc u_icrc (
+    .clk_i, .rst_i, .valid_i(beat_valid), .first_i(beat_first), .last_i(beat_o.last),
+    .data_i(beat_o.data), .icrc_o(seal_o.icrc)
+  );
+
+  delay_line #(.data_t(meta_t), .Cycles(ChecksumLatency)) u_meta (
+    .clk_i, .rst_i,
+    .in_valid_i(beat_valid && beat_o.last), .in_data_i(beat_meta),
+    .out_valid_o(sealed), .out_data_o(sealed_meta),
+    .idle_o(seal_idle)
+  );
+
+  assign beat_valid_o  = EthPorts'(beat_valid) << beat_meta.port;
+  assign seal_valid_o  = EthPorts'(sealed) << sealed_meta.port;
+  assign seal_o.offset = sealed_meta.icrc_offset;
+  assign idle_o        = state_q == HEADER && packer_idle && seal_idle;
+endmodule
