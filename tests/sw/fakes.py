@@ -2,13 +2,20 @@
 
 from collections import deque
 from random import Random
+from unittest.mock import create_autospec
+
+from scapy.layers.l2 import Ether
 
 from nvbridge import mapping
 from nvbridge.config import Config, SsdDevice
+from nvbridge.net.ip import IpStack
+from nvbridge.nvmf.fabric import Fabric
 from nvbridge.scheduler import Scheduler
 
 MIB = 1 << 20
 NQN = "nqn.2025-01.org.example:disk"
+PEER_MAC, ROUTER_MAC = "06:00:00:00:00:02", "06:00:00:00:00:fe"
+CONN = 5
 
 
 class Clock:
@@ -45,6 +52,32 @@ class FakeEthernet:
 
     def send(self, port, frame):
         self.sent.append(frame)
+
+
+class TransportBench:
+    """What surrounds a transport: the real IP stack below it, and a mock of the fabric above."""
+
+    def __init__(self):
+        self.clock, self.ethernet = Clock(), FakeEthernet()
+        self.ip = IpStack(self.ethernet, self.clock.scheduler)
+        self.fabric = create_autospec(Fabric, instance=True)
+        self.fabric.attach.return_value = CONN
+        self.fabric.detach.return_value = ()
+        self.config = with_port(mapped(), ips=["192.0.2.1/24"], gateway="192.0.2.254")
+
+    def set_port(self, **request):
+        self.config = with_port(self.config, **request)
+        self.ip.configure(self.config.ports)
+        self.transport.apply(self.config)
+
+    def sent(self):
+        frames, self.ethernet.sent = self.ethernet.sent, []
+        return [Ether(frame) for frame in frames]
+
+    def deliver(self, packet, mac=PEER_MAC):
+        self.ethernet.inbound.append(bytes(Ether(src=mac, dst="02:00:00:00:00:00") / packet))
+        self.ip.poll()
+        return self.sent()
 
 
 def volume(serial="A", size=64 * MIB, block_size=512):

@@ -113,6 +113,8 @@ def test_a_subsystem_goes_with_its_last_namespace():
 
 def test_port_set_keeps_what_it_is_not_told():
     first = with_port(ips=["192.0.2.1/24"], vlan=7, gateway="192.0.2.254")
+    first = with_port(first, pause="pfc", dscp=26, priority=3, read_depth=8)
+    assert with_port(first, dscp=0).port(0) == first.port(0).replace(dscp=0)
     assert with_port(first, mtu=9000).port(0) == first.port(0).replace(mtu=9000)
     (address,) = with_port(first, vlan=0, gateway="0.0.0.0").port(0).addresses
     assert (address.vlan, address.gateway) == (None, None)
@@ -128,6 +130,10 @@ def test_port_set_keeps_what_it_is_not_told():
         ({"ips": ["192.0.2.1/24"], "vlan": 4095}, "4094"),
         ({"vlan": 5}, "no address"),
         ({"mtu": 9300}, "9194"),
+        ({"pause": "always"}, "'off', 'global' or 'pfc'"),
+        ({"dscp": 64}, "63"),
+        ({"priority": 8}, "7"),
+        ({"read_depth": 0}, "greater than or equal to 1"),
     ],
 )
 def test_a_bad_port_setting_names_its_cause(request_, cause):

@@ -1,5 +1,6 @@
 """Grants, keep-alive expiry and draining, on a clock of the test's own."""
 
+import struct
 from collections import Counter
 from types import SimpleNamespace
 from unittest.mock import create_autospec
@@ -37,25 +38,24 @@ class Bench:
         self.fabric = Fabric(tables, self.namespaces, self.clock.scheduler, BOARD, connections, 128)
         self.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
 
-    def controller(self, subnqn=NQN, hostnqn=nvme.HOST, **connect):
-        admin = Link(self)
+    def controller(self, subnqn=NQN, hostnqn=nvme.HOST, transport="tcp", **connect):
+        admin = Link(self, transport)
         admin.names = subnqn, hostnqn
         admin.cntlid = admin.ok(nvme.connect(subnqn, hostnqn, **connect)).result
         admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
         return admin
 
-    def connect_io(self, admin, qid=1, **connect):
+    def connect_io(self, admin, qid=1, transport="tcp", **connect):
         """Return a new link and the reply to its Connect."""
-        link = Link(self)
+        link = Link(self, transport)
         return link, link.run(nvme.connect(*admin.names, qid=qid, cntlid=admin.cntlid, **connect))
 
 
 class Link:
     """Plays a transport's connection, and the hardware's mailbox."""
 
-    listener = Listener()
-
-    def __init__(self, bench):
+    def __init__(self, bench, transport="tcp"):
+        self.listener = Listener(transport=transport)
         self.bench, self.closed_because = bench, None
         self.conn = bench.fabric.attach(self)
 
@@ -156,6 +156,32 @@ def test_commands_out_of_sequence_are_refused(bench):
 def test_identify_advertises_only_what_the_ssd_can_do(bench):
     data = bench.controller().ok(nvme.identify(1)).data
     assert (data[77], data[520]) == (3, 0b100)  # MDTS and ONCS.
+
+
+@pytest.mark.parametrize(("transport", "sgls"), [("tcp", 0x300001), ("roce", 0x100005)])
+def test_identify_names_the_descriptors_of_its_transport(bench, transport, sgls):
+    data = bench.controller(transport=transport).ok(nvme.identify(1)).data
+    assert struct.unpack_from("<I", data, 536) == (sgls,)
+    assert struct.unpack_from("<IIHxB", data, 1792) == (260, 1, 0, 1)  # IOCCSZ to MSDBD.
+
+
+def test_discovery_describes_each_transport_as_a_port_of_its_own(bench):
+    log = bench.controller(nvme.DISCOVERY, transport="roce").ok(nvme.get_log(0x70, 3072)).data
+    entries = struct.iter_unpack("<B3xH762x3B5xH246x", log[1024:])  # TRTYPE, PORTID and TSAS.
+    assert list(entries) == [(3, 0, 0, 0, 0, 0), (1, 0x100, 1, 4, 1, 0xFFFF)]
+
+
+@pytest.mark.parametrize(("listens", "other"), [("tcp", "roce"), ("roce", "tcp")])
+def test_a_subsystem_is_reached_only_on_the_transports_of_its_listeners(bench, listens, other):
+    bench.fabric.apply(mapped(with_port(), listeners=[{"transport": listens}]))
+    assert Link(bench, other).run(nvme.connect(NQN)).status == nvme.CONNECT_PARAMETERS
+    Link(bench, listens).ok(nvme.connect(NQN))
+
+
+def test_a_controller_keeps_all_its_queues_on_one_transport(bench):
+    admin = bench.controller(transport="roce")
+    assert bench.connect_io(admin, transport="tcp")[1].status == nvme.CONNECT_PARAMETERS
+    assert bench.connect_io(admin, transport="roce")[1].status == nvme.SUCCESS
 
 
 def test_connections_that_never_connect_are_limited_and_time_out(bench):

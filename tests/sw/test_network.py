@@ -10,44 +10,25 @@ from scapy.layers.inet import ICMP, IP, TCP
 from scapy.layers.l2 import ARP, Ether
 from scapy.utils import checksum
 
-from fakes import Clock, FakeEthernet, mapped, with_port
+from fakes import CONN, PEER_MAC, ROUTER_MAC, TransportBench
 from nvbridge.net.engine import Fault, Position, TcpEngine, TcpEvent
-from nvbridge.net.ip import IpStack
 from nvbridge.net.tcp import Sender
 from nvbridge.nvme_tcp import MAX_HANDSHAKES, Transport
-from nvbridge.nvmf.fabric import Fabric
 from nvbridge.timing import BOARD, SECOND
 from nvbridge.wire import inet
 from support.host import ic_req
 
-PEER_MAC, ROUTER_MAC = "06:00:00:00:00:02", "06:00:00:00:00:fe"
 ISS = 2**32 - 50
-CONN = 5
 
 
-class Bench:
+class Bench(TransportBench):
     def __init__(self):
-        self.clock, self.ethernet = Clock(), FakeEthernet()
-        self.ip = IpStack(self.ethernet, self.clock.scheduler)
+        super().__init__()
         self.engine = create_autospec(TcpEngine, instance=True)
         self.engine.events.return_value = self.engine.faults.return_value = iter(())
-        self.fabric = create_autospec(Fabric, instance=True)
-        self.fabric.attach.return_value = CONN
-        self.fabric.detach.return_value = ()
         sender = Sender(self.ip, self.clock.scheduler, BOARD)
         self.transport = Transport(sender, self.engine, self.fabric, Random(1))
-        config = with_port(mapped(), ips=["192.0.2.1/24"], gateway="192.0.2.254")
-        self.ip.configure(config.ports)
-        self.transport.apply(config)
-
-    def sent(self):
-        frames, self.ethernet.sent = self.ethernet.sent, []
-        return [Ether(frame) for frame in frames]
-
-    def deliver(self, packet, mac=PEER_MAC):
-        self.ethernet.inbound.append(bytes(Ether(src=mac, dst="02:00:00:00:00:00") / packet))
-        self.ip.poll()
-        return self.sent()
+        self.set_port()
 
     def segment(self, flags, offset, data=b"", ack=0, sport=1234, **fields):
         """Deliver a segment `offset` sequence numbers after the SYN."""

@@ -14,9 +14,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from .errors import BridgeError
 from .wire.nvme import DISCOVERY_NQN, MAX_NQN_BYTES
-from .wire.nvme_tcp import DEFAULT_SERVICE
+from .wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
 MAX_NSID = 256
+MAX_IO_QUEUES = 1023
 MAX_MTU = 9194  # The largest frame, 9,216 bytes, less a tagged header and the FCS.
 
 
@@ -37,6 +38,8 @@ def _check_unique(what: str, values: Iterable[object]) -> None:
 
 
 Nqn = Annotated[str, AfterValidator(_check_nqn)]
+TransportName = Literal["tcp", "roce"]
+Pause = Literal["off", "global", "pfc"]
 
 
 class Model(BaseModel):
@@ -72,6 +75,11 @@ class Port(Model):
     mac: Annotated[str, Field(pattern="^[0-9a-f][02468ace](:[0-9a-f]{2}){5}$")]
     mtu: Annotated[int, Field(ge=576, le=MAX_MTU)] = 1500
     addresses: tuple[Address, ...] = ()
+    pause: Pause = "global"
+    # The rest is for RoCEv2 only.
+    dscp: Annotated[int, Field(ge=0, le=63)] = 0
+    priority: Annotated[int, Field(ge=0, le=7)] = 0
+    read_depth: Annotated[int, Field(ge=1, le=255)] = 128
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -86,7 +94,7 @@ class Port(Model):
 class Listener(Model):
     """A service on every address of a port."""
 
-    transport: Literal["tcp"] = "tcp"
+    transport: TransportName = "tcp"
     port: Annotated[int, Field(ge=0)] = 0
     service: Annotated[int, Field(ge=1, le=65535)] = DEFAULT_SERVICE
 
@@ -151,7 +159,7 @@ class Subsystem(Model):
     hosts: tuple[Host, ...] = ()
     listeners: tuple[Listener, ...] = ()
     namespaces: tuple[Namespace, ...] = ()
-    max_io_queues: Annotated[int, Field(ge=1, le=1023)] = 16
+    max_io_queues: Annotated[int, Field(ge=1, le=MAX_IO_QUEUES)] = 16
     max_queue_depth: Annotated[int, Field(ge=2, le=128)] = 128
 
     @model_validator(mode="after")
@@ -191,6 +199,12 @@ class Config(Model):
     def namespaces(self) -> Iterator[tuple[Subsystem, Namespace]]:
         """Yield every namespace with its subsystem."""
         return ((each, namespace) for each in self.subsystems for namespace in each.namespaces)
+
+    def services(self, transport: TransportName) -> set[tuple[int, int]]:
+        """Return each port and service at which a transport accepts connections."""
+        listeners = (each for subsystem in self.subsystems for each in subsystem.listeners)
+        services = {(each.port, each.service) for each in listeners if each.transport == transport}
+        return services | {(port.index, DISCOVERY_SERVICE) for port in self.ports}
 
     def subsystem(self, nqn: str) -> Subsystem | None:
         return next((each for each in self.subsystems if each.nqn == nqn), None)

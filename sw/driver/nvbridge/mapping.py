@@ -16,6 +16,7 @@ from .config import (
     Model,
     Namespace,
     NullDevice,
+    Pause,
     Port,
     Subsystem,
 )
@@ -47,7 +48,7 @@ class MapRequest(Model):
     offset: int = 0
     size: int | None = None  # None: up to the end.
     read_only: bool = False
-    listeners: tuple[Listener, ...] = (Listener(),)
+    listeners: tuple[Listener, ...] = (Listener(transport="tcp"), Listener(transport="roce"))
 
 
 class UnmapRequest(Model):
@@ -64,6 +65,10 @@ class PortRequest(Model):
     mtu: int | None = None
     vlan: int | None = None
     gateway: IPv4Address | None = None
+    pause: Pause | None = None
+    dscp: int | None = None
+    priority: int | None = None
+    read_depth: int | None = None
 
 
 def map_volume(
@@ -149,7 +154,8 @@ def set_port(config: Config, request: PortRequest, random: Random) -> Config:
         )
         for ip in ips
     ]
-    port = port.replace(addresses=addresses, mtu=port.mtu if request.mtu is None else request.mtu)
+    settings = request.model_dump(exclude={"port", "ips", "vlan", "gateway"}, exclude_none=True)
+    port = port.replace(addresses=addresses, **settings)
     ports = {each.index: each for each in (*config.ports, port)}
     return config.replace(ports=[ports[index] for index in sorted(ports)])
 

@@ -13,7 +13,6 @@ from .nvmf.fabric import Fabric
 from .scheduler import Task
 from .wire.inet import IpProtocol, TcpFlag
 from .wire.nvme_tcp import (
-    DISCOVERY_SERVICE,
     CommonHeader,
     FatalError,
     IcReq,
@@ -87,13 +86,11 @@ class Transport:
         self._by_flow: dict[Flow, Connection] = {}
         self._by_number: dict[int, Connection] = {}
         sender.ip.protocols[IpProtocol.TCP] = self._receive
-        sender.ip.on_neighbour_moved = self._refresh_paths
+        sender.ip.on_neighbour_moved.append(self._refresh_paths)
 
     def apply(self, config: Config) -> None:
         """Listen as configured, and end the connections that a port can no longer carry."""
-        listeners = (each for subsystem in config.subsystems for each in subsystem.listeners)
-        self._services = {(listener.port, listener.service) for listener in listeners}
-        self._services |= {(port.index, DISCOVERY_SERVICE) for port in config.ports}
+        self._services = config.services("tcp")
         for connection in list(self._by_flow.values()):
             if not self._sender.ip.is_routable(connection.flow.route):
                 connection.broken = True

@@ -5,16 +5,17 @@ from random import Random, SystemRandom
 from typing import Any
 
 from . import config as configuration
-from . import mapping, registers
+from . import mapping, nvme_roce, nvme_tcp, registers
 from .bus import Bus
-from .config import Config, Device, Namespace, SsdDevice
+from .config import Config, Device, Namespace, Port, SsdDevice
 from .errors import BridgeError, CardError
 from .mapping import NULL_VOLUME, MapRequest, PortRequest, UnmapRequest, Volume
 from .net.engine import TcpEngine
 from .net.ethernet import EthernetPorts
 from .net.ip import IpStack
+from .net.paths import Paths
+from .net.roce_engine import RoceEngine
 from .net.tcp import Sender
-from .nvme_tcp import Transport
 from .nvmf.fabric import Fabric
 from .nvmf.namespaces import NamespaceTable
 from .nvmf.tables import Tables
@@ -68,11 +69,15 @@ class Service:
         )
         self._ethernet = EthernetPorts(card.net)
         self._ip = IpStack(self._ethernet, scheduler)
-        sender = Sender(self._ip, scheduler, timing)
-        self._transport = Transport(sender, TcpEngine(card, timing), self._fabric, self._random)
+        paths = Paths(card.net)
+        sender, tcp = Sender(self._ip, scheduler, timing), TcpEngine(card, paths, timing)
+        self._tcp = nvme_tcp.Transport(sender, tcp, self._fabric, self._random)
+        self._roce = nvme_roce.Transport(
+            self._ip, scheduler, timing, RoceEngine(card, paths, timing), self._fabric, self._random
+        )
         self._check_fits(self.config)
         self._apply(self.config)
-        card.mgmt.irq_enable.write(mask=IrqStatus.pack(net=1, tcp=1, nvme_tcp=1, target=1))
+        card.mgmt.irq_enable.write(mask=IrqStatus.pack(net=1, tcp=1, nvme_tcp=1, roce=1, target=1))
 
     def step(self, longest_us: int) -> None:
         """Wait for something to do, at most so long, and do it."""
@@ -81,7 +86,9 @@ class Service:
         if raised:
             pending = self._registers.mgmt.irq_status.read()
             if pending.tcp or pending.nvme_tcp:
-                self._transport.poll()
+                self._tcp.poll()
+            if pending.roce:
+                self._roce.poll()
             if pending.target:
                 self._fabric.poll()
             if pending.net:
@@ -106,7 +113,7 @@ class Service:
         listing = []
         for index in range(len(self._registers.net.port)):
             port = self.config.port(index)
-            unset: Json = {"index": index, "mac": None, "mtu": None, "addresses": []}
+            unset: Json = dict.fromkeys(Port.model_fields) | {"index": index, "addresses": []}
             settings = port.model_dump(mode="json") if port else unset
             listing.append(settings | {"link_up": self._ethernet.link_up(index)})
         return listing
@@ -219,5 +226,6 @@ class Service:
         # Listeners come last, so that no host connects before its namespaces are there.
         self._fabric.apply(config)
         self._ip.configure(config.ports)
-        self._transport.apply(config)
+        self._tcp.apply(config)
+        self._roce.apply(config)
         self._registers.mgmt.status.read()  # Makes every posted write take effect.

@@ -7,6 +7,19 @@ SECOND = 1_000_000
 
 
 @dataclass(frozen=True)
+class RoceTiming:
+    """The first four are the RoCEv2 engine's registers of the same names."""
+
+    ack_delay_us: int
+    rnr_timer: int
+    cnp_interval_us: int
+    pace_period_us: int
+    min_timeout_us: int  # For an answer to our request. Between these two, the host chooses.
+    max_timeout_us: int
+    target_ack_delay: int  # Lengthens the host's own time-out by 4.096 us times 2 to this power.
+
+
+@dataclass(frozen=True)
 class Timing:
     """All in microseconds. The first five are the TCP engine's registers of the same names."""
 
@@ -21,6 +34,7 @@ class Timing:
     link_us: int  # For a PCIe link to come up.
     link_settle_us: int  # From link-up to the first configuration request.
     device_us: int  # For an SSD to end retry status, or to complete an admin command.
+    roce: RoceTiming
 
 
 BOARD = Timing(
@@ -35,7 +49,19 @@ BOARD = Timing(
     link_us=SECOND,
     link_settle_us=100 * MILLISECOND,
     device_us=10 * SECOND,
+    roce=RoceTiming(
+        ack_delay_us=20,
+        rnr_timer=3,
+        cnp_interval_us=50,
+        pace_period_us=16,
+        min_timeout_us=MILLISECOND,
+        max_timeout_us=SECOND,
+        target_ack_delay=8,
+    ),
 )
+
+# The benchmark's hosts answer within microseconds, and its runs last only milliseconds.
+BENCHMARK = replace(BOARD, roce=replace(BOARD.roce, min_timeout_us=200, max_timeout_us=200))
 
 WALL_CLOCK_SIMULATION = replace(
     BOARD,
@@ -48,4 +74,13 @@ WALL_CLOCK_SIMULATION = replace(
     flush_us=5 * SECOND,
     keep_alive_grace_us=5 * SECOND,
     device_us=60 * SECOND,
+    roce=RoceTiming(
+        ack_delay_us=5 * MILLISECOND,
+        rnr_timer=24,  # 41 ms.
+        cnp_interval_us=50 * MILLISECOND,
+        pace_period_us=50 * MILLISECOND,
+        min_timeout_us=4 * SECOND,
+        max_timeout_us=8 * SECOND,
+        target_ack_delay=22,  # 17 s: Linux's rxe may break its own queue pair if it resends.
+    ),
 )

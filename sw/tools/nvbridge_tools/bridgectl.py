@@ -19,7 +19,7 @@ from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE
 from nvbridge_guest.image import GuestError
 
 from . import sim
-from .options import DEFAULT_SOCKET, Json, Transport, format_size, require_built, size_option
+from .options import DEFAULT_SOCKET, Json, Pause, Transport, format_size, require_built, size_option
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 ssd_app = typer.Typer(no_args_is_help=True, help="The SSDs behind the card.")
@@ -29,6 +29,8 @@ app.add_typer(ssd_app, name="ssd")
 app.add_typer(port_app, name="port")
 app.add_typer(subsystem_app, name="subsystem")
 app.add_typer(sim.app, name="sim")
+
+NVME_CLI_TRANSPORTS = {Transport.TCP: "tcp", Transport.ROCE: "rdma"}
 
 Device = Annotated[str, typer.Argument(help="ssdN, an SSD's serial number, or null.")]
 
@@ -77,11 +79,13 @@ def list_ports(context: typer.Context, as_json: Json = False) -> None:
         [
             *(port["index"], "up" if port["link_up"] else "down", port["mac"], port["mtu"]),
             *(address.get(name) for name in ("ip", "vlan", "gateway")),
+            *(port[name] for name in ("pause", "dscp", "priority", "read_depth")),
         ]
         for port in ports
         for address in port["addresses"] or [{}]
     )
-    show(ports, as_json, ["Port", "Link", "MAC", "MTU", "Address", "VLAN", "Gateway"], rows)
+    header = ["Port", "Link", "MAC", "MTU", "Address", "VLAN", "Gateway"]
+    show(ports, as_json, [*header, "Pause", "DSCP", "Priority", "Read depth"], rows)
 
 
 @port_app.command("set")
@@ -94,10 +98,28 @@ def set_port(
     mtu: Annotated[int | None, typer.Option(help="1500 at first.")] = None,
     vlan: Annotated[int | None, typer.Option(help="VLAN ID; 0 for untagged.")] = None,
     gateway: Annotated[str | None, typer.Option(help="Router; 0.0.0.0 for none.")] = None,
+    pause: Annotated[Pause | None, typer.Option(help="Flow control; global at first.")] = None,
+    dscp: Annotated[int | None, typer.Option(help="Of RoCEv2 packets; 0 at first.")] = None,
+    priority: Annotated[
+        int | None, typer.Option(help="VLAN and PFC priority of RoCEv2 packets; 0 at first.")
+    ] = None,
+    read_depth: Annotated[
+        int | None, typer.Option(help="The most RDMA Reads a queue has outstanding; 128 at first.")
+    ] = None,
 ) -> None:
     """Change a port. What is not named stays as it is."""
     rpc.call(
-        context.obj, "port_set", port=port, ips=ip or None, mtu=mtu, vlan=vlan, gateway=gateway
+        context.obj,
+        "port_set",
+        port=port,
+        ips=ip or None,
+        mtu=mtu,
+        vlan=vlan,
+        gateway=gateway,
+        pause=pause,
+        dscp=dscp,
+        priority=priority,
+        read_depth=read_depth,
     )
 
 
@@ -132,12 +154,18 @@ def map_device(
     size: Annotated[int | None, size_option("The slice's size; by default, the rest.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Refuse writes.")] = False,
     port: Annotated[list[int] | None, typer.Option(help="Port 0 by default; repeatable.")] = None,
-    service: Annotated[int, typer.Option(help="The TCP port.")] = DEFAULT_SERVICE,
-    transport: Transport = Transport.TCP,
+    service: Annotated[
+        int, typer.Option(help="The port number that hosts name.")
+    ] = DEFAULT_SERVICE,
+    transport: Annotated[
+        list[Transport] | None, typer.Option(help="tcp and roce by default; repeatable.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Serve an SSD, or a slice of one, as a namespace."""
-    require_built(transport)
+    transports = list(dict.fromkeys(transport or NVME_CLI_TRANSPORTS))
+    for name in transports:
+        require_built(name)
     ports = port or [0]
     namespace = rpc.call(
         context.obj,
@@ -149,7 +177,11 @@ def map_device(
         offset=offset,
         size=size,
         read_only=read_only,
-        listeners=[{"transport": transport, "port": each, "service": service} for each in ports],
+        listeners=[
+            {"transport": name, "port": each, "service": service}
+            for each in ports
+            for name in transports
+        ],
     )
     if as_json:
         print(json.dumps(namespace, indent=2))
@@ -163,7 +195,8 @@ def map_device(
             )
         for address in listing[index]["addresses"]:
             ip = address["ip"].split("/")[0]
-            print(f"nvme connect -t {transport} -a {ip} -s {service} -n {nqn}")
+            for name in transports:
+                print(f"nvme connect -t {NVME_CLI_TRANSPORTS[name]} -a {ip} -s {service} -n {nqn}")
     if namespace["block_size"] != 512:
         print("warning: ESXi may hide a namespace with 4096-byte blocks", file=sys.stderr)
 

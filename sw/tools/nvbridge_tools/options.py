@@ -21,9 +21,15 @@ class Transport(StrEnum):
     IWARP = "iwarp"
 
 
+class Pause(StrEnum):
+    OFF = "off"
+    GLOBAL = "global"
+    PFC = "pfc"
+
+
 def require_built(transport: Transport) -> None:
-    if transport != Transport.TCP:
-        raise BridgeError(f"this bridge has no {transport} transport, only tcp")
+    if transport == Transport.IWARP:
+        raise BridgeError(f"this bridge has no {transport} transport, only tcp and roce")
 
 
 def parse_size(text: str | int) -> int:

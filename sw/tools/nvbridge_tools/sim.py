@@ -16,7 +16,7 @@ from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.errors import BridgeError
 from nvbridge.mapping import NULL_VOLUME, MapRequest, PortRequest
 from nvbridge.service import Service
-from nvbridge.timing import BOARD, MILLISECOND
+from nvbridge.timing import BENCHMARK, MILLISECOND
 from nvbridge_guest.qemu import run_guest
 
 from .options import Json, Transport, require_built, size_option
@@ -163,6 +163,8 @@ def bench(
 ) -> None:
     """Measure the RTL and the daemon against modelled hosts and SSDs, in simulated time."""
     require_built(transport)
+    if digests and transport != Transport.TCP:
+        raise BridgeError("only tcp has digests")
     null = ssd_model == BenchDevice.NULL
     nqns = [BENCH_NQN.format(index) for index in range(subsystems or ssds)]
     if not null and len(nqns) > ssds:
@@ -177,13 +179,14 @@ def bench(
             _card_ends_on_failure(simulation),
             closing(VirtualCardBus(simulation.card_socket)) as bus,
         ):
-            service = Service(bus, BOARD, None, Random(seed))
+            service = Service(bus, BENCHMARK, None, Random(seed))
             service.set_port(PortRequest(port=0, ips=(BRIDGE_ADDRESS,), mtu=mtu))
             for index, nqn in enumerate(nqns):
                 device = NULL_VOLUME.name if null else f"ssd{index}"
                 service.map(MapRequest(device=device, nqn=nqn, any_host=True))
             bus.command(
                 "bench",
+                transport=transport,
                 subsystems=nqns,
                 rw=rw,
                 rwmixread=rwmixread,

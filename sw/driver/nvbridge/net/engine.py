@@ -1,14 +1,12 @@
-"""The hardware that carries an established connection: lookup, path, TCP and NVMe/TCP."""
+"""The hardware that carries an established connection: TCP and NVMe/TCP."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
 from ..registers import Registers
-from ..registers.net import PathLink, PathServices
 from ..timing import Timing
-from .ethernet import mac_words
-from .lookup import LookupTable, Slot
+from .paths import Paths
 from .segment import SEQUENCE_SPACE, Flow
 
 RECEIVE_WINDOW = 512 * 1024
@@ -16,11 +14,6 @@ WINDOW_SCALE = 4
 MIN_MSS = 256
 MAX_BURST_BYTES, MAX_BURST_SEGMENTS = 18_000, 16
 MAX_H2C_DATA = 128 * 1024
-
-
-class _LookupOp(IntEnum):
-    EMPTY = 0
-    INSERT = 1
 
 
 class _TcpOp(IntEnum):
@@ -79,25 +72,10 @@ class Fault:
     header: bytes
 
 
-def _key_words(flow: Flow) -> tuple[int, int, int, int]:
-    return (
-        int(flow.route.remote),
-        int(flow.route.local),
-        PathServices.pack(remote_port=flow.remote_port, local_port=flow.local_port),
-        PathLink.pack(vid=flow.route.vlan, port=flow.route.port),
-    )
-
-
-def _key(flow: Flow) -> bytes:
-    return b"".join(word.to_bytes(4, "little") for word in _key_words(flow))
-
-
 class TcpEngine:
-    def __init__(self, registers: Registers, timing: Timing) -> None:
-        self._net, self._tcp, self._framing = registers.net, registers.tcp, registers.nvme_tcp
-        self._lookup = LookupTable(self._store_slot)
-        self._open: dict[bytes, tuple[int, Flow]] = {}
-        self._staged: Flow | None = None
+    def __init__(self, registers: Registers, paths: Paths, timing: Timing) -> None:
+        self._tcp, self._framing = registers.tcp, registers.nvme_tcp
+        self._paths = paths
         self._tcp.min_rto_us.write(timing.min_rto_us)
         self._tcp.initial_rto_us.write(timing.initial_rto_us)
         self._tcp.max_rto_us.write(timing.max_rto_us)
@@ -106,7 +84,7 @@ class TcpEngine:
         self._tcp.window.write(RECEIVE_WINDOW)
 
     def has_room(self, flow: Flow) -> bool:
-        return self._lookup.has_room(_key(flow))
+        return self._paths.has_room(flow)
 
     def open(self, conn: int, flow: Flow, mac: bytes, stream: Stream, framing: Framing) -> None:
         """Hand a connection to the hardware, which takes its segments from now on."""
@@ -122,15 +100,10 @@ class TcpEngine:
             snd_scale=stream.snd_scale, rcv_scale=stream.rcv_scale, port=flow.route.port
         )
         self._tcp.command.write(conn=conn, op=_TcpOp.OPEN)
-        self._open[_key(flow)] = conn, flow
-        self._lookup.insert(_key(flow))
+        self._paths.insert(conn, flow)
 
     def set_path(self, conn: int, flow: Flow, mac: bytes) -> None:
-        self._stage(flow)
-        high, low = mac_words(mac)
-        self._net.path.mac_high.write(high)
-        self._net.path.mac_low.write(low)
-        self._net.path_command.write(conn=conn)
+        self._paths.store(conn, flow, mac)
 
     def set_framing(self, conn: int, framing: Framing) -> None:
         self._framing.command.write(conn=conn, op=_FramingOp.CHANGE, **vars(framing))
@@ -143,8 +116,7 @@ class TcpEngine:
         """Take a connection back from the hardware, which sends nothing more on it."""
         self._tcp.command.write(conn=conn, op=_TcpOp.CLOSE)
         position = self._loaded_position()
-        self._lookup.remove(_key(flow))
-        del self._open[_key(flow)]
+        self._paths.remove(flow)
         return position
 
     def events(self) -> Iterator[tuple[int, TcpEvent]]:
@@ -164,19 +136,3 @@ class TcpEngine:
             rcv_nxt=self._tcp.stage.rcv_nxt.read(),
             undelivered=self._tcp.state.queued.read(),
         )
-
-    def _stage(self, flow: Flow) -> None:
-        if flow != self._staged:
-            path = self._net.path
-            path.remote_ip.write(int(flow.route.remote))
-            path.local_ip.write(int(flow.route.local))
-            path.services.write(remote_port=flow.remote_port, local_port=flow.local_port)
-            path.link.write(vid=flow.route.vlan, port=flow.route.port)
-            self._staged = flow
-
-    def _store_slot(self, slot: Slot, key: bytes | None) -> None:
-        conn, op = 0, _LookupOp.EMPTY
-        if key:
-            (conn, flow), op = self._open[key], _LookupOp.INSERT
-            self._stage(flow)
-        self._net.lookup_command.write(conn=conn, index=slot.row, bank=slot.bank, op=op)

@@ -29,6 +29,10 @@ class EthernetPorts:
                 slot.link.write(valid=1, vid=port.addresses[index].vlan or 0)
             else:
                 slot.link.write(valid=0)
+        pauses = port.pause != "off"
+        registers.pause.write(
+            honour=pauses, send=pauses, pfc=port.pause == "pfc", roce_priority=port.priority
+        )
         registers.control.write(enable=1, max_frame=port.mtu + Ethernet.size())
 
     def link_up(self, port: int) -> bool:

@@ -30,6 +30,24 @@ class Route(NamedTuple):
     remote: IPv4Address
 
 
+class Marking(NamedTuple):
+    """The class of service of a packet: its IP header's DSCP and ECN, and its VLAN priority."""
+
+    tos: int
+    pcp: int
+
+
+UNMARKED = Marking(0, 0)
+
+
+def ipv4_header(route: Route, protocol: int, payload_bytes: int, tos: int = 0) -> bytes:
+    header = Ipv4(version=4, ihl=Ipv4.size() // 4, tos=tos, df=1, ttl=TTL, protocol=protocol)
+    header.total_length = Ipv4.size() + payload_bytes
+    header.source, header.destination = int(route.local), int(route.remote)
+    header.checksum = inet.checksum(bytes(header))
+    return bytes(header)
+
+
 class _Neighbour(NamedTuple):
     port: int
     vlan: int
@@ -48,12 +66,12 @@ class IpStack:
         self.protocols: dict[int, Callable[[Route, bytes], None]] = {
             inet.IpProtocol.ICMP: self._receive_icmp
         }
-        self.on_neighbour_moved: Callable[[], None] = lambda: None
+        self.on_neighbour_moved: list[Callable[[], None]] = []
         self._ethernet = ethernet
         self._scheduler = scheduler
         self._ports: dict[int, Port] = {}
         self._neighbours: dict[_Neighbour, _Entry] = {}
-        self._resolving: dict[_Neighbour, deque[bytes]] = {}
+        self._resolving: dict[_Neighbour, deque[tuple[bytes, int]]] = {}  # Packets with their PCP.
 
     def configure(self, ports: Iterable[Port]) -> None:
         for port in ports:
@@ -61,8 +79,8 @@ class IpStack:
                 self._ports[port.index] = port
                 self._ethernet.configure(port)
 
-    def mtu(self, route: Route) -> int:
-        return self._ports[route.port].mtu
+    def port(self, route: Route) -> Port:
+        return self._ports[route.port]
 
     def is_routable(self, route: Route) -> bool:
         """Say whether the local address is ours and the peer is on its link or behind a gateway."""
@@ -80,25 +98,24 @@ class IpStack:
             except TruncatedError:
                 self.drops["bad_length"] += 1
 
-    def send(self, route: Route, protocol: int, payload: bytes) -> None:
+    def send(
+        self, route: Route, protocol: int, payload: bytes, marking: Marking = UNMARKED
+    ) -> None:
         """Send a packet, after asking for the next hop's address if need be."""
         hop = self._next_hop(route)
         if hop is None:
             self.drops["no_route"] += 1
             return
-        header = Ipv4(version=4, ihl=Ipv4.size() // 4, df=1, ttl=TTL, protocol=protocol)
-        header.total_length = Ipv4.size() + len(payload)
-        header.source, header.destination = int(route.local), int(route.remote)
-        header.checksum = inet.checksum(bytes(header))
+        packet = ipv4_header(route, protocol, len(payload), marking.tos) + payload
         entry = self._neighbours.get(hop)
         is_fresh = entry and self._scheduler.now_us - entry.heard_us < NEIGHBOUR_FRESH_US
         if not is_fresh and hop not in self._resolving:
             self._resolving[hop] = deque(maxlen=PACKETS_AWAITING_ARP)
             self._scheduler.spawn(self._resolve(hop, route.local))
         if entry:
-            self._send_frame(hop, entry.mac, EtherType.IPV4, bytes(header) + payload)
+            self._send_frame(hop, entry.mac, EtherType.IPV4, packet, marking.pcp)
         else:
-            self._resolving[hop].append(bytes(header) + payload)
+            self._resolving[hop].append((packet, marking.pcp))
 
     def _address(self, route: Route) -> Address | None:
         addresses = self._ports[route.port].addresses if route.port in self._ports else ()
@@ -112,9 +129,11 @@ class IpStack:
         ip = route.remote if route.remote in address.ip.network else address.gateway
         return _Neighbour(route.port, route.vlan, ip) if ip else None
 
-    def _send_frame(self, to: _Neighbour, mac: bytes, ethertype: int, payload: bytes) -> None:
-        if to.vlan:
-            payload = bytes(VlanTag(vid=to.vlan, ethertype=ethertype)) + payload
+    def _send_frame(
+        self, to: _Neighbour, mac: bytes, ethertype: int, payload: bytes, pcp: int = 0
+    ) -> None:
+        if to.vlan or pcp:
+            payload = bytes(VlanTag(pcp=pcp, vid=to.vlan, ethertype=ethertype)) + payload
             ethertype = EtherType.VLAN
         source = self._ports[to.port].mac_bytes
         header = Ethernet(destination=mac, source=source, ethertype=ethertype)
@@ -144,10 +163,11 @@ class IpStack:
         self._neighbours[neighbour] = _Entry(mac, self._scheduler.now_us)
         if len(self._neighbours) > MAX_NEIGHBOURS:
             del self._neighbours[next(iter(self._neighbours))]
-        for packet in self._resolving.pop(neighbour, ()):
-            self._send_frame(neighbour, mac, EtherType.IPV4, packet)
+        for packet, pcp in self._resolving.pop(neighbour, ()):
+            self._send_frame(neighbour, mac, EtherType.IPV4, packet, pcp)
         if old and old.mac != mac:
-            self.on_neighbour_moved()
+            for notify in self.on_neighbour_moved:
+                notify()
 
     def _receive(self, port: int, frame: bytes) -> None:
         ethernet, payload = Ethernet.split(frame)

@@ -29,7 +29,7 @@ class Sender:
 
     def mss(self, flow: Flow) -> int:
         """Return the largest payload that the flow's port can carry."""
-        return self.ip.mtu(flow.route) - Ipv4.size() - Tcp.size()
+        return self.ip.port(flow.route).mtu - Ipv4.size() - Tcp.size()
 
     def send(self, segment: Segment) -> None:
         self.ip.send(segment.flow.route, inet.IpProtocol.TCP, segment.build())

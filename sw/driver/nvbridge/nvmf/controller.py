@@ -50,6 +50,7 @@ class Controller:
         self.identity = identity
         self.cntlid = cntlid
         self.admin = admin
+        self.transport = admin.link.listener.transport  # Of all its queues.
         self.subsystem = subsystem  # As it was at Connect. None: a discovery controller.
         self.depth = depth
         self.kato_ms = kato_ms

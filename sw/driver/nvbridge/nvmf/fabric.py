@@ -40,11 +40,11 @@ class Fabric:
     ) -> None:
         self.controllers: dict[int, Controller] = {}  # Live ones, by controller ID.
         self.pool = Pool(connections, tables.entries)
+        self.max_depth = max_depth
         self._tables = tables
         self._namespaces = namespaces
         self._scheduler = scheduler
         self._timing = timing
-        self._max_depth = max_depth
         self._admin = AdminCommands(namespaces.card_abilities, tables.nsids, self._discovery_log)
         self._config = Config()
         self._generation = 0
@@ -150,7 +150,7 @@ class Fabric:
         subsystem = self._admit(queue, request)
         if request.cntlid != nvme.DYNAMIC_CNTLID:
             raise invalid("cntlid")
-        if not 2 <= request.size <= self._max_depth:
+        if not 2 <= request.size <= self.max_depth:
             raise invalid("sqsize")
         if not self.pool.take(1, request.size):
             raise CommandError(Status.CONNECT_CONTROLLER_BUSY)
@@ -161,7 +161,7 @@ class Fabric:
             cntlid=next(each for each in self._cntlids if each not in self.controllers),
             admin=queue,
             subsystem=subsystem,
-            depth=min(self._max_depth, subsystem.max_queue_depth if subsystem else self._max_depth),
+            depth=min(self.max_depth, subsystem.max_queue_depth if subsystem else self.max_depth),
             kato_ms=request.kato_ms or (0 if subsystem else DISCOVERY_KATO_MS),
         )
         self.controllers[controller.cntlid] = controller
@@ -176,6 +176,8 @@ class Fabric:
         self._admit(queue, request)
         controller = self.controllers.get(request.cntlid)
         if not controller or controller.identity != request.identity:
+            raise invalid("cntlid")
+        if controller.transport != queue.link.listener.transport:
             raise invalid("cntlid")
         if request.qid > controller.queue_count:
             raise invalid("qid")

@@ -27,6 +27,7 @@ FIRMWARE = padded(version("nvmeof-bridge"), IdentifyController.fr.size)
 IN_CAPSULE_BYTES = 4096
 CAPSULE_UNIT_BYTES = 16
 KEEP_ALIVE_GRANULARITY = 10  # In units of 100 ms.
+DATA_BLOCKS = {"tcp": Sgls.TRANSPORT_DATA_BLOCK, "roce": Sgls.KEYED_DATA_BLOCK}
 
 
 def identify(controller: Controller, sqe: bytes, card: Abilities, nsids: int) -> bytes:
@@ -70,7 +71,7 @@ def _controller(controller: Controller, card: Abilities, nsids: int) -> Identify
         lpa=Lpa.EXTENDED_DATA,
         kas=KEEP_ALIVE_GRANULARITY,
         maxcmd=controller.depth,
-        sgls=Sgls.SUPPORTED | Sgls.ADDRESS_AS_OFFSET | Sgls.TRANSPORT_DATA_BLOCK,
+        sgls=Sgls.SUPPORTED | Sgls.ADDRESS_AS_OFFSET | DATA_BLOCKS[controller.transport],
         subnqn=controller.identity.subnqn.encode(),
     )
     if subsystem:

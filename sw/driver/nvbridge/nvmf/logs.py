@@ -2,9 +2,10 @@
 
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from ..config import Config
-from ..wire import nvme, nvme_data
+from ..wire import nvme, nvme_data, roce
 from ..wire.nvme import AdminOpcode, IoOpcode, LogPage, Oncs, Status
 from ..wire.nvme_data import DiscoveryLogEntry, Effects, SmartLog
 from ..wire.struct import padded
@@ -14,6 +15,23 @@ from .identify import FIRMWARE, namespace_list
 
 ADMIN_QUEUE_SIZE = 32  # The least that the specification allows.
 
+
+class _Transport(NamedTuple):
+    trtype: int
+    first_portid: int  # To NVMe, each transport on an Ethernet port is a port of its own.
+    tsas: bytes
+
+
+_ROCE_V2 = nvme_data.RdmaAddressSubtype(
+    qptype=nvme_data.RDMA_QPTYPE_CONNECTED,
+    prtype=nvme_data.RDMA_PRTYPE_ROCE_V2,
+    cms=nvme_data.RDMA_CMS_IP,
+    pkey=roce.DEFAULT_PKEY,
+)
+_TRANSPORTS = {
+    "tcp": _Transport(nvme_data.TRTYPE_TCP, 0, b""),
+    "roce": _Transport(nvme_data.TRTYPE_RDMA, 0x100, bytes(_ROCE_V2)),
+}
 _ADMIN_COMMANDS = (
     *(AdminOpcode.GET_LOG_PAGE, AdminOpcode.IDENTIFY, AdminOpcode.ABORT, AdminOpcode.KEEP_ALIVE),
     *(AdminOpcode.SET_FEATURES, AdminOpcode.GET_FEATURES, AdminOpcode.ASYNC_EVENT_REQUEST),
@@ -33,20 +51,22 @@ def discovery_log(config: Config, hostnqn: str, generation: int) -> bytes:
     """Return an entry for every address at which a host can reach a subsystem."""
     entries = [
         DiscoveryLogEntry(
-            trtype=nvme_data.TRTYPE_TCP,
+            trtype=transport.trtype,
             adrfam=nvme_data.ADRFAM_IPV4,
             subtype=nvme_data.SUBTYPE_NVM,
             treq=nvme_data.TREQ_SQ_FLOW_CONTROL_OPTIONAL,
-            portid=listener.port,
+            portid=transport.first_portid + listener.port,
             cntlid=nvme.DYNAMIC_CNTLID,
             asqsz=ADMIN_QUEUE_SIZE,
             trsvcid=padded(str(listener.service), DiscoveryLogEntry.trsvcid.size),
             subnqn=subsystem.nqn.encode(),
             traddr=padded(str(address.ip.ip), DiscoveryLogEntry.traddr.size),
+            tsas=transport.tsas,
         )
         for subsystem in config.subsystems
         if subsystem.admits(hostnqn)
         for listener in subsystem.listeners
+        for transport in [_TRANSPORTS[listener.transport]]
         if (port := config.port(listener.port))
         for address in port.addresses
     ]

@@ -1,4 +1,4 @@
-"""Ethernet, 802.1Q, ARP, IPv4, ICMP and TCP headers."""
+"""Ethernet, 802.1Q, ARP, IPv4, ICMP, UDP and TCP headers."""
 
 from enum import IntEnum, IntFlag
 
@@ -7,6 +7,7 @@ from .struct import Big, sized, u8, u16, u32
 BROADCAST = b"\xff" * 6
 MIN_FRAME_BYTES = 60  # Without the FCS.
 ARP_ETHERNET = 1
+ECT_0 = 0b10  # The ECN field of a sender that reacts to congestion marks.
 DEFAULT_MSS = 536  # RFC 9293, for a peer that names none.
 MAX_WINDOW_SCALE = 14  # RFC 7323.
 
@@ -25,6 +26,7 @@ class ArpOperation(IntEnum):
 class IpProtocol(IntEnum):
     ICMP = 1
     TCP = 6
+    UDP = 17
 
 
 class IcmpType(IntEnum):
@@ -80,6 +82,11 @@ class Ipv4(Big):
 @sized(4)
 class Icmp(Big):
     _fields_ = (("type", u8), ("code", u8), ("checksum", u16))
+
+
+@sized(8)
+class Udp(Big):
+    _fields_ = (("source_port", u16), ("destination_port", u16), ("length", u16), ("checksum", u16))
 
 
 @sized(20)

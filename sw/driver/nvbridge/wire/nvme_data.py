@@ -31,6 +31,7 @@ class Lpa(IntFlag):
 
 class Sgls(IntFlag):
     SUPPORTED = 1 << 0
+    KEYED_DATA_BLOCK = 1 << 2
     ADDRESS_AS_OFFSET = 1 << 20
     TRANSPORT_DATA_BLOCK = 1 << 21
 
@@ -45,7 +46,8 @@ class NamespaceIdType(IntEnum):
     UUID = 3
 
 
-TRTYPE_TCP = 3
+TRTYPE_RDMA, TRTYPE_TCP = 1, 3
+RDMA_QPTYPE_CONNECTED, RDMA_PRTYPE_ROCE_V2, RDMA_CMS_IP = 1, 4, 1
 ADRFAM_IPV4 = 1
 SUBTYPE_NVM = 2
 TREQ_SQ_FLOW_CONTROL_OPTIONAL = 1 << 2
@@ -121,6 +123,16 @@ class CommandEffectsLog(Little):
 @sized(1024)
 class DiscoveryLogHeader(Little):
     _fields_ = (("genctr", u64), ("numrec", u64), ("recfmt", u16), ("reserved18", u8 * 1006))
+
+
+@sized(256)
+class RdmaAddressSubtype(Little):
+    """The TSAS field of a discovery entry for RDMA."""
+
+    _fields_ = (
+        *(("qptype", u8), ("prtype", u8), ("cms", u8), ("reserved3", u8 * 5)),
+        *(("pkey", u16), ("reserved10", u8 * 246)),
+    )
 
 
 @sized(1024)

@@ -1,0 +1,166 @@
+"""The software half of NVMe over RoCEv2: it accepts queue pairs for the target and ends them."""
+
+import logging
+from random import Random
+
+from .config import MAX_IO_QUEUES, Config, Listener
+from .net.cm import Acceptance, Channel, ConnectionManager, RefusedError
+from .net.ip import IpStack, Marking
+from .net.mad import marking
+from .net.roce_engine import RoceEngine
+from .nvmf.fabric import Fabric
+from .registers.roce import EventHeadCause as Failure
+from .scheduler import Scheduler, Task
+from .timing import Timing
+from .wire.nvme_rdma import AcceptData, RejectData, RejectStatus, RequestData
+from .wire.roce import RejectReason
+
+FAILURES = {
+    Failure.RETRIES: "the host stopped acknowledging",
+    Failure.RNR_RETRIES: "the host had no receive buffer for too long",
+    Failure.REMOTE_INVALID_REQUEST: "the host called a request invalid",
+    Failure.REMOTE_ACCESS: "the host refused access to its memory",
+    Failure.REMOTE_OPERATION: "the host reported an operational error",
+    Failure.BAD_RESPONSE: "the host sent a bad RDMA Read response",
+    Failure.INVALID_REQUEST: "the host sent an invalid request",
+    Failure.ACCESS: "the host sent an RDMA Read, RDMA Write or atomic request",
+}
+
+log = logging.getLogger(__name__)
+
+
+def _refusal(status: RejectStatus, text: str) -> RefusedError:
+    return RefusedError(text, RejectReason.CONSUMER, bytes(RejectData(sts=status)))
+
+
+def check_request_data(data: RequestData, max_depth: int) -> None:
+    """Raise RefusedError unless a queue could be as the host's private data says."""
+    if data.recfmt:
+        raise _refusal(RejectStatus.INVALID_RECFMT, f"its private data has format {data.recfmt}")
+    if data.qid > MAX_IO_QUEUES:
+        raise _refusal(RejectStatus.INVALID_QID, f"no controller has a queue {data.qid}")
+    if not 2 <= data.hsqsize + 1 <= max_depth:
+        text = f"a queue has 2 to {max_depth} entries, not {data.hsqsize + 1}"
+        raise _refusal(RejectStatus.INVALID_HSQSIZE, text)
+    if not data.hrqsize:
+        raise _refusal(RejectStatus.INVALID_HRQSIZE, "it has no room for responses")
+
+
+class Connection:
+    """A queue pair that hardware carries; the controllers' `Link`."""
+
+    conn: int
+
+    def __init__(
+        self, transport: "Transport", channel: Channel, hop: tuple[bytes, Marking]
+    ) -> None:
+        self.channel = channel
+        self.route = channel.pair.route
+        self.hop = hop  # As hardware has it.
+        self.listener = Listener(transport="roce", port=self.route.port, service=channel.service)
+        self.closing = False
+        self.live = True  # In hardware.
+        self._transport = transport
+
+    def __str__(self) -> str:
+        return str(self.channel.pair)
+
+    def heard(self) -> None:
+        self.channel.establish()
+
+    def connected(self, io: bool, flow_control: bool) -> None:
+        self._transport.engine.set_io(self.conn, io)
+
+    def close(self, reason: str) -> None:
+        self._transport.close(self, reason, flush=True)
+
+
+class Transport:
+    def __init__(
+        self,
+        ip: IpStack,
+        scheduler: Scheduler,
+        timing: Timing,
+        engine: RoceEngine,
+        fabric: Fabric,
+        random: Random,
+    ) -> None:
+        self.engine = engine
+        self._ip = ip
+        self._scheduler = scheduler
+        self._flush_us = timing.flush_us
+        self._fabric = fabric
+        self._cm = ConnectionManager(ip, scheduler, timing, random, self._accept)
+        self._live: dict[int, Connection] = {}
+        ip.on_neighbour_moved.append(self._refresh_paths)
+
+    def apply(self, config: Config) -> None:
+        """Listen as configured, and end the connections that a port can no longer carry."""
+        self._cm.services = config.services("roce")
+        for connection in list(self._live.values()):
+            if not self._ip.is_routable(connection.route):
+                self.close(connection, "its address or gateway was removed")
+            elif not self._cm.carries(connection.route, connection.channel.request.mtu):
+                self.close(connection, "the port's MTU was lowered")
+        self._refresh_paths()
+
+    def poll(self) -> None:
+        """End the connections whose queue pairs hardware has given up."""
+        for conn, failure in self.engine.failures():
+            if connection := self._live.get(conn):
+                connection.heard()  # Only the host's packets can have led to this.
+                self.close(connection, FAILURES[failure])
+
+    def close(self, connection: Connection, reason: str | None, flush: bool = False) -> None:
+        """End a connection; with `flush`, once the host has the responses that are on their way."""
+        is_first, connection.closing = not connection.closing, True
+        if is_first and reason:
+            log.warning("closing the connection from %s: %s", connection, reason)
+        if not flush:
+            self._stop_queue_pair(connection)
+        if is_first:
+            self._fabric.stop(connection.conn)
+            self._scheduler.spawn(self._drain(connection))
+
+    def _drain(self, connection: Connection) -> Task[None]:
+        yield from self._scheduler.until(
+            lambda: not (connection.live and self.engine.is_busy(connection.conn)), self._flush_us
+        )
+        self._stop_queue_pair(connection)
+        yield 0  # This may be running inside poll().
+        self.poll()  # No failure of this connection may outlive its number.
+        yield from self._fabric.detach(connection.conn)
+
+    def _stop_queue_pair(self, connection: Connection) -> None:
+        if connection.live:
+            connection.live = False
+            del self._live[connection.conn]
+            self.engine.close(connection.conn, connection.channel.pair)
+            self._cm.disconnect(connection.channel)
+
+    def _accept(self, channel: Channel) -> Acceptance:
+        data = RequestData.parse(bytes(channel.request.private))
+        check_request_data(data, self._fabric.max_depth)
+        port = self._ip.port(channel.pair.route)
+        read_depth = min(channel.request.responder_resources, port.read_depth)
+        if not read_depth:
+            raise _refusal(RejectStatus.INVALID_IRD, "it allows no RDMA Read")
+        mac = self._ip.next_hop_mac(channel.pair.route)
+        assert mac, "the connection manager waits for it"
+        connection = Connection(self, channel, (mac, marking(port)))
+        conn = self._fabric.attach(connection) if self.engine.has_room(channel.pair) else None
+        if conn is None:
+            raise _refusal(RejectStatus.NO_RESOURCES, "every connection is in use")
+        connection.conn = conn
+        self._live[conn] = connection
+        self.engine.open(conn, channel, *connection.hop, read_depth)
+        reply = AcceptData(crqsize=data.hsqsize + 1)
+        return Acceptance(read_depth, bytes(reply), lambda: self.close(connection, None))
+
+    def _refresh_paths(self) -> None:
+        for conn, each in self._live.items():
+            mac = self._ip.next_hop_mac(each.route) or each.hop[0]
+            hop = mac, marking(self._ip.port(each.route))
+            if hop != each.hop:
+                each.hop = hop
+                self.engine.set_path(conn, each.channel.pair, *hop)
