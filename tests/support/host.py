@@ -32,7 +32,21 @@ def _digest(data):
     return crc32c(data).to_bytes(4, "little")
 
 
-class Queue:
+class CommandQueue:
+    """What follows from a transport's `submit` and `wait`."""
+
+    def run(self, request, in_capsule=None):
+        return self.wait(self.submit(request, in_capsule))
+
+    def ok(self, request, in_capsule=None):
+        """Run a command that must succeed."""
+        completion = self.run(request, in_capsule)
+        assert completion.status == nvme.SUCCESS, f"status {completion.status:#x}"
+        assert len(completion.data) == request.length
+        return completion
+
+
+class Queue(CommandQueue):
     """One connection. `digests` is HDGST, DDGST or both."""
 
     def __init__(self, nic, digests=0, *, initialise=True, **tcp):
@@ -76,15 +90,8 @@ class Queue:
             self._handle(*self.read_pdu())
         return self._completions.pop(cid)
 
-    def run(self, request, in_capsule=None):
-        return self.wait(self.submit(request, in_capsule))
-
-    def ok(self, request):
-        """Run a command that must succeed."""
-        completion = self.run(request)
-        assert completion.status == nvme.SUCCESS, f"status {completion.status:#x}"
-        assert len(completion.data) == request.length
-        return completion
+    def close(self):
+        self.tcp.close()
 
     def read_pdu(self):
         """Return the next PDU's type, flags, own header and data."""
@@ -125,16 +132,19 @@ class Controller:
     """An enabled controller. `options` go to every Queue."""
 
     def __init__(self, nic, subnqn, hostnqn=nvme.HOST, *, kato=0, cattr=0, **options):
-        self._nic, self._options = nic, options
+        self.nic, self.options = nic, options
         self._names, self._cattr = (subnqn, hostnqn), cattr
         self._qids = itertools.count(1)
-        self.admin = Queue(nic, **options)
+        self.admin = self.open_queue(0, 32)
         self.cntlid = self.admin.ok(nvme.connect(*self._names, kato=kato, cattr=cattr)).result
         self.admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
 
+    def open_queue(self, qid, size):
+        return Queue(self.nic, **self.options)
+
     def io_queue(self, size=32):
-        queue = Queue(self._nic, **self._options)
         where = {"qid": next(self._qids), "cntlid": self.cntlid}
+        queue = self.open_queue(where["qid"], size)
         queue.ok(nvme.connect(*self._names, **where, size=size, cattr=self._cattr))
         return queue
 
@@ -142,10 +152,10 @@ class Controller:
         return nvme.namespace_ids(self.admin.ok(nvme.identify(0x02)).data)
 
 
-def discover(nic, hostnqn=nvme.HOST, **options):
-    """Return the subsystem, address and service of each entry that a host is shown."""
-    admin = Controller(nic, nvme.DISCOVERY, hostnqn, **options).admin
+def discover(nic, hostnqn=nvme.HOST, controller=Controller, **options):
+    """Return the transport, subsystem, address and service of each entry that a host is shown."""
+    admin = controller(nic, nvme.DISCOVERY, hostnqn, **options).admin
     (count,) = struct.unpack_from("<8xQ", admin.ok(nvme.get_log(0x70, 20)).data)
     log = admin.ok(nvme.get_log(0x70, 1024 * (count + 1))).data
-    admin.tcp.close()
+    admin.close()
     return nvme.discovery_entries(log)

@@ -6,9 +6,12 @@ import socket
 import time
 from ipaddress import IPv4Address
 
+from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, TCP, in4_chksum
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.utils import checksum
+
+from . import cm
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
 PATIENCE_SECONDS = 120  # Only a failing test waits this long.
@@ -48,6 +51,7 @@ class Nic:
         self.link_ip = router or ip
         self.mac = (b"\x06\x00" + IPv4Address(self.link_ip).packed).hex(":")
         self.connections = {}
+        self.queue_pairs = {}  # By QPN, which is also their communication ID.
         self.inbox = []  # Packets that belong to no connection.
         self.lose = lambda packet: False  # Picks received packets to drop.
         self._bridge_mac = None
@@ -67,6 +71,9 @@ class Nic:
             self._bridge_mac = self.expect(lambda p: ARP in p and p[ARP].op == 2)[ARP].hwsrc
         return self._bridge_mac
 
+    def endpoints(self):
+        return [*self.connections.values(), *self.queue_pairs.values()]
+
     def expect(self, matches):
         """Wait for a packet that belongs to no connection, and take it."""
         self.wait(lambda: any(map(matches, self.inbox)))
@@ -79,11 +86,11 @@ class Nic:
             if frame := self.cable.receive():
                 self._take(Ether(frame))
             else:
-                for connection in self.connections.values():
+                for connection in self.endpoints():
                     connection.resend()
 
     def _take(self, packet):
-        vlan = packet[Dot1Q].vlan if Dot1Q in packet else None
+        vlan = (packet[Dot1Q].vlan or None) if Dot1Q in packet else None
         if packet.dst not in (self.mac, BROADCAST) or vlan != self.vlan or self.lose(packet):
             return
         if IP in packet:
@@ -96,6 +103,12 @@ class Nic:
             assert in4_chksum(socket.IPPROTO_TCP, ip, segment) == 0
             if connection := self.connections.get(packet[TCP].dport):
                 connection.take(packet[TCP], segment[4 * packet[TCP].dataofs :])
+                return
+        if BTH in packet:
+            assert cm.has_right_icrc(packet)
+            qpn = packet[BTH].dqpn
+            if pair := self.queue_pairs.get(cm.Mad.parse(packet).ids[1] if qpn == 1 else qpn):
+                pair.take(packet)
                 return
         if ARP in packet and packet[ARP].op == 1 and packet[ARP].pdst == self.link_ip:
             asker = packet[ARP]

@@ -20,6 +20,7 @@ EVENT_LIMIT, INVALID_LOG_PAGE, COMPARE_FAILURE = 0x105, 0x109, 0x285
 CONNECT_FORMAT, CONNECT_BUSY, CONNECT_PARAMETERS, CONNECT_HOST = 0x180, 0x181, 0x182, 0x184
 
 SGL_IN_CAPSULE, SGL_TRANSPORT = 0x01, 0x5A
+TRANSPORTS = {1: "rdma", 3: "tcp"}  # By TRTYPE.
 
 
 class Request(NamedTuple):
@@ -29,13 +30,11 @@ class Request(NamedTuple):
     data: bytes = b""  # To the controller.
     length: int = 0  # From the controller.
 
-    def sqe(self, cid, in_capsule=False):
-        sgl = SGL_IN_CAPSULE if in_capsule else SGL_TRANSPORT
+    def sqe(self, cid, in_capsule=False, sgl=None):
+        kind = SGL_IN_CAPSULE if in_capsule else SGL_TRANSPORT
+        sgl = sgl or struct.pack("<8xI3xB", len(self.data) or self.length, kind)
         dwords = (*self.dwords, *[0] * (6 - len(self.dwords)))
-        length = len(self.data) or self.length
-        return struct.pack(
-            "<BBHI24xI3xB6I", self.opcode, 0x40, cid, self.nsid, length, sgl, *dwords
-        )
+        return struct.pack("<BBHI16x16s6I", self.opcode, 0x40, cid, self.nsid, sgl, *dwords)
 
 
 class Completion(NamedTuple):
@@ -99,10 +98,10 @@ def namespace_ids(data):
 
 
 def discovery_entries(log):
-    """Return each entry's subsystem, address and service."""
+    """Return each entry's transport, subsystem, address and service."""
     (count,) = struct.unpack_from("<8xQ", log)
-    entries = struct.iter_unpack("<32x32s192x256s256s256x", log[1024:][: 1024 * count])
+    entries = struct.iter_unpack("<B31x32s192x256s256s256x", log[1024:][: 1024 * count])
     return [
-        tuple(text.strip(b" \0").decode() for text in (subnqn, traddr, trsvcid))
-        for trsvcid, subnqn, traddr in entries
+        (TRANSPORTS[trtype], *(text.strip(b" \0").decode() for text in (subnqn, traddr, trsvcid)))
+        for trtype, trsvcid, subnqn, traddr in entries
     ]

@@ -1,5 +1,6 @@
 """Ports, addresses, VLANs and gateways; on SSDs with 4096-byte blocks."""
 
+from itertools import product
 from random import Random
 
 import pytest
@@ -42,8 +43,9 @@ def test_a_subsystem_is_served_only_where_it_listens(bridge, nic):
     bridge.map(listeners=[{"service": 4421}])
     bridge.map("ssd1", SUBSYSTEM + "2")
     assert discover(nic, service=8009) == [
-        (SUBSYSTEM, "192.0.2.1", "4421"),
-        (SUBSYSTEM + "2", "192.0.2.1", "4420"),
+        ("tcp", SUBSYSTEM, "192.0.2.1", "4421"),
+        ("tcp", SUBSYSTEM + "2", "192.0.2.1", "4420"),
+        ("rdma", SUBSYSTEM + "2", "192.0.2.1", "4420"),
     ]
     round_trip(nic, service=4421)
     assert Queue(nic).run(nvme.connect(SUBSYSTEM)).status == nvme.CONNECT_PARAMETERS
@@ -60,10 +62,10 @@ def test_a_vlan_on_the_second_port_with_two_addresses(bridge, nic):
     addresses = ("--ip", "198.51.100.1/24", "--ip", "203.0.113.1/24")
     bridge.ctl("port", "set", 1, *addresses, "--vlan", 100, "--mtu", 1500)
     bridge.ctl("map", "ssd0", "--nqn", SUBSYSTEM, "--any-host", "--port", 0, "--port", 1)
-    assert [address for _, address, _ in discover(nic)] == [
-        "192.0.2.1",
-        "198.51.100.1",
-        "203.0.113.1",
+    assert [(transport, address) for transport, _, address, _ in discover(nic)] == [
+        ("tcp", "192.0.2.1"),
+        ("rdma", "192.0.2.1"),
+        *product(("tcp", "rdma"), ("198.51.100.1", "203.0.113.1")),
     ]
     for network in ("198.51.100", "203.0.113"):
         data = round_trip(bridge.nic(f"{network}.2", 1, bridge=f"{network}.1", vlan=100, mtu=1500))

@@ -14,18 +14,6 @@ from support.host import Controller
 noise = Random(1).randbytes
 
 
-def resources(bridge):
-    names = (
-        "read_pages",
-        "write_pages",
-        "daemon_read_pages",
-        "daemon_write_pages",
-        "tags",
-        "entries",
-    )
-    return {n: bridge.read_register(lambda card, n=n: getattr(card.target, n)) for n in names}
-
-
 def identity(nic):
     admin = Controller(nic, SUBSYSTEM).admin
     return admin.ok(nvme.identify(1)).data[4:24], admin.ok(nvme.identify(3, nsid=1)).data[:40]
@@ -40,7 +28,8 @@ def test_ssds_are_listed_in_the_order_of_their_images(bridge):
 
 def test_map_prints_the_line_to_paste_and_unmap_undoes_it(bridge):
     mapped = bridge.ctl("map", "ssd1", "--nqn", SUBSYSTEM, "--to", nvme.HOST, "--size", "4M")
-    assert f"nvme connect -t tcp -a 192.0.2.1 -s 4420 -n {SUBSYSTEM}\n" in mapped.stdout
+    for transport in ("tcp", "rdma"):
+        assert f"nvme connect -t {transport} -a 192.0.2.1 -s 4420 -n {SUBSYSTEM}\n" in mapped.stdout
     row = bridge.ctl("subsystem", "list").stdout.splitlines()[1].split()
     assert (row[:3], row[-1]) == ([SUBSYSTEM, "1", "ssd1"], nvme.HOST)
     assert "192.0.2.1/24" in bridge.ctl("port", "list").stdout
@@ -53,10 +42,11 @@ def test_map_prints_the_line_to_paste_and_unmap_undoes_it(bridge):
     [
         (f"map ssd9 --nqn {SUBSYSTEM} --any-host", "there is no SSD 'ssd9'"),
         (f"map ssd0 --nqn {SUBSYSTEM} --any-host --port 2", "there is no port 2"),
-        (f"map ssd0 --nqn {SUBSYSTEM} --any-host --transport roce", "no roce transport"),
+        (f"map ssd0 --nqn {SUBSYSTEM} --any-host --transport iwarp", "no iwarp transport"),
         (f"map ssd0 --nqn {SUBSYSTEM} --any-host --size lots", "not a size"),
         ("map ssd0 --nqn disk --any-host", "not an NQN"),
         ("unmap ssd0", "ssd0 is not mapped"),
+        ("port set 0 --dscp 64", "dscp: Input should be less than or equal to 63"),
         ("port set 0 --ip 192.0.2.300/24", "not a valid IPv4"),
     ],
 )
@@ -97,8 +87,8 @@ def test_a_host_that_sends_no_keep_alive_loses_every_queue(bridge, nic):
 
 def test_a_reset_in_the_middle_of_transfers_leaks_nothing(bridge, nic):
     bridge.map()
-    bridge.settles(lambda: resources(bridge)["entries"] == 0)
-    at_rest = resources(bridge)
+    bridge.settles(lambda: bridge.resources()["entries"] == 0)
+    at_rest = bridge.resources()
     controller = Controller(nic, SUBSYSTEM)
     controller.admin.submit(nvme.Request(nvme.ASYNC_EVENT))
     io = controller.io_queue()
@@ -107,7 +97,7 @@ def test_a_reset_in_the_middle_of_transfers_leaks_nothing(bridge, nic):
     io.tcp.send(io.capsule(nvme.write(0, noise(4096)))[1][:2000])
     io.read_pdu()
     bridge.unplug()
-    bridge.settles(lambda: resources(bridge) == at_rest)
+    bridge.settles(lambda: bridge.resources() == at_rest)
 
 
 def test_a_second_sim_up_is_refused(bridge):

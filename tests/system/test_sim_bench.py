@@ -11,16 +11,20 @@ def bench(*arguments):
     return json.loads(bridgectl("sim", "bench", "--json", *arguments).stdout)
 
 
-def test_one_seed_gives_one_capture(tmp_path):
+@pytest.mark.parametrize("transport", ["tcp", "roce"])
+def test_one_seed_gives_one_capture(tmp_path, transport):
     def capture(seed):
         path = tmp_path / "capture.pcap"
         light = ("--ssds", 1, "--connections", 1, "--iodepth", 2, "--ios", 10, "--rw", "randrw")
-        assert bench(*light, "--seed", seed, "--pcap", path)["connections_served"] == 1
+        result = bench(*light, "--transport", transport, "--seed", seed, "--pcap", path)
+        assert result["connections_served"] == 1
         return path.read_bytes()
 
     assert capture(5) == capture(5) != capture(6)
 
 
 @pytest.mark.soak
-def test_960_connections_open_and_complete_io():
-    assert bench("--connections", 960, "--iodepth", 2, "--ios", 2000)["connections_served"] == 960
+@pytest.mark.parametrize("transport", ["tcp", "roce"])
+def test_960_connections_open_and_complete_io(transport):
+    many = ("--connections", 960, "--iodepth", 2, "--ios", 2000)
+    assert bench(*many, "--transport", transport)["connections_served"] == 960
