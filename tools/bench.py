@@ -5,13 +5,15 @@ import ctypes
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, TCP
+from scapy.packet import Packet
 from scapy.utils import PcapReader
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,6 +23,8 @@ OUTPUT = ROOT / "build" / "bench"
 PARALLEL_ROWS = 2
 BRIDGE_ADDRESS = "192.0.2.1"
 CAPSULE_RESPONSE = 5
+SEND_ONLY, SEND_ONLY_WITH_INVALIDATE = 0x04, 0x17
+PSNS = 2**24
 CAPTURE_TOLERANCE = 0.01
 
 DEFAULTS = {
@@ -36,6 +40,8 @@ DEFAULTS = {
 }
 READ_TARGET = 2.93e6
 WRITE_TARGET = 2.88e6
+ROCE_READ_TARGET = 2.86e6
+ROCE_WRITE_TARGET = 2.78e6
 
 Result = dict[str, Any]
 
@@ -46,9 +52,10 @@ class Row:
 
     name: str
     flags: dict[str, object]
-    gate: float | None
+    gate: float
     metric: str = "iops"
     goal: float | None = None  # Shown, but not enforced.
+    fair_share: float = 0  # The least that a connection may complete, over the mean.
     quick: bool = False
     check_capture: bool = False
 
@@ -56,15 +63,14 @@ class Row:
 WRITE: dict[str, object] = {"rw": "randwrite"}
 LARGE: dict[str, object] = {"bs": "128k", "iodepth": 8, "ios": 400}
 DIGESTS: dict[str, object] = {"digests": True}
+ROCE: dict[str, object] = {"transport": "roce"}
+SMALL: dict[str, object] = {"bs": "512", "ssd-model": "optane"}
 ALONE: dict[str, object] = {"connections": 1, "ssds": 1, "ssd-model": "null"}
+# A connection's commands come and go in a batch, so its share shows only over several turns.
+MANY: dict[str, object] = {"connections": 960, "iodepth": 16, "ios": 3 * 960 * 16}
 
 ROWS = (
-    Row(
-        "tcp-960-connections",
-        {"connections": 960, "iodepth": 16, "ios": 15360},
-        None,
-        goal=0.97 * READ_TARGET,
-    ),
+    Row("tcp-960-connections", MANY, 0.97 * READ_TARGET, fair_share=0.5),
     Row("tcp-4k-read", {}, READ_TARGET, quick=True, check_capture=True),
     Row("tcp-4k-write", WRITE, WRITE_TARGET, quick=True),
     Row("tcp-128k-read", LARGE, 97, metric="gbps"),
@@ -73,7 +79,15 @@ ROWS = (
     Row("tcp-digest-write", DIGESTS | WRITE, 0.99 * WRITE_TARGET),
     Row("tcp-one-connection-read", ALONE, 0.99 * READ_TARGET),
     Row("tcp-one-connection-write", ALONE | WRITE, 0.99 * WRITE_TARGET),
-    Row("tcp-512-read", {"bs": "512", "ssd-model": "optane"}, 12e6, goal=17e6),
+    Row("tcp-512-read", SMALL, 12e6, goal=17e6),
+    Row("roce-960-connections", ROCE | MANY, 0.97 * ROCE_READ_TARGET, fair_share=0.5),
+    Row("roce-4k-read", ROCE, ROCE_READ_TARGET, quick=True, check_capture=True),
+    Row("roce-4k-write", ROCE | WRITE, ROCE_WRITE_TARGET),
+    Row("roce-128k-read", ROCE | LARGE, 96, metric="gbps"),
+    Row("roce-128k-write", ROCE | LARGE | WRITE, 96, metric="gbps"),
+    Row("roce-one-connection-read", ROCE | ALONE, 0.99 * ROCE_READ_TARGET),
+    Row("roce-one-connection-write", ROCE | ALONE | WRITE, 0.99 * ROCE_WRITE_TARGET),
+    Row("roce-512-read", ROCE | SMALL, 12e6, goal=14e6),
 )
 
 
@@ -109,23 +123,41 @@ class PduStream:
             yield header.type
 
 
-def captured_iops(capture: Path, start_ns: int, end_ns: int) -> float:
-    """Count the response capsules that left the bridge within the window."""
+def tcp_responses(packets: Iterable[Packet]) -> Iterator[Packet]:
+    """Yield the bridge's segments, each once for every response capsule that it completes."""
     streams: dict[tuple[str, int], PduStream] = {}
-    responses = 0
+    for packet in packets:
+        if TCP not in packet:
+            continue
+        ip, tcp = packet[IP], packet[TCP]
+        if tcp.flags.S:
+            streams.setdefault((ip.dst, tcp.dport), PduStream(tcp.seq + 1))
+            continue
+        payload = bytes(tcp.payload)[: ip.len - 4 * (ip.ihl + tcp.dataofs)]
+        for pdu_type in streams[ip.dst, tcp.dport].add(tcp.seq, payload):
+            if pdu_type == CAPSULE_RESPONSE:
+                yield packet
+
+
+def roce_responses(packets: Iterable[Packet]) -> Iterator[Packet]:
+    """Yield the bridge's Sends, each a response capsule, without their retransmissions."""
+    latest: dict[tuple[str, int], int] = {}
+    for packet in packets:
+        if BTH not in packet or packet[BTH].opcode not in (SEND_ONLY, SEND_ONLY_WITH_INVALIDATE):
+            continue
+        queue_pair, psn = (packet[IP].dst, packet[BTH].dqpn), packet[BTH].psn
+        if 0 < (psn - latest.get(queue_pair, psn - 1)) % PSNS < PSNS // 2:
+            latest[queue_pair] = psn
+            yield packet
+
+
+def captured_iops(capture: Path, transport: object, start_ns: int, end_ns: int) -> float:
+    """Count the response capsules that left the bridge within the window."""
+    responses = roce_responses if transport == "roce" else tcp_responses
     with PcapReader(str(capture)) as packets:
-        for packet in packets:
-            if TCP not in packet or packet[IP].src != BRIDGE_ADDRESS:
-                continue
-            ip, tcp = packet[IP], packet[TCP]
-            if tcp.flags.S:
-                streams.setdefault((ip.dst, tcp.dport), PduStream(tcp.seq + 1))
-                continue
-            payload = bytes(tcp.payload)[: ip.len - 4 * (ip.ihl + tcp.dataofs)]
-            types = list(streams[ip.dst, tcp.dport].add(tcp.seq, payload))
-            if start_ns <= packet.time * 10**9 < end_ns:
-                responses += types.count(CAPSULE_RESPONSE)
-    return responses * 1e9 / (end_ns - start_ns)
+        sent = (packet for packet in packets if IP in packet and packet[IP].src == BRIDGE_ADDRESS)
+        count = sum(start_ns <= packet.time * 10**9 < end_ns for packet in responses(sent))
+    return count * 1e9 / (end_ns - start_ns)
 
 
 def run_row(row: Row) -> Result:
@@ -142,7 +174,9 @@ def run_row(row: Row) -> Result:
     result: Result = json.loads(process.stdout)
     if row.check_capture and "error" not in result:
         window = result["window_ns"]
-        result["captured_iops"] = captured_iops(capture, window["start"], window["end"])
+        result["captured_iops"] = captured_iops(
+            capture, flags["transport"], window["start"], window["end"]
+        )
     (OUTPUT / f"{row.name}.json").write_text(json.dumps(result, indent=2) + "\n")
     return result
 
@@ -156,7 +190,9 @@ def shortfall(row: Row, result: Result) -> str | None:
         return f"only {result['connections_served']} of {connections} connections completed I/O"
     if row.check_capture and abs(result["captured_iops"] / result["iops"] - 1) > CAPTURE_TOLERANCE:
         return f"the capture shows {figure(result['captured_iops'], 'iops')}"
-    if row.gate is not None and result[row.metric] < row.gate:
+    if result["slowest_connection_share"] < row.fair_share:
+        return f"a connection got under {row.fair_share:.0%} of the mean"
+    if result[row.metric] < row.gate:
         return f"{1 - result[row.metric] / row.gate:.1%} under its target"
     return None
 
@@ -193,7 +229,7 @@ def select_rows() -> list[Row]:
         default=[],
         help="parts of row names, with spaces or commas between",
     )
-    parser.add_argument("--quick", action="store_true", help="only the 4 KiB read and write rows")
+    parser.add_argument("--quick", action="store_true", help="only three 4 KiB rows")
     arguments = parser.parse_args()
     parts = " ".join(arguments.row).replace(",", " ").split()
     for part in parts:

@@ -3,9 +3,8 @@
 #include <cstdio>
 
 #include "bench/checksum.h"
+#include "model_tests.h"
 #include "test_host.h"
-
-#define EXPECT(condition) ((condition) ? void() : fail("line %d: %s", __LINE__, #condition))
 
 using namespace nvme;
 
@@ -192,7 +191,7 @@ std::function<void()> tampered(std::function<void(CcDescriptor&)> tamper) {
   return write_after([=](TestHost& host) { host.tamper = tamper; });
 }
 
-const std::map<std::string, std::function<void()>> kTests = {
+const Tests kTests = {
     {"enumeration", enumeration},
     {"data_path", data_path},
     {"rates", rates},
@@ -222,8 +221,10 @@ const std::map<std::string, std::function<void()>> kTests = {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2 || !kTests.contains(argv[1])) fail("usage: model_tests NAME");
-  kTests.at(argv[1])();
+  Tests tests = kTests;
+  tests.merge(roce_tests());
+  if (argc != 2 || !tests.contains(argv[1])) fail("usage: model_tests NAME");
+  tests.at(argv[1])();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -1,4 +1,4 @@
-"""The virtual card's PCIe and SSD models: they carry good traffic, and stop on bad."""
+"""The virtual card's PCIe, SSD and RoCEv2 models: they carry good traffic, and stop on bad."""
 
 import subprocess
 from pathlib import Path
@@ -15,7 +15,18 @@ def run():
     return lambda name: subprocess.run([ROOT / PROGRAM, name], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("name", ["enumeration", "data_path", "rates", "checksums"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "enumeration",
+        "data_path",
+        "rates",
+        "checksums",
+        "roce_wire",
+        "requester_recovers",
+        "responder_recovers",
+    ],
+)
 def test_good_traffic(run, name):
     result = run(name)
     assert result.returncode == 0, result.stderr
@@ -35,6 +46,13 @@ def test_good_traffic(run, name):
         ("doorbell", "passes the tail of CQ 1"),
         ("prp_offset", "PRP2 is the second data page"),
         ("no_credit", "wait for cq_np_req"),
+        ("wrong_msn", "the MSN is not"),
+        ("early_ack", "never sent"),
+        ("psn_gap", "a gap in the PSNs"),
+        ("opcode_order", "the opcode is out of order"),
+        ("short_packet", "neither the path MTU"),
+        ("read_depth", "more Reads outstanding"),
+        ("wrong_resume", "the rest of the Read"),
     ],
 )
 def test_a_broken_rule_stops_the_run(run, name, message):

@@ -50,12 +50,12 @@ inline void append(Bytes& to, ByteView bytes) { to.insert(to.end(), bytes.begin(
 inline Bytes copy_of(ByteView bytes) { return {bytes.begin(), bytes.end()}; }
 
 // An integer stored in network byte order, with no alignment.
-template <typename T>
+template <typename T, size_t Size = sizeof(T)>
 class BigEndian {
  public:
   BigEndian() = default;
   BigEndian(T value) {
-    for (size_t i = 0; i < sizeof(T); i++) bytes_[i] = u8(value >> 8 * (sizeof(T) - 1 - i));
+    for (size_t i = 0; i < Size; i++) bytes_[i] = u8(value >> 8 * (Size - 1 - i));
   }
   operator T() const {
     T value = 0;
@@ -64,10 +64,12 @@ class BigEndian {
   }
 
  private:
-  u8 bytes_[sizeof(T)];
+  u8 bytes_[Size];
 };
 using Be16 = BigEndian<u16>;
+using Be24 = BigEndian<u32, 3>;
 using Be32 = BigEndian<u32>;
+using Be64 = BigEndian<u64>;
 
 // A byte FIFO whose contents stay contiguous. push() invalidates views; pop() does not.
 class ByteQueue {

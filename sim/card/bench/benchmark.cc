@@ -2,12 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "bench/nvme_rdma.h"
 #include "bench/nvme_tcp.h"
 
 namespace {
 
 constexpr size_t kMaxConnectionsOpening = 8, kMaxAssociationsOpening = 4;
 constexpr u16 kFirstPort = 32768;
+constexpr u32 kFirstQpn = 0x11, kQpnStride = 0x401;
 constexpr Time kStallWarning = 5 * kMillisecond, kStallLimit = 500 * kMillisecond;
 constexpr size_t kWaitsListed = 8;
 
@@ -37,11 +39,18 @@ Benchmark::Benchmark(Scheduler& scheduler, Mac& mac, BenchSettings settings,
 }
 
 HostQueue& Benchmark::add_queue(unsigned host) {
+  IpAddress address = Network::host_address(host);
+  size_t index = queues_.size();
   // Every other connection starts close enough to the sequence wrap to pass it.
-  u32 initial_sequence = queues_.size() % 2 ? -random_.below(1 << 16) : random_.next();
-  return *queues_.emplace_back(std::make_unique<NvmeTcpQueue>(
-      scheduler_, network_, Network::host_address(host), kFirstPort + queues_.size(),
-      initial_sequence, settings_.digests));
+  auto start = [&](u32 reach) -> u32 { return index % 2 ? -random_.below(reach) : random_.next(); };
+  if (settings_.transport == Transport::kTcp) {
+    return *queues_.emplace_back(std::make_unique<NvmeTcpQueue>(
+        scheduler_, network_, address, kFirstPort + index, start(1 << 16), settings_.digests));
+  }
+  ConnectionManager& manager = managers_.try_emplace(address, network_, address).first->second;
+  u32 starting_psn = start(1 << 8);
+  return *queues_.emplace_back(std::make_unique<NvmeRdmaQueue>(
+      scheduler_, network_, manager, kFirstQpn + index * kQpnStride, starting_psn, random_.next()));
 }
 
 void Benchmark::plan() {
@@ -225,17 +234,18 @@ nlohmann::json Benchmark::result() const {
     total.host_retransmissions += queue->counters().host_retransmissions;
     total.bridge_retransmissions += queue->counters().bridge_retransmissions;
     total.host_timeouts += queue->counters().host_timeouts;
+    total.rnr_naks += queue->counters().rnr_naks;
   }
   nlohmann::json report = meter_.report();
   report.update({
-      {"wire_limit_iops", NvmeTcpQueue::wire_limit(settings_.io_bytes, settings_.read_share,
-                                                   workers_[0].limits.in_capsule_bytes,
-                                                   settings_.mtu, settings_.digests)},
+      {"wire_limit_iops", workers_[0].queue.wire_limit(settings_.io_bytes, settings_.read_share)},
       {"iodepth", workers_[0].depth},
       {"connections_served", std::ranges::count_if(workers_, &Worker::completed)},
       {"retransmissions",
        {{"bridge", total.bridge_retransmissions}, {"hosts", total.host_retransmissions}}},
       {"host_timeouts", total.host_timeouts},
+      {"rnr_naks", total.rnr_naks},
+      {"pauses", network_.pauses()},
       {"frames_lost", network_.frames_lost()},
       {"cycles_per_second", cycles_per_second_},
   });

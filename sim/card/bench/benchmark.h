@@ -7,6 +7,7 @@
 
 #include "bench/controller.h"
 #include "bench/meter.h"
+#include "bench/rdma_cm.h"
 #include "ssd/media.h"
 
 class Benchmark {
@@ -63,6 +64,7 @@ class Benchmark {
   Network network_;
   Meter meter_{settings_};
 
+  std::map<IpAddress, ConnectionManager> managers_;
   std::vector<std::unique_ptr<HostQueue>> queues_;
   std::deque<Association> associations_;
   std::vector<Worker> workers_;

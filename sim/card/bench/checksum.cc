@@ -21,16 +21,16 @@ u64 sum_words(ByteView bytes) {
   return sum;
 }
 
-constexpr std::array<u32, 256> kCrcTable = [] {
-  constexpr u32 kReflectedPolynomial = 0x82f63b78;
+constexpr std::array<u32, 256> crc_table(u32 reflected_polynomial) {
   std::array<u32, 256> table{};
   for (u32 byte = 0; byte < table.size(); byte++) {
     u32 crc = byte;
-    for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? kReflectedPolynomial : 0);
+    for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? reflected_polynomial : 0);
     table[byte] = crc;
   }
   return table;
-}();
+}
+constexpr auto kCrc32cTable = crc_table(0x82f63b78), kCrc32Table = crc_table(0xedb88320);
 
 }  // namespace
 
@@ -47,6 +47,12 @@ u32 crc32c(ByteView bytes) {
     crc = _mm_crc32_u64(crc, load<u64>(bytes));
   }
 #endif
-  for (u8 byte : bytes) crc = crc >> 8 ^ kCrcTable[u8(crc ^ byte)];
+  for (u8 byte : bytes) crc = crc >> 8 ^ kCrc32cTable[u8(crc ^ byte)];
+  return ~crc;
+}
+
+u32 crc32(ByteView bytes, u32 before) {
+  u32 crc = ~before;
+  for (u8 byte : bytes) crc = crc >> 8 ^ kCrc32Table[u8(crc ^ byte)];
   return ~crc;
 }

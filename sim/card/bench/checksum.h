@@ -1,4 +1,4 @@
-// The Internet checksum and CRC32C.
+// The Internet checksum, CRC32C and Ethernet's CRC-32.
 #pragma once
 
 #include "base/base.h"
@@ -8,3 +8,6 @@
 u16 internet_checksum(ByteView bytes, ByteView prefix = {});
 
 u32 crc32c(ByteView bytes);
+
+// `before` is the CRC of the bytes that precede these.
+u32 crc32(ByteView bytes, u32 before = 0);

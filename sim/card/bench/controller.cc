@@ -4,7 +4,7 @@ using namespace nvme;
 
 namespace {
 
-constexpr u32 kAdminSqsize = 31, kAdminInCapsuleBytes = 8192;
+constexpr u32 kAdminSqsize = 31;
 constexpr u32 kPropertySet = 0x00, kConnect = 0x01, kPropertyGet = 0x04;
 constexpr u32 kIoccszUnit = 16;
 
@@ -50,7 +50,7 @@ void Controller::connect_queue(HostQueue& queue, u16 qid, u32 sqsize, std::funct
     if (qid == 0) cntlid_ = u16(completion.dw0);
     done();
   };
-  queue.open(qid, sqsize, qid ? limits_.in_capsule_bytes : kAdminInCapsuleBytes,
+  queue.open({qid, cntlid_, sqsize, limits_.in_capsule_bytes},
              [=, &queue] { queue.submit({command, copy_of(bytes_of(data)), 0, connected}); });
 }
 
@@ -110,6 +110,7 @@ void Controller::take_controller_data(const IdentifyController& id) {
                "ICDOFF %u",
                cntlid_, subnqn_.c_str(), id.cntlid, subnqn.c_str(), id.ioccsz, id.icdoff));
   }
+  if (!admin_.can_use(id.sgls)) admin_.refuse(format("SGLS %#x lacks what we need", id.sgls));
   limits_.in_capsule_bytes = id.ioccsz * kIoccszUnit - sizeof(Command);
   limits_.max_transfer = id.mdts ? kPageSize << std::min<u8>(id.mdts, 32) : ~u64{0};
   if (id.maxcmd) limits_.sqsize = std::min<u32>(limits_.sqsize, id.maxcmd);

@@ -14,17 +14,26 @@ class HostQueue {
     std::function<void(const nvme::Completion&, Bytes read_data)> done = {};
   };
   struct Counters {
-    u64 host_retransmissions = 0, bridge_retransmissions = 0, host_timeouts = 0;
+    u64 host_retransmissions = 0, bridge_retransmissions = 0, host_timeouts = 0, rnr_naks = 0;
+  };
+  struct Parameters {
+    u16 qid, cntlid;
+    u32 sqsize;            // Zero-based, and so also the most commands that may be outstanding.
+    u32 in_capsule_bytes;  // From IOCCSZ, which is for I/O queues only.
   };
 
   virtual ~HostQueue() = default;
 
-  // `sqsize` is zero-based, and so also the most commands that may be outstanding.
-  void open(u16 qid, u32 sqsize, u32 in_capsule_bytes, std::function<void()> ready);
+  void open(Parameters parameters, std::function<void()> ready);
   void submit(Request request);
   // Empty when the queue waits for nothing.
   std::string describe_wait() const;
   [[noreturn]] void refuse(const std::string& problem) const;
+  // Whether Identify's SGLS offers the descriptors that this transport sends.
+  virtual bool can_use(u32 sgls) const = 0;
+  // The most I/Os a second that the wire carries in their busier direction, with full packets and
+  // without acknowledgements.
+  virtual double wire_limit(u32 io_bytes, double read_share) const = 0;
   virtual Counters counters() const = 0;
 
   // Reports payload bytes as they reach the other side, in either direction.
@@ -34,22 +43,34 @@ class HostQueue {
   struct Outstanding {
     Request request;
     Bytes read_data = {};
-    u32 written = 0;  // Bytes of write data handed to the transport.
+    u32 written = 0;    // Bytes of write data handed to the transport.
+    bool held = false;  // Set by a transport: the response does not end it before release().
+    std::optional<nvme::Completion> response = {};
     std::string describe() const;
   };
+  // What follows the address in an SGL descriptor without a key.
+  struct SglTail {
+    u32 length;
+    u8 reserved[3], type;
+  };
+  static constexpr u8 kSglInCapsule = 0x01;
 
   virtual void connect() = 0;
-  virtual void send_command(Outstanding& command, bool in_capsule) = 0;
+  virtual void send_command(Outstanding& command) = 0;
   virtual std::string name() const = 0;
   virtual std::string describe_transport() const = 0;
 
+  const Parameters& parameters() const { return parameters_; }
   void connected();
   Outstanding& find(u16 cid, const char* what);
   void complete(const nvme::Completion& completion);
+  void release(u16 cid);
 
  private:
-  u16 qid_ = 0, next_cid_ = 0;
-  u32 entries_ = 0, in_capsule_bytes_ = 0;
+  void finish(u16 cid);
+
+  Parameters parameters_{};
+  u16 next_cid_ = 0;
   std::function<void()> ready_;
   u64 submitted_ = 0, consumed_ = 0, completed_ = 0;
   std::map<u16, Outstanding> outstanding_;

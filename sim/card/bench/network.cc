@@ -1,13 +1,14 @@
 #include "bench/network.h"
 
 #include "bench/checksum.h"
+#include "bench/roce_wire.h"
 
 namespace {
 
 constexpr u16 kEthertypeIp = 0x0800, kEthertypeArp = 0x0806, kEthertypeControl = 0x8808;
 constexpr u16 kArpRequest = 1, kArpReply = 2;
 constexpr u8 kIpv4NoOptions = 0x45;
-constexpr u16 kDontFragment = 0x4000;
+constexpr MacAddress kPauseAddress{0x01, 0x80, 0xc2, 0x00, 0x00, 0x01};
 constexpr u16 kPauseOpcode = 1;
 constexpr Time kPauseQuantum = 64 * kByteTime;
 
@@ -22,15 +23,6 @@ struct ArpFrame {
   Be32 tpa;
 };
 static_assert(sizeof(ArpFrame) == 42);
-
-struct IpHeader {
-  u8 version_ihl, tos;
-  Be16 total_length, identification, flags_fragment;
-  u8 ttl, protocol;
-  Be16 checksum;
-  Be32 source, destination;
-};
-static_assert(sizeof(IpHeader) == kIpHeaderBytes);
 
 struct Ports {
   Be16 source, destination;
@@ -50,10 +42,6 @@ void require(bool condition, const char* problem, ByteView frame) {
 }
 
 }  // namespace
-
-std::string describe_address(IpAddress a) {
-  return format("%u.%u.%u.%u", a >> 24, u8(a >> 16), u8(a >> 8), u8(a));
-}
 
 Network::Network(Scheduler& scheduler, Mac& mac, unsigned hosts, unsigned mtu, u64 seed)
     : scheduler_(scheduler),
@@ -75,7 +63,7 @@ void Network::resolve(std::function<void()> done) {
   }
 }
 
-void Network::add(Flow& flow) { flows_[{flow.address, flow.protocol, flow.port}] = &flow; }
+void Network::add(Flow& flow) { flows_[{flow.address, flow.protocol, flow.id}] = &flow; }
 
 void Network::wake(Flow& flow) {
   if (flow.queued_ || !flow.has_packet()) return;
@@ -127,7 +115,7 @@ Bytes Network::encapsulate(const Flow& flow, ByteView packet) {
               .total_length = u16(sizeof ip + packet.size()),
               .identification = next_ip_id_++,
               .flags_fragment = kDontFragment,
-              .ttl = 64,
+              .ttl = kTimeToLive,
               .protocol = flow.protocol,
               .checksum = 0,
               .source = flow.address,
@@ -137,6 +125,7 @@ Bytes Network::encapsulate(const Flow& flow, ByteView packet) {
       copy_of(bytes_of(EthernetHeader{*bridge_mac_, host_mac(flow.address), kEthertypeIp}));
   append(frame, bytes_of(ip));
   append(frame, packet);
+  if (flow.protocol == kProtocolUdp) roce::seal(std::span(frame).subspan(sizeof(EthernetHeader)));
   return frame;
 }
 
@@ -194,15 +183,24 @@ void Network::receive_ip(ByteView frame) {
   ByteView padding = frame.subspan(sizeof ethernet + ip.total_length);
   require(std::ranges::all_of(padding, std::logical_not{}), "the padding leaks stale bytes", frame);
 
-  ByteView packet = frame.subspan(sizeof ethernet + sizeof ip, ip.total_length - sizeof ip);
-  auto flow = flows_.find({ip.destination, ip.protocol, load<Ports>(packet).destination});
-  require(flow != flows_.end(), "no connection has this protocol and port", frame);
+  ByteView datagram = frame.subspan(sizeof ethernet, ip.total_length);
+  ByteView packet = datagram.subspan(sizeof ip);
+  u32 id = load<Ports>(packet).destination;
+  if (ip.protocol == kProtocolUdp) {
+    const char* problem = roce::problem_with(datagram);
+    require(!problem, problem, frame);
+    id = load<roce::Bth>(packet, sizeof(roce::UdpHeader)).dest_qp;
+  }
+  auto flow = flows_.find({ip.destination, ip.protocol, id});
+  require(flow != flows_.end(), "no connection has this protocol and port or queue pair", frame);
   flow->second->receive(packet);
 }
 
 void Network::receive_pause(ByteView frame) {
   auto pause = load<PauseFrame>(frame);
   require(pause.opcode == kPauseOpcode, "a MAC control frame other than PAUSE", frame);
+  require(pause.ethernet.destination == kPauseAddress, "wrong MAC address", frame);
+  pauses_++;
   paused_until_ = scheduler_.now() + pause.quanta * kPauseQuantum;
   link_free_.start(0);
 }

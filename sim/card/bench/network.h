@@ -5,33 +5,23 @@
 #include <map>
 #include <optional>
 
+#include "bench/ip.h"
 #include "ethernet/mac.h"
-
-// The bridge broke a protocol rule. This fails the benchmark, but the card carries on.
-struct ProtocolError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-using IpAddress = u32;
-constexpr IpAddress kBridgeAddress = 0xc0000201;  // 192.0.2.1; host N has 192.0.2.(2+N).
-constexpr size_t kIpHeaderBytes = 20;
-std::string describe_address(IpAddress address);
 
 // One connection's end of the link. It builds each packet only when its turn comes.
 class Flow {
  public:
-  Flow(IpAddress address, u8 protocol, u16 port)
-      : address(address), protocol(protocol), port(port) {}
+  Flow(IpAddress address, u8 protocol, u32 id) : address(address), protocol(protocol), id(id) {}
   virtual ~Flow() = default;
 
   virtual bool has_packet() const = 0;
-  // Both deal in IP payloads, which start with a source and a destination port.
+  // Both deal in IP payloads. An ICRC covers the IP header, so the network fills and checks it.
   virtual Bytes next_packet() = 0;
   virtual void receive(ByteView packet) = 0;
 
   const IpAddress address;
   const u8 protocol;
-  const u16 port;
+  const u32 id;  // A TCP port, or over UDP the number of a RoCEv2 queue pair.
 
  private:
   friend class Network;
@@ -54,6 +44,7 @@ class Network {
 
   unsigned mtu() const { return mtu_; }
   u64 frames_lost() const { return frames_lost_; }
+  u64 pauses() const { return pauses_; }
   static IpAddress host_address(unsigned host) { return kBridgeAddress + 1 + host; }
 
  private:
@@ -72,13 +63,13 @@ class Network {
   unsigned mtu_;
   Random random_;
   double loss_ = 0;
-  u64 frames_lost_ = 0;
+  u64 frames_lost_ = 0, pauses_ = 0;
   bool halted_ = false;
 
   std::vector<bool> resolved_;
   std::function<void()> on_resolved_;
   std::optional<MacAddress> bridge_mac_;
-  std::map<std::tuple<IpAddress, u8, u16>, Flow*> flows_;
+  std::map<std::tuple<IpAddress, u8, u32>, Flow*> flows_;
   std::deque<Bytes> arp_frames_;
   std::deque<Flow*> turns_;
   Timer link_free_;

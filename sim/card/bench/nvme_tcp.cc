@@ -9,7 +9,6 @@ struct NvmeTcpQueue::CommonHeader {
 
 namespace {
 
-constexpr u16 kService = 4420;
 constexpr u32 kCommonHeaderBytes = 8, kShortHeaderBytes = 24, kCapsuleHeaderBytes = 72;
 constexpr u32 kIcBytes = 128, kDigestBytes = 4, kMinH2cData = 4096, kMaxPdu = 16 << 20;
 
@@ -41,33 +40,34 @@ struct DataHeader {
   u32 offset, length, reserved;
 };
 
-struct SglTail {
-  u32 length;
-  u8 reserved[3], type;
-};
-constexpr u8 kSglInCapsule = 0x01, kSglTransport = 0x5a;
+constexpr u8 kSglTransport = 0x5a;
+constexpr u32 kSglsSupported = 0b11;
+// Whatever IOCCSZ says, for admin commands and for Connect on any queue.
+constexpr u32 kAdminInCapsuleBytes = 8192;
 
 }  // namespace
 
 NvmeTcpQueue::NvmeTcpQueue(Scheduler& scheduler, Network& network, IpAddress address, u16 port,
                            u32 initial_sequence, bool digests)
     : tcp_(scheduler, network, address, port, kService, initial_sequence),
+      mtu_(network.mtu()),
       digest_bytes_(digests ? kDigestBytes : 0) {
   tcp_.on_open = [this] { send_ic_request(); };
   tcp_.on_data = [this](ByteView bytes) { receive(bytes); };
   tcp_.on_acknowledged = [this](u64 total) { count_acknowledged(total); };
 }
 
-double NvmeTcpQueue::wire_limit(u32 io_bytes, double read_share, u32 in_capsule_bytes, unsigned mtu,
-                                bool digests) {
+bool NvmeTcpQueue::can_use(u32 sgls) const { return sgls & kSglsSupported; }
+
+double NvmeTcpQueue::wire_limit(u32 io_bytes, double read_share) const {
   constexpr unsigned kTcpIpHeaders = 40;
-  double digest = digests ? kDigestBytes : 0, write_share = 1 - read_share;
+  double digest = digest_bytes_, write_share = 1 - read_share;
   double header = kShortHeaderBytes + digest, data = io_bytes + digest;
-  double solicited = io_bytes > in_capsule_bytes ? header : 0;
+  double solicited = io_bytes > parameters().in_capsule_bytes ? header : 0;
   double to_host = header + read_share * (header + data) + write_share * solicited;
   double to_bridge = kCapsuleHeaderBytes + digest + write_share * (solicited + data);
-  double segments = std::max(to_host, to_bridge) / (mtu - kTcpIpHeaders);
-  return kSecond / (segments * wire_time(sizeof(EthernetHeader) + mtu));
+  double segments = std::max(to_host, to_bridge) / (mtu_ - kTcpIpHeaders);
+  return kSecond / (segments * wire_time(sizeof(EthernetHeader) + mtu_));
 }
 
 HostQueue::Counters NvmeTcpQueue::counters() const {
@@ -87,8 +87,11 @@ void NvmeTcpQueue::send_ic_request() {
   tcp_.send(bytes_of(request));
 }
 
-void NvmeTcpQueue::send_command(Outstanding& command, bool in_capsule) {
+void NvmeTcpQueue::send_command(Outstanding& command) {
   Request& request = command.request;
+  bool admin = parameters().qid == 0 || request.command.opcode == nvme::kFabrics;
+  size_t room = admin ? kAdminInCapsuleBytes : parameters().in_capsule_bytes;
+  bool in_capsule = !request.write_data.empty() && request.write_data.size() <= room;
   u32 length = request.read_length + request.write_data.size();
   request.command.prp2 =
       std::bit_cast<u64>(SglTail{length, {}, in_capsule ? kSglInCapsule : kSglTransport});

@@ -9,12 +9,9 @@ class NvmeTcpQueue : public HostQueue {
   NvmeTcpQueue(Scheduler& scheduler, Network& network, IpAddress address, u16 port,
                u32 initial_sequence, bool digests);
 
+  bool can_use(u32 sgls) const override;
+  double wire_limit(u32 io_bytes, double read_share) const override;
   Counters counters() const override;
-
-  // The most I/Os a second that the wire carries in their busier direction, with full segments
-  // and without acknowledgements.
-  static double wire_limit(u32 io_bytes, double read_share, u32 in_capsule_bytes, unsigned mtu,
-                           bool digests);
 
  private:
   struct CommonHeader;
@@ -23,7 +20,7 @@ class NvmeTcpQueue : public HostQueue {
   };
 
   void connect() override { tcp_.open(); }
-  void send_command(Outstanding& command, bool in_capsule) override;
+  void send_command(Outstanding& command) override;
   std::string name() const override { return tcp_.name(); }
   std::string describe_transport() const override;
 
@@ -41,7 +38,7 @@ class NvmeTcpQueue : public HostQueue {
   void receive_r2t(ByteView pdu);
 
   TcpConnection tcp_;
-  u32 digest_bytes_;
+  u32 mtu_, digest_bytes_;
   u32 max_h2c_data_ = 0;  // Zero until the ICResp.
   ByteQueue input_;
   u64 input_offset_ = 0;

@@ -47,8 +47,10 @@ BenchSettings::BenchSettings(const json& command)
           "subsystems must be a list of one or more NQNs");
   names.get_to(subsystems);
 
-  json transport = field(command, "transport");
-  require(transport.is_null() || transport == "tcp", "transport must be tcp");
+  json name = field(command, "transport");
+  require(name.is_null() || name == "tcp" || name == "roce", "transport must be tcp or roce");
+  transport = name == "roce" ? Transport::kRoce : Transport::kTcp;
+  require(!digests || transport == Transport::kTcp, "only tcp has digests");
 
   json rw = field(command, "rw");
   sequential = rw == "read" || rw == "write";

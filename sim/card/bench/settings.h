@@ -5,11 +5,14 @@
 
 #include "base/scheduler.h"
 
+enum class Transport { kTcp, kRoce };
+
 struct BenchSettings {
   // Throws std::invalid_argument, naming the field.
   explicit BenchSettings(const nlohmann::json& command);
 
   std::vector<std::string> subsystems;  // The Nth serves SSD N as namespace 1.
+  Transport transport;
   bool sequential;
   double read_share;
   u32 io_bytes, iodepth, connections, hosts, mtu;

@@ -12,7 +12,6 @@ struct TcpConnection::Header {
 
 namespace {
 
-constexpr u8 kProtocolTcp = 6;
 constexpr size_t kHeaderBytes = 20;
 constexpr u8 kFin = 0x01, kSyn = 0x02, kRst = 0x04, kPsh = 0x08, kAck = 0x10;
 constexpr u8 kOptionEnd = 0, kOptionNop = 1, kOptionMss = 2, kOptionWindowScale = 3;
@@ -133,7 +132,7 @@ Bytes TcpConnection::build_data(u64 sequence, u64 length) {
 
 Bytes TcpConnection::build(u64 sequence, u8 flags, ByteView options, ByteView payload) {
   Header header{};
-  header.source_port = port;
+  header.source_port = id;
   header.destination_port = remote_port_;
   header.sequence = u32(iss_ + sequence);
   header.acknowledgment = flags & kAck ? u32(irs_ + rcv_nxt_) : 0;

@@ -22,7 +22,7 @@ class TcpConnection : public Flow {
   void send(ByteView bytes);
   u64 bytes_queued() const { return end() - 1; }
   const Counters& counters() const { return counters_; }
-  std::string name() const { return format("%s:%u", describe_address(address).c_str(), port); }
+  std::string name() const { return format("%s:%u", describe_address(address).c_str(), id); }
   std::string describe_state() const;
 
   bool has_packet() const override;

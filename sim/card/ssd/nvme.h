@@ -141,7 +141,9 @@ struct IdentifyController {
   u16 maxcmd;
   u32 nn;
   u16 oncs, fuses;
-  u8 fna, vwc, reserved526[242];
+  u8 fna, vwc, reserved526[10];
+  u32 sgls;
+  u8 reserved540[228];
   char subnqn[256];
   u8 reserved1024[768];
   u32 ioccsz, iorcsz;

@@ -1,0 +1,35 @@
+// A host's RoCEv2 reliable connection, as strict as a hardware NIC. It knows nothing of NVMe.
+#pragma once
+
+#include "bench/rc_requester.h"
+#include "bench/rc_responder.h"
+#include "bench/rdma_cm.h"
+
+class QueuePair : public Flow {
+ public:
+  // `starting_psn` is that of the bridge's first request.
+  QueuePair(Scheduler& scheduler, Network& network, ConnectionManager& manager, RdmaUser& user,
+            u32 qpn, u32 starting_psn);
+
+  void open(ByteView private_data);
+  void send(Bytes message);
+  const RcRequester& requester() const { return requester_; }
+  const RcResponder& responder() const { return responder_; }
+  std::string name() const { return format("%s QP %#x", describe_address(address).c_str(), id); }
+  std::string describe_state() const;
+
+  bool has_packet() const override { return requester_.has_packet() || responder_.has_packet(); }
+  Bytes next_packet() override;
+  void receive(ByteView packet) override;
+
+ private:
+  Network& network_;
+  ConnectionManager& manager_;
+  RdmaUser& user_;
+  u32 starting_psn_, path_mtu_;
+  std::optional<u32> remote_qpn_;
+  std::optional<u16> remote_port_;
+  RcRequester requester_;
+  RcResponder responder_;
+  bool requested_last_ = false;
+};
