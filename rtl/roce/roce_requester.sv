@@ -74,7 +74,8 @@ module roce_requester
 
   // LOOK: all that is compared. The first group of flags says which operation this is.
   logic       posts_q, bounces_q, turns_q, answers_q, expires_q, period_over_q, cnp_q, opens_q;
-  logic       ends_q, at_head_q, covers_q, exact_q, lags_q, last_response_q, right_size_q;
+  logic       is_data_q, is_nak_q, ends_q;
+  logic       at_head_q, covers_q, exact_q, lags_q, last_response_q, right_size_q;
   logic       head_is_tail_q, cursor_is_tail_q, cursor_in_head_q, outstanding_q;
   logic       may_send_q, whole_q, sends_first_q;
   logic [4:0] count_q;
@@ -90,7 +91,10 @@ module roce_requester
       automatic packets_t   left = packets_t'(ctx.cursor.end_psn) - packets_t'(ctx.cursor.psn);
       automatic logic [4:0] most = 5'(TurnBytes / 128 >> ctx.options.mtu);
       automatic logic       whole = ctx.cursor.link.is_read || left <= packets_t'(most) + 1'b1;
-      automatic logic       last_response = ctx.head.psn + 1'b1 == ctx.head.end_psn;
+      automatic logic       last_response =
+          packets_t'(ctx.head.psn) + 1'b1 == packets_t'(ctx.head.end_psn);
+      automatic logic       is_tail = op.bytes == transfer_bytes_t'(ctx.head.link.last_bytes);
+      automatic logic       is_full = op.bytes == transfer_bytes_t'(mtu_bytes(ctx.options.mtu));
 
       posts_q       <= op.kind == REQUEST_POST && live;
       bounces_q     <= op.kind == REQUEST_POST && !live;
@@ -101,6 +105,8 @@ module roce_requester
       period_over_q <= op.kind == REQUEST_TIMER && has_passed(ctx.pace.period, now_i);
       cnp_q         <= op.kind == REQUEST_CNP && live;
       opens_q       <= is_command && op.command == COMMAND_OPEN && !live;
+      is_data_q     <= op.kind == REQUEST_DATA;
+      is_nak_q      <= op.kind inside {[REQUEST_SEQUENCE_NAK : REQUEST_FATAL_NAK]};
       ends_q        <= live &&
           (op.kind == REQUEST_FAIL || (is_command && op.command == COMMAND_CLOSE));
 
@@ -109,8 +115,7 @@ module roce_requester
       exact_q          <= op.upto == ctx.head.end_psn && op.kind == REQUEST_ACK;
       lags_q           <= precedes(ctx.cursor.psn, op.upto);
       last_response_q  <= last_response;
-      right_size_q     <= op.bytes == (last_response ? transfer_bytes_t'(ctx.head.link.last_bytes)
-          : transfer_bytes_t'(mtu_bytes(ctx.options.mtu)));
+      right_size_q     <= last_response ? is_tail : is_full;
       head_is_tail_q   <= ctx.head.link.tag == ctx.tail;
       cursor_is_tail_q <= ctx.cursor.link.tag == ctx.tail;
       cursor_in_head_q <= ctx.cursor.valid && ctx.cursor.link.tag == ctx.head.link.tag;
@@ -142,24 +147,22 @@ module roce_requester
   );
 
   // ACT. An answer first retires the Sends that it covers, and then means something of its own.
-  logic sends, passes, judges, is_data, is_nak, places, misfits, misses, advances, retires;
+  logic sends, passes, judges, places, misfits, misses, advances, retires;
   logic times_out, repeats, has_reaction;
 
   assign sends     = turns_q && may_send_q;
-  assign is_data   = op.kind == REQUEST_DATA;
-  assign is_nak    = op.kind inside {[REQUEST_SEQUENCE_NAK : REQUEST_FATAL_NAK]};
   assign passes    = answers_q && covers_q;
   assign judges    = answers_q && !covers_q;
-  assign places    = judges && is_data && ctx.head.link.is_read && at_head_q && right_size_q;
-  assign misfits   = judges && is_data && (!ctx.head.link.is_read || (at_head_q && !right_size_q));
+  assign places    = judges && is_data_q && ctx.head.link.is_read && at_head_q && right_size_q;
+  assign misfits   = judges && is_data_q && (!ctx.head.link.is_read || (at_head_q && !right_size_q));
   // An answer from beyond a Read that is not whole shows that a response was lost.
-  assign misses    = judges && !is_nak && ctx.head.link.is_read && !at_head_q && !ctx.rewound;
+  assign misses    = judges && !is_nak_q && ctx.head.link.is_read && !at_head_q && !ctx.rewound;
   assign advances  = judges && !ctx.head.link.is_read && !at_head_q;
   assign retires   = passes || (places && last_response_q) || flushing_q;
   assign times_out = expires_q && !ctx.waiting && outstanding_q;
 
   assign repeats      = (passes && !exact_q) || (flushing_q && !head_is_tail_q);
-  assign has_reaction = (judges && is_nak) || misfits || misses || times_out || ends_q;
+  assign has_reaction = (judges && is_nak_q) || misfits || misses || times_out || ends_q;
 
   // REACT.
   reaction_e reaction_q;
@@ -280,7 +283,7 @@ module roce_requester
   assign ends_work    = retires || bounces_q;
   assign ends_read    = bounces_q ? op.is_read : ctx.head.link.is_read;
   assign ended_tag    = bounces_q ? op.tag : ctx.head.link.tag;
-  assign judges_frame = is_data && !passes && !flushing_q;
+  assign judges_frame = is_data_q && !passes && !flushing_q;
 
   always_ff @(posedge clk_i) begin
     burst_valid_o     <= acts && (sends || (ends_work && !ends_read));
