@@ -1,0 +1,313 @@
+"""NVMe/TCP against PDUs built from the specification, and against Linux's host and target."""
+
+import itertools
+import random
+import struct
+
+import cocotb
+import pdus
+from cocotb.triggers import ClockCycles
+from nvme_tcp_bench import Bench
+from pdus import CAPSULE_CMD, H2C_DATA, IN_CAPSULE, TRANSPORT, data_header, pdu, sqe
+
+import linux_capture
+from cocotb_runner import run
+
+BOTH = (True, True)
+DIGESTS = list(itertools.product([False, True], repeat=2))
+INVALID_FIELD, SEQUENCE_ERROR, HEADER_DIGEST, OUT_OF_RANGE, LIMIT_EXCEEDED = range(1, 6)
+scenario = cocotb.test(timeout_time=4, timeout_unit="ms")
+
+
+def test_nvme_tcp():
+    run("nvme_tcp", __file__)
+
+
+def capsule(cid, data=b"", digests=BOTH, **wrong):
+    entry = sqe(cid, len(data), IN_CAPSULE) if data else sqe(cid, 4096, TRANSPORT)
+    return pdu(CAPSULE_CMD, entry, data, digests, **wrong)
+
+
+def h2c(r2t, offset, data, digests=BOTH, **wrong):
+    cid, ttag = struct.unpack_from("<HH", r2t, 8)
+    fields = {"cid": cid, "ttag": ttag, "offset": offset, "length": len(data)} | wrong
+    return pdu(H2C_DATA, data_header(**fields), data, digests)
+
+
+def flip(data, at):
+    return data[:at] + bytes([data[at] ^ 0x10]) + data[at:][1:]
+
+
+def commands(bench):
+    """Return (conn, cid, status, in-capsule data) of each command."""
+    return [
+        (cmd.conn, cmd.sqe.cid, cmd.status.sc, bench.inline_data(cmd)) for cmd in bench.cmds.take()
+    ]
+
+
+@scenario
+async def capsules_survive_a_cut_at_every_byte(dut):
+    bench = await Bench.create(dut)
+    await bench.open(1)
+    await bench.open(2)
+    expected = []
+    for cut in range(1, len(capsule(0, bytes(68)))):
+        datas = {conn: random.randbytes(68) for conn in (1, 2)}
+        for part in slice(cut), slice(cut, None):
+            for conn, data in datas.items():
+                bench.deliver(conn, capsule(cut, data)[part])
+        expected += [(conn, cut, 0, data) for conn, data in datas.items()]
+    await bench.settle()
+    assert commands(bench) == expected
+    assert await bench.faults() == []
+
+
+@scenario
+async def interleaved_connections_keep_their_streams_apart(dut):
+    bench = await Bench.create(dut)
+    streams, expected = {}, []
+    for conn, digests in enumerate(DIGESTS):
+        await bench.open(conn, digests)
+        datas = [random.randbytes(size) for size in (0, 4, 0, 0, 60, 64, 4096, 0, 512)]
+        streams[conn] = b"".join(capsule(cid, data, digests) for cid, data in enumerate(datas))
+        expected += [(conn, cid, 0, data) for cid, data in enumerate(datas)]
+    bench.interleave(streams, 200)
+    await bench.settle()
+    assert sorted(commands(bench)) == expected
+    assert sum(each.bytes for each in bench.receipts.take()) == sum(map(len, streams.values()))
+
+
+@scenario
+async def linux_capsules_are_understood(dut):
+    bench = await Bench.create(dut)
+    streams, expected = {}, []
+    for conn, sent in enumerate(linux_capture.pdus(linux_capture.HOST)):
+        await bench.open(conn, io=False)
+        # That target allowed more in-capsule data than we do, and chose the TTAGs.
+        sent = [each for each in sent if each[0] == CAPSULE_CMD and len(each) <= 8192 + 80]
+        streams[conn] = b"".join(sent)
+        expected += [(conn, *struct.unpack_from("<H", each, 10), 0, each[76:-4]) for each in sent]
+    bench.interleave(streams, 1448)
+    await bench.settle()
+    assert len(expected) > 50
+    assert sorted(commands(bench), key=lambda command: command[0]) == expected
+
+
+@scenario
+async def read_replies_equal_those_of_linux_s_target(dut):
+    bench = await Bench.create(dut)
+    await bench.open(3)
+    compared = 0
+    for sent in linux_capture.pdus(linux_capture.TARGET):
+        for first, second in itertools.pairwise(sent):
+            data = first[28:-4]
+            if first[0] == pdus.C2H_DATA and len(data) <= 16384:
+                size = await bench.send(3, 9, second[8:24], data)
+                assert await bench.pull(3, ("NEXT", size), ("ACKED", size)) == first + second
+                compared += 1
+    assert compared > 20
+
+
+@scenario
+async def replies_are_right_at_every_size_and_option(dut):
+    bench = await Bench.create(dut)
+    for conn, (digests, success) in enumerate(itertools.product(DIGESTS, [False, True])):
+        await bench.open(conn, digests, success=success)
+        sizes = [*range(4, 72, 4), 16388, 131072] if conn == 6 else [20, 32768 + 512]
+        for size in sizes:
+            data = random.randbytes(size)
+            total = await bench.send(conn, 5, pdus.cqe(size % 999), data)
+            first = random.randrange(1, total)
+            sent = await bench.pull(conn, ("NEXT", first), ("NEXT", total - first))
+            assert sent == pdus.read_reply(size % 999, data, digests, success)
+            await bench.pull(conn, ("ACKED", total - 1))
+            assert bench.released.take() == []
+            await bench.pull(conn, ("ACKED", 1))
+            assert bench.released.take() == [5]
+
+        total = await bench.send(conn, 6, pdus.cqe(1), random.randbytes(128), zeros=1)
+        total += await bench.queue(bench.fabric.OP_RESPOND, conn, 7, pdus.cqe(2, 0x4080, 2**63))
+        assert await bench.pull(conn, ("NEXT", total), ("ACKED", total)) == (
+            pdus.read_reply(1, bytes(128), digests, success)
+            + pdu(pdus.CAPSULE_RESP, pdus.cqe(2, 0x4080, 2**63), digests=digests)
+        )
+        assert bench.released.take() == [6, 7]
+
+
+@scenario
+@cocotb.parametrize(digested=[True, False])
+async def a_resend_from_every_byte_is_identical(dut, digested):
+    digests = (digested, digested)
+    bench = await Bench.create(dut)
+    await bench.open(1023, digests)
+    datas = [random.randbytes(size) for size in (136, 64)]
+    total = await bench.send(1023, 1, pdus.cqe(1), datas[0])
+    total += await bench.queue(bench.fabric.OP_FETCH, 1023, 2, pdus.cqe(2), 8192)
+    total += await bench.send(1023, 3, pdus.cqe(3), datas[1])
+    stream = await bench.pull(1023, ("RESTART", total))
+    assert stream.startswith(pdus.read_reply(1, datas[0], digests))
+    assert stream.endswith(pdus.read_reply(3, datas[1], digests))
+
+    pulls, expected = [], b""
+    for at in range(total):
+        head, more = (random.randint(1, total - at) for _ in range(2))
+        pulls += [("HEAD", head), ("RESTART", more)]
+        if at + more < total:
+            pulls += [("HEAD", 1), ("NEXT", total - at - more)]
+        expected += stream[at:][:head] + stream[at:][:more]
+        expected += stream[at:][:1] + stream[at + more :] if at + more < total else b""
+        pulls += [("ACKED", 1)]
+    assert await bench.pull(1023, *pulls) == expected
+    assert bench.released.take() == [1, 3]
+
+
+@scenario
+async def solicited_data_lands_at_any_dword(dut):
+    bench = await Bench.create(dut)
+    streams, datas = {}, {}
+    for conn, digests in enumerate(DIGESTS):
+        await bench.open(conn, digests)
+        data = datas[conn] = random.randbytes(9000)
+        r2t = await bench.fetch(conn, conn, 77, len(data))
+        (ttag,) = struct.unpack_from("<H", r2t, 10)
+        assert r2t == pdu(pdus.R2T, data_header(77, ttag, 0, len(data)), digests=digests)
+        cuts = [0, *sorted(random.sample(range(4, 9000, 4), 12)), 9000]
+        parts = (h2c(r2t, at, data[at:end], digests) for at, end in itertools.pairwise(cuts))
+        streams[conn] = capsule(1, digests=digests).join(parts)
+    bench.interleave(streams, 300)
+    await bench.settle()
+    assert sorted((each.tag, each.result) for each in bench.fetched.take()) == [
+        (tag, bench.fabric.FETCH_OK) for tag in datas
+    ]
+    assert {tag: bench.to_ssd[tag][:9000] for tag in datas} == datas
+
+
+@scenario
+async def a_bad_data_digest_or_sgl_fails_only_that_command(dut):
+    bench = await Bench.create(dut)
+    await bench.open(0)
+    r2t = await bench.fetch(0, 4, 9, 128)
+    bench.deliver(0, flip(h2c(r2t, 0, bytes(64)), 40) + h2c(r2t, 64, bytes(64)))
+    cases = [
+        (flip(capsule(0, bytes(64)), 100), 0x22),
+        (flip(capsule(0, bytes(64)), -1), 0x22),
+        (pdu(CAPSULE_CMD, sqe(0, 60, IN_CAPSULE), bytes(64), BOTH), 0x0F),
+        (pdu(CAPSULE_CMD, sqe(0, 64, IN_CAPSULE), b"", BOTH), 0x0F),
+        (pdu(CAPSULE_CMD, sqe(0, 64, IN_CAPSULE, offset=4), bytes(64), BOTH), 0x16),
+        (pdu(CAPSULE_CMD, sqe(0, 64, TRANSPORT), bytes(64), BOTH), 0x11),
+        (pdu(CAPSULE_CMD, sqe(0, 64, 0x40), b"", BOTH), 0x11),
+        (pdu(CAPSULE_CMD, sqe(0, 1 << 24, TRANSPORT), b"", BOTH), 0x02),
+        (pdu(CAPSULE_CMD, sqe(0, 64, TRANSPORT, psdt=0), b"", BOTH), 0x02),
+        (capsule(0, bytes(64)), 0),
+    ]
+    bench.deliver(0, b"".join(sent for sent, _ in cases))
+    await bench.settle()
+    assert [cmd.status.sc for cmd in bench.cmds.take()] == [status for _, status in cases]
+    assert bench.fetched.take() == [{"tag": 4, "result": bench.fabric.FETCH_CORRUPT}]
+    assert await bench.regs.read("data_digest_errors") == 3
+    assert await bench.faults() == []
+
+
+@scenario
+async def a_malformed_pdu_ends_only_its_connection(dut):
+    bench = await Bench.create(dut)
+    await bench.open(99)
+    others = await bench.fetch(99, 99, 5, 64)
+    word = bytes(4)
+    cases = [
+        (lambda _: capsule(0, pdu_type=0x0A), INVALID_FIELD, 0),
+        (lambda _: capsule(0, pdu_type=0), SEQUENCE_ERROR, 0),
+        (lambda _: capsule(0, pdu_type=2), 0, 0),
+        (lambda _: capsule(0, pdu_flags=0), INVALID_FIELD, 1),
+        (lambda _: capsule(0, word, pdu_flags=1), INVALID_FIELD, 1),
+        (lambda _: capsule(0, hlen=24), INVALID_FIELD, 2),
+        (lambda _: capsule(0, word, pdo=80), INVALID_FIELD, 3),
+        (lambda _: capsule(0, plen=8), INVALID_FIELD, 4),
+        (lambda _: capsule(0, bytes(5)), INVALID_FIELD, 4),
+        (lambda _: capsule(0, bytes(4100)), LIMIT_EXCEEDED, 0),
+        (lambda _: capsule(0, word, plen=2**31 + 84), LIMIT_EXCEEDED, 0),
+        (lambda _: flip(capsule(0), 30), HEADER_DIGEST, 0),
+        (lambda _: flip(capsule(0, word), 75), HEADER_DIGEST, 0),
+        (lambda r2t: flip(h2c(r2t, 0, bytes(64)), 25), HEADER_DIGEST, 0),
+        (lambda r2t: h2c(r2t, 0, word, cid=6), INVALID_FIELD, 8),
+        (lambda r2t: h2c(flip(r2t, 11), 0, word), INVALID_FIELD, 10),
+        (lambda _: h2c(others, 0, word), INVALID_FIELD, 10),
+        (lambda r2t: h2c(r2t, 0, word, length=8), INVALID_FIELD, 16),
+        (lambda r2t: h2c(r2t, 4, word), OUT_OF_RANGE, 0),
+        (lambda r2t: h2c(r2t, 0, bytes(68)), OUT_OF_RANGE, 0),
+    ]
+    # One sweep for the broken fetches serves every case.
+    r2ts = []
+    for conn in range(len(cases)):
+        await bench.open(conn)
+        r2ts.append(await bench.fetch(conn, conn, 5, 64))
+    bad = [make(r2t) for (make, *_), r2t in zip(cases, r2ts, strict=True)]
+    for conn, r2t in enumerate(r2ts):
+        bench.deliver(conn, bad[conn] + h2c(r2t, 0, bytes(64)) + capsule(1, word))
+    bench.deliver(99, h2c(others, 0, b"\xaa" * 64))
+    await bench.settle()
+
+    assert await bench.faults() == [
+        (conn, fes, fei, bad[conn][:8]) for conn, (_, fes, fei) in enumerate(cases)
+    ]
+    assert {each.tag: each.result for each in bench.fetched.take()} == {
+        99: bench.fabric.FETCH_OK,
+        **dict.fromkeys(range(len(cases)), bench.fabric.FETCH_BROKEN),
+    }
+    assert list(bench.to_ssd) == [99]
+    returned = bench.cmds.take()
+    assert all(cmd.discard and cmd.has_slot for cmd in returned)
+    assert [cmd.tag for cmd in returned] == list(range(1000, bench.slots[0][0]))
+
+
+@scenario
+async def closing_returns_the_slot_and_the_fetches(dut):
+    bench = await Bench.create(dut)
+    await bench.open(2)
+    await bench.fetch(2, 30, 1, 4096)
+    bench.deliver(2, capsule(0, bytes(512))[:200])
+    bench.deliver(2, b"", closed=1)
+    bench.deliver(2, b"", closed=1)
+    await bench.settle()
+    await bench.fetch(2, 31, 2, 4096)
+    assert [(cmd.tag, cmd.discard) for cmd in bench.cmds.take()] == [(1000, 1)]
+    assert bench.fetched.take() == [
+        {"tag": tag, "result": bench.fabric.FETCH_BROKEN} for tag in (30, 31)
+    ]
+
+    await bench.open(2, io=False)
+    data = random.randbytes(8192)
+    bench.deliver(2, capsule(8, data))
+    await bench.settle()
+    assert commands(bench) == [(2, 8, 0, data)]
+
+
+@scenario
+@cocotb.parametrize(cause=["exhausted", "held"])
+async def in_capsule_data_without_room_is_refused_then_resumed(dut, cause):
+    bench = await Bench.create(dut)
+    await bench.open(1)
+    await bench.open(2)
+    if cause == "held":
+        bench.holds.send(conn=1, hold=1)
+    else:
+        bench.slots[0].clear()
+    await bench.settle()
+    data = random.randbytes(512)
+    stream = capsule(1) + capsule(2, data) + capsule(3)
+    bench.deliver(1, stream[:300])
+    bench.deliver(1, stream[300:], fin=1)
+    bench.deliver(2, capsule(9))
+    await ClockCycles(dut.clk_i, 600)
+    refusal, other = bench.receipts.take()
+    assert (refusal.bytes, refusal.refused, other.conn) == (76 + 8, 1, 2)
+    assert [cmd.sqe.cid for cmd in bench.cmds.take()] == [1, 9]
+
+    bench.holds.send(conn=1, hold=0)
+    bench.slots[0].append(5)
+    await bench.settle()
+    assert [(each.conn, each.reopen) for each in bench.receipts.take()] == [(1, 1)]
+    bench.deliver(1, stream[refusal.bytes :], resume=1, fin=1)
+    await bench.settle()
+    assert commands(bench) == [(1, 2, 0, data), (1, 3, 0, b"")]
+    assert [(each.bytes, each.fin) for each in bench.receipts.take()] == [(len(stream) - 84, 1)]

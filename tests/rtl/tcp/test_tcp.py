@@ -1,0 +1,409 @@
+"""The TCP engine, between a scripted peer and a framer that checks every pull."""
+
+import random
+
+import cocotb
+from cocotb.triggers import ClockCycles
+
+from chunks import chunk_bytes, to_beats
+from cocotb_runner import run
+from registers import Registers
+from streams import Sink, Source, settle, start
+from sv_types import package
+
+MSS = 1000
+ISS, IRS = 2**32 - 1500, 2**32 - 700  # Both streams wrap early in every test.
+WINDOW = 0x80000 >> 4
+EVENT_FIN, EVENT_RESET, EVENT_GAVE_UP = range(3)
+scenario = cocotb.test(timeout_time=4, timeout_unit="ms")
+
+
+def test_tcp():
+    run("tcp", __file__)
+
+
+class Bench:
+    """Sequence numbers are relative to the start of each stream."""
+
+    def __init__(self, dut):
+        net, self.stream = package("net_pkg"), package("byte_stream_pkg")
+        self.dut, self.net = dut, net
+        self.regs = Registers(dut, "tcp_regs")
+        self.rx = Source(dut, "rx_segment", net.rx_segment_t, stall=0.2)
+        self.beats = Source(dut, "rx_beat", net.frame_beat_t, stall=0.2)
+        self.tx = Sink(dut, "tx_segment", net.tx_segment_t, stall=0.2)
+        self.queued = Source(dut, "tx_queued", net.tx_queued_t)
+        self.deliveries = Sink(dut, "delivery", self.stream.delivery_t, stall=0.2)
+        self.chunks = Sink(dut, "chunk", package("bridge_pkg").chunk_t, stall=0.2)
+        self.receipts = Source(dut, "receipt", self.stream.receipt_t, stall=0.2)
+        self.pushes = Source(dut, "push", self.stream.push_t, stall=0.2)
+        self.pulls = Sink(dut, "pull", self.stream.pull_t, stall=0.2)
+        self.now = 2**32 - 100  # So does the clock.
+        self.ports, self.received, self.head, self.cursor = {}, {}, {}, {}
+        self.closed, self.sent, self.pulled = set(), [], []
+        self.room = None  # Bytes that the framer will still take; None for all.
+        self.refusing = False
+        dut.now_us_i.value = self.now
+        for port in range(2):
+            dut.tx_level_i[port].value = 0
+        for task in self._framer_rx(), self._framer_tx(), self._network():
+            cocotb.start_soon(task)
+
+    @classmethod
+    async def create(cls, dut):
+        self = cls(dut)
+        await start(dut, 16)
+        await settle(dut)
+        await self.regs.write("initial_rto_us", 1000)
+        await self.open(7)
+        return self
+
+    async def open(self, conn, port=0):
+        await self.regs.write("stage.snd_una", ISS)
+        await self.regs.write("stage.rcv_nxt", IRS)
+        await self.regs.write("stage.snd_wnd", 1 << 20)
+        await self.regs.write("stage.sizes", mss=MSS, burst=16 * MSS)
+        await self.regs.write("stage.options", snd_scale=7, rcv_scale=4, port=port)
+        await self.regs.write("command", conn=conn, op=1)
+        await settle(self.dut)
+        self.ports[conn], self.received[conn], self.head[conn] = port, b"", 0
+
+    def inject(self, seq=0, ack=0, data=b"", window=8192, conn=7, **flags):
+        offset = random.choice([54, 58, 66, 98])
+        self.rx.send(
+            conn=conn,
+            seq=(IRS + seq) % 2**32,
+            ack=(ISS + ack) % 2**32,
+            flags={"ack": 1} | flags,
+            window=window,
+            payload_offset=offset,
+            payload_bytes=len(data),
+        )
+        self.beats.send(*to_beats(random.randbytes(offset) + data))
+
+    async def peer(self, *args, **kwargs):
+        self.inject(*args, **kwargs)
+        return await self.result()
+
+    async def push(self, size, conn=7):
+        for at in range(0, size, 16384):
+            self.pushes.send(conn=conn, bytes=min(16384, size - at))
+        return await self.result()
+
+    async def wait(self, microseconds):
+        self.now = (self.now + microseconds) % 2**32
+        self.dut.now_us_i.value = self.now
+        return await self.result()
+
+    async def result(self):
+        """Return (seq, length) of each segment sent since the last call."""
+        await settle(self.dut, self.rx, self.beats, self.pushes, self.receipts)
+        await settle(self.dut, self.receipts)
+        self.last, self.sent = self.sent, []
+        spans = [(s.conn, (s.seq - ISS) % 2**32, s.payload_bytes) for s in self.last]
+        named = [(conn, at) for conn, seq, size in spans for at in range(seq, seq + size)]
+        assert named == self.pulled, "the framer was asked for other bytes than the headers name"
+        self.pulled = []
+        return [span[1:] for span in spans]
+
+    def acks(self):
+        return [((s.ack - IRS) % 2**32, s.window) for s in self.last]
+
+    async def state(self, name):
+        await self.regs.write("command", conn=7, op=0)
+        return await self.regs.read(f"state.{name}")
+
+    async def events(self):
+        kinds = []
+        while (head := await self.regs.fields("event_head")).valid:
+            assert head.conn == 7
+            kinds.append(head.kind)
+            await self.regs.write("event_pop", 1)
+        return kinds
+
+    async def _framer_rx(self):
+        while True:
+            delivery, data = await self.deliveries.recv(), b""
+            while not delivery.empty:
+                chunk = await self.chunks.recv()
+                data += chunk_bytes(chunk)
+                if chunk.last:
+                    break
+            if delivery.closed:
+                self.closed.add(delivery.conn)
+            elif delivery.resume or not self.refusing:
+                taken = data[: self.room]
+                self.refusing = taken != data
+                self.received[delivery.conn] += taken
+                fin = delivery.fin and not self.refusing
+                self.receipts.send(
+                    conn=delivery.conn, bytes=len(taken), fin=fin, refused=self.refusing
+                )
+
+    async def _framer_tx(self):
+        while True:
+            pull = await self.pulls.recv()
+            conn = pull.conn
+            assert pull.bytes > 0
+            if pull.kind == self.stream.PULL_ACKED:
+                self.head[conn] += pull.bytes
+                continue
+            at = self.cursor[conn] if pull.kind == self.stream.PULL_NEXT else self.head[conn]
+            assert at >= self.head[conn], "the cursor points at bytes that were freed"
+            self.pulled += [(conn, byte) for byte in range(at, at + pull.bytes)]
+            if pull.kind != self.stream.PULL_HEAD:
+                self.cursor[conn] = at + pull.bytes
+
+    async def _network(self):
+        while True:
+            segment = await self.tx.recv()
+            assert segment.payload_bytes <= MSS
+            self.sent.append(segment)
+            self.queued.send(port=self.ports[segment.conn], payload_bytes=segment.payload_bytes)
+
+
+def full(first, count):
+    return [(first + MSS * index, MSS) for index in range(count)]
+
+
+@scenario
+async def acks_are_delayed_and_ride_on_data(dut):
+    bench = await Bench.create(dut)
+    assert await bench.peer(0, data=bytes(MSS)) == []
+    assert await bench.peer(MSS, data=bytes(MSS)) == [(0, 0)]
+    assert bench.acks() == [(2 * MSS, WINDOW)]
+    assert await bench.peer(2 * MSS, data=bytes(72)) == []
+    assert await bench.wait(39) == []
+    assert await bench.wait(1) == [(0, 0)]
+    assert bench.acks() == [(2 * MSS + 72, WINDOW)]
+
+    await bench.peer(2 * MSS + 72, data=bytes(8))
+    assert await bench.push(24) == [(0, 24)]
+    assert bench.acks() == [(2 * MSS + 80, WINDOW)]
+    assert await bench.wait(45) == []
+
+
+@scenario
+async def overlaps_are_trimmed_and_gaps_dropped(dut):
+    bench = await Bench.create(dut)
+    data = random.randbytes(2000)
+    await bench.peer(0, data=data[:600])
+    for seq, size in (900, 100), (0, 600), (-5000, 10), (1 << 24, 10):
+        assert await bench.peer(seq, data=bytes(size)) == [(0, 0)]
+        assert bench.acks() == [(600, WINDOW)]
+    assert await bench.regs.read("out_of_order") == 1
+    await bench.peer(400, data=data[400:1300])
+    assert bench.acks() == [(1300, WINDOW)]
+    assert bench.received[7] == data[:1300]
+
+
+@scenario
+async def any_order_of_segments_gives_each_connection_its_stream(dut):
+    bench = await Bench.create(dut)
+    streams = {conn: random.randbytes(6000) for conn in (7, 0, 1023)}
+    await bench.open(0)
+    await bench.open(1023, port=1)
+    have = dict.fromkeys(streams, 0)
+    while min(have.values()) < 6000:
+        conn = random.choice(list(streams))
+        seq = max(0, have[conn] + random.randint(-200, 60))
+        data = streams[conn][seq : seq + random.randint(1, 300)]
+        bench.inject(seq, data=data, conn=conn)
+        if seq <= have[conn]:
+            have[conn] = max(have[conn], seq + len(data))
+    await bench.result()
+    assert bench.received == streams
+
+
+@scenario
+async def a_refusal_shuts_the_window_until_there_is_room(dut):
+    bench = await Bench.create(dut)
+    data = random.randbytes(3000)
+    bench.room = 300
+    for seq in range(0, 3000, MSS):
+        bench.inject(seq, data=data[seq : seq + MSS], fin=seq == 2000)
+    await bench.result()
+    assert bench.acks()[-1] == (300, 0)
+    assert await bench.events() == []
+
+    bench.room = None
+    bench.receipts.send(conn=7, reopen=1)
+    await bench.result()
+    assert bench.acks() == [(300, WINDOW)] * 4
+    await bench.peer(0, data=data[:MSS])
+    await bench.peer(MSS, data=data[MSS:], fin=1)
+    assert bench.acks() == [(3001, WINDOW)]
+    assert bench.received[7] == data
+    assert await bench.events() == [EVENT_FIN]
+
+
+@scenario
+async def slow_start_and_the_peers_window_limit_sending(dut):
+    bench = await Bench.create(dut)
+    assert await bench.push(100_000) == full(0, 10)
+    assert await bench.peer(ack=2000) == full(10_000, 4)
+    assert await bench.peer(ack=14_000, window=2560 >> 7) == [*full(14_000, 2), (16_000, 560)]
+    assert await bench.peer(ack=14_500, window=2560 >> 7) == []  # Room for only a sliver.
+    assert await bench.peer(ack=16_560) == [*full(16_560, 26), (42_560, 560)]
+    assert bench.head[7] == 16_560
+
+
+@scenario
+async def acks_for_unsent_or_old_bytes_change_nothing(dut):
+    bench = await Bench.create(dut)
+    await bench.push(3000)
+    await bench.peer(ack=1000)
+    assert await bench.peer(ack=3001) == [(3000, 0)]
+    assert await bench.peer(ack=500, window=0) == []
+    assert await bench.peer(seq=1 << 24, ack=3000) == [(3000, 0)]
+    assert bench.head[7] == 1000
+    assert await bench.push(10) == [(3000, 10)]
+
+
+@scenario
+async def three_duplicates_start_newreno_recovery(dut):
+    bench = await Bench.create(dut)
+    await bench.push(10_000)
+    for _ in range(2):
+        assert await bench.peer() == []
+    assert await bench.peer(data=b"x") == []  # A segment with data is no duplicate.
+    assert await bench.peer(seq=1) == full(0, 1)
+    assert await bench.state("cwnd") == 5000 + 3 * MSS
+    assert await bench.peer(seq=1, ack=4000) == full(4000, 1)
+    assert await bench.peer(seq=1, ack=10_000) == []
+    assert await bench.state("cwnd") == 5000
+
+    assert await bench.push(50_000) == full(10_000, 5)
+    await bench.peer(seq=1, ack=15_000)
+    await bench.peer(seq=1, ack=20_000)
+    assert await bench.state("cwnd") == 6000
+    assert await bench.regs.read("fast_retransmits") == 1
+
+
+@scenario
+async def silence_gets_a_probe_then_time_outs_that_back_off(dut):
+    bench = await Bench.create(dut)
+    await bench.regs.write("max_retries", 3)
+    await bench.regs.write("max_rto_us", 3000)
+    await bench.push(5000)
+    assert await bench.wait(49) == []
+    assert await bench.wait(1) == [(0, 1)]
+    assert await bench.state("cwnd") == 10 * MSS
+    for timeout in 1000, 2000, 3000:
+        assert await bench.wait(timeout - 1) == []
+        assert await bench.wait(1) == full(0, 1)
+    assert await bench.wait(3000) == []
+    assert await bench.events() == [EVENT_GAVE_UP]
+    assert bench.closed == {7}
+    assert bench.head[7] == 5000
+
+
+@scenario
+async def sending_goes_on_from_an_ack_that_passes_the_cursor(dut):
+    bench = await Bench.create(dut)
+    await bench.push(8000)
+    await bench.wait(50)
+    assert await bench.wait(1000) == full(0, 1)
+    assert await bench.peer(ack=3000) == full(3000, 2)
+
+
+@scenario
+async def a_probe_that_finds_a_hole_resends_the_segment(dut):
+    bench = await Bench.create(dut)
+    await bench.push(3000)
+    await bench.peer(ack=2000)
+    assert await bench.wait(50) == [(2000, 1)]
+    assert await bench.peer(ack=2001) == [(2001, 999)]
+
+
+@scenario
+async def the_time_out_follows_rfc_6298(dut):
+    bench = await Bench.create(dut)
+    await bench.regs.write("min_probe_us", 100_000)
+    srtt = rttvar = None
+    for index, rtt in enumerate([800, 400, 1600, 900]):
+        await bench.push(100)
+        await bench.wait(rtt - 1)  # The engine rounds a sample up.
+        await bench.peer(ack=100 * (index + 1))
+        rttvar = rtt / 2 if srtt is None else 0.75 * rttvar + 0.25 * abs(srtt - rtt)
+        srtt = rtt if srtt is None else 0.875 * srtt + 0.125 * rtt
+        assert abs(await bench.state("srtt_us") - srtt) <= 1
+        assert abs(await bench.state("rto_us") - (srtt + 4 * rttvar)) <= 4
+
+
+@scenario
+async def a_zero_window_is_probed_even_if_its_update_is_lost(dut):
+    bench = await Bench.create(dut)
+    await bench.open(8)
+    await bench.peer(window=0)
+    assert await bench.push(2001) == []
+    for delay in 50, 1000, 2000:
+        assert await bench.wait(delay) == [(0, 1)]
+        assert await bench.peer(window=0) == []
+    assert await bench.push(10, conn=8) == [(0, 10)]
+    await bench.peer(ack=10, conn=8)
+    assert await bench.wait(4000) == [(0, 1)]
+    assert await bench.peer(ack=1) == full(1, 2)
+
+
+@scenario
+async def only_an_exact_rst_closes(dut):
+    bench = await Bench.create(dut)
+    await bench.push(500)
+    assert await bench.peer(seq=-1, rst=1) == []
+    assert await bench.peer(seq=1 << 24, rst=1) == []
+    assert await bench.peer(seq=10, rst=1) == [(500, 0)]  # RFC 5961's challenge.
+    assert await bench.peer(seq=10, fin=1) == [(500, 0)]
+    assert await bench.events() == []
+
+    assert await bench.peer(rst=1) == []
+    assert await bench.events() == [EVENT_RESET]
+    assert bench.closed == {7}
+    assert await bench.push(40) == []
+    assert bench.head[7] == 540
+    assert await bench.peer(data=b"late") == []
+    assert bench.received[7] == b""
+
+    await bench.open(7)
+    assert await bench.push(30) == [(0, 30)]
+
+
+@scenario
+async def a_full_port_holds_up_only_its_own_connections(dut):
+    bench = await Bench.create(dut)
+    await bench.open(8, port=1)
+    dut.tx_level_i[0].value = 512
+    bench.pushes.send(conn=7, bytes=100)
+    bench.pushes.send(conn=8, bytes=200)
+    await ClockCycles(dut.clk_i, 200)
+    assert [segment.conn for segment in bench.sent] == [8]
+    dut.tx_level_i[0].value = 0
+    assert await bench.result() == [(0, 200), (0, 100)]
+
+
+@scenario
+async def a_port_is_granted_at_most_one_burst_beyond_its_limit(dut):
+    bench = await Bench.create(dut)
+    await bench.open(8)
+    dut.tx_level_i[0].value = 512
+    bench.tx.stall = 1  # Nothing leaves, so the grants stay pending.
+    for conn in 7, 8:
+        bench.pushes.send(conn=conn, bytes=5000)
+    await ClockCycles(dut.clk_i, 50)
+    dut.tx_level_i[0].value = 500
+    await ClockCycles(dut.clk_i, 100)
+    assert len(bench.pulled) == 5000
+
+
+@scenario
+async def a_connection_on_a_port_that_never_moves_is_given_up(dut):
+    bench = await Bench.create(dut)
+    await bench.regs.write("max_retries", 1)
+    dut.tx_level_i[0].value = 512
+    bench.pushes.send(conn=7, bytes=100)
+    for _ in range(2):
+        await ClockCycles(dut.clk_i, 1200)
+        bench.now = dut.now_us_i.value = (bench.now + 5000) % 2**32
+    await ClockCycles(dut.clk_i, 1200)
+    assert await bench.events() == [EVENT_GAVE_UP]
+    assert bench.head[7] == 100
