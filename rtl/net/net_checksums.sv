@@ -30,7 +30,7 @@ module net_checksums
 
   beat_t                      data_q;
   lane_count_t                skip_q;
-  logic signed [16:0]         left_q;  // Bytes from this beat's start to the end of the IP packet.
+  logic signed [16:0]         left_q;  // Bytes from this beat's end to the end of the IP packet.
   ipv4_header_t               ip_q;
   logic [9:0][15:0]           ip_words;
   logic [BeatBytes/2-1:0][15:0] words_q;
@@ -51,15 +51,16 @@ module net_checksums
         automatic head_t head = parse_head(data_i);
         ip_q   <= head.body.ip;
         skip_q <= ip_offset(is_tagged(head)) + lane_count_t'(IpAddressesOffset);
-        left_q <= 17'(head.body.ip.total_length) + 17'(ip_offset(is_tagged(head)));
+        left_q <= 17'(head.body.ip.total_length) +
+            (17'(ip_offset(is_tagged(head))) - 17'(BeatBytes));
       end
     end
 
     // The addresses come just before the segment, so one range holds most of the pseudo-header.
     if (valid_q[1]) begin
-      automatic lane_mask_t in_packet = left_q[15:6] != '0 ? '1 : lanes_below({1'b0, left_q[5:0]});
-      words_q <=
-          reverse_bytes(keep_lanes(data_q, left_q[16] ? '0 : in_packet & ~lanes_below(skip_q)));
+      automatic lane_mask_t in_packet = !left_q[16] ? '1 :
+          left_q[15:6] == '1 ? lanes_below({1'b0, left_q[5:0]}) : '0;
+      words_q <= reverse_bytes(keep_lanes(data_q, in_packet & ~lanes_below(skip_q)));
     end
     if (valid_q[2]) begin
       for (int i = 0; i < 8; i++) begin
