@@ -54,9 +54,9 @@ module roce
   input  logic         data_valid_i,
   input  beat_t        data_i
 );
-  localparam int FromPacket = 0, FromTimer = 1, FromCommand = 2, ResponderSources = 3;
-  localparam int FromWork = 3, FromFailure = 4, FromTurn = 5;
-  localparam int RequesterSources = FromTurn + EthPorts;
+  localparam int FromPacket = 0, FromTimer = 1, FromCommand = 2, FromFailure = 3;
+  localparam int FromWork = 4, FromTurn = 5;
+  localparam int ResponderSources = FromFailure + 1, RequesterSources = FromTurn + EthPorts;
   localparam int FailureDepth = 8;
 
   time_us_t  now_q;
@@ -99,7 +99,7 @@ module roce
   reply_t              reply;
   event_t              new_failure, failure;
   deadline_t           ack_at;
-  conn_t               command_conn, ack_due_conn;
+  conn_t               command_conn, ack_due_conn, failed_conn;
   command_e            command;
   responder_tally_t    responder_tally;
 
@@ -110,6 +110,9 @@ module roce
   };
   assign to_responder[FromCommand] = '{
     conn: command_conn, kind: RESPOND_COMMAND, command: command, default: '0
+  };
+  assign to_responder[FromFailure] = '{
+    conn: failed_conn, kind: RESPOND_FAILED, command: COMMAND_CLOSE, default: '0
   };
 
   stream_arbiter #(.data_t(responder_op_t), .Inputs(ResponderSources)) u_responder_ops (
@@ -194,6 +197,16 @@ module roce
     .idle_o(engine_idle[Requester])
   );
 
+  // And the other way round. With room for every queue pair, neither side waits for the other.
+  logic [$clog2(Connections):0] failed_level;
+
+  stream_fifo #(.data_t(conn_t), .Depth(Connections), .NeverFull(1)) u_failed (
+    .clk_i, .rst_i,
+    .in_valid_i(event_valid), .in_ready_o(), .in_data_i(new_event.conn),
+    .out_valid_o(to_responder_valid[FromFailure]), .out_ready_i(to_responder_ready[FromFailure]),
+    .out_data_o(failed_conn), .level_o(failed_level)
+  );
+
   deadline_sweep u_send_timers (
     .clk_i, .rst_i, .now_i(now_q),
     .write_i(deadlines_valid), .write_conn_i(burst.conn), .write_timers_i(deadlines),
@@ -232,6 +245,6 @@ module roce
     now_q            <= now_us_i;
     responder_room_q <= verdict_room[Responder] && reply_room && failure_level == '0;
     idle_o <= rx_packet_ready_o && delivery_idle && op_valid == '0 && engine_idle == '1 &&
-        timers_idle == '1 && failure_level == '0 && transmit_idle && !rst_i;
+        timers_idle == '1 && failure_level == '0 && failed_level == '0 && transmit_idle && !rst_i;
   end
 endmodule

@@ -132,6 +132,7 @@ package roce_pkg;
     RESPOND_UNKNOWN,  // Any other request.
     RESPOND_MARK,     // A packet of any kind met congestion.
     RESPOND_TIMER,
+    RESPOND_FAILED,   // The requester has.
     RESPOND_COMMAND
   } responder_op_e;
 

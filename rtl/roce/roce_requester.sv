@@ -154,7 +154,8 @@ module roce_requester
   assign passes    = answers_q && covers_q;
   assign judges    = answers_q && !covers_q;
   assign places    = judges && is_data_q && ctx.head.link.is_read && at_head_q && right_size_q;
-  assign misfits   = judges && is_data_q && (!ctx.head.link.is_read || (at_head_q && !right_size_q));
+  assign misfits   = judges && is_data_q &&
+      (!ctx.head.link.is_read || (at_head_q && !right_size_q));
   // An answer from beyond a Read that is not whole shows that a response was lost.
   assign misses    = judges && !is_nak_q && ctx.head.link.is_read && !at_head_q && !ctx.rewound;
   assign advances  = judges && !ctx.head.link.is_read && !at_head_q;

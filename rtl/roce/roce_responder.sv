@@ -55,7 +55,7 @@ module roce_responder
     logic [2:0]     unacknowledged;  // Messages; the eighth is acknowledged at once.
     deadline_t      ack;
     logic           notified;
-    logic [15:0]    notified_at;
+    time_us_t       notified_at;
   } ctx_t;
 
   typedef enum logic [1:0] {
@@ -112,7 +112,7 @@ module roce_responder
           admitted_q    <= !op.starts || receive_room_i;
           due_q         <= op.kind == RESPOND_TIMER && has_passed(ctx.ack, now_i);
           notifies_q    <= op.kind == RESPOND_MARK && ctx.open &&
-              (!ctx.notified || now_i[15:0] - ctx.notified_at >= settings_i.cnp_interval);
+              (!ctx.notified || now_i - ctx.notified_at >= time_us_t'(settings_i.cnp_interval));
           quiet_q       <= port_quiet_i[ctx.port];
           room_q        <= port_room_i[ctx.port];
           ack_at_q      <= now_i + time_us_t'(settings_i.ack_delay);
@@ -142,7 +142,8 @@ module roce_responder
   assign refuses = expected_q && legal_q && !admitted_q;
   assign fails   = expected_q && !legal_q;
   assign opens   = op.kind == RESPOND_COMMAND && op.command == COMMAND_OPEN && !ctx.open;
-  assign closes  = fails || (op.kind == RESPOND_COMMAND && op.command == COMMAND_CLOSE);
+  assign closes  = fails || (op.kind inside {RESPOND_COMMAND, RESPOND_FAILED} &&
+      op.command == COMMAND_CLOSE);
   assign naks    = room_q && (refuses || fails || (ahead_q && !ctx.nak_sent));
   assign owes    = (takes || duplicate_q) && (op.ends || op.ack_req);
   // A sender that asks in the middle of a message, or asks again, may be waiting for the answer.
@@ -168,7 +169,7 @@ module roce_responder
       if (due_q || (owes && !ctx.ack.armed)) ctx_d.ack = '{armed: 1'b1, at: ack_at_q};
       if (acks) {ctx_d.unacknowledged, ctx_d.ack.armed} = '0;
       if (naks) ctx_d.nak_sent = 1'b1;
-      if (notifies_q && room_q) {ctx_d.notified, ctx_d.notified_at} = {1'b1, now_i[15:0]};
+      if (notifies_q && room_q) {ctx_d.notified, ctx_d.notified_at} = {1'b1, now_i};
       if (closes) {ctx_d.open, ctx_d.in_message, ctx_d.ack.armed} = '0;
       if (opens) begin
         ctx_d = '{
