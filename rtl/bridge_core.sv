@@ -12,6 +12,8 @@ module bridge_core
 
   // MAC streams, without FCS. Only a last beat may be partial. A sent frame has no gaps.
   input  logic       eth_link_up_i [EthPorts],
+  output logic       eth_fec_o     [EthPorts],
+  input  logic       eth_fec_lock_i[EthPorts],
   input  logic       eth_rx_valid_i[EthPorts],
   input  beat_t      eth_rx_data_i [EthPorts],
   input  lane_mask_t eth_rx_keep_i [EthPorts],
@@ -54,7 +56,7 @@ module bridge_core
   mgmt u_mgmt (
     .clk_i, .rst_i, .now_us_i, .axil_i, .axil_o, .irq_o,
     .reg_req_o(reg_req), .reg_rsp_i(reg_rsp), .irqs_i(irqs), .hush_o(hush), .core_rst_o(rst),
-    .idle_o(idle[BLOCK_MGMT])
+    .fec_enable_o(eth_fec_o), .fec_locked_i(eth_fec_lock_i), .idle_o(idle[BLOCK_MGMT])
   );
 
   logic        rx_segment_valid, rx_segment_ready, rx_beat_valid, rx_beat_ready;
@@ -261,9 +263,11 @@ module bridge_core
   backend_pkg::completion_t complete;
   page_pkg::buffer_req_t    buffer_req;
   page_pkg::buffer_rsp_t    buffer_rsp;
+  meter_pkg::ending_t       ending;
 
   target u_target (
-    .clk_i, .rst_i(rst), .reg_req_i(reg_req[BLOCK_TARGET]), .reg_rsp_o(reg_rsp[BLOCK_TARGET]),
+    .clk_i, .rst_i(rst), .now_us_i,
+    .reg_req_i(reg_req[BLOCK_TARGET]), .reg_rsp_o(reg_rsp[BLOCK_TARGET]),
     .irq_o(irqs.target), .idle_o(idle[BLOCK_TARGET]),
     .cmd_valid_i(cmd_valid), .cmd_ready_o(cmd_ready), .cmd_i(cmd),
     .slot_offer_o(slot_offer), .slot_take_i(slot_take),
@@ -273,7 +277,13 @@ module bridge_core
     .released_valid_i(released_valid), .released_ready_o(released_ready), .released_i(released),
     .submit_valid_o(submit_valid), .submit_ready_i(submit_ready), .submit_o(submit),
     .complete_valid_i(complete_valid), .complete_ready_o(complete_ready), .complete_i(complete),
-    .buffer_req_o(buffer_req), .buffer_rsp_i(buffer_rsp)
+    .buffer_req_o(buffer_req), .buffer_rsp_i(buffer_rsp), .ending_o(ending)
+  );
+
+  meter u_meter (
+    .clk_i, .rst_i(rst), .now_us_i,
+    .reg_req_i(reg_req[BLOCK_METER]), .reg_rsp_o(reg_rsp[BLOCK_METER]), .idle_o(idle[BLOCK_METER]),
+    .ending_i(ending)
   );
 
   buffer u_buffer (

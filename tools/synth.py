@@ -20,7 +20,7 @@ from rtl_sources import ROOT, sources_for
 CORE = "bridge_core"
 CORE_BLOCKS = (
     *("net", "tcp", "nvme_tcp", "roce", "nvme_rdma", "fabric_mux", "fabric_buffer_mux"),
-    *("target", "buffer", "ssd", "pcie", "mgmt"),
+    *("target", "meter", "buffer", "ssd", "pcie", "mgmt"),
 )
 BLOCKS = (*CORE_BLOCKS, "usp_root_port_adapter")
 BUDGET = {"luts": 200_000, "bram36": 600, "uram": 400, "logic_levels": 8}

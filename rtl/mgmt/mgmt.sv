@@ -19,6 +19,9 @@ module mgmt
   output logic      hush_o,  // Start no more frames: a reset is coming.
   output logic      core_rst_o,
 
+  output logic      fec_enable_o[EthPorts],
+  input  logic      fec_locked_i[EthPorts],
+
   output logic      idle_o
 );
   // Long enough for the largest frame to leave a 25 Gb/s port.
@@ -49,6 +52,10 @@ module mgmt
   for (genvar i = 1; i < Blocks; i++) begin : g_block
     assign reg_req_o[i] = requests[i];
     assign responses[i] = reg_rsp_i[i];
+  end
+
+  for (genvar p = 0; p < EthPorts; p++) begin : g_port
+    assign fec_enable_o[p] = regs.fec[p].enable.value;
   end
 
   assign ready = int'(since_reset_q) == ClearCycles;
@@ -85,5 +92,6 @@ module mgmt
     status.irq_status.target.next        = irqs_q.target;
     status.irq_status.ssd.next           = irqs_q.ssd;
     status.irq_status.roce.next          = irqs_q.roce;
+    for (int p = 0; p < EthPorts; p++) status.fec[p].locked.next = fec_locked_i[p];
   end
 endmodule

@@ -10,10 +10,11 @@ package mgmt_pkg;
     BLOCK_SSD,
     BLOCK_PCIE,
     BLOCK_ROCE,
-    BLOCK_NVME_RDMA
+    BLOCK_NVME_RDMA,
+    BLOCK_METER
   } block_e;
 
-  localparam int Blocks = int'(BLOCK_NVME_RDMA) + 1;
+  localparam int Blocks = int'(BLOCK_METER) + 1;
 
   localparam logic [1:0] RespOkay = 2'b00;
   localparam logic [1:0] RespSlverr = 2'b10;

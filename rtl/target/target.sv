@@ -9,6 +9,7 @@ module target
 (
   input  logic        clk_i,
   input  logic        rst_i,
+  input  time_us_t    now_us_i,
 
   input  reg_req_t    reg_req_i,
   output reg_rsp_t    reg_rsp_o,
@@ -45,7 +46,9 @@ module target
   input  completion_t complete_i,
 
   output buffer_req_t buffer_req_o,
-  input  buffer_rsp_t buffer_rsp_i
+  input  buffer_rsp_t buffer_rsp_i,
+
+  output meter_pkg::ending_t ending_o
 );
   // Places in the ports that several stages share.
   localparam int Mailbox = 0;
@@ -156,7 +159,7 @@ module target
   );
 
   target_admit u_admit (
-    .clk_i, .rst_i, .idle_o(admit_idle),
+    .clk_i, .rst_i, .idle_o(admit_idle), .now_us_i,
     .in_valid_i(arrival_valid), .in_ready_o(arrival_ready), .in_i(arrival),
     .arrive_valid_o(arrive_valid), .arrive_ready_i(arrive_ready), .arrive_conn_o(arrive_conn),
     .arrive_kind_o(arrive_kind), .arrive_usage_o(arrive_usage),
@@ -231,7 +234,8 @@ module target
     .submit_valid_o(ready_valid), .submit_ready_i(ready_ready),
     .completed_valid_o(completed_valid), .completed_ready_i(completed_ready),
     .ssd_credit_valid_o(ssd_credit_valid), .ssd_credit_ready_i(ssd_credit_ready),
-    .mail_valid_o(mail_valid), .mail_o(mail), .ranges_valid_o(ranges_valid), .end_o(ended)
+    .mail_valid_o(mail_valid), .mail_o(mail), .ranges_valid_o(ranges_valid), .end_o(ended),
+    .ending_o
   );
 
   target_submitter u_submitter (

@@ -9,6 +9,7 @@ module target_admit
   input  logic          clk_i,
   input  logic          rst_i,
   output logic          idle_o,
+  input  time_us_t      now_us_i,
 
   input  logic          in_valid_i,
   output logic          in_ready_o,
@@ -40,6 +41,7 @@ module target_admit
 );
   logic            busy_q, judged_q, judged, keep, entry_valid, finish;
   arrival_t        in_q;
+  time_us_t        arrived_q;
   status_t         status;
   route_e          route;
   share_e          share;
@@ -69,6 +71,7 @@ module target_admit
         length: length,
         sqe: in_q.cmd.sqe
     };
+    if (arrive_usage_o.mapped) store_command_o.sqe.cdw2 = arrived_q;
     if (route inside {ROUTE_IO, ROUTE_DSM}) begin
       {store_command_o.sqe.cdw15, store_command_o.sqe.cdw14} = 64'(slba);
       store_command_o.sqe.mptr = 64'(in_q.ns.size);
@@ -76,7 +79,10 @@ module target_admit
   end
 
   always_ff @(posedge clk_i) begin
-    if (in_valid_i && !busy_q) in_q <= in_i;
+    if (in_valid_i && !busy_q) begin
+      in_q      <= in_i;
+      arrived_q <= now_us_i;
+    end
     if (store_o) begin
       slotted_o     <= '{entry: store_entry_o, tag: in_q.cmd.tag};
       ticket_conn_o <= in_q.cmd.conn;

@@ -74,7 +74,13 @@ module target_launcher
       },
       entry: chosen_q.entry,
       route: command_o.route,
-      usage: command_o.usage
+      usage: command_o.usage,
+      sample: '{
+          kind: command_o.sqe.opc == OpcRead ? meter_pkg::KIND_READ
+                : command_o.sqe.opc == OpcWrite ? meter_pkg::KIND_WRITE : meter_pkg::KIND_OTHER,
+          bytes: command_o.length,
+          arrived: meter_pkg::stamp_us_t'(command_o.sqe.cdw2)
+      }
   };
 
   assign return_path_o = '{

@@ -177,6 +177,7 @@ package target_pkg;
 
   // The contents of a queue entry. For I/O, cdw15 and cdw14 of `sqe` are replaced with the first
   // block on the SSD. For Dataset Management that is the slice's offset, and mptr is its size.
+  // With usage.mapped, cdw2 is the time of arrival.
   typedef struct packed {
     conn_t           conn;
     logic            accepted;  // Otherwise it only brings a slot back.
@@ -221,10 +222,11 @@ package target_pkg;
   } holding_t;
 
   typedef struct packed {
-    holding_t holding;
-    entry_t   entry;
-    route_e   route;
-    usage_t   usage;
+    holding_t           holding;
+    entry_t             entry;
+    route_e             route;
+    usage_t             usage;
+    meter_pkg::sample_t sample;
   } account_t;
 
   typedef struct packed {

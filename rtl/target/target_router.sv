@@ -49,7 +49,9 @@ module target_router
   output logic          mail_valid_o,
   output mail_t         mail_o,
   output logic          ranges_valid_o,
-  output charge_t       end_o
+  output charge_t       end_o,
+
+  output meter_pkg::ending_t ending_o
 );
   logic     fetched_valid, found_q, busy, take, load, has_data_q, end_q;
   fetched_t fetched;
@@ -128,6 +130,21 @@ module target_router
       from_host: uses_to_ssd(account_o.holding.share),
       has_data: has_data_q
   };
+
+  always_ff @(posedge clk_i) begin
+    if (end_q) begin
+      ending_o <= '{
+          valid: 1'b1, conn: account_o.holding.conn, ns: account_o.usage.ns,
+          on_ssd: !account_o.usage.backend.is_local, ssd: account_o.usage.backend.ssd,
+          sample: account_o.sample
+      };
+      if (message_o.kind == SAY_NOTHING || message_o.status != StatusSuccess) begin
+        ending_o.sample.kind  <= meter_pkg::KIND_FAILED;
+        ending_o.sample.bytes <= '0;
+      end
+    end
+    ending_o.valid <= end_q && account_o.usage.mapped && !rst_i;
+  end
 
   always_ff @(posedge clk_i) begin
     if (take) event_q <= chosen;

@@ -104,9 +104,15 @@ module card_top (
   tlp_pkg::completion_beat_t tx       [2];
   logic                      rx_valid[2], rx_ready[2], tx_valid[2], tx_ready[2];
 
+  // The link partner always agrees on FEC.
+  logic fec[2], fec_lock[2];
+
+  assign fec_lock = '{fec[0] && eth_link_up_i[0], fec[1] && eth_link_up_i[1]};
+
   bridge_core u_core (
     .clk_i, .rst_i, .now_us_i, .idle_o,
-    .eth_link_up_i, .eth_rx_valid_i, .eth_rx_data_i, .eth_rx_keep_i, .eth_rx_last_i, .eth_rx_error_i,
+    .eth_link_up_i, .eth_fec_o(fec), .eth_fec_lock_i(fec_lock),
+    .eth_rx_valid_i, .eth_rx_data_i, .eth_rx_keep_i, .eth_rx_last_i, .eth_rx_error_i,
     .eth_tx_valid_o, .eth_tx_ready_i, .eth_tx_data_o, .eth_tx_keep_o, .eth_tx_last_o,
     .pcie_i(from_port), .pcie_o(to_port),
     .pcie_rx_valid_i(rx_valid), .pcie_rx_ready_o(rx_ready), .pcie_rx_i(rx),

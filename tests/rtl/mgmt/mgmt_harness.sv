@@ -22,6 +22,7 @@ module mgmt_harness
 );
   reg_req_t requests[1:Blocks-1];
   reg_rsp_t responses[1:Blocks-1];
+  logic     fec[EthPorts];
 
   mgmt #(.TimeoutBits(8)) u_mgmt (
     .clk_i, .rst_i, .now_us_i(32'd1234), .irq_o, .irqs_i, .hush_o, .core_rst_o, .idle_o,
@@ -29,6 +30,7 @@ module mgmt_harness
              axil_arvalid, axil_araddr, axil_rready}),
     .axil_o({axil_awready, axil_wready, axil_bvalid, axil_bresp, axil_arready, axil_rvalid,
              axil_rdata, axil_rresp}),
+    .fec_enable_o(fec), .fec_locked_i(fec),
     .reg_req_o(requests), .reg_rsp_i(responses)
   );
 

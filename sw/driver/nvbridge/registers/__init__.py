@@ -4,6 +4,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
 """
 
 from ..bus import Bus
+from .meter import Meter
 from .mgmt import Mgmt
 from .net import Net
 from .nvme_rdma import NvmeRdma
@@ -30,3 +31,4 @@ class Registers:
         self.pcie = Pcie(bus, 0x600000)
         self.roce = Roce(bus, 0x700000)
         self.nvme_rdma = NvmeRdma(bus, 0x800000)
+        self.meter = Meter(bus, 0x900000)

@@ -33,6 +33,11 @@ class IrqEnable(Fields):
     mask = Field(0, 6)
 
 
+class Fec(Fields):
+    enable = Field(0, 1, reset=1)
+    locked = Field(1, 1)
+
+
 class Mgmt:
     def __init__(self, bus: Bus, base: int) -> None:
         self.magic = Word(bus, base + 0x0)
@@ -54,3 +59,4 @@ class Mgmt:
         self.status = Register(bus, base + 0x40, Status)
         self.irq_status = Register(bus, base + 0x44, IrqStatus)
         self.irq_enable = Register(bus, base + 0x48, IrqEnable)
+        self.fec = [Register(bus, base + 0x4C + 0x4 * i, Fec) for i in range(2)]

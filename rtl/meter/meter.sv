@@ -1,0 +1,90 @@
+// Counts commands, bytes and time by namespace, SSD and port, without ever holding the target up.
+module meter
+  import bridge_pkg::*;
+  import meter_pkg::*;
+(
+  input  logic     clk_i,
+  input  logic     rst_i,
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  time_us_t now_us_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  input  reg_req_t reg_req_i,
+  output reg_rsp_t reg_rsp_o,
+  output logic     idle_o,
+
+  input  ending_t  ending_i
+);
+  localparam int Groups = 3;
+  localparam int Members[Groups] = '{Namespaces, Ssds, EthPorts};  // As in meter_regs.rdl.
+
+  meter_regs_pkg::meter_regs__in_t  status;
+  /* verilator lint_off UNUSEDSIGNAL */
+  meter_regs_pkg::meter_regs__out_t regs;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  meter_regs u_regs (
+    .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
+    .hwif_in(status), .hwif_out(regs)
+  );
+
+  logic              assigns_q, load_waits_q, load_done_q, ports_cleared, loads;
+  conn_t             assigned_conn_q;
+  port_t             assigned_port_q, port;
+  logic [7:0]        load_index_q, indexes[Groups];
+  logic [1:0]        load_group_q;
+  kind_e             load_kind_q;
+  /* verilator lint_off UNUSEDSIGNAL */
+  ending_t           ending_q;
+  /* verilator lint_on UNUSEDSIGNAL */
+  stamp_us_t         us_q;
+  logic [Groups-1:0] adds, loaded_valid, table_idle;
+  counts_t           loaded[Groups], counts_q;
+
+  state_ram #(.data_t(port_t), .Depth(Connections), .Style("distributed")) u_ports (
+    .clk_i, .rst_i, .ready_o(ports_cleared),
+    .write_i(assigns_q), .write_addr_i(assigned_conn_q), .write_data_i(assigned_port_q),
+    .read_i(ending_i.valid), .read_addr_i(ending_i.conn), .read_data_o(port)
+  );
+
+  assign loads   = load_waits_q && !ending_q.valid;
+  assign adds    = {ending_q.valid, ending_q.valid && ending_q.on_ssd, ending_q.valid};
+  assign indexes = '{ending_q.ns, 8'(ending_q.ssd), 8'(port)};
+
+  for (genvar i = 0; i < Groups; i++) begin : g_group
+    meter_table #(.Members(Members[i])) u_table (
+      .clk_i, .rst_i,
+      .add_i(adds[i]), .load_i(loads && load_group_q == i),
+      .index_i($clog2(Members[i])'(ending_q.valid ? indexes[i] : load_index_q)),
+      .kind_i(ending_q.valid ? ending_q.sample.kind : load_kind_q),
+      .bytes_i(ending_q.sample.bytes), .us_i(us_q),
+      .loaded_valid_o(loaded_valid[i]), .loaded_o(loaded[i]), .idle_o(table_idle[i])
+    );
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (ending_i.valid) begin
+      ending_q <= ending_i;
+      us_q     <= stamp_us_t'(now_us_i) - ending_i.sample.arrived;
+    end
+    ending_q.valid <= ending_i.valid && !rst_i;
+
+    assigns_q    <= regs.connection.req;
+    load_waits_q <= !rst_i && (regs.load.req || (load_waits_q && !loads));
+    load_done_q  <= loaded_valid != '0 || (loads && int'(load_group_q) >= Groups);
+    if (reg_req_i.valid) begin
+      assigned_conn_q <= regs.connection.wr_data.conn;
+      assigned_port_q <= regs.connection.wr_data.port;
+      load_index_q    <= regs.load.wr_data.index;
+      load_group_q    <= regs.load.wr_data.group;
+      load_kind_q     <= kind_e'(regs.load.wr_data.kind);
+    end
+    if (loaded_valid != '0) counts_q <= loaded[load_group_q];
+    idle_o <= ports_cleared && table_idle == '1 && !ending_q.valid && !rst_i;
+  end
+
+  always_comb begin
+    status.load.wr_ack       = load_done_q;
+    status.connection.wr_ack = assigns_q;
+    for (int i = 0; i < $size(status.counts); i++) status.counts[i].value.next = counts_q[32*i+:32];
+  end
+endmodule

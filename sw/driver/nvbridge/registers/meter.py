@@ -1,0 +1,40 @@
+"""I/O counters.
+
+Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
+"""
+
+from enum import IntEnum
+
+from ..bus import Bus
+from ..bus.access import Field, Fields, Memory, Register
+
+
+class LoadKind(IntEnum):
+    READ = 0
+    WRITE = 1
+    OTHER = 2
+    FAILED = 3
+
+
+class LoadGroup(IntEnum):
+    NAMESPACE = 0
+    SSD = 1
+    PORT = 2
+
+
+class Load(Fields):
+    index = Field(0, 8)
+    kind = Field(16, 2)
+    group = Field(24, 2)
+
+
+class Connection(Fields):
+    conn = Field(0, 10)
+    port = Field(16, 1)
+
+
+class Meter:
+    def __init__(self, bus: Bus, base: int) -> None:
+        self.load = Register(bus, base + 0x0, Load)
+        self.connection = Register(bus, base + 0x4, Connection)
+        self.counts = Memory(bus, base + 0x20, 24)
