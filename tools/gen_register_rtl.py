@@ -10,9 +10,23 @@ from peakrdl_regblock.cpuif.base import CpuifBase
 from peakrdl_regblock.udps import ALL_UDPS
 from systemrdl.compiler import RDLCompiler
 from systemrdl.messages import RDLCompileError
-from systemrdl.node import AddrmapNode
+from systemrdl.node import AddrmapNode, MemNode, RegNode
 
 ADDRESS_BITS = 20  # Of bridge_pkg::reg_req_t.
+
+
+def spans(top: AddrmapNode) -> list[range]:
+    """Return the runs of addresses that hold a register or a memory."""
+    places = sorted(
+        (node.absolute_address, node.absolute_address + node.size)
+        for node in top.descendants(unroll=True)
+        if isinstance(node, RegNode | MemNode)
+    )
+    runs: list[range] = []
+    for start, stop in places:
+        joins = runs and runs[-1].stop == start
+        runs.append(range(runs.pop().start if joins else start, stop))
+    return runs
 
 
 class RegisterBus(CpuifBase):  # type: ignore[misc]
@@ -21,7 +35,10 @@ class RegisterBus(CpuifBase):  # type: ignore[misc]
     port_declaration = "input bridge_pkg::reg_req_t req_i,\noutput bridge_pkg::reg_rsp_t rsp_o"
 
     def get_implementation(self) -> str:
-        return """\
+        # The generator's own test of the address is one long chain of comparisons, too deep for
+        # a large map.
+        ranges = (f"[20'h{span[0]:x}:20'h{span[-1]:x}]" for span in spans(self.exp.ds.top_node))
+        return f"""\
 assign cpuif_req = req_i.valid;
 assign cpuif_req_is_wr = req_i.write;
 assign cpuif_addr = req_i.addr;
@@ -29,7 +46,7 @@ assign cpuif_wr_data = req_i.wdata;
 assign cpuif_wr_biten = '1;
 always_ff @(posedge clk) begin
     rsp_o.ack <= !rst && (cpuif_rd_ack || cpuif_wr_ack);
-    rsp_o.error <= (cpuif_rd_ack && cpuif_rd_err) || (cpuif_wr_ack && cpuif_wr_err);
+    rsp_o.error <= (cpuif_rd_ack || cpuif_wr_ack) && !(cpuif_addr inside {{{", ".join(ranges)}}});
     rsp_o.rdata <= cpuif_rd_ack ? cpuif_rd_data : '0;
 end"""
 
@@ -41,6 +58,12 @@ def compile_rdl(path: Path) -> AddrmapNode:
         compiler.register_udp(udp)
     compiler.compile_file(str(path))
     return compiler.elaborate(path.stem).top
+
+
+def shorten_read_path(module: Path) -> None:
+    """Take out the generator's copy of the address: our bus holds it until the answer."""
+    held = "rd_mux_addr = decoded_req ? decoded_addr : pending_rd_addr;"
+    module.write_text(module.read_text().replace(held, "rd_mux_addr = decoded_addr;"))
 
 
 def main() -> None:
@@ -59,10 +82,10 @@ def main() -> None:
                 cpuif_cls=RegisterBus,
                 address_width=ADDRESS_BITS,
                 retime_read_response=True,
-                err_if_bad_addr=True,
             )
         except RDLCompileError as error:
             sys.exit(f"{args.rdl}: {error}")
+        shorten_read_path(Path(scratch, f"{args.rdl.stem}.sv"))
         for path in Path(scratch).iterdir():
             path.replace(args.output / path.name)
 

@@ -43,6 +43,7 @@ package bridge_pkg;
   } chunk_t;
 
   // The register bus. `valid` and `ack` are one-cycle pulses; one access is outstanding at most.
+  // The address holds until the `ack`.
   typedef struct packed {
     logic        valid;
     logic        write;

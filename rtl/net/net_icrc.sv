@@ -55,23 +55,20 @@ module net_icrc
     .enable_i(counts_q[3]), .data_i(crc_q), .crc_o(advanced)
   );
 
-  // One bit of the distance to a step, and two steps to a cycle.
-  for (genvar i = 0; i < 4; i++) begin : g_rewind
-    logic        moves;
-    logic [31:0] from, moved, to;
+  // Two bits of the distance in each of two cycles.
+  for (genvar step = 0; step < 2; step++) begin : g_rewind
+    logic [1:0]  digit;
+    logic [31:0] moved[4];
 
-    if (i % 2 == 0) begin : g_first
-      assign from = i == 0 ? crc_q : halfway_q;
-    end else begin : g_second
-      assign from = g_rewind[i-1].to;
+    assign digit    = spare_dwords_q[4+step][2*step+:2];
+    assign moved[0] = step == 0 ? crc_q : halfway_q;
+
+    for (genvar i = 1; i < 4; i++) begin : g_distance
+      crc_step #(.Bytes(4), .Zeros(-4 - (4 * i << 2 * step)), .Polynomial(Polynomial)) u_back (
+        .enable_i(last_q[4+step] && digit == i), .data_i(step == 0 ? crc_q : halfway_q),
+        .crc_o(moved[i])
+      );
     end
-
-    assign moves = spare_dwords_q[4+i/2][i];
-    assign to    = moves ? moved : from;
-
-    crc_step #(.Bytes(4), .Zeros(-4 - (4 << i)), .Polynomial(Polynomial)) u_back (
-      .enable_i(last_q[4+i/2] && moves), .data_i(from), .crc_o(moved)
-    );
   end
 
   crc_step #(.Bytes(4), .Zeros(-4 - SpareBytes - IcrcBytes), .Polynomial(Polynomial)) u_field (
@@ -115,10 +112,10 @@ module net_icrc
       spare_dwords_q[4] <= spare_dwords_q[3];
     end
     if (last_q[4]) begin
-      halfway_q         <= g_rewind[1].to;
+      halfway_q         <= g_rewind[0].moved[g_rewind[0].digit];
       spare_dwords_q[5] <= spare_dwords_q[4];
     end
-    if (last_q[5]) rewound_q <= g_rewind[3].to;
+    if (last_q[5]) rewound_q <= g_rewind[1].moved[g_rewind[1].digit];
     if (last_q[6]) icrc_o <= ~field;
     if (rst_i) {taken_q, counts_q, last_q} <= '0;
   end

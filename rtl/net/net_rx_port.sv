@@ -171,7 +171,8 @@ module net_rx_port
 
   // The verdict.
   logic   ours, is_roce, bad_length, bad_checksum, bad_icrc, good;
-  frame_t frame;
+  logic   judged_q;
+  frame_t frame, frame_q;
 
   assign ours = checked_valid && !checked.damaged && checked.for_us;
   assign is_roce = checked.is_ip && checked.is_roce;
@@ -190,6 +191,8 @@ module net_rx_port
   end
 
   always_ff @(posedge clk_i) begin
+    judged_q             <= checked_valid && !rst_i;
+    frame_q              <= frame;
     tally_o.accepted     <= good;
     tally_o.mac_error    <= checked_valid && checked.damaged;
     tally_o.bad_length   <= ours && bad_length;
@@ -210,7 +213,7 @@ module net_rx_port
 
   stream_fifo #(.data_t(frame_t), .Depth(PortFifoBeats), .NeverFull(1)) u_frames (
     .clk_i, .rst_i,
-    .in_valid_i(checked_valid), .in_ready_o(), .in_data_i(frame),
+    .in_valid_i(judged_q), .in_ready_o(), .in_data_i(frame_q),
     .out_valid_o(frame_valid_o), .out_ready_i(frame_ready_i), .out_data_o(frame_o),
     .level_o()
   );

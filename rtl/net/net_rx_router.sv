@@ -103,12 +103,27 @@ module net_rx_router
   rx_segment_t segment;
   rx_packet_t  packet;
   logic [31:0] next_words_q[2];  // Without and with a VLAN tag.
-  logic        is_roce;
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic flow_key_t key_for(frame_t frame, head_t head);
+    roce_ip_t    as_roce = roce_ip_t'(head.body);
+    logic        is_roce = frame.route == ROUTE_ROCE;
+  /* verilator lint_on UNUSEDSIGNAL */
+    logic [31:0] ports = is_roce ? 32'(as_roce.bth.dest_qp)
+        : {head.body.tcp.destination_port, head.body.tcp.source_port};
+    return '{
+      roce: is_roce, port: frame.port, vid: head.vlan.vid,
+      local_port: ports[31:16], remote_port: ports[15:0],
+      local_ip: head.body.ip.destination, remote_ip: head.body.ip.source
+    };
+  endfunction
 
   always_ff @(posedge clk_i) begin
     parsed_q <= copied_q && copied_first_q && !rst_i;
     if (copied_q && copied_first_q) begin
-      head_q         <= parse_head(beat_q.data);
+      automatic head_t head = parse_head(beat_q.data);
+      head_q         <= head;
+      lookup_key_o   <= key_for(frame_q, head);
       parsed_frame_q <= frame_q;
       for (int i = 0; i < 2; i++) begin
         next_words_q[i] <= {<<8{beat_q.data[EthHeaderBytes+i*VlanTagBytes+RoceHeaderBytes+:4]}};
@@ -119,16 +134,6 @@ module net_rx_router
   assign tcp_header_bytes = lane_count_t'({head_q.body.tcp.data_offset, 2'b0});
   assign lookup_valid_o   = parsed_q;
   assign roce             = roce_ip_t'(head_q.body);
-  assign is_roce          = parsed_frame_q.route == ROUTE_ROCE;
-  assign lookup_key_o = '{
-    roce:        is_roce,
-    port:        parsed_frame_q.port,
-    vid:         head_q.vlan.vid,
-    local_port:  is_roce ? 16'(roce.bth.dest_qp[23:16]) : head_q.body.tcp.destination_port,
-    remote_port: is_roce ? roce.bth.dest_qp[15:0] : head_q.body.tcp.source_port,
-    local_ip:    head_q.body.ip.destination,
-    remote_ip:   head_q.body.ip.source
-  };
   assign parsed.frame = parsed_frame_q;
   assign parsed.segment = '{
     conn:           '0,

@@ -81,18 +81,18 @@ module roce_requester
   logic [4:0] count_q;
   psn_t       after_turn_q;
   packets_t   left_q;
-  link_t      posted_q, following;
+  link_t      posted_q, posted, following;
   time_us_t   timeout_at_q, ready_at_q, period_end_q;
 
   always_ff @(posedge clk_i) begin
     if (looks) begin
       automatic logic       live = ctx.open;  // False all through a flush.
       automatic logic       is_command = op.kind == REQUEST_COMMAND && !flushing_q;
-      automatic packets_t   left = packets_t'(ctx.cursor.end_psn) - packets_t'(ctx.cursor.psn);
+      automatic packets_t   left = packets_t'(ctx.cursor.link.end_psn - ctx.cursor.psn);
       automatic logic [4:0] most = 5'(TurnBytes / 128 >> ctx.options.mtu);
       automatic logic       whole = ctx.cursor.link.is_read || left <= packets_t'(most) + 1'b1;
       automatic logic       last_response =
-          packets_t'(ctx.head.psn) + 1'b1 == packets_t'(ctx.head.end_psn);
+          packets_t'(ctx.head.psn) + 1'b1 == packets_t'(ctx.head.link.end_psn);
       automatic logic       is_tail = op.bytes == transfer_bytes_t'(ctx.head.link.last_bytes);
       automatic logic       is_full = op.bytes == transfer_bytes_t'(mtu_bytes(ctx.options.mtu));
 
@@ -111,8 +111,8 @@ module roce_requester
           (op.kind == REQUEST_FAIL || (is_command && op.command == COMMAND_CLOSE));
 
       at_head_q        <= op.upto == ctx.head.psn;
-      covers_q         <= !precedes(op.upto, ctx.head.end_psn) && !ctx.head.link.is_read;
-      exact_q          <= op.upto == ctx.head.end_psn && op.kind == REQUEST_ACK;
+      covers_q         <= !precedes(op.upto, ctx.head.link.end_psn) && !ctx.head.link.is_read;
+      exact_q          <= op.upto == ctx.head.link.end_psn && op.kind == REQUEST_ACK;
       lags_q           <= precedes(ctx.cursor.psn, op.upto);
       last_response_q  <= last_response;
       right_size_q     <= last_response ? is_tail : is_full;
@@ -128,7 +128,7 @@ module roce_requester
       whole_q       <= whole;
       left_q        <= left;
       count_q       <= ctx.cursor.link.is_read ? 5'd1 : whole ? 5'(left) : most;
-      after_turn_q  <= whole ? ctx.cursor.end_psn : ctx.cursor.psn + psn_t'(most);
+      after_turn_q  <= whole ? ctx.cursor.link.end_psn : ctx.cursor.psn + psn_t'(most);
 
       posted_q     <= link_for(op.tag, op.is_read, op.bytes, ctx.options.mtu);
       timeout_at_q <= now_i + time_us_t'(ctx.options.timeout);
@@ -138,9 +138,14 @@ module roce_requester
     end
   end
 
+  always_comb begin
+    posted         = posted_q;
+    posted.end_psn = ctx.tail_end_psn + psn_t'(posted_q.packets);
+  end
+
   ram #(.data_t(link_t), .Depth(Tags)) u_links (
     .clk_i,
-    .write_i(acts && posts_q && ctx.head.valid), .write_addr_i(ctx.tail), .write_data_i(posted_q),
+    .write_i(acts && posts_q && ctx.head.valid), .write_addr_i(ctx.tail), .write_data_i(posted),
     .read_i(looks),
     .read_addr_i(op.kind == REQUEST_TURN ? ctx.cursor.link.tag : ctx.head.link.tag),
     .read_data_o(following)
@@ -219,14 +224,15 @@ module roce_requester
 
     if (acts) begin
       if (posts_q) begin
-        ctx_d.tail = op.tag;
-        if (!ctx.head.valid) ctx_d.head = place_of(1'b1, posted_q, ctx.head.psn);
-        if (!ctx.cursor.valid) ctx_d.cursor = place_of(1'b1, posted_q, ctx.cursor.psn);
+        ctx_d.tail         = op.tag;
+        ctx_d.tail_end_psn = posted.end_psn;
+        if (!ctx.head.valid) ctx_d.head = '{1'b1, posted, ctx.head.psn};
+        if (!ctx.cursor.valid) ctx_d.cursor = '{1'b1, posted, ctx.cursor.psn};
       end
 
       if (turns_q) ctx_d.scheduled = 1'b0;
       if (sends) begin
-        if (whole_q) ctx_d.cursor = place_of(!cursor_is_tail_q, following, ctx.cursor.end_psn);
+        if (whole_q) ctx_d.cursor = '{!cursor_is_tail_q, following, ctx.cursor.link.end_psn};
         ctx_d.cursor.psn = after_turn_q;
         if (precedes(ctx.unsent, after_turn_q)) ctx_d.unsent = after_turn_q;
         if (ctx.cursor.link.is_read) ctx_d.reads = ctx.reads + 1'b1;
@@ -239,7 +245,7 @@ module roce_requester
         ctx_d.placed   = ctx.placed + op.bytes;
       end
       if (retires) begin
-        ctx_d.head   = place_of(!head_is_tail_q, following, ctx.head.end_psn);
+        ctx_d.head   = '{!head_is_tail_q, following, ctx.head.link.end_psn};
         ctx_d.placed = '0;
         if (ctx.head.link.is_read && !cursor_in_head_q) ctx_d.reads = ctx.reads - 1'b1;
       end
@@ -259,7 +265,8 @@ module roce_requester
 
       if (opens_q) begin
         ctx_d = '{open: 1'b1, scheduled: ctx.scheduled, options: opening_i.options, default: '0};
-        {ctx_d.head.psn, ctx_d.cursor.psn, ctx_d.unsent} = {3{opening_i.send_psn}};
+        {ctx_d.head.psn, ctx_d.cursor.psn, ctx_d.unsent, ctx_d.tail_end_psn} =
+            {4{opening_i.send_psn}};
       end
     end
 

@@ -14,13 +14,13 @@ package roce_send_queue_pkg;
     packets_t      packets;
     packet_bytes_t last_bytes;  // In a Read's last response.
     cost_t         cost;        // Of any one of its turns, at most.
+    psn_t          end_psn;     // The first after it.
   } link_t;
 
   typedef struct packed {
     logic  valid;
     link_t link;
     psn_t  psn;
-    psn_t  end_psn;  // The first after this piece of work.
   } place_t;
 
   // While the deadline is armed, the queue pair sends only when its credit is not negative.
@@ -38,6 +38,7 @@ package roce_send_queue_pkg;
     place_t          head;       // The first unacknowledged packet.
     place_t          cursor;     // The next to send. Its psn counts also when it is not valid.
     tag_t            tail;
+    psn_t            tail_end_psn;
     psn_t            unsent;     // The first PSN that has never been sent.
     transfer_bytes_t placed;     // Of a Read at the head.
     logic [7:0]      reads;      // Between head and cursor.
@@ -49,6 +50,7 @@ package roce_send_queue_pkg;
     pace_t           pace;
   } send_queue_t;
 
+  // All but end_psn.
   function automatic link_t link_for(tag_t tag, logic is_read, transfer_bytes_t bytes, mtu_t mtu);
     packet_bytes_t mask = ~({$bits(packet_bytes_t){1'b1}} << 7 << mtu);
     packet_bytes_t odd = packet_bytes_t'(bytes) & mask;
@@ -60,13 +62,8 @@ package roce_send_queue_pkg;
       tag: tag, is_read: is_read,
       packets: full + packets_t'(odd != '0) + packets_t'(!is_read),
       last_bytes: odd != '0 ? odd : mtu_bytes(mtu),
-      cost: is_read ? cost_t'(2) : cost
+      cost: is_read ? cost_t'(2) : cost, end_psn: '0
     };
-  endfunction
-
-  // The place at which `link` starts, if `psn` is its first.
-  function automatic place_t place_of(logic valid, link_t link, psn_t psn);
-    return '{valid: valid, link: link, psn: psn, end_psn: psn + psn_t'(link.packets)};
   endfunction
 
   // InfiniBand's RNR timer code, in microseconds. Code 0 comes after 31.

@@ -81,7 +81,7 @@ class Registers:
                 valid=1, write=word is not None, addr=address, wdata=word or 0
             )
             await self._edge
-            self._req.value = 0
+            self._req.value = self._types.reg_req_t.pack(addr=address)
             for _ in range(ACK_TIMEOUT_CYCLES):
                 response = self._types.reg_rsp_t.unpack(self._rsp.value)
                 if response.ack and response.error:
