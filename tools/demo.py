@@ -1,4 +1,4 @@
-"""Serve eight simulated SSDs to an unmodified Linux kernel, and check every step.
+"""Serve eight simulated SSDs to an unmodified Linux kernel over each transport, checking each step.
 
 The regression runs the same steps, in tests/interop.
 """
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -18,9 +18,12 @@ from guest_shell import BRIDGECTL, CommandError, GuestShell
 
 SSDS = range(8)
 NQN = "nqn.2025-01.org.example:ssd{}"
-TARGET = "-t tcp -a 192.0.2.1 -s 4420"
+TRANSPORTS = ("tcp", "rdma")  # As nvme-cli names them.
+ROCE_MTUS = (1500, 5000, 9000)
 KIB, MIB = 1 << 10, 1 << 20
-TROUBLE = re.compile(r"timeout|timed out|error recovery|I/O error|reconnect|digest error", re.I)
+TROUBLE = re.compile(
+    r"timeout|timed out|error recovery|I/O error|reconnect|digest error|failed with status", re.I
+)
 
 FIO = (
     "fio --ioengine=libaio --direct=1 --rw=randwrite --iodepth=32 --verify=crc32c "
@@ -30,6 +33,12 @@ FIO_JOBS = (
     "--name=small --bsrange=512-16k --size=512k "
     "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=512k "
     "--name=large --stonewall --bs=1m --offset=2m --size=2m"
+)
+# The same block sizes in half the bytes. What a step costs is mostly simulating its payload.
+SHORT_FIO_JOBS = (
+    "--name=small --bsrange=512-16k --size=192k "
+    "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=320k "
+    "--name=large --stonewall --bs=1m --offset=2m --size=1m"
 )
 
 
@@ -48,7 +57,12 @@ class Demo:
     def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
         self.folder = folder
         self.say = say
+        self.transport = TRANSPORTS[0]  # Of the connections to come.
         self.guest: GuestShell
+
+    @property
+    def target(self) -> str:
+        return f"-t {self.transport} -a 192.0.2.1 -s 4420"
 
     def bridgectl(self, arguments: str) -> str:
         self.say(f"$ bridgectl {arguments}")
@@ -63,20 +77,39 @@ class Demo:
 
     def connect(self, ssd: int, options: str = "") -> None:
         # The emulated CPU and the simulated card both need more than the default 5 s.
-        self.run(f"nvme connect {TARGET} -n {NQN.format(ssd)} --keep-alive-tmo 30 {options}")
+        self.run(f"nvme connect {self.target} -n {NQN.format(ssd)} --keep-alive-tmo 30 {options}")
 
     def device(self, ssd: int, nsid: int = 1) -> str:
         """Wait for an SSD's block device, which appears some time after its connection."""
+        # Starting a program is slow on the emulated CPU, so this keeps to the shell's builtins.
         name = self.guest.run(
-            f"""cd $(dirname $(grep -lx {NQN.format(ssd)} /sys/class/nvme-subsystem/*/subsysnqn))
-            for try in $(seq 600); do
-              name=$(echo nvme*n{nsid})
+            f"""for subsystem in /sys/class/nvme-subsystem/*; do
+              read -r nqn <$subsystem/subsysnqn
+              if [ "$nqn" = {NQN.format(ssd)} ]; then cd $subsystem; fi
+            done
+            for try in {{1..600}}; do
+              for name in nvme*n{nsid}; do :; done
               if [ -b "/dev/$name" ] && : <"/dev/$name"; then echo "$name"; exit; fi
               sleep 0.2
             done 2>/dev/null
             exit 1"""
         )
         return f"/dev/{name.strip()}"
+
+    def controller(self, ssd: int) -> str:
+        """Return the character device of an SSD's controller on the current transport."""
+        name = self.guest.run(
+            f"""cd /sys/class/nvme
+            for name in *; do
+              read -r nqn <$name/subsysnqn; read -r kind <$name/transport
+              if [ "$nqn $kind" = "{NQN.format(ssd)} {self.transport}" ]; then echo $name; fi
+            done"""
+        )
+        return f"/dev/{name.strip()}"
+
+    def set_mtu(self, mtu: int) -> None:
+        self.run(f"ip link set eth0 mtu {mtu}")
+        self.bridgectl(f"port set 0 --mtu {mtu}")
 
     def image(self, ssd: int, offset: int, length: int) -> bytes:
         with (self.folder / f"ssd{ssd}.img").open("rb") as image:
@@ -96,15 +129,23 @@ class Demo:
 
 
 @contextmanager
-def running(say: Callable[[str], None]) -> Iterator[Demo]:
-    """Start the card, map every SSD, boot the guest; and leave nothing behind."""
+def running(
+    say: Callable[[str], None], cable: Callable[[Path], AbstractContextManager[Path]] = nullcontext
+) -> Iterator[Demo]:
+    """Start the card, map every SSD, boot the guest; and leave nothing behind.
+
+    `cable` turns the card's folder into the one in which the guest finds its port.
+    """
     with tempfile.TemporaryDirectory(prefix="bridge-") as folder:
         demo = Demo(Path(folder), say)
         try:
             demo.bridgectl(f"sim up --dir {folder} --ssds {len(SSDS)} --ssd-size 256M")
             say(demo.bridgectl("ssd list"))
             demo.bridgectl("port set 0 --ip 192.0.2.1/24 --mtu 9000")
-            with closing(GuestShell(demo.folder)) as demo.guest:
+            with cable(demo.folder) as ports, closing(GuestShell(ports)) as demo.guest:
+                demo.run(
+                    "modprobe -a rdma_rxe nvme-rdma && rdma link add rxe0 type rxe netdev eth0"
+                )
                 hostnqn = demo.run("cat /etc/nvme/hostnqn").strip()
                 for ssd in SSDS:
                     demo.bridgectl(f"map ssd{ssd} --nqn {NQN.format(ssd)} --to {hostnqn}")
@@ -118,8 +159,11 @@ def running(say: Callable[[str], None]) -> Iterator[Demo]:
 
 
 def discover(demo: Demo) -> None:
-    found = re.findall(r"subnqn: +(\S+)", demo.run(f"nvme discover {TARGET}"))
-    require(found == [NQN.format(ssd) for ssd in SSDS], f"discovery shows {found}")
+    log = demo.run(f"nvme discover {demo.target}")
+    found = re.findall(r"trtype: +(\S+).*?subnqn: +(\S+)", log, re.DOTALL)
+    expected = [(transport, NQN.format(ssd)) for ssd in SSDS for transport in TRANSPORTS]
+    require(found == expected, f"discovery shows {found}")
+    require(log.count("roce-v2") == len(SSDS), "discovery does not name RoCEv2")
 
 
 def connect(demo: Demo) -> None:
@@ -159,9 +203,7 @@ def write_zeroes(demo: Demo) -> None:
 
 
 def reset(demo: Demo) -> None:
-    subsystem = f"/sys/block/{Path(demo.device(7)).name}/device"
-    controller = demo.guest.run(f"ls {subsystem} | grep -x 'nvme[0-9]*'").strip()
-    demo.run(f"nvme reset /dev/{controller}")
+    demo.run(f"nvme reset {demo.controller(7)}")
     demo.write_noise(7, 0, 64 * KIB)
 
 
@@ -170,33 +212,88 @@ def disconnect(demo: Demo) -> None:
     require("/dev/nvme" not in demo.run("nvme list"), "a device is left")
 
 
-def fio(demo: Demo, ssd: int, mtu: int, digests: bool) -> None:
-    demo.run(f"ip link set eth0 mtu {mtu}")
-    demo.bridgectl(f"port set 0 --mtu {mtu}")
+def fio(demo: Demo, ssd: int, mtu: int, digests: bool = False, jobs: str = FIO_JOBS) -> None:
+    demo.set_mtu(mtu)
     demo.connect(ssd, "--hdr-digest --data-digest" if digests else "")
-    demo.run(f"{FIO} --filename={demo.device(ssd)} {FIO_JOBS}")
+    demo.run(f"{FIO} --filename={demo.device(ssd)} {jobs}")
     demo.run(f"nvme disconnect -n {NQN.format(ssd)}")
 
 
+def share_namespace(demo: Demo) -> None:
+    """Linux would hide one path behind the other, so the commands go to each controller itself."""
+    controllers = []
+    for demo.transport in TRANSPORTS:
+        demo.connect(0)
+        controllers.append(demo.controller(0))
+    for controller in controllers:  # It takes I/O commands once it has found its namespace.
+        demo.guest.run(
+            f"""for try in $(seq 600); do
+              nvme flush {controller} -n 1 && exit; sleep 0.2
+            done 2>/dev/null
+            exit 1"""
+        )
+    parts = [f"-n 1 -s {128 * part} -c 127 -z 65536 -d /tmp/part{part}" for part in (0, 1)]
+    demo.run("for part in 0 1; do head -c 65536 /dev/urandom >/tmp/part$part; done")
+    first, second = (f"nvme write {c} {part}" for c, part in zip(controllers, parts, strict=True))
+    demo.run(f"{first} & {second}; wait $!")
+    for index, controller in enumerate(reversed(controllers)):
+        demo.run(f"nvme read {controller} {parts[index]}.read; cmp /tmp/part{index}{{,.read}}")
+    disconnect(demo)
+
+
 def kernel_log(demo: Demo) -> None:
-    trouble = [line for line in demo.run("dmesg").splitlines() if TROUBLE.search(line)]
+    """Check what the kernel has logged since the last time."""
+    trouble = [line for line in demo.run("dmesg -c").splitlines() if TROUBLE.search(line)]
     require(not trouble, "\n".join(trouble))
 
 
-STEPS: dict[str, Callable[[Demo], None]] = {
-    "discovery shows 8 subsystems": discover,
-    "connect gives 8 block devices": connect,
-    "written bytes are in the 8 image files": fill_images,
-    "ext4: mkfs, mount, write, remount, compare": file_system,
-    "discard": discard,
-    "write zeroes": write_zeroes,
-    "controller reset": reset,
-    "disconnect": disconnect,
-    "fio verifies 512 B to 1 MiB at MTU 1500": partial(fio, ssd=0, mtu=1500, digests=False),
-    "fio at MTU 1500 with digests": partial(fio, ssd=1, mtu=1500, digests=True),
-    "fio at MTU 9000": partial(fio, ssd=2, mtu=9000, digests=False),
-    "fio at MTU 9000 with digests": partial(fio, ssd=3, mtu=9000, digests=True),
-    "no time-out or error recovery in the kernel log": kernel_log,
+Step = Callable[[Demo], None]
+
+
+def _over(transport: str, step: Step, demo: Demo) -> None:
+    demo.transport = transport
+    step(demo)
+
+
+def _steps_over(transport: str, workloads: dict[str, Step]) -> dict[str, Step]:
+    steps: dict[str, Step] = {
+        "discovery shows 8 subsystems": discover,
+        "connect gives 8 block devices": connect,
+        "written bytes are in the 8 image files": fill_images,
+        "ext4: mkfs, mount, write, remount, compare": file_system,
+        "discard": discard,
+        "write zeroes": write_zeroes,
+        "controller reset": reset,
+        "disconnect": disconnect,
+        **workloads,
+        "no time-out or error recovery in the kernel log": kernel_log,
+    }
+    return {
+        f"{transport}: {title}": partial(_over, transport, step) for title, step in steps.items()
+    }
+
+
+STEPS: dict[str, Step] = {
+    **_steps_over(
+        "tcp",
+        {
+            "fio verifies 512 B to 1 MiB at MTU 1500": partial(fio, ssd=0, mtu=1500),
+            "fio at MTU 1500 with digests": partial(fio, ssd=1, mtu=1500, digests=True),
+            "fio at MTU 9000": partial(fio, ssd=2, mtu=9000),
+            "fio at MTU 9000 with digests": partial(fio, ssd=3, mtu=9000, digests=True),
+        },
+    ),
+    **_steps_over(
+        "rdma",
+        {
+            f"fio verifies 512 B to 1 MiB at MTU {mtu}": partial(
+                fio, ssd=ssd, mtu=mtu, jobs=SHORT_FIO_JOBS
+            )
+            for ssd, mtu in enumerate(ROCE_MTUS)
+        },
+    ),
+    "both: two controllers on one namespace read each other's writes": share_namespace,
+    "both: no time-out or error recovery in the kernel log": kernel_log,
 }
 
 
@@ -214,7 +311,7 @@ def main() -> int:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
         return 1
     finally:
-        print("\nLinux over NVMe/TCP, against the simulated card:")
+        print("\nLinux over NVMe/TCP and RoCEv2, against the simulated card:")
         for title in STEPS:
             print(f"  {'passed ' if title in passed else 'NOT MET'}  {title}")
     return 0

@@ -8,43 +8,119 @@ import time
 import pytest
 
 import demo
-from demo import KIB, NQN, TARGET
+from demo import KIB, NQN, TRANSPORTS
 from guest_shell import CommandError
+from support import roce
+from support.relay import TO_BRIDGE, TO_HOST, Relay
 
 STOP_SECONDS = 60
 
 
 @pytest.fixture(scope="module")
-def linux():
-    with demo.running(print) as running:
+def relay():
+    return Relay()
+
+
+@pytest.fixture(scope="module")
+def booted(relay):
+    with demo.running(print, relay.before) as running:
         yield running
 
 
+@pytest.fixture
+def guest(booted):
+    """The guest, for a test that must leave no trouble in the kernel's log."""
+    yield booted
+    demo.disconnect(booted)
+    demo.kernel_log(booted)
+
+
+@pytest.fixture(scope="module", params=TRANSPORTS)
+def linux(booted, request):
+    """The guest with a controller of SSD 1, without SQ flow control, on each transport in turn."""
+    booted.transport = request.param
+    booted.connect(1, "--disable-sqflow")
+    yield booted
+    demo.disconnect(booted)
+    demo.kernel_log(booted)
+
+
 @pytest.mark.parametrize("step", demo.STEPS)
-def test_demo_step(linux, step):
-    demo.STEPS[step](linux)
+def test_demo_step(booted, step):
+    demo.STEPS[step](booted)
 
 
 @pytest.mark.soak
-def test_a_full_queue_of_1_mib_transfers(linux):
-    linux.connect(0, "--hdr-digest --data-digest")
-    linux.run(f"{demo.FIO} --filename={linux.device(0)} --name=deep --bs=1m --size=32m")
-    demo.disconnect(linux)
-    demo.kernel_log(linux)
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_full_queue_of_1_mib_transfers(guest, transport):
+    guest.transport = transport
+    guest.connect(0, "--hdr-digest --data-digest" if transport == "tcp" else "")
+    guest.run(f"{demo.FIO} --filename={guest.device(0)} --name=deep --bs=1m --size=32m")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("mtu", demo.ROCE_MTUS)
+def test_the_longer_fio_jobs_over_rdma(guest, mtu):
+    guest.transport = "rdma"
+    demo.fio(guest, 0, mtu)
+
+
+@pytest.mark.soak
+def test_losing_one_packet_of_each_kind_leaves_the_data_intact(guest, relay):
+    """One command at a time, since the stock rdma_rxe breaks its queue pair if it resends more."""
+    guest.transport = "rdma"
+    guest.set_mtu(1500)
+    guest.connect(2, "--keep-alive-tmo 120")
+    device = guest.device(2)
+    to_bridge = (roce.RESPONSE_FIRST, roce.RESPONSE_MIDDLE, roce.RESPONSE_LAST, roce.SEND_FIRST)
+    to_host = (roce.WRITE_FIRST, roce.WRITE_MIDDLE, roce.WRITE_LAST, roce.SEND_ONLY_INVALIDATE)
+    for direction, opcode in (
+        *((TO_BRIDGE, each) for each in (*to_bridge, roce.SEND_ONLY, roce.ACKNOWLEDGE)),
+        *((TO_HOST, each) for each in (*to_host, roce.READ, roce.ACKNOWLEDGE)),
+    ):
+        relay.to_lose.add((direction, opcode))
+        length = 4 * KIB if opcode == roce.SEND_FIRST else 16 * KIB  # Inline, or keyed.
+        guest.run(
+            f"""head -c {length} /dev/urandom >/tmp/noise
+            dd if=/tmp/noise of={device} bs={length} oflag=direct status=none
+            dd if={device} bs={length} count=1 iflag=direct status=none | cmp /tmp/noise"""
+        )
+        assert not relay.to_lose
+    guest.set_mtu(9000)
+
+
+def test_idle_and_busy_controllers_outlive_a_stopped_daemon(guest):
+    """An idle controller has only its Keep Alive, whose time-out is half the stop."""
+    ssds = {"tcp": (0, 1), "rdma": (2, 3)}  # The busy one, and the idle one.
+    for guest.transport, pair in ssds.items():
+        for ssd in pair:
+            guest.connect(ssd)
+    devices = {ssd: guest.device(ssd) for pair in ssds.values() for ssd in pair}
+    busy = ":".join(devices[ssd] for ssd, _ in ssds.values())
+    pid = int((guest.folder / "bridged.pid").read_text())
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        stopped = time.monotonic()
+        while time.monotonic() - stopped < STOP_SECONDS:
+            guest.run(f"{demo.FIO} --filename={busy} --name=busy --bs=4k --size=1m")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    for ssd, device in devices.items():
+        guest.run(f"nvme id-ctrl {device}")
+        guest.write_noise(ssd, 0, 4 * KIB)
 
 
 def test_an_unmapped_host_finds_nothing_and_cannot_connect(linux):
     stranger = (
         "--hostnqn nqn.2025-01.org.example:stranger --hostid 0f4d2c9e-5b1a-4c3d-8e7f-123456789abc"
     )
-    assert "subnqn" not in linux.run(f"nvme discover {TARGET} {stranger}")
+    assert "subnqn" not in linux.run(f"nvme discover {linux.target} {stranger}")
     with pytest.raises(CommandError):
-        linux.run(f"nvme connect {TARGET} -n {NQN.format(0)} {stranger}")
-    assert "is not allowed" in linux.run("dmesg")
+        linux.run(f"nvme connect {linux.target} -n {NQN.format(0)} {stranger}")
+    assert "is not allowed" in linux.run("dmesg").rpartition("new ctrl")[2]
 
 
 def test_a_host_without_sq_flow_control_reads_what_it_wrote(linux):
-    linux.connect(1, "--disable-sqflow")
     linux.write_noise(1, 0, 64 * KIB)
     linux.run(f"dd if={linux.device(1)} bs=64k count=1 iflag=direct status=none | cmp /tmp/noise")
 
@@ -68,22 +144,4 @@ def test_a_connected_host_sees_a_namespace_come_and_go(linux):
     assert int(linux.run(f"blockdev --getsize64 {device}")) == 8 << 20
     linux.bridgectl("unmap ssd7")
     linux.run(f"for try in $(seq 600); do [ -b {device} ] || exit 0; sleep 0.2; done; exit 1")
-
-
-def test_idle_and_busy_controllers_outlive_a_stopped_daemon(linux):
-    """Controller 1 is idle and has only its Keep Alive, whose time-out is half the stop."""
-    linux.connect(0)
-    busy = linux.device(0)
-    pid = int((linux.folder / "bridged.pid").read_text())
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        stopped = time.monotonic()
-        while time.monotonic() - stopped < STOP_SECONDS:
-            linux.run(f"{demo.FIO} --filename={busy} --name=busy --bs=4k --size=512k")
-    finally:
-        os.kill(pid, signal.SIGCONT)
-    for ssd in (0, 1):
-        linux.run(f"nvme id-ctrl {linux.device(ssd)}")
-        linux.write_noise(ssd, 0, 4 * KIB)
-    demo.disconnect(linux)
-    demo.kernel_log(linux)
+    linux.bridgectl(f"map ssd7 --nqn {NQN.format(7)} --any-host")

@@ -33,7 +33,21 @@ def _digest(data):
 
 
 class CommandQueue:
-    """What follows from a transport's `submit` and `wait`."""
+    """Runs commands through a transport's `capsule`, `send` and `receive`."""
+
+    def __init__(self):
+        self._cids = itertools.count(0xF000)
+        self._completions = {}
+
+    def submit(self, request, in_capsule=None):
+        cid, capsule = self.capsule(request, in_capsule)
+        self.send(capsule)
+        return cid
+
+    def wait(self, cid):
+        while cid not in self._completions:
+            self.receive()
+        return self._completions.pop(cid)
 
     def run(self, request, in_capsule=None):
         return self.wait(self.submit(request, in_capsule))
@@ -50,11 +64,11 @@ class Queue(CommandQueue):
     """One connection. `digests` is HDGST, DDGST or both."""
 
     def __init__(self, nic, digests=0, *, initialise=True, **tcp):
+        super().__init__()
         self.tcp = TcpConnection(nic, **tcp)
         self.digests = 0
         self.corrupt_data_digests = False
-        self._cids = itertools.count(0xF000)
-        self._requests, self._data, self._completions = {}, {}, {}
+        self._requests, self._data = {}, {}
         if initialise:
             self.tcp.send(ic_req(digests))
             kind, _, header, _ = self.read_pdu()
@@ -80,15 +94,11 @@ class Queue(CommandQueue):
         data = request.data if in_capsule else b""
         return cid, self.pdu(CAPSULE_CMD, request.sqe(cid, in_capsule), data)
 
-    def submit(self, request, in_capsule=None):
-        cid, pdu = self.capsule(request, in_capsule)
-        self.tcp.send(pdu)
-        return cid
+    def send(self, capsule):
+        self.tcp.send(capsule)
 
-    def wait(self, cid):
-        while cid not in self._completions:
-            self._handle(*self.read_pdu())
-        return self._completions.pop(cid)
+    def receive(self):
+        self._handle(*self.read_pdu())
 
     def close(self):
         self.tcp.close()

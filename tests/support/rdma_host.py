@@ -1,6 +1,5 @@
 """A small NVMe over RoCEv2 host, used like the NVMe/TCP one."""
 
-import itertools
 import struct
 
 from . import cm, host, nvme
@@ -14,11 +13,11 @@ class Queue(host.CommandQueue):
     """One queue pair. `options` go to it, and the attributes shape the keyed SGLs."""
 
     def __init__(self, nic, qid=0, size=32, **options):
+        super().__init__()
         self.qp = QueuePair(nic, private=cm.nvme_data(qid, size), **options)
         self.address, self.invalidate = BUFFER, True
         self._is_io = bool(qid)
-        self._cids = itertools.count(0xF000)
-        self._commands, self._completions = {}, {}
+        self._commands = {}
 
     def close(self):
         self.qp.close()
@@ -40,17 +39,11 @@ class Queue(host.CommandQueue):
         sgl = struct.pack("<Q3sIB", self.address, length.to_bytes(3, "little"), key, kind)
         return cid, request.sqe(cid, sgl=sgl)
 
-    def submit(self, request, in_capsule=None):
-        cid, message = self.capsule(request, in_capsule)
-        self.qp.send(message)
-        return cid
+    def send(self, capsule):
+        self.qp.send(capsule)
 
-    def wait(self, cid):
-        while cid not in self._completions:
-            self._complete(*self.qp.receive())
-        return self._completions.pop(cid)
-
-    def _complete(self, response, invalidated):
+    def receive(self):
+        response, invalidated = self.qp.receive()
         result, sqhd, cid, status = struct.unpack("<QH2xHH", response)
         request, key, to_invalidate = self._commands.pop(cid)
         assert invalidated == to_invalidate

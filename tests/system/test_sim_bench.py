@@ -11,7 +11,7 @@ def bench(*arguments):
     return json.loads(bridgectl("sim", "bench", "--json", *arguments).stdout)
 
 
-@pytest.mark.parametrize("transport", ["tcp", "roce"])
+@pytest.mark.parametrize("transport", ["tcp", pytest.param("roce", marks=pytest.mark.soak)])
 def test_one_seed_gives_one_capture(tmp_path, transport):
     def capture(seed):
         path = tmp_path / "capture.pcap"
