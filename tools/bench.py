@@ -46,9 +46,10 @@ class Row:
 
     name: str
     flags: dict[str, object]
-    gate: float | None
+    gate: float
     metric: str = "iops"
     goal: float | None = None  # Shown, but not enforced.
+    fair_share: float = 0  # The least that a connection may complete, over the mean.
     quick: bool = False
     check_capture: bool = False
 
@@ -57,14 +58,11 @@ WRITE: dict[str, object] = {"rw": "randwrite"}
 LARGE: dict[str, object] = {"bs": "128k", "iodepth": 8, "ios": 400}
 DIGESTS: dict[str, object] = {"digests": True}
 ALONE: dict[str, object] = {"connections": 1, "ssds": 1, "ssd-model": "null"}
+# A connection's commands come and go in a batch, so its share shows only over several turns.
+MANY: dict[str, object] = {"connections": 960, "iodepth": 16, "ios": 3 * 960 * 16}
 
 ROWS = (
-    Row(
-        "tcp-960-connections",
-        {"connections": 960, "iodepth": 16, "ios": 15360},
-        None,
-        goal=0.97 * READ_TARGET,
-    ),
+    Row("tcp-960-connections", MANY, 0.97 * READ_TARGET, fair_share=0.5),
     Row("tcp-4k-read", {}, READ_TARGET, quick=True, check_capture=True),
     Row("tcp-4k-write", WRITE, WRITE_TARGET, quick=True),
     Row("tcp-128k-read", LARGE, 97, metric="gbps"),
@@ -156,7 +154,9 @@ def shortfall(row: Row, result: Result) -> str | None:
         return f"only {result['connections_served']} of {connections} connections completed I/O"
     if row.check_capture and abs(result["captured_iops"] / result["iops"] - 1) > CAPTURE_TOLERANCE:
         return f"the capture shows {figure(result['captured_iops'], 'iops')}"
-    if row.gate is not None and result[row.metric] < row.gate:
+    if result["slowest_connection_share"] < row.fair_share:
+        return f"a connection got under {row.fair_share:.0%} of the mean"
+    if result[row.metric] < row.gate:
         return f"{1 - result[row.metric] / row.gate:.1%} under its target"
     return None
 
