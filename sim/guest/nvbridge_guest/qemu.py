@@ -14,7 +14,9 @@ from pathlib import Path
 from .image import INIT, GuestError, ensure_image, pack
 
 QEMU = "qemu-system-x86_64"
-MACHINE = ("-M", "q35", "-cpu", "max", "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot")
+# QEMU 7.2's emulation can leave garbage in EFLAGS after CMPXCHG16B, and the kernel then panics.
+CPU = "max,-cx16"
+MACHINE = ("-M", "q35", "-cpu", CPU, "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot")
 KERNEL_OPTIONS = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests"
 KVM_PROBE_SECONDS = 5
 
