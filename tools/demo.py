@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -130,7 +130,9 @@ class Demo:
 
 @contextmanager
 def running(
-    say: Callable[[str], None], cable: Callable[[Path], AbstractContextManager[Path]] = nullcontext
+    say: Callable[[str], None],
+    cable: Callable[[Path], AbstractContextManager[Path]] = nullcontext,
+    guest_options: Sequence[str] = (),
 ) -> Iterator[Demo]:
     """Start the card, map every SSD, boot the guest; and leave nothing behind.
 
@@ -142,7 +144,10 @@ def running(
             demo.bridgectl(f"sim up --dir {folder} --ssds {len(SSDS)} --ssd-size 256M")
             say(demo.bridgectl("ssd list"))
             demo.bridgectl("port set 0 --ip 192.0.2.1/24 --mtu 9000")
-            with cable(demo.folder) as ports, closing(GuestShell(ports)) as demo.guest:
+            with (
+                cable(demo.folder) as ports,
+                closing(GuestShell(ports, *guest_options)) as demo.guest,
+            ):
                 demo.run(
                     "modprobe -a rdma_rxe nvme-rdma && rdma link add rxe0 type rxe netdev eth0"
                 )

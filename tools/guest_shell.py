@@ -27,11 +27,11 @@ class CommandError(Exception):
 
 
 class GuestShell:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *options: str) -> None:
         script = folder / "command-loop.sh"
         script.write_text(COMMAND_LOOP)
         self._process = subprocess.Popen(
-            [BRIDGECTL, "sim", "guest", "--dir", folder, "--script", script],
+            [BRIDGECTL, "sim", "guest", "--dir", folder, "--script", script, *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,

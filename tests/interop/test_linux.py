@@ -4,16 +4,21 @@ import json
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import demo
 from demo import KIB, NQN, TRANSPORTS
 from guest_shell import CommandError
+from nvbridge import rpc
+from nvbridge.bus.virtual_card import VirtualCardBus
 from support import roce
 from support.relay import TO_BRIDGE, TO_HOST, Relay
 
 STOP_SECONDS = 60
+BOTH_PORTS = ("--port=0", "--ip=192.0.2.2/24", "--port=1", "--ip=198.51.100.2/24")
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +28,7 @@ def relay():
 
 @pytest.fixture(scope="module")
 def booted(relay):
-    with demo.running(print, relay.before) as running:
+    with demo.running(print, relay.before, BOTH_PORTS) as running:
         yield running
 
 
@@ -108,6 +113,40 @@ def test_idle_and_busy_controllers_outlive_a_stopped_daemon(guest):
     for ssd, device in devices.items():
         guest.run(f"nvme id-ctrl {device}")
         guest.write_noise(ssd, 0, 4 * KIB)
+
+
+def test_fio_on_two_paths_survives_the_loss_of_a_port(booted):
+    def writes_by_port():
+        counts = rpc.call(booted.folder / "bridged.sock", "io_stats")
+        return [port["write"]["commands"] for port in counts["ports"]]
+
+    nqn, booted.transport = NQN.format(6), "tcp"
+    booted.bridgectl("port set 1 --ip 198.51.100.1/24 --mtu 9000")
+    booted.bridgectl(f"listener add {nqn} -a 198.51.100.1")
+    booted.connect(6)
+    booted.run(f"nvme connect -t tcp -a 198.51.100.1 -s 4420 -n {nqn} --keep-alive-tmo 15")
+    device = booted.device(6)
+    booted.run(
+        f"""cd /sys/block/{device.removeprefix("/dev/")}/device
+        for try in $(seq 600); do [ $(ls -d nvme*/nvme*c*n1 | wc -l) = 2 ] && break; sleep 0.2; done
+        echo round-robin >iopolicy"""
+    )
+    start = writes_by_port()
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(
+            booted.run, f"{demo.FIO} --filename={device} --name=paths --bs=4k --size=2m"
+        )
+        while not job.done() and any(a == b for a, b in zip(writes_by_port(), start, strict=True)):
+            time.sleep(0.05)
+        with closing(VirtualCardBus(booted.folder / "card.sock")) as card:
+            card.command("link", port=1, up=False)
+        job.result()
+    assert all(now > before for now, before in zip(writes_by_port(), start, strict=True))
+    assert "error recovery" in booted.run("dmesg -c"), "fio ended before the port was lost"
+    booted.bridgectl(f"listener del {nqn} -a 198.51.100.1")
+    booted.bridgectl(f"sim link --dir {booted.folder} 1 --up")
+    demo.disconnect(booted)
+    booted.run("dmesg -c")
 
 
 def test_an_unmapped_host_finds_nothing_and_cannot_connect(linux):

@@ -22,6 +22,7 @@ class Relay:
         """Give a folder whose port0.sock leads, for one guest, to that of `folder`."""
         front = folder / "relay"
         front.mkdir()
+        (front / "port1.sock").symlink_to(folder / "port1.sock")
         with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as card:
             listener.bind(str(front / "port0.sock"))
             listener.listen()
