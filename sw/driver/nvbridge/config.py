@@ -13,11 +13,13 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from .errors import BridgeError
-from .wire.nvme import DISCOVERY_NQN, MAX_NQN_BYTES
+from .wire.nvme import DISCOVERY_NQN, MAX_CNTLID, MAX_NQN_BYTES
 from .wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
 MAX_NSID = 256
 MAX_IO_QUEUES = 1023
+MAX_IN_CAPSULE_BYTES = 4096
+DEFAULT_MODEL = "nvmeof-bridge"
 MAX_MTU = 9194  # The largest frame, 9,216 bytes, less a tagged header and the FCS.
 
 
@@ -37,6 +39,16 @@ def _check_unique(what: str, values: Iterable[object]) -> None:
         seen.add(value)
 
 
+def _check_not_zero(identifier: str) -> str:
+    if not int(identifier, 16):
+        raise ValueError("an identifier of all zeros means none to a host")
+    return identifier
+
+
+Service = Annotated[int, Field(ge=1, le=65535)]
+Cntlid = Annotated[int, Field(ge=1, le=MAX_CNTLID)]
+Nguid = Annotated[str, Field(pattern="^[0-9a-f]{32}$"), AfterValidator(_check_not_zero)]
+Eui64 = Annotated[str, Field(pattern="^[0-9a-f]{16}$"), AfterValidator(_check_not_zero)]
 Nqn = Annotated[str, AfterValidator(_check_nqn)]
 TransportName = Literal["tcp", "roce"]
 Pause = Literal["off", "global", "pfc"]
@@ -75,6 +87,7 @@ class Port(Model):
     mac: Annotated[str, Field(pattern="^[0-9a-f][02468ace](:[0-9a-f]{2}){5}$")]
     mtu: Annotated[int, Field(ge=576, le=MAX_MTU)] = 1500
     addresses: tuple[Address, ...] = ()
+    fec: bool = True  # Reed-Solomon.
     pause: Pause = "global"
     # The rest is for RoCEv2 only.
     dscp: Annotated[int, Field(ge=0, le=63)] = 0
@@ -92,11 +105,40 @@ class Port(Model):
 
 
 class Listener(Model):
-    """A service on every address of a port."""
+    """A service on one address of a port, or on all of them."""
 
     transport: TransportName = "tcp"
     port: Annotated[int, Field(ge=0)] = 0
-    service: Annotated[int, Field(ge=1, le=65535)] = DEFAULT_SERVICE
+    service: Service = DEFAULT_SERVICE
+    address: IPv4Address | None = None
+
+    def covers(self, other: "Listener") -> bool:
+        """Say whether all that reaches `other` reaches this one too."""
+        same_place = (self.transport, self.port) == (other.transport, other.port)
+        return same_place and self.service == other.service and self.has(other.address)
+
+    def has(self, address: IPv4Address | None) -> bool:
+        return self.address in (None, address)
+
+    def __str__(self) -> str:
+        where = f"{self.address} on port" if self.address else "port"
+        return f"{self.transport} {where} {self.port} service {self.service}"
+
+
+class Referral(Model):
+    """Another discovery controller, which ours tells hosts about."""
+
+    transport: TransportName = "tcp"
+    address: IPv4Address
+    service: Service = DISCOVERY_SERVICE
+    nqn: Nqn = DISCOVERY_NQN
+
+
+class Metrics(Model):
+    """Where Prometheus may scrape."""
+
+    address: IPv4Address = IPv4Address("127.0.0.1")
+    port: Service = 9420
 
 
 class SsdDevice(Model):
@@ -121,13 +163,16 @@ class Namespace(Model):
     block_size: Literal[512, 4096]
     read_only: bool = False
     hosts: tuple[Nqn, ...] | None = None  # None: every host that may connect to the subsystem.
+    shared: bool = False  # It may overlap other namespaces.
     uuid: UUID
-    nguid: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    nguid: Nguid
+    eui64: Eui64 | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.offset % self.block_size or self.size % self.block_size:
             raise ValueError(f"offset and size must be multiples of {self.block_size} bytes")
+        _check_not_zero(self.uuid.hex)
         return self
 
     @property
@@ -137,6 +182,10 @@ class Namespace(Model):
     @property
     def blocks(self) -> int:
         return self.size // self.block_size
+
+    def serves_like(self, other: "Namespace") -> bool:
+        """Say whether a host that may use both could not tell them apart."""
+        return self.model_copy(update={"hosts": other.hosts, "shared": other.shared}) == other
 
     def overlaps(self, other: "Namespace") -> bool:
         """Say whether the two share a block of an SSD."""
@@ -154,16 +203,27 @@ class Host(Model):
 
 class Subsystem(Model):
     nqn: Nqn
-    serial: Annotated[str, Field(pattern="^[!-~]{1,20}$")]
+    serial: Annotated[str, Field(pattern="^[!-~]([ -~]{0,18}[!-~])?$")]
+    model: Annotated[str, Field(pattern="^[ -~]{1,40}$")] = DEFAULT_MODEL
     allow_any_host: bool = False
     hosts: tuple[Host, ...] = ()
     listeners: tuple[Listener, ...] = ()
     namespaces: tuple[Namespace, ...] = ()
     max_io_queues: Annotated[int, Field(ge=1, le=MAX_IO_QUEUES)] = 16
     max_queue_depth: Annotated[int, Field(ge=2, le=128)] = 128
+    in_capsule_bytes: Annotated[int, Field(ge=0, le=MAX_IN_CAPSULE_BYTES, multiple_of=16)] = (
+        MAX_IN_CAPSULE_BYTES
+    )
+    c2h_success: bool = True  # Over TCP, for a host that turns SQ flow control off.
+    min_cntlid: Cntlid = 1
+    max_cntlid: Cntlid = MAX_CNTLID
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.min_cntlid > self.max_cntlid:
+            raise ValueError("min_cntlid is over max_cntlid")
+        _check_unique("host", (host.nqn for host in self.hosts))
+        _check_unique("listener", self.listeners)
         if self.nqn == DISCOVERY_NQN:
             raise ValueError(f"{self.nqn} is reserved for discovery")
         _check_unique("NSID", (namespace.nsid for namespace in self.namespaces))
@@ -172,6 +232,9 @@ class Subsystem(Model):
     def admits(self, hostnqn: str) -> bool:
         """Say whether a host may find this subsystem and connect to it."""
         return self.allow_any_host or any(host.nqn == hostnqn for host in self.hosts)
+
+    def listens_at(self, place: Listener) -> bool:
+        return any(listener.covers(place) for listener in self.listeners)
 
     def namespaces_of(self, hostnqn: str) -> list[Namespace]:
         """Return the namespaces that a host may reach."""
@@ -184,6 +247,8 @@ class Config(Model):
     version: Literal[1] = 1
     ports: tuple[Port, ...] = ()
     subsystems: tuple[Subsystem, ...] = ()
+    referrals: tuple[Referral, ...] = ()
+    metrics: Metrics | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -191,9 +256,14 @@ class Config(Model):
         _check_unique("subsystem", (subsystem.nqn for subsystem in self.subsystems))
         _check_unique("UUID", (namespace.uuid for _, namespace in self.namespaces()))
         _check_unique("NGUID", (namespace.nguid for _, namespace in self.namespaces()))
+        _check_unique("EUI64", (ns.eui64 for _, ns in self.namespaces() if ns.eui64))
+        _check_unique("referral", self.referrals)
         for (subsystem, first), (_, second) in combinations(self.namespaces(), 2):
-            if first.overlaps(second):
-                raise ValueError(f"the blocks overlap namespace {first.nsid} of {subsystem.nqn}")
+            if first.overlaps(second) and not (first.shared or second.shared):
+                raise ValueError(
+                    f"the blocks overlap namespace {first.nsid} of {subsystem.nqn}; "
+                    "--share allows that"
+                )
         return self
 
     def namespaces(self) -> Iterator[tuple[Subsystem, Namespace]]:
@@ -206,8 +276,19 @@ class Config(Model):
         services = {(each.port, each.service) for each in listeners if each.transport == transport}
         return services | {(port.index, DISCOVERY_SERVICE) for port in self.ports}
 
+    def places(self, listener: Listener) -> list[Listener]:
+        """Return a listener once for each address of its port that it has."""
+        port = self.port(listener.port)
+        ips = (address.ip.ip for address in (port.addresses if port else ()))
+        return [listener.model_copy(update={"address": ip}) for ip in ips if listener.has(ip)]
+
     def subsystem(self, nqn: str) -> Subsystem | None:
         return next((each for each in self.subsystems if each.nqn == nqn), None)
+
+    def with_subsystem(self, subsystem: Subsystem) -> Self:
+        """Return a copy with this subsystem added, or in place of the one with its NQN."""
+        by_nqn = {each.nqn: each for each in (*self.subsystems, subsystem)}
+        return self.replace(subsystems=tuple(by_nqn.values()))
 
     def port(self, index: int) -> Port | None:
         """Return a port's settings; one that was never set is off."""

@@ -40,14 +40,24 @@ class Volume:
 NULL_VOLUME = Volume("null", NullDevice(), size=1 << 40, block_size=512)
 
 
-class MapRequest(Model):
+class SliceRequest(Model):
+    """A new namespace of the subsystem `nqn`. What is None is chosen, and then kept."""
+
     device: str
     nqn: str
-    hosts: tuple[str, ...] = ()
-    any_host: bool = False
     offset: int = 0
     size: int | None = None  # None: up to the end.
     read_only: bool = False
+    shared: bool = False
+    nsid: int | None = None
+    uuid: UUID | None = None
+    nguid: str | None = None
+    eui64: str | None = None
+
+
+class MapRequest(SliceRequest):
+    hosts: tuple[str, ...] = ()
+    any_host: bool = False
     listeners: tuple[Listener, ...] = (Listener(transport="tcp"), Listener(transport="roce"))
 
 
@@ -65,10 +75,67 @@ class PortRequest(Model):
     mtu: int | None = None
     vlan: int | None = None
     gateway: IPv4Address | None = None
+    fec: bool | None = None
     pause: Pause | None = None
     dscp: int | None = None
     priority: int | None = None
     read_depth: int | None = None
+
+
+def new_subsystem(nqn: str, random: Random) -> Subsystem:
+    """Return a subsystem that holds nothing and lets nobody in."""
+    return Subsystem(nqn=nqn, serial=random.randbytes(8).hex())
+
+
+def new_namespace(
+    subsystem: Subsystem, request: SliceRequest, volume: Volume, random: Random
+) -> Namespace:
+    """Return a namespace for all hosts of a subsystem, without adding it."""
+    size = volume.size - request.offset if request.size is None else request.size
+    if request.offset >= volume.size or request.offset + size > volume.size:
+        raise BridgeError(f"the slice passes the end of {volume.name}, at {volume.size} bytes")
+    taken = {namespace.nsid for namespace in subsystem.namespaces}
+    lowest = next(nsid for nsid in count(1) if nsid not in taken)
+    return Namespace.model_validate(
+        {
+            "nsid": lowest if request.nsid is None else request.nsid,
+            "device": volume.device,
+            "offset": request.offset,
+            "size": size,
+            "block_size": volume.block_size,
+            "read_only": request.read_only,
+            "shared": request.shared,
+            "uuid": request.uuid or UUID(bytes=random.randbytes(16), version=4),
+            "nguid": _plain_hex(request.nguid) or random.randbytes(16).hex(),
+            "eui64": _plain_hex(request.eui64),
+        }
+    )
+
+
+def with_namespace(subsystem: Subsystem, namespace: Namespace) -> Subsystem:
+    namespaces = sorted([*subsystem.namespaces, namespace], key=lambda each: each.nsid)
+    return subsystem.replace(namespaces=namespaces)
+
+
+def admit(subsystem: Subsystem, hosts: tuple[str, ...] | None) -> Subsystem:
+    """Let these hosts connect, or with None any host, and show them no more than they see now."""
+    known = tuple(host.nqn for host in subsystem.hosts)
+    strangers = [Host(nqn=nqn) for nqn in dict.fromkeys(hosts or ()) if nqn not in known]
+    namespaces = subsystem.namespaces
+    if not subsystem.allow_any_host and (hosts is None or strangers):
+        namespaces = tuple(ns.replace(hosts=known) if ns.hosts is None else ns for ns in namespaces)
+    return subsystem.replace(
+        namespaces=namespaces,
+        hosts=[*subsystem.hosts, *strangers],
+        allow_any_host=subsystem.allow_any_host or hosts is None,
+    )
+
+
+def show_to(namespace: Namespace, hosts: tuple[str, ...] | None) -> Namespace:
+    """Return a namespace that these hosts see too; with None, all that may connect."""
+    if namespace.hosts is None or hosts is None:
+        return namespace.replace(hosts=None)
+    return namespace.replace(hosts=_union(namespace.hosts, hosts))
 
 
 def map_volume(
@@ -80,36 +147,17 @@ def map_volume(
     """
     if bool(request.hosts) == request.any_host:
         raise BridgeError("name the hosts with --to HOSTNQN, or give --any-host, but not both")
-    size = volume.size - request.offset if request.size is None else request.size
-    if request.offset >= volume.size or request.offset + size > volume.size:
-        raise BridgeError(f"the slice passes the end of {volume.name}, at {volume.size} bytes")
-    subsystem = config.subsystem(request.nqn) or Subsystem(
-        nqn=request.nqn, serial=random.randbytes(8).hex()
+    hosts = None if request.any_host else request.hosts
+    subsystem = admit(config.subsystem(request.nqn) or new_subsystem(request.nqn, random), hosts)
+    namespace = new_namespace(subsystem, request, volume, random).replace(hosts=())
+    if twin := next((ns for ns in subsystem.namespaces if _repeats(request, namespace, ns)), None):
+        namespace = twin
+    namespace = show_to(namespace, hosts)
+    subsystem = subsystem.replace(
+        namespaces=[ns for ns in subsystem.namespaces if ns is not twin],
+        listeners=_union(subsystem.listeners, request.listeners),
     )
-    namespace = Namespace.model_validate(
-        {
-            "nsid": next(n for n in count(1) if all(n != ns.nsid for ns in subsystem.namespaces)),
-            "device": volume.device,
-            "offset": request.offset,
-            "size": size,
-            "block_size": volume.block_size,
-            "read_only": request.read_only,
-            "hosts": None if request.any_host else _union((), request.hosts),
-            "uuid": UUID(bytes=random.randbytes(16), version=4),
-            "nguid": random.randbytes(16).hex(),
-        }
-    )
-    twin = next((ns for ns in subsystem.namespaces if _same_mapping(ns, namespace)), None)
-    if twin:
-        open_to_all = twin.hosts is None or request.any_host
-        hosts = None if open_to_all else _union(twin.hosts or (), request.hosts)
-        namespace = twin.replace(hosts=hosts)
-    others = [ns for ns in subsystem.namespaces if ns is not twin]
-    subsystem = _with_namespaces(subsystem, [*others, namespace]).replace(
-        listeners=_union(subsystem.listeners, request.listeners)
-    )
-    subsystems = {each.nqn: each for each in (*config.subsystems, subsystem)}
-    return config.replace(subsystems=tuple(subsystems.values())), namespace
+    return config.with_subsystem(with_namespace(subsystem, namespace)), namespace
 
 
 def unmap_device(config: Config, request: UnmapRequest, device: Device) -> Config:
@@ -126,18 +174,20 @@ def unmap_device(config: Config, request: UnmapRequest, device: Device) -> Confi
         if len(kept) == len(subsystem.namespaces):
             subsystems.append(subsystem)
         elif kept:
-            subsystems.append(_with_namespaces(subsystem, kept))
+            subsystems.append(_without_idle_hosts(subsystem.replace(namespaces=kept)))
     if tuple(subsystems) == config.subsystems:
         where = " there" if request.nqn or request.nsid else ""
         raise BridgeError(f"{request.device} is not mapped{where}")
     return config.replace(subsystems=subsystems)
 
 
+def new_port(index: int, random: Random) -> Port:
+    return Port(index=index, mac=(LOCAL_UNICAST + random.randbytes(5)).hex(":"))
+
+
 def set_port(config: Config, request: PortRequest, random: Random) -> Config:
     """Change a port. The VLAN goes to all its addresses, the gateway to those that reach it."""
-    port = config.port(request.port) or Port(
-        index=request.port, mac=(LOCAL_UNICAST + random.randbytes(5)).hex(":")
-    )
+    port = config.port(request.port) or new_port(request.port, random)
     ips = request.ips if request.ips is not None else tuple(each.ip for each in port.addresses)
     if not ips and (request.vlan or request.gateway):
         raise BridgeError(f"port {port.index} has no address; give one with --ip")
@@ -160,20 +210,22 @@ def set_port(config: Config, request: PortRequest, random: Random) -> Config:
     return config.replace(ports=[ports[index] for index in sorted(ports)])
 
 
-def _same_mapping(first: Namespace, second: Namespace) -> bool:
-    fields = ("offset", "size", "block_size", "read_only")
-    return first.overlaps(second) and all(getattr(first, f) == getattr(second, f) for f in fields)
+def _plain_hex(identifier: str | None) -> str | None:
+    return identifier and identifier.lower().replace("-", "").replace(":", "")
 
 
-def _with_namespaces(subsystem: Subsystem, namespaces: list[Namespace]) -> Subsystem:
-    """Return the subsystem with these namespaces, open to just the hosts that they name."""
-    known = {host.nqn: host for host in subsystem.hosts}
-    named = dict.fromkeys(nqn for ns in namespaces for nqn in ns.hosts or ())
-    return subsystem.replace(
-        namespaces=sorted(namespaces, key=lambda ns: ns.nsid),
-        hosts=[known.get(nqn) or Host(nqn=nqn) for nqn in named],
-        allow_any_host=any(ns.hosts is None for ns in namespaces),
-    )
+def _repeats(request: MapRequest, new: Namespace, old: Namespace) -> bool:
+    chosen = [name for name in ("nsid", "uuid", "nguid", "eui64") if getattr(request, name)]
+    fields = ("offset", "size", "block_size", "read_only", *chosen)
+    return new.overlaps(old) and all(getattr(new, name) == getattr(old, name) for name in fields)
+
+
+def _without_idle_hosts(subsystem: Subsystem) -> Subsystem:
+    if any(namespace.hosts is None for namespace in subsystem.namespaces):
+        return subsystem
+    named = dict.fromkeys(nqn for ns in subsystem.namespaces for nqn in ns.hosts or ())
+    hosts = [Host(nqn=nqn) for nqn in named if subsystem.admits(nqn)]
+    return subsystem.replace(hosts=hosts, allow_any_host=False)
 
 
 def _union(first: tuple[_T, ...], second: tuple[_T, ...]) -> tuple[_T, ...]:

@@ -57,7 +57,12 @@ class Connection:
         self.channel = channel
         self.route = channel.pair.route
         self.hop = hop  # As hardware has it.
-        self.listener = Listener(transport="roce", port=self.route.port, service=channel.service)
+        self.listener = Listener(
+            transport="roce",
+            port=self.route.port,
+            service=channel.service,
+            address=self.route.local,
+        )
         self.closing = False
         self.live = True  # In hardware.
         self._transport = transport
@@ -68,7 +73,7 @@ class Connection:
     def heard(self) -> None:
         self.channel.establish()
 
-    def connected(self, io: bool, flow_control: bool) -> None:
+    def connected(self, io: bool, may_imply_success: bool) -> None:
         self._transport.engine.set_io(self.conn, io)
 
     def close(self, reason: str) -> None:

@@ -52,7 +52,9 @@ class Connection:
         self.flow = opening.flow
         self.stream = opening.stream
         self.mac = mac
-        self.listener = Listener(port=self.flow.route.port, service=self.flow.local_port)
+        self.listener = Listener(
+            port=self.flow.route.port, service=self.flow.local_port, address=self.flow.route.local
+        )
         self.framing = Framing(bool(request.hdgst_enable), bool(request.ddgst_enable))
         self.has_spoken = False
         self.closing = False
@@ -66,8 +68,8 @@ class Connection:
     def heard(self) -> None:
         self.has_spoken = True
 
-    def connected(self, io: bool, flow_control: bool) -> None:
-        self.framing.io, self.framing.success = io, not flow_control
+    def connected(self, io: bool, may_imply_success: bool) -> None:
+        self.framing.io, self.framing.success = io, may_imply_success
         self._transport.engine.set_framing(self.conn, self.framing)
 
     def close(self, reason: str) -> None:

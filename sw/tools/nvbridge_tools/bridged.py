@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
-from nvbridge import rpc
+from nvbridge import api, rpc
 from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.errors import BridgeError
+from nvbridge.events import EventLog
 from nvbridge.service import Service
 from nvbridge.timing import MILLISECOND, WALL_CLOCK_SIMULATION
 
@@ -29,6 +30,8 @@ def serve(
 ) -> None:
     """Run an NVMe over Fabrics bridge. Connected hosts carry on while it is stopped."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    events = EventLog()
+    logging.getLogger().addHandler(events)
     stopping = False
 
     def stop(*_: object) -> None:
@@ -41,10 +44,10 @@ def serve(
             server = stack.enter_context(closing(rpc.Server(socket)))
             bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
             service = Service(bus, WALL_CLOCK_SIMULATION, config)
-            server.methods = service.methods()
+            server.methods = api.methods(service, events)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, stop)
-            log.info("ready as process %d, with %d SSDs", os.getpid(), len(service.list_ssds()))
+            log.info("ready as process %d, with %d SSDs", os.getpid(), len(service.ssds))
             while not stopping:
                 service.step(0 if server.poll() else REQUEST_POLL_US)
     except BridgeError as error:

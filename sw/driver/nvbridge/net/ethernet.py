@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..config import Port
+from ..registers.mgmt import Mgmt
 from ..registers.net import Net
 from ..wire.inet import Ethernet
 
@@ -15,8 +16,9 @@ def mac_words(mac: bytes) -> tuple[int, int]:
 
 
 class EthernetPorts:
-    def __init__(self, registers: Net) -> None:
+    def __init__(self, registers: Net, mgmt: Mgmt) -> None:
         self._registers = registers
+        self._fec = mgmt.fec
 
     def configure(self, port: Port) -> None:
         registers = self._registers.port[port.index]
@@ -33,7 +35,14 @@ class EthernetPorts:
         registers.pause.write(
             honour=pauses, send=pauses, pfc=port.pause == "pfc", roce_priority=port.priority
         )
+        self._fec[port.index].write(enable=port.fec)
         registers.control.write(enable=1, max_frame=port.mtu + Ethernet.size())
+
+    def turn_off(self, port: int) -> None:
+        self._registers.port[port].control.write(enable=0)
+
+    def fec_locked(self, port: int) -> bool:
+        return bool(self._fec[port].read().locked)
 
     def link_up(self, port: int) -> bool:
         return bool(self._registers.port[port].status.read().link_up)

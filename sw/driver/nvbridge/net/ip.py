@@ -74,10 +74,14 @@ class IpStack:
         self._resolving: dict[_Neighbour, deque[tuple[bytes, int]]] = {}  # Packets with their PCP.
 
     def configure(self, ports: Iterable[Port]) -> None:
-        for port in ports:
-            if port != self._ports.get(port.index):
-                self._ports[port.index] = port
+        """Give these ports their settings, and turn the others off."""
+        old, self._ports = self._ports, {port.index: port for port in ports}
+        for index, port in self._ports.items():
+            if port != old.get(index):
                 self._ethernet.configure(port)
+        for index in old.keys() - self._ports.keys():
+            self._ethernet.turn_off(index)
+        self._resolving = {h: w for h, w in self._resolving.items() if h.port in self._ports}
 
     def port(self, route: Route) -> Port:
         return self._ports[route.port]

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import chain
 
 from ..config import Config, Subsystem
 from ..registers.target import QueueState
@@ -38,7 +38,7 @@ class Fabric:
         connections: int,
         max_depth: int,
     ) -> None:
-        self.controllers: dict[int, Controller] = {}  # Live ones, by controller ID.
+        self.controllers: dict[tuple[str, int], Controller] = {}  # Live ones, by NQN and ID.
         self.pool = Pool(connections, tables.entries)
         self.max_depth = max_depth
         self._tables = tables
@@ -52,19 +52,27 @@ class Fabric:
         self._queues: dict[int, Queue] = {}
         self._awaiting_connect: dict[int, Queue] = {}  # Oldest first.
         self._owners: dict[Queue, Controller] = {}  # Until the queue has drained.
-        self._cntlids = cycle(range(1, nvme.MAX_CNTLID + 1))
+        self._last_cntlids: dict[str, int] = {}
         namespaces.on_change = self._refresh_namespaces
 
     def apply(self, config: Config) -> None:
         """Serve this configuration from now on, and tell connected hosts what changed."""
         old, self._config = self._config, config
         self._generation += 1
-        self._namespaces.apply(config)
-        for controller in self.controllers.values():
+        for controller in list(self.controllers.values()):
+            hostnqn = controller.identity.hostnqn
             if controller.subsystem is None:
-                hostnqn = controller.identity.hostnqn
                 if discovery_log(old, hostnqn, 0) != discovery_log(config, hostnqn, 0):
                     controller.raise_event()
+            elif reason := self._why_unwelcome(controller):
+                controller.admin.link.close(reason)
+        self._namespaces.apply(config)
+
+    def connections(self) -> Iterator[tuple[Queue, Controller | None]]:
+        """Yield every open queue, with its controller once it has one."""
+        return (
+            (each, self._owners.get(each)) for each in self._queues.values() if not each.stopped
+        )
 
     def attach(self, link: Link) -> int | None:
         """Give a new connection a number and a queue for its Connect, if one is free."""
@@ -76,6 +84,7 @@ class Fabric:
         queue = Queue(self._free.popleft(), link)
         self._queues[queue.conn] = self._awaiting_connect[queue.conn] = queue
         self._tables.store_queue(queue.conn, QueueState.NEW, size=1)
+        self._tables.meter.assign(queue.conn, link.listener.port)
         self._scheduler.spawn(self._expect_connect(queue))
         return queue.conn
 
@@ -91,8 +100,8 @@ class Fabric:
         elif controller:
             controller.end_io("its admin queue closed")
             controller.show({})
-            del self.controllers[controller.cntlid]
-            log.info("controller %d ended", controller.cntlid)
+            del self.controllers[controller.identity.subnqn, controller.cntlid]
+            log.info("controller %d of %s ended", controller.cntlid, controller.identity.subnqn)
 
     def detach(self, conn: int) -> Task[None]:
         """Free a stopped connection's number and entries, once its last command has ended."""
@@ -139,12 +148,36 @@ class Fabric:
         if request.identity.subnqn == nvme.DISCOVERY_NQN:
             return None
         subsystem = self._config.subsystem(request.identity.subnqn)
-        if not subsystem or queue.link.listener not in subsystem.listeners:
+        if not subsystem or not subsystem.listens_at(queue.link.listener):
             raise invalid("subnqn")
         if not subsystem.admits(request.identity.hostnqn):
             log.warning("%s is not mapped to %s", subsystem.nqn, request.identity.hostnqn)
             raise CommandError(Status.CONNECT_INVALID_HOST)
         return subsystem
+
+    def _why_unwelcome(self, controller: Controller) -> str | None:
+        subsystem = self._config.subsystem(controller.identity.subnqn)
+        if subsystem is None:
+            return "its subsystem was removed"
+        if not subsystem.admits(controller.identity.hostnqn):
+            return "its host was removed"
+        queues = (controller.admin, *controller.io_queues.values())
+        if not all(subsystem.listens_at(queue.link.listener) for queue in queues):
+            return "its listener was removed"
+        return None
+
+    def _free_cntlid(self, subsystem: Subsystem | None) -> int | None:
+        """Go round the range, so that a host does not meet the ID of a controller that just ended."""
+        low, high = (
+            (subsystem.min_cntlid, subsystem.max_cntlid) if subsystem else (1, nvme.MAX_CNTLID)
+        )
+        nqn = subsystem.nqn if subsystem else nvme.DISCOVERY_NQN
+        start = min(max(self._last_cntlids.get(nqn, 0) + 1, low), high + 1)
+        for cntlid in chain(range(start, high + 1), range(low, start)):
+            if (nqn, cntlid) not in self.controllers:
+                self._last_cntlids[nqn] = cntlid
+                return cntlid
+        return None
 
     def _connect_admin(self, queue: Queue, request: Connect) -> Reply:
         subsystem = self._admit(queue, request)
@@ -152,19 +185,20 @@ class Fabric:
             raise invalid("cntlid")
         if not 2 <= request.size <= self.max_depth:
             raise invalid("sqsize")
-        if not self.pool.take(1, request.size):
+        cntlid = self._free_cntlid(subsystem)
+        if cntlid is None or not self.pool.take(1, request.size):
             raise CommandError(Status.CONNECT_CONTROLLER_BUSY)
         controller = Controller(
             self._tables,
             self.pool,
             request.identity,
-            cntlid=next(each for each in self._cntlids if each not in self.controllers),
+            cntlid=cntlid,
             admin=queue,
             subsystem=subsystem,
             depth=min(self.max_depth, subsystem.max_queue_depth if subsystem else self.max_depth),
             kato_ms=request.kato_ms or (0 if subsystem else DISCOVERY_KATO_MS),
         )
-        self.controllers[controller.cntlid] = controller
+        self.controllers[request.identity.subnqn, cntlid] = controller
         controller.show(self._exports_for(controller))
         self._bind(queue, controller, request)
         self._scheduler.spawn(self._expect_keep_alive(controller))
@@ -174,7 +208,7 @@ class Fabric:
 
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
         self._admit(queue, request)
-        controller = self.controllers.get(request.cntlid)
+        controller = self.controllers.get((request.identity.subnqn, request.cntlid))
         if not controller or controller.identity != request.identity:
             raise invalid("cntlid")
         if controller.transport != queue.link.listener.transport:
@@ -210,7 +244,8 @@ class Fabric:
         del self._awaiting_connect[queue.conn]
 
     def _enable(self, queue: Queue, controller: Controller, request: Connect) -> Reply:
-        queue.link.connected(io=bool(queue.qid), flow_control=request.flow_control)
+        c2h_success = not controller.subsystem or controller.subsystem.c2h_success
+        queue.link.connected(bool(queue.qid), c2h_success and not request.flow_control)
         self._tables.store_queue(
             queue.conn,
             QueueState.IO if queue.qid else QueueState.ADMIN,

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from ..config import DEFAULT_MODEL
 from ..wire import nvme, nvme_data
 from ..wire.nvme import Cns, Cqe, Sqe, Status
 from ..wire.nvme_data import (
@@ -22,9 +23,7 @@ from .controller import MAX_ASYNC_EVENTS, VERSION, Controller
 from .namespaces import Export
 from .tables import Abilities
 
-MODEL = "nvmeof-bridge"
 FIRMWARE = padded(version("nvmeof-bridge"), IdentifyController.fr.size)
-IN_CAPSULE_BYTES = 4096
 CAPSULE_UNIT_BYTES = 16
 KEEP_ALIVE_GRANULARITY = 10  # In units of 100 ms.
 DATA_BLOCKS = {"tcp": Sgls.TRANSPORT_DATA_BLOCK, "roce": Sgls.KEYED_DATA_BLOCK}
@@ -59,7 +58,7 @@ def _controller(controller: Controller, card: Abilities, nsids: int) -> Identify
     subsystem = controller.subsystem
     data = IdentifyController(
         sn=padded(subsystem.serial if subsystem else "", IdentifyController.sn.size),
-        mn=padded(MODEL, IdentifyController.mn.size),
+        mn=padded(subsystem.model if subsystem else DEFAULT_MODEL, IdentifyController.mn.size),
         fr=FIRMWARE,
         mdts=(abilities.max_transfer_bytes // nvme.MEMORY_PAGE_BYTES).bit_length() - 1,
         cntlid=controller.cntlid,
@@ -84,7 +83,7 @@ def _controller(controller: Controller, card: Abilities, nsids: int) -> Identify
         data.nn = nsids
         data.oncs = abilities.oncs
         data.vwc = nvme_data.VWC_PRESENT_WITHOUT_BROADCAST_FLUSH
-        data.ioccsz = (Sqe.size() + IN_CAPSULE_BYTES) // CAPSULE_UNIT_BYTES
+        data.ioccsz = (Sqe.size() + subsystem.in_capsule_bytes) // CAPSULE_UNIT_BYTES
         data.iorcsz = Cqe.size() // CAPSULE_UNIT_BYTES
         data.msdbd = 1
     return data
@@ -100,14 +99,20 @@ def _namespace(export: Export) -> bytes:
         nsattr_write_protected=namespace.read_only,
         nguid=bytes.fromhex(namespace.nguid),
     )
+    data.eui64[:] = bytes.fromhex(namespace.eui64 or "").ljust(IdentifyNamespace.eui64.size, b"\0")
     data.lbaf[0].lbads = namespace.block_size.bit_length() - 1
     return bytes(data)
 
 
 def _descriptors(export: Export) -> bytes:
     identifiers = {
+        NamespaceIdType.EUI64: bytes.fromhex(export.namespace.eui64 or ""),
         NamespaceIdType.NGUID: bytes.fromhex(export.namespace.nguid),
         NamespaceIdType.UUID: export.namespace.uuid.bytes,
     }
-    descriptors = (NamespaceDescriptor(nidt=t, nidl=len(i), nid=i) for t, i in identifiers.items())
-    return b"".join(map(bytes, descriptors)).ljust(nvme_data.IDENTIFY_BYTES, b"\0")
+    descriptors = (
+        bytes(NamespaceDescriptor(nidt=nidt, nidl=len(nid))) + nid
+        for nidt, nid in identifiers.items()
+        if nid
+    )
+    return b"".join(descriptors).ljust(nvme_data.IDENTIFY_BYTES, b"\0")

@@ -4,7 +4,7 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from ..config import Config
+from ..config import Config, Listener
 from ..wire import nvme, nvme_data, roce
 from ..wire.nvme import AdminOpcode, IoOpcode, LogPage, Oncs, Status
 from ..wire.nvme_data import DiscoveryLogEntry, Effects, SmartLog
@@ -14,6 +14,7 @@ from .controller import Controller
 from .identify import FIRMWARE, namespace_list
 
 ADMIN_QUEUE_SIZE = 32  # The least that the specification allows.
+REFERRAL_PORT = 0xFF  # A referral's own port ID is unknown, and must not be one of ours.
 
 
 class _Transport(NamedTuple):
@@ -47,29 +48,34 @@ _IO_COMMANDS = (
 )
 
 
+def _entry(place: Listener, nqn: str, subtype: int) -> DiscoveryLogEntry:
+    transport = _TRANSPORTS[place.transport]
+    return DiscoveryLogEntry(
+        trtype=transport.trtype,
+        adrfam=nvme_data.ADRFAM_IPV4,
+        subtype=subtype,
+        treq=nvme_data.TREQ_SQ_FLOW_CONTROL_OPTIONAL if subtype == nvme_data.SUBTYPE_NVM else 0,
+        portid=transport.first_portid + place.port,
+        cntlid=nvme.DYNAMIC_CNTLID,
+        asqsz=ADMIN_QUEUE_SIZE,
+        trsvcid=padded(str(place.service), DiscoveryLogEntry.trsvcid.size),
+        subnqn=nqn.encode(),
+        traddr=padded(str(place.address), DiscoveryLogEntry.traddr.size),
+        tsas=transport.tsas,
+    )
+
+
 def discovery_log(config: Config, hostnqn: str, generation: int) -> bytes:
-    """Return an entry for every address at which a host can reach a subsystem."""
+    """Return an entry for every address at which a host can reach a subsystem, then the referrals."""
     entries = [
-        DiscoveryLogEntry(
-            trtype=transport.trtype,
-            adrfam=nvme_data.ADRFAM_IPV4,
-            subtype=nvme_data.SUBTYPE_NVM,
-            treq=nvme_data.TREQ_SQ_FLOW_CONTROL_OPTIONAL,
-            portid=transport.first_portid + listener.port,
-            cntlid=nvme.DYNAMIC_CNTLID,
-            asqsz=ADMIN_QUEUE_SIZE,
-            trsvcid=padded(str(listener.service), DiscoveryLogEntry.trsvcid.size),
-            subnqn=subsystem.nqn.encode(),
-            traddr=padded(str(address.ip.ip), DiscoveryLogEntry.traddr.size),
-            tsas=transport.tsas,
-        )
+        _entry(place, subsystem.nqn, nvme_data.SUBTYPE_NVM)
         for subsystem in config.subsystems
         if subsystem.admits(hostnqn)
-        for listener in subsystem.listeners
-        for transport in [_TRANSPORTS[listener.transport]]
-        if (port := config.port(listener.port))
-        for address in port.addresses
+        for place in dict.fromkeys(p for each in subsystem.listeners for p in config.places(each))
     ]
+    for referral in config.referrals:
+        place = Listener(port=REFERRAL_PORT, **referral.model_dump(exclude={"nqn"}))
+        entries.append(_entry(place, referral.nqn, nvme_data.SUBTYPE_REFERRAL))
     header = nvme_data.DiscoveryLogHeader(genctr=generation, numrec=len(entries))
     return b"".join(map(bytes, [header, *entries]))
 

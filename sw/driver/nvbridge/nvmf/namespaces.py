@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 from uuid import UUID
 
-from ..config import Config, Namespace, SsdDevice
+from ..config import Config, Device, Namespace, SsdDevice
 from ..scheduler import Scheduler, Task
 from ..wire.nvme import Oncs
 from ..wire.nvme_data import SmartLog
@@ -58,11 +58,12 @@ class NamespaceTable:
         self._free = deque(range(capacity))
         self._draining: dict[int, Namespace] = {}
 
-    def abilities_of(self, drive: Drive | None) -> Abilities:
-        """Return what the card can do with an SSD, or with the null device."""
-        if drive:
-            return self.card_abilities & drive.abilities
-        return replace(self.card_abilities, oncs=~Oncs.COMPARE)
+    def abilities_of(self, device: Device) -> Abilities | None:
+        """Return what the card can do with a device, unless it is missing."""
+        if not isinstance(device, SsdDevice):
+            return replace(self.card_abilities, oncs=~Oncs.COMPARE)
+        drive = self._drives.get(device.serial)
+        return self.card_abilities & drive.abilities if drive else None
 
     def why_waiting(self, namespace: Namespace) -> str | None:
         """Return what keeps a namespace from being served, if anything does."""
@@ -83,15 +84,18 @@ class NamespaceTable:
     def apply(self, config: Config) -> None:
         self._config = config
         wanted = {namespace.uuid: namespace for _, namespace in config.namespaces()}
-        for uuid in [uuid for uuid in self.exports if uuid not in wanted]:
-            self._scheduler.spawn(self._retire(self.exports.pop(uuid)))
+        for uuid, export in list(self.exports.items()):
+            if uuid not in wanted or not export.namespace.serves_like(wanted[uuid]):
+                self._scheduler.spawn(self._retire(self.exports.pop(uuid)))
         for subsystem, namespace in config.namespaces():
             if reason := self.why_waiting(namespace):
                 log.warning("namespace %d of %s waits: %s", namespace.nsid, subsystem.nqn, reason)
             elif namespace.uuid not in self.exports:
                 device = namespace.device
                 drive = self._drives[device.serial] if isinstance(device, SsdDevice) else None
-                export = Export(self._free.popleft(), namespace, drive, self.abilities_of(drive))
+                abilities = self.abilities_of(device)
+                assert abilities, "a namespace waits for its SSD"
+                export = Export(self._free.popleft(), namespace, drive, abilities)
                 self._store(export, enabled=True)
                 self.exports[namespace.uuid] = export
         self.on_change()

@@ -9,12 +9,12 @@ from ..config import Listener
 class Link(Protocol):
     """A transport's connection, as the controllers see it."""
 
-    listener: Listener
+    listener: Listener  # Where it arrived, with the address.
 
     def heard(self) -> None:
         """Note that a command has arrived."""
 
-    def connected(self, io: bool, flow_control: bool) -> None:
+    def connected(self, io: bool, may_imply_success: bool) -> None:
         """Note what kind of queue this is, before its Connect is answered."""
 
     def close(self, reason: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..config import Namespace
+from ..meter import Group, Meter
 from ..registers import target
 from ..registers.target import CommandOp as Op
 from ..registers.target import QueueState
@@ -26,7 +27,8 @@ class Abilities:
 
 
 class Tables:
-    def __init__(self, registers: target.Target) -> None:
+    def __init__(self, registers: target.Target, meter: Meter) -> None:
+        self.meter = meter
         self._registers = registers
         capacity = registers.capacity.read()
         self.entries, self.nsids = capacity.entries, capacity.nsids
@@ -65,6 +67,8 @@ class Tables:
     ) -> None:
         """Store a slice of an SSD, or with None the null device."""
         registers = self._registers
+        if enabled:
+            self.meter.restart(Group.NAMESPACE, index)
         for blocks, high, low in (
             (namespace.first_block, registers.ns_offset_high, registers.ns_offset_low),
             (namespace.blocks, registers.ns_size_high, registers.ns_size_low),

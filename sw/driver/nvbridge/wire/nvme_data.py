@@ -42,6 +42,7 @@ class Effects(IntFlag):
 
 
 class NamespaceIdType(IntEnum):
+    EUI64 = 1
     NGUID = 2
     UUID = 3
 
@@ -49,7 +50,7 @@ class NamespaceIdType(IntEnum):
 TRTYPE_RDMA, TRTYPE_TCP = 1, 3
 RDMA_QPTYPE_CONNECTED, RDMA_PRTYPE_ROCE_V2, RDMA_CMS_IP = 1, 4, 1
 ADRFAM_IPV4 = 1
-SUBTYPE_NVM = 2
+SUBTYPE_REFERRAL, SUBTYPE_NVM = 1, 2
 TREQ_SQ_FLOW_CONTROL_OPTIONAL = 1 << 2
 FRMW_ONE_READ_ONLY_SLOT = 0b011
 VWC_PRESENT_WITHOUT_BROADCAST_FLUSH = 0b101
@@ -89,11 +90,11 @@ class IdentifyNamespace(Little):
     )
 
 
-@sized(20)
+@sized(4)
 class NamespaceDescriptor(Little):
-    """The form with a 16-byte identifier."""
+    """The identifier follows."""
 
-    _fields_ = (("nidt", u8), ("nidl", u8), ("reserved", u16), ("nid", u8 * 16))
+    _fields_ = (("nidt", u8), ("nidl", u8), ("reserved", u16))
 
 
 @sized(IDENTIFY_BYTES)

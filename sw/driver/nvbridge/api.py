@@ -1,0 +1,160 @@
+"""The methods of the daemon's socket."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from . import edits, listings
+from .config import Config, Metrics, Model, Referral, Subsystem
+from .errors import BridgeError
+from .events import EventLog, watch_links
+from .listings import Json
+from .mapping import MapRequest, PortRequest, UnmapRequest
+from .rpc import Method
+from .service import Service
+from .statistics import Statistics
+
+_Request = TypeVar("_Request", bound=Model)
+
+log = logging.getLogger(__name__)
+
+
+class Nothing(Model):
+    """For a method that takes no parameters."""
+
+
+class SubsystemFilter(Model):
+    nqn: str | None = None
+
+
+class ConnectionFilter(SubsystemFilter):
+    id: int | None = None
+    host: str | None = None
+
+
+class EventFilter(Model):
+    after: int = 0
+
+
+def taking(request: type[_Request], handler: Callable[[_Request], Any]) -> Method:
+    """Return a method that checks its parameters against a model."""
+    return lambda params: handler(request.model_validate(params))
+
+
+def methods(service: Service, events: EventLog) -> dict[str, Method]:
+    """Return all that the socket offers, and start the tasks that it relies on."""
+    statistics = Statistics(service)
+    service.metrics.source = statistics.families
+    service.scheduler.spawn(statistics.keep_up())
+    service.scheduler.spawn(watch_links(service.ethernet, len(service.registers.net.port)))
+    changes = {name: _logged(name, method) for name, method in _changes(service).items()}
+    return {
+        **changes,
+        **_listings(service),
+        "stats": taking(Nothing, lambda _: statistics.events()),
+        "io_stats": taking(Nothing, lambda _: statistics.io()),
+        "event_list": taking(EventFilter, lambda request: events.after(request.after)),
+    }
+
+
+def _logged(name: str, method: Method) -> Method:
+    def run(params: Json) -> Any:
+        result = method(params)
+        given = (f"{key}={value!a}" for key, value in params.items() if value is not None)
+        log.info("%s", " ".join([name, *given]))
+        return result
+
+    return run
+
+
+def _changes(service: Service) -> dict[str, Method]:
+    def editing(request: type[_Request], edit: Callable[[Config, _Request], Config]) -> Method:
+        return taking(request, lambda checked: service.commit(edit(service.config, checked)))
+
+    def set_port(request: PortRequest) -> Json:
+        service.set_port(request)
+        return listings.ports(service)[request.port]
+
+    def add_namespace(request: edits.NamespaceRequest) -> Json:
+        volume = service.volume(request.device)
+        config, namespace = edits.add_namespace(service.config, request, volume, service.random)
+        service.commit(config)
+        return listings.namespace(service, namespace)
+
+    def add_subsystem(config: Config, request: edits.SubsystemRequest) -> Config:
+        return edits.add_subsystem(config, request, service.random)
+
+    def clear(config: Config, _: Nothing) -> Config:
+        return Config(ports=config.ports, metrics=config.metrics)
+
+    return {
+        "port_set": taking(PortRequest, set_port),
+        "map": taking(MapRequest, lambda each: listings.namespace(service, service.map(each))),
+        "unmap": taking(UnmapRequest, service.unmap),
+        "clear": editing(Nothing, clear),
+        "subsystem_add": editing(edits.SubsystemRequest, add_subsystem),
+        "subsystem_set": editing(edits.SubsystemRequest, edits.set_subsystem),
+        "subsystem_del": editing(edits.SubsystemRemoval, edits.delete_subsystem),
+        "namespace_add": taking(edits.NamespaceRequest, add_namespace),
+        "namespace_del": editing(edits.NamespaceName, edits.delete_namespace),
+        "listener_add": editing(edits.ListenerRequest, edits.add_listener),
+        "listener_del": editing(edits.ListenerRequest, edits.delete_listener),
+        "host_add": editing(edits.HostRequest, edits.add_host),
+        "host_del": editing(edits.HostRequest, edits.delete_host),
+        "referral_add": editing(Referral, edits.add_referral),
+        "referral_del": editing(Referral, edits.delete_referral),
+        "metrics_enable": editing(Metrics, lambda config, where: config.replace(metrics=where)),
+        "metrics_disable": editing(Nothing, lambda config, _: config.replace(metrics=None)),
+        "connection_drop": taking(ConnectionFilter, lambda request: _drop(service, request)),
+    }
+
+
+def _listings(service: Service) -> dict[str, Method]:
+    def per_subsystem(rows: Callable[[Subsystem], list[Json]]) -> Method:
+        def run(request: SubsystemFilter) -> list[Json]:
+            config, nqn = service.config, request.nqn
+            chosen = config.subsystems if nqn is None else (edits.find(config, nqn),)
+            return [{"nqn": each.nqn} | row for each in chosen for row in rows(each)]
+
+        return taking(SubsystemFilter, run)
+
+    def metrics(_: Nothing) -> Json | None:
+        settings = service.metrics.settings
+        return settings.model_dump(mode="json") if settings else None
+
+    return {
+        "ssd_list": taking(Nothing, lambda _: [ssd.describe() for ssd in service.ssds]),
+        "port_list": taking(Nothing, lambda _: listings.ports(service)),
+        "subsystem_list": per_subsystem(lambda each: [listings.subsystem(service, each)]),
+        "namespace_list": per_subsystem(
+            lambda each: [listings.namespace(service, item) for item in each.namespaces]
+        ),
+        "listener_list": per_subsystem(
+            lambda each: [listings.listener(service, item) for item in each.listeners]
+        ),
+        "host_list": per_subsystem(listings.hosts),
+        "referral_list": taking(
+            Nothing, lambda _: [each.model_dump(mode="json") for each in service.config.referrals]
+        ),
+        "connection_list": taking(ConnectionFilter, lambda request: _matching(service, request)),
+        "metrics_show": taking(Nothing, metrics),
+    }
+
+
+def _matching(service: Service, request: ConnectionFilter) -> list[Json]:
+    wanted = request.model_dump(exclude_none=True).items()
+    return [row for row in listings.connections(service) if wanted <= row.items()]
+
+
+def _drop(service: Service, request: ConnectionFilter) -> int:
+    """Close the connections that match, and return how many did."""
+    if not request.model_dump(exclude_none=True):
+        raise BridgeError("name a connection, a host or a subsystem")
+    ids = {row["id"] for row in _matching(service, request)}
+    if not ids:
+        raise BridgeError("no connection matches; see `bridgectl connection list`")
+    service.scheduler.refresh()
+    for queue, _ in list(service.fabric.connections()):
+        if queue.conn in ids:
+            queue.link.close("the operator dropped it")
+    return len(ids)

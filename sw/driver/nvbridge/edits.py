@@ -1,0 +1,171 @@
+"""Adding and removing single parts of a configuration. Nothing here touches the card."""
+
+from random import Random
+
+from .config import Config, Host, Listener, Model, Namespace, Referral, Subsystem
+from .errors import BridgeError
+from .mapping import (
+    SliceRequest,
+    Volume,
+    admit,
+    new_namespace,
+    new_subsystem,
+    show_to,
+    with_namespace,
+)
+
+
+class SubsystemName(Model):
+    nqn: str
+
+
+class SubsystemRequest(SubsystemName):
+    """A field that is None keeps its value, or its default."""
+
+    serial: str | None = None
+    model: str | None = None
+    allow_any_host: bool | None = None
+    max_io_queues: int | None = None
+    max_queue_depth: int | None = None
+    in_capsule_bytes: int | None = None
+    c2h_success: bool | None = None
+    min_cntlid: int | None = None
+    max_cntlid: int | None = None
+
+
+class SubsystemRemoval(SubsystemName):
+    force: bool = False  # Even with namespaces in it.
+
+
+class NamespaceRequest(SliceRequest):
+    hosts: tuple[str, ...] | None = None  # None: all that may connect to the subsystem.
+
+
+class NamespaceName(SubsystemName):
+    nsid: int
+
+
+class ListenerRequest(SubsystemName):
+    listener: Listener
+
+
+class HostRequest(SubsystemName):
+    host: str
+    nsids: tuple[int, ...] | None = None  # None: all namespaces.
+
+
+def find(config: Config, nqn: str) -> Subsystem:
+    subsystem = config.subsystem(nqn)
+    if subsystem is None:
+        raise BridgeError(f"there is no subsystem {nqn!r}; see `bridgectl subsystem list`")
+    return subsystem
+
+
+def add_subsystem(config: Config, request: SubsystemRequest, random: Random) -> Config:
+    if config.subsystem(request.nqn):
+        raise BridgeError(f"subsystem {request.nqn} exists already")
+    return set_subsystem(config.with_subsystem(new_subsystem(request.nqn, random)), request)
+
+
+def set_subsystem(config: Config, request: SubsystemRequest) -> Config:
+    subsystem = find(config, request.nqn)
+    return config.with_subsystem(subsystem.replace(**request.model_dump(exclude_none=True)))
+
+
+def delete_subsystem(config: Config, request: SubsystemRemoval) -> Config:
+    subsystem = find(config, request.nqn)
+    if subsystem.namespaces and not request.force:
+        raise BridgeError(f"{subsystem.nqn} has namespaces; remove them first, or give --force")
+    return config.replace(subsystems=[each for each in config.subsystems if each is not subsystem])
+
+
+def add_namespace(
+    config: Config, request: NamespaceRequest, volume: Volume, random: Random
+) -> tuple[Config, Namespace]:
+    subsystem = find(config, request.nqn)
+    namespace = new_namespace(subsystem, request, volume, random).replace(hosts=request.hosts)
+    subsystem = admit(subsystem, request.hosts or ())
+    return config.with_subsystem(with_namespace(subsystem, namespace)), namespace
+
+
+def delete_namespace(config: Config, request: NamespaceName) -> Config:
+    subsystem = find(config, request.nqn)
+    _require_nsids(subsystem, (request.nsid,))
+    kept = [namespace for namespace in subsystem.namespaces if namespace.nsid != request.nsid]
+    return config.with_subsystem(subsystem.replace(namespaces=kept))
+
+
+def add_listener(config: Config, request: ListenerRequest) -> Config:
+    subsystem = find(config, request.nqn)
+    return config.with_subsystem(
+        subsystem.replace(listeners=[*subsystem.listeners, request.listener])
+    )
+
+
+def delete_listener(config: Config, request: ListenerRequest) -> Config:
+    """Remove a listener. Without an address, those on single addresses of its port go too."""
+    subsystem = find(config, request.nqn)
+    kept = [each for each in subsystem.listeners if not request.listener.covers(each)]
+    if len(kept) == len(subsystem.listeners):
+        raise BridgeError(f"{subsystem.nqn} has no listener {request.listener}")
+    return config.with_subsystem(subsystem.replace(listeners=kept))
+
+
+def add_host(config: Config, request: HostRequest) -> Config:
+    subsystem = find(config, request.nqn)
+    if request.nsids is None:
+        hosts = dict.fromkeys([*subsystem.hosts, Host(nqn=request.host)])
+        subsystem = subsystem.replace(hosts=tuple(hosts))
+    else:
+        _require_nsids(subsystem, request.nsids)
+        subsystem = admit(subsystem, (request.host,))
+    namespaces = [
+        show_to(ns, (request.host,)) if request.nsids is None or ns.nsid in request.nsids else ns
+        for ns in subsystem.namespaces
+    ]
+    return config.with_subsystem(subsystem.replace(namespaces=namespaces))
+
+
+def delete_host(config: Config, request: HostRequest) -> Config:
+    """Take the named namespaces from a host; or all of them, and its right to connect."""
+    subsystem = find(config, request.nqn)
+    others = tuple(host for host in subsystem.hosts if host.nqn != request.host)
+    if len(others) == len(subsystem.hosts):
+        raise BridgeError(f"{request.host!r} is not among the hosts of {subsystem.nqn}")
+    _require_nsids(subsystem, request.nsids or ())
+
+    def hidden(namespace: Namespace) -> Namespace:
+        if request.nsids is not None and namespace.nsid not in request.nsids:
+            return namespace
+        if namespace.hosts is not None:
+            return namespace.replace(hosts=[nqn for nqn in namespace.hosts if nqn != request.host])
+        if subsystem.allow_any_host:
+            raise BridgeError(
+                f"any host may use namespace {namespace.nsid} of {subsystem.nqn}; "
+                "end that with `bridgectl subsystem set --no-any-host`"
+            )
+        if request.nsids is None:
+            return namespace
+        return namespace.replace(hosts=[host.nqn for host in others])
+
+    return config.with_subsystem(
+        subsystem.replace(
+            hosts=others if request.nsids is None else subsystem.hosts,
+            namespaces=[hidden(namespace) for namespace in subsystem.namespaces],
+        )
+    )
+
+
+def add_referral(config: Config, referral: Referral) -> Config:
+    return config.replace(referrals=[*config.referrals, referral])
+
+
+def delete_referral(config: Config, referral: Referral) -> Config:
+    if referral not in config.referrals:
+        raise BridgeError("there is no such referral; see `bridgectl referral list`")
+    return config.replace(referrals=[each for each in config.referrals if each != referral])
+
+
+def _require_nsids(subsystem: Subsystem, nsids: tuple[int, ...]) -> None:
+    if missing := set(nsids) - {namespace.nsid for namespace in subsystem.namespaces}:
+        raise BridgeError(f"{subsystem.nqn} has no namespace {min(missing)}")

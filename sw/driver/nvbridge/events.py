@@ -1,0 +1,42 @@
+"""The event log: the daemon's latest messages, for a client that cannot read its journal."""
+
+import logging
+from collections import deque
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any
+
+from .net.ethernet import EthernetPorts
+from .scheduler import Task
+from .timing import SECOND
+
+EVENTS_KEPT = 10_000
+
+log = logging.getLogger(__name__)
+
+
+class EventLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self._events: deque[dict[str, Any]] = deque(maxlen=EVENTS_KEPT)
+        self._ids = count(1)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        level, text = record.levelname.lower(), record.getMessage()
+        self._events.append({"id": next(self._ids), "time": time, "level": level, "text": text})
+
+    def after(self, last_seen: int) -> list[dict[str, Any]]:
+        return [event for event in self._events if event["id"] > last_seen]
+
+
+def watch_links(ethernet: EthernetPorts, ports: int) -> Task[None]:
+    """Log each change of a link."""
+    was_up = [ethernet.link_up(port) for port in range(ports)]
+    while True:
+        yield SECOND
+        for port, before in enumerate(was_up):
+            was_up[port] = ethernet.link_up(port)
+            if was_up[port] != before:
+                level, state = (logging.WARNING, "down") if before else (logging.INFO, "up")
+                log.log(level, "the link of port %d is %s", port, state)
