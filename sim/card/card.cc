@@ -76,7 +76,9 @@ void Card::end_cycle() {
   quiet_cycles_ = busy || !host_.idle ? 0 : std::min(quiet_cycles_ + 1, kQuietCycles);
   for (Mac& mac : macs_) mac.sample();
   for (RootPort& port : root_ports_) port.sample();
+  bool was_raised = interrupt();
   rtl_.rise();
+  interrupt_edges_ += interrupt() && !was_raised;
 }
 
 void Card::skip(Time limit) {

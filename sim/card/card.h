@@ -24,6 +24,8 @@ class Card {
   u32 read(u32 address);
   void write(u32 address, u32 value);
   bool interrupt() const { return host_.irq; }
+  // How often the interrupt has risen.
+  u64 interrupt_edges() const { return interrupt_edges_; }
 
   Mac& mac(int port) { return macs_[port]; }
   void flush_capture();
@@ -54,4 +56,5 @@ class Card {
   std::unique_ptr<Benchmark> benchmark_;
   unsigned quiet_cycles_ = 0;
   Time active_until_ = 0;
+  u64 interrupt_edges_ = 0;
 };

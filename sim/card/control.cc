@@ -132,7 +132,21 @@ json ControlSocket::run_command(ByteView text) try {
     card_.start_benchmark(BenchSettings(command));
     return {{"started", true}};
   }
-  if (command.at("command") != "result") return {{"error", "command must be bench or result"}};
+  if (command.at("command") == "link") {
+    int port = command.at("port");
+    if (port < 0 || port >= Rtl::kEthernetPorts) return {{"error", "there is no such port"}};
+    card_.mac(port).set_link(command.at("up"));
+    card_.tick();
+    return {{"up", command.at("up")}};
+  }
+  if (command.at("command") == "host") {
+    auto [reads, writes, interrupts] = host_.counts();
+    return {{"attached", host_.attached()},
+            {"reads", reads},
+            {"writes", writes},
+            {"interrupts", interrupts}};
+  }
+  if (command.at("command") != "result") return {{"error", "there is no such command"}};
   if (!card_.benchmark()) return {{"error", "no benchmark has been started"}};
   result_fetched_ = card_.benchmark()->finished();
   card_.flush_capture();

@@ -4,12 +4,12 @@
 #include <list>
 
 #include "base/socket.h"
-#include "pacer.h"
+#include "host_function.h"
 
 class ControlSocket {
  public:
-  ControlSocket(const std::string& path, Card& card, Pacer& pacer)
-      : listener_(path), card_(card), pacer_(pacer) {}
+  ControlSocket(const std::string& path, Card& card, Pacer& pacer, const HostFunction& host)
+      : listener_(path), card_(card), pacer_(pacer), host_(host) {}
 
   void watch(Poller& poller) const;
   void serve(const Poller& poller);
@@ -44,6 +44,7 @@ class ControlSocket {
   Listener listener_;
   Card& card_;
   Pacer& pacer_;
+  const HostFunction& host_;
   std::list<Client> clients_;
   bool result_fetched_ = false;
 };

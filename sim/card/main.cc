@@ -5,6 +5,7 @@
 
 #include "control.h"
 #include "ethernet/frame_socket.h"
+#include "vfio_user.h"
 
 namespace {
 
@@ -21,17 +22,23 @@ void serve(const Options& options, Scheduler& scheduler) {
   for (int port = 0; port < Rtl::kEthernetPorts; port++) {
     ports.emplace_back(format("%s/port%d.sock", options.dir.c_str(), port), card.mac(port));
   }
+  if (!options.tap.empty()) ports[options.tap_port].plug(std::make_unique<TapPeer>(options.tap));
+  HostFunction host(card, pacer);
+  VfioUserSocket vfio_user(options.dir + "/vfio-user.sock", host);
   // Last, because its appearance tells clients that the card is ready.
-  ControlSocket control(options.dir + "/card.sock", card, pacer);
+  ControlSocket control(options.dir + "/card.sock", card, pacer, host);
 
   Poller poller;
   while (!stop_requested) {
     u64 rest = pacer.run(control.deadline(), [&] { return control.wake_due(); });
+    vfio_user.signal_interrupt();
     poller.clear();
     for (const FrameSocket& port : ports) port.watch(poller);
+    vfio_user.watch(poller);
     control.watch(poller);
     poller.wait(rest);
     for (FrameSocket& port : ports) port.serve(poller);
+    vfio_user.serve(poller);
     control.serve(poller);
   }
 }

@@ -13,7 +13,7 @@ namespace {
 constexpr char kUsage[] =
     "usage: virtual_card --dir D --ssds N [--ssd-size BYTES] [--block-size 512|4096]\n"
     "         [--ssd-model nand|optane|instant] [--lockstep] [--memory] [--seed N]\n"
-    "         [--pcap FILE] [--trace FILE]\n";
+    "         [--pcap FILE] [--trace FILE] [--tap NAME] [--tap-port N]\n";
 
 constexpr option kOptions[] = {
     {"dir", required_argument, nullptr, 'd'},
@@ -26,6 +26,8 @@ constexpr option kOptions[] = {
     {"seed", required_argument, nullptr, 'r'},
     {"pcap", required_argument, nullptr, 'p'},
     {"trace", required_argument, nullptr, 't'},
+    {"tap", required_argument, nullptr, 'T'},
+    {"tap-port", required_argument, nullptr, 'P'},
     {"help", no_argument, nullptr, 'h'},
     {},
 };
@@ -86,6 +88,12 @@ Options::Options(int argc, char** argv) {
         break;
       case 't':
         trace = optarg;
+        break;
+      case 'T':
+        tap = optarg;
+        break;
+      case 'P':
+        tap_port = parse_number("tap-port", optarg, Rtl::kEthernetPorts - 1);
         break;
       case 'h':
         std::fputs(kUsage, stdout);

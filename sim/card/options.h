@@ -7,8 +7,8 @@ struct Options {
   // Exits with a message and status 2 on bad usage.
   Options(int argc, char** argv);
 
-  std::string dir, pcap, trace;
-  int ssds = 0;
+  std::string dir, pcap, trace, tap;
+  int ssds = 0, tap_port = 0;
   u64 ssd_size = u64{1} << 30;
   u32 block_size = 512;
   const SsdProfile* profile = &kSsdProfiles[0];

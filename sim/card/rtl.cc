@@ -23,7 +23,6 @@ bool Rtl::can_trace() { return false; }
 Rtl::Rtl([[maybe_unused]] const std::string& trace_path) : state_(std::make_unique<State>()) {
   // A failed assertion must unwind, so that the capture and the waveforms are complete.
   state_->context.fatalOnError(false);
-  for (auto& link_up : std::span(&state_->top.eth_link_up_i[0], kEthernetPorts)) link_up = 1;
 #ifdef CARD_TRACE
   if (trace_path.empty()) return;
   constexpr int kAllLevels = 99;
@@ -85,6 +84,7 @@ HostPins Rtl::host_pins() {
 MacPins Rtl::mac_pins(int p) {
   Vcard_top& t = state_->top;
   return {
+      .link_up = t.eth_link_up_i[p],
       .rx_valid = t.eth_rx_valid_i[p],
       .rx_last = t.eth_rx_last_i[p],
       .rx_error = t.eth_rx_error_i[p],

@@ -50,12 +50,32 @@ void Connection::transfer(const Poller& poller, bool want_input) {
   flush();
   if (!want_input) return;
   u8 buffer[16384];
-  ssize_t count = read(socket_.get(), buffer, sizeof buffer);
+  ssize_t count = receive(buffer);
   if (count > 0) {
     input_.push({buffer, size_t(count)});
   } else if (count == 0 || !try_again()) {
     ended_ = true;
   }
+}
+
+ssize_t Connection::receive(std::span<u8> buffer) {
+  iovec data{buffer.data(), buffer.size()};
+  alignas(cmsghdr) u8 control[CMSG_SPACE(sizeof(int))];
+  msghdr message{};
+  message.msg_iov = &data;
+  message.msg_iovlen = 1;
+  message.msg_control = control;
+  message.msg_controllen = accepts_descriptors_ ? sizeof control : 0;
+  ssize_t count = recvmsg(socket_.get(), &message, MSG_CMSG_CLOEXEC);
+  cmsghdr* rights = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (rights && rights->cmsg_type == SCM_RIGHTS) {
+    descriptors_.clear();
+    ByteView fds(CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    for (size_t at = 0; at < fds.size(); at += sizeof(int)) {
+      descriptors_.emplace_back(load<int>(fds, at));
+    }
+  }
+  return count;
 }
 
 void Connection::flush() {

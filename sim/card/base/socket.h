@@ -40,6 +40,10 @@ class Connection {
   void transfer(const Poller& poller, bool want_input);
   void send(ByteView bytes) { output_.push(bytes); }
   void flush();
+  // Descriptors that the peer sends are closed unseen, unless this has been called.
+  void accept_descriptors() { accepts_descriptors_ = true; }
+  // The latest to arrive.
+  std::vector<Descriptor>& descriptors() { return descriptors_; }
 
   ByteQueue& input() { return input_; }
   const ByteQueue& input() const { return input_; }
@@ -48,9 +52,12 @@ class Connection {
   bool ended() const { return ended_; }
 
  private:
+  ssize_t receive(std::span<u8> buffer);
+
   Descriptor socket_;
   ByteQueue input_, output_;
-  bool ended_ = false;
+  std::vector<Descriptor> descriptors_;
+  bool ended_ = false, accepts_descriptors_ = false;
 };
 
 // Listens at `path` for its lifetime. Replaces a stale socket, but never a live one.

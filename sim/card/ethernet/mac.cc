@@ -13,6 +13,7 @@ u64 keep_for(size_t bytes) { return bytes == kBeatBytes ? ~u64{0} : (u64{1} << b
 }  // namespace
 
 void Mac::receive(Bytes frame) {
+  if (!pins_.link_up) return;
   if (frame.size() < kMinFrame) frame.resize(kMinFrame);
   Time start = std::max(rx_free_, scheduler_.now());
   rx_free_ = start + wire_time(frame.size());

@@ -7,7 +7,7 @@
 #include "ethernet/pcap.h"
 
 struct MacPins {
-  u8 &rx_valid, &rx_last, &rx_error;
+  u8 &link_up, &rx_valid, &rx_last, &rx_error;
   u32* rx_data;
   u64& rx_keep;
   const u8 &tx_valid, &tx_last;
@@ -22,9 +22,13 @@ class Mac {
   using Sink = std::function<void(const Bytes& frame, Time last_bit)>;
 
   Mac(Scheduler& scheduler, int index, MacPins pins, Pcap* pcap)
-      : scheduler_(scheduler), index_(index), pins_(pins), pcap_(pcap) {}
+      : scheduler_(scheduler), index_(index), pins_(pins), pcap_(pcap) {
+    pins_.link_up = true;
+  }
 
   void attach(Sink sink) { sinks_.push_back(std::move(sink)); }
+  // Pulls the cable, or plugs it in again. Without it, frames towards the card are lost.
+  void set_link(bool up) { pins_.link_up = up; }
   // Puts a frame on the wire towards the card, behind those already there.
   void receive(Bytes frame);
   // How long the wire towards the card is still taken.

@@ -1,0 +1,43 @@
+// The card as its host sees it: a PCIe function with the registers in BAR0 and one MSI vector.
+// It stands for the endpoint hard block, so resetting it leaves the RTL alone.
+#pragma once
+
+#include <array>
+
+#include "pacer.h"
+
+class HostFunction {
+ public:
+  static constexpr u64 kBarBytes = 1 << 24, kConfigBytes = 4096;
+  struct Counts {
+    u64 reads = 0, writes = 0, interrupts = 0;
+  };
+
+  HostFunction(Card& card, Pacer& pacer) : card_(card), pacer_(pacer) { reset(); }
+
+  void reset();
+  // A host has come or gone, which resets the function.
+  void set_attached(bool attached);
+  bool attached() const { return attached_; }
+  // Accesses must lie within their space.
+  Bytes read_config(u64 offset, u32 count) const;
+  void write_config(u64 offset, ByteView data);
+  // Stop the run unless the access is one aligned word.
+  Bytes read_bar(u64 offset, u32 count);
+  void write_bar(u64 offset, ByteView data);
+
+  // Says whether an MSI is due: the interrupt has risen since the last call, with Bus Master on.
+  bool take_interrupt();
+  const Counts& counts() const { return counts_; }
+
+ private:
+  void define(unsigned offset, u32 value, u32 writable = 0);
+  bool command_has(u32 bit) const;
+
+  Card& card_;
+  Pacer& pacer_;
+  std::array<u8, kConfigBytes> config_, writable_;
+  u64 edges_seen_ = 0;
+  Counts counts_;
+  bool attached_ = false;
+};

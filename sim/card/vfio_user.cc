@@ -1,0 +1,203 @@
+#include "vfio_user.h"
+
+#include <fcntl.h>
+#include <linux/vfio.h>
+#include <sys/eventfd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+namespace {
+
+enum Command : u16 {
+  kVersion = 1,
+  kDmaMap = 2,
+  kDmaUnmap = 3,
+  kGetInfo = 4,
+  kGetRegionInfo = 5,
+  kGetIrqInfo = 7,
+  kSetIrqs = 8,
+  kRegionRead = 9,
+  kRegionWrite = 10,
+  kReset = 13,
+};
+
+struct Header {
+  u16 id, command;
+  u32 size, flags, error;
+};
+struct DeviceInfo {
+  u32 argsz, flags, regions, irqs;
+};
+struct IrqSet {
+  u32 argsz, flags, index, start, count;
+};
+struct RegionAccess {
+  u64 offset;
+  u32 region, count;
+};
+static_assert(sizeof(Header) == 16 && sizeof(DeviceInfo) == 16 && sizeof(IrqSet) == 20 &&
+              sizeof(RegionAccess) == 16 && sizeof(vfio_region_info) == 32);
+
+constexpr u32 kIsReply = 1, kWantsNoReply = 0x10, kIsError = 0x20;
+constexpr size_t kMaxMessageBytes = 1 << 16, kMaxUnsent = 1 << 20;
+// Major and minor version, both 0, and then a string with its terminator.
+constexpr char kVersionReply[] =
+    "\0\0\0\0"
+    R"({"capabilities":{"max_msg_fds":1,"max_data_xfer_size":4096}})";
+
+template <typename T>
+std::optional<T> parse(ByteView body) {
+  return body.size() < sizeof(T) ? std::nullopt : std::optional(load<T>(body));
+}
+
+u64 region_bytes(u32 region) {
+  if (region == VFIO_PCI_BAR0_REGION_INDEX) return HostFunction::kBarBytes;
+  return region == VFIO_PCI_CONFIG_REGION_INDEX ? HostFunction::kConfigBytes : 0;
+}
+
+std::optional<Bytes> describe_region(ByteView body) {
+  auto request = parse<vfio_region_info>(body);
+  if (!request || request->index >= VFIO_PCI_NUM_REGIONS) return std::nullopt;
+  u64 size = region_bytes(request->index);
+  u32 flags = size ? VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE : 0;
+  return copy_of(bytes_of(vfio_region_info{sizeof *request, flags, request->index, 0, size, 0}));
+}
+
+std::optional<Bytes> describe_interrupt(ByteView body) {
+  auto request = parse<vfio_irq_info>(body);
+  if (!request || request->index >= VFIO_PCI_NUM_IRQS) return std::nullopt;
+  u32 vectors = request->index == VFIO_PCI_MSI_IRQ_INDEX;
+  return copy_of(
+      bytes_of(vfio_irq_info{sizeof *request, VFIO_IRQ_INFO_EVENTFD, request->index, vectors}));
+}
+
+}  // namespace
+
+bool VfioUserSocket::accepts_input() const { return client_->unsent() < kMaxUnsent; }
+
+void VfioUserSocket::watch(Poller& poller) const {
+  listener_.watch(poller);
+  if (client_) client_->watch(poller, accepts_input());
+}
+
+void VfioUserSocket::serve(const Poller& poller) {
+  if (client_) {
+    client_->transfer(poller, accepts_input());
+    while (take_message()) continue;
+  }
+  if (client_) {
+    if (client_->input().size() == 0) client_->descriptors().clear();
+    client_->flush();
+    if (client_->ended()) drop_client();
+  }
+  if (auto connection = listener_.accept(poller)) {
+    if (client_) {
+      std::fputs("virtual_card: refusing a second vfio-user client\n", stderr);
+      return;
+    }
+    client_.emplace(std::move(*connection));
+    client_->accept_descriptors();
+    function_.set_attached(true);
+  }
+}
+
+void VfioUserSocket::drop_client() {
+  client_.reset();
+  msi_event_.reset();
+  function_.set_attached(false);
+}
+
+void VfioUserSocket::signal_interrupt() {
+  if (function_.take_interrupt() && msi_event_) eventfd_write(msi_event_->get(), 1);
+}
+
+bool VfioUserSocket::take_message() {
+  ByteQueue& input = client_->input();
+  auto header = parse<Header>(input.view());
+  if (!header) return false;
+  if (header->size < sizeof(Header) || header->size > kMaxMessageBytes) {
+    std::fprintf(stderr, "virtual_card: dropping the vfio-user client: a message of %u bytes\n",
+                 header->size);
+    drop_client();
+    return false;
+  }
+  if (input.size() < header->size) return false;
+  Reply reply = execute(header->command, input.view().first(header->size).subspan(sizeof(Header)));
+  input.pop(header->size);
+  if (header->flags & kWantsNoReply) return true;
+  header->size = sizeof(Header) + (reply ? reply->size() : 0);
+  header->flags = reply ? kIsReply : kIsReply | kIsError;
+  header->error = reply ? 0 : EINVAL;
+  client_->send(bytes_of(*header));
+  if (reply) client_->send(*reply);
+  return true;
+}
+
+VfioUserSocket::Reply VfioUserSocket::execute(u16 command, ByteView body) {
+  switch (command) {
+    case kVersion:
+      return copy_of(bytes_of(kVersionReply));
+    case kDmaMap:  // The card does no DMA to its host.
+      return Bytes();
+    case kDmaUnmap:
+      return copy_of(body);
+    case kGetInfo:
+      return copy_of(
+          bytes_of(DeviceInfo{sizeof(DeviceInfo), VFIO_DEVICE_FLAGS_RESET | VFIO_DEVICE_FLAGS_PCI,
+                              VFIO_PCI_NUM_REGIONS, VFIO_PCI_NUM_IRQS}));
+    case kGetRegionInfo:
+      return describe_region(body);
+    case kGetIrqInfo:
+      return describe_interrupt(body);
+    case kSetIrqs:
+      return set_interrupts(body);
+    case kRegionRead:
+    case kRegionWrite:
+      return access_region(command == kRegionWrite, body);
+    case kReset:
+      function_.reset();
+      return Bytes();
+    default:
+      return std::nullopt;
+  }
+}
+
+VfioUserSocket::Reply VfioUserSocket::access_region(bool write, ByteView body) {
+  auto access = parse<RegionAccess>(body);
+  if (!access) return std::nullopt;
+  u64 size = region_bytes(access->region);
+  ByteView data = body.subspan(sizeof *access);
+  if (access->offset >= size || access->count > size - access->offset ||
+      data.size() != (write ? access->count : 0)) {
+    return std::nullopt;
+  }
+  bool config = access->region == VFIO_PCI_CONFIG_REGION_INDEX;
+  Bytes reply = copy_of(bytes_of(*access));
+  if (!write) {
+    append(reply, config ? function_.read_config(access->offset, access->count)
+                         : function_.read_bar(access->offset, access->count));
+  } else if (config) {
+    function_.write_config(access->offset, data);
+  } else {
+    function_.write_bar(access->offset, data);
+  }
+  return reply;
+}
+
+VfioUserSocket::Reply VfioUserSocket::set_interrupts(ByteView body) {
+  auto request = parse<IrqSet>(body);
+  if (!request) return std::nullopt;
+  // Clients try to arm the error and request interrupts too, which never fire.
+  if (request->index != VFIO_PCI_MSI_IRQ_INDEX) return Bytes();
+  if (!(request->flags & VFIO_IRQ_SET_ACTION_TRIGGER) || request->start || request->count > 1) {
+    return std::nullopt;
+  }
+  msi_event_.reset();
+  if (request->flags & VFIO_IRQ_SET_DATA_EVENTFD && !client_->descriptors().empty()) {
+    msi_event_.emplace(std::move(client_->descriptors().back()));
+    fcntl(msi_event_->get(), F_SETFL, O_NONBLOCK);
+  }
+  client_->descriptors().clear();
+  return Bytes();
+}
