@@ -15,12 +15,7 @@ def card(request):
 def bridge(card):
     yield card
     card.unplug()
-    for device in {
-        namespace["device_name"]
-        for subsystem in card.call("subsystem_list")
-        for namespace in subsystem["namespaces"]
-    }:
-        card.call("unmap", device=device)
+    card.call("clear")
 
 
 @pytest.fixture

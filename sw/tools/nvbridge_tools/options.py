@@ -1,12 +1,14 @@
 """Values and options that several commands share."""
 
 import re
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from nvbridge import rpc
 from nvbridge.errors import BridgeError
 
 DEFAULT_SOCKET = Path("/run/bridged.sock")
@@ -49,3 +51,32 @@ def format_size(size: int) -> str:
 def size_option(text: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(parser=parse_size, metavar="SIZE", help=text)
     return option
+
+
+def given(**values: object) -> dict[str, Any]:
+    """Return the options that were given, so that the daemon chooses the rest."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def completing(method: str, key: str) -> Callable[[typer.Context], list[str]]:
+    """Return a shell completion that offers one column of a listing."""
+
+    def complete(context: typer.Context) -> list[str]:
+        socket = context.find_root().params.get("socket") or DEFAULT_SOCKET
+        try:
+            return [row[key] for row in rpc.call(Path(socket), method)]
+        except BridgeError:
+            return []
+
+    return complete
+
+
+_nqns = completing("subsystem_list", "nqn")
+Nqn = Annotated[str, typer.Argument(help="The subsystem.", autocompletion=_nqns)]
+AnyNqn = Annotated[str | None, typer.Argument(help="Only this subsystem.", autocompletion=_nqns)]
+Device = Annotated[
+    str,
+    typer.Argument(
+        help="ssdN, an SSD's serial number, or null.", autocompletion=completing("ssd_list", "name")
+    ),
+]

@@ -1,0 +1,113 @@
+"""`bridgectl listener`, `referral` and `connection`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nvbridge import rpc
+from nvbridge.errors import BridgeError
+from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
+
+from .options import AnyNqn, Json, Nqn, Transport, given, require_built
+from .output import show
+
+app = typer.Typer(no_args_is_help=True, help="Where a subsystem can be reached.")
+referral_app = typer.Typer(no_args_is_help=True, help="Other targets that discovery points to.")
+connection_app = typer.Typer(no_args_is_help=True, help="The queues that hosts have open.")
+
+TransportOption = Annotated[Transport, typer.Option("--transport", "-t")]
+Service = Annotated[int, typer.Option("--service", "-s", help="The port number that hosts name.")]
+NqnFilter = Annotated[str | None, typer.Option("--nqn", help="Those of this subsystem.")]
+HostFilter = Annotated[str | None, typer.Option("--host", help="Those of the host with this NQN.")]
+
+
+def _port_of(socket: Path, address: str) -> int:
+    for port in rpc.call(socket, "port_list"):
+        if any(each["ip"].split("/")[0] == address for each in port["addresses"]):
+            return int(port["index"])
+    raise BridgeError(f"no port has the address {address}; set it first, or name one with --port")
+
+
+@app.command("add", help="Let hosts reach a subsystem at one more place.")
+@app.command("del", help="Remove a listener, and cut off the hosts that came through it.")
+def change_listener(
+    context: typer.Context,
+    nqn: Nqn,
+    transport: TransportOption = Transport.TCP,
+    address: Annotated[
+        str | None, typer.Option("--address", "-a", help="By default, all that the port has.")
+    ] = None,
+    service: Service = DEFAULT_SERVICE,
+    port: Annotated[
+        int | None, typer.Option(help="By default, the one with that address, or 0.")
+    ] = None,
+) -> None:
+    require_built(transport)
+    if port is None and address:
+        port = _port_of(context.obj, address)
+    listener = given(transport=transport, port=port, address=address, service=service)
+    rpc.call(context.obj, f"listener_{context.info_name}", nqn=nqn, listener=listener)
+
+
+@app.command("list")
+def list_listeners(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
+    """List the listeners."""
+    listeners = rpc.call(context.obj, "listener_list", nqn=nqn)
+    rows = (
+        [
+            *(each["nqn"], each["transport"], each["port"], " ".join(each["addresses"])),
+            each["service"],
+            f"waiting: {each['waiting']}" if each["waiting"] else "listening",
+        ]
+        for each in listeners
+    )
+    show(listeners, as_json, ["NQN", "Transport", "Port", "Addresses", "Service", "State"], rows)
+
+
+@referral_app.command("add", help="Tell every host that asks about another discovery controller.")
+@referral_app.command("del", help="Remove a referral.")
+def change_referral(
+    context: typer.Context,
+    address: Annotated[str, typer.Option("--address", "-a")],
+    transport: TransportOption = Transport.TCP,
+    service: Service = DISCOVERY_SERVICE,
+    nqn: Annotated[str | None, typer.Option(help="If it is not the well-known one.")] = None,
+) -> None:
+    require_built(transport)
+    referral = given(transport=transport, address=address, service=service, nqn=nqn)
+    rpc.call(context.obj, f"referral_{context.info_name}", **referral)
+
+
+@referral_app.command("list")
+def list_referrals(context: typer.Context, as_json: Json = False) -> None:
+    """List the referrals."""
+    referrals = rpc.call(context.obj, "referral_list")
+    rows = ([each[key] for key in ("transport", "address", "service", "nqn")] for each in referrals)
+    show(referrals, as_json, ["Transport", "Address", "Service", "NQN"], rows)
+
+
+@connection_app.command("list")
+def list_connections(
+    context: typer.Context, nqn: NqnFilter = None, host: HostFilter = None, as_json: Json = False
+) -> None:
+    """List the connections. Queue 0 is a controller's admin queue."""
+    connections = rpc.call(context.obj, "connection_list", **given(nqn=nqn, host=host))
+    columns = {
+        **{"ID": "id", "Transport": "transport", "Port": "port", "Peer": "peer"},
+        **{"Controller": "cntlid", "Queue": "qid", "Depth": "depth", "NQN": "nqn", "Host": "host"},
+    }
+    rows = ([each[key] for key in columns.values()] for each in connections)
+    show(connections, as_json, list(columns), rows)
+
+
+@connection_app.command("drop")
+def drop_connections(
+    context: typer.Context,
+    connection: Annotated[int | None, typer.Argument(metavar="[ID]")] = None,
+    nqn: NqnFilter = None,
+    host: HostFilter = None,
+) -> None:
+    """Close connections. Their host may connect again; `host del` keeps it out."""
+    count = rpc.call(context.obj, "connection_drop", **given(id=connection, nqn=nqn, host=host))
+    print(f"Connections dropped: {count}")

@@ -1,0 +1,157 @@
+"""`bridgectl map`, `unmap` and `namespace`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nvbridge import rpc
+from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE
+
+from .options import (
+    AnyNqn,
+    Device,
+    Json,
+    Nqn,
+    Transport,
+    format_size,
+    given,
+    require_built,
+    size_option,
+)
+from .output import print_json, show
+
+NVME_CLI_TRANSPORTS = {Transport.TCP: "tcp", Transport.ROCE: "rdma"}
+
+app = typer.Typer(no_args_is_help=True, help="The SSDs and slices in a subsystem.")
+
+Hosts = Annotated[list[str] | None, typer.Option("--to", help="A host's NQN; repeat for several.")]
+Offset = Annotated[int, size_option("Where the slice starts.")]
+Size = Annotated[int | None, size_option("The slice's size; by default, the rest.")]
+ReadOnly = Annotated[bool, typer.Option("--read-only", help="Refuse writes.")]
+Share = Annotated[bool, typer.Option("--share", help="Let it overlap other namespaces.")]
+Nsid = Annotated[int | None, typer.Option(help="By default, the lowest that is free.")]
+
+
+def access(namespace: dict[str, Any]) -> str:
+    if namespace["waiting"]:
+        return f"waiting: {namespace['waiting']}"
+    return "read-only" if namespace["read_only"] else "read-write"
+
+
+def audience(namespace: dict[str, Any]) -> str:
+    return "all" if namespace["hosts"] is None else " ".join(namespace["hosts"]) or "none"
+
+
+def _report(namespace: dict[str, Any], nqn: str, as_json: bool) -> None:
+    if namespace["block_size"] != 512:
+        print("warning: ESXi may hide a namespace with 4096-byte blocks", file=sys.stderr)
+    if as_json:
+        print_json(namespace)
+    else:
+        print(f"{namespace['device_name']} is namespace {namespace['nsid']} of {nqn}")
+
+
+def _print_connect_lines(socket: Path, nqn: str, listeners: list[dict[str, Any]]) -> None:
+    ports = rpc.call(socket, "port_list")
+    for index in dict.fromkeys(listener["port"] for listener in listeners):
+        if not ports[index]["addresses"]:
+            print(f"Port {index} has no address yet: bridgectl port set {index} --ip IP/PREFIX")
+    for listener in listeners:
+        transport, service = NVME_CLI_TRANSPORTS[listener["transport"]], listener["service"]
+        for address in ports[listener["port"]]["addresses"]:
+            ip = address["ip"].split("/")[0]
+            print(f"nvme connect -t {transport} -a {ip} -s {service} -n {shlex.quote(nqn)}")
+
+
+def map_device(
+    context: typer.Context,
+    device: Device,
+    nqn: Annotated[str, typer.Option(help="The subsystem; it is made if it is new.")],
+    to: Hosts = None,
+    any_host: Annotated[bool, typer.Option("--any-host", help="Let every host in.")] = False,
+    offset: Offset = 0,
+    size: Size = None,
+    read_only: ReadOnly = False,
+    share: Share = False,
+    nsid: Nsid = None,
+    port: Annotated[list[int] | None, typer.Option(help="Port 0 by default; repeatable.")] = None,
+    service: Annotated[
+        int, typer.Option(help="The port number that hosts name.")
+    ] = DEFAULT_SERVICE,
+    transport: Annotated[
+        list[Transport] | None, typer.Option(help="tcp and roce by default; repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Serve an SSD, or a slice of one, to hosts."""
+    transports = list(dict.fromkeys(transport or NVME_CLI_TRANSPORTS))
+    for name in transports:
+        require_built(name)
+    listeners = [
+        {"transport": name, "port": each, "service": service}
+        for each in dict.fromkeys(port or [0])
+        for name in transports
+    ]
+    who = given(hosts=to, any_host=any_host, listeners=listeners)
+    what = given(offset=offset, size=size, read_only=read_only, shared=share, nsid=nsid)
+    _report(rpc.call(context.obj, "map", device=device, nqn=nqn, **who, **what), nqn, as_json)
+    if not as_json:
+        _print_connect_lines(context.obj, nqn, listeners)
+
+
+def unmap_device(
+    context: typer.Context,
+    device: Device,
+    nqn: Annotated[str | None, typer.Option(help="Only from this subsystem.")] = None,
+    nsid: Annotated[int | None, typer.Option(help="Only the namespace with this number.")] = None,
+) -> None:
+    """Stop serving a device. A subsystem goes with its last namespace."""
+    rpc.call(context.obj, "unmap", **given(device=device, nqn=nqn, nsid=nsid))
+
+
+@app.command("add")
+def add(
+    context: typer.Context,
+    nqn: Nqn,
+    device: Device,
+    to: Hosts = None,
+    offset: Offset = 0,
+    size: Size = None,
+    read_only: ReadOnly = False,
+    share: Share = False,
+    nsid: Nsid = None,
+    uuid: Annotated[str | None, typer.Option(help="Random by default.")] = None,
+    nguid: Annotated[str | None, typer.Option(help="32 hex digits; random by default.")] = None,
+    eui64: Annotated[str | None, typer.Option(help="16 hex digits; none by default.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Add a namespace, for all hosts of the subsystem unless --to names some."""
+    what = given(offset=offset, size=size, read_only=read_only, shared=share, hosts=to or None)
+    names = given(nsid=nsid, uuid=uuid, nguid=nguid, eui64=eui64)
+    namespace = rpc.call(context.obj, "namespace_add", nqn=nqn, device=device, **what, **names)
+    _report(namespace, nqn, as_json)
+
+
+@app.command("del")
+def delete(context: typer.Context, nqn: Nqn, nsid: int) -> None:
+    """Remove a namespace. Its data stays on the SSD."""
+    rpc.call(context.obj, "namespace_del", nqn=nqn, nsid=nsid)
+
+
+@app.command("list")
+def list_all(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
+    """List the namespaces."""
+    namespaces = rpc.call(context.obj, "namespace_list", nqn=nqn)
+    rows = (
+        [
+            *(ns["nqn"], ns["nsid"], ns["device_name"]),
+            *(format_size(ns["offset"]), format_size(ns["size"]), ns["block_size"]),
+            *(access(ns), ns["uuid"], audience(ns)),
+        ]
+        for ns in namespaces
+    )
+    header = ["NQN", "NSID", "Device", "Offset", "Size", "Block", "Access", "UUID", "Hosts"]
+    show(namespaces, as_json, header, rows)

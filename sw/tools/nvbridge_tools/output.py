@@ -1,0 +1,41 @@
+"""Printing. What comes from hosts and SSDs is never taken for markup or a terminal's commands."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+UNCUT_WIDTH = 10_000
+
+
+def plain(value: object) -> Text:
+    """Return a cell's text, with what cannot be printed spelt out."""
+    text = "-" if value is None or value == "" else str(value)
+    return Text("".join(char if char.isprintable() else ascii(char)[1:-1] for char in text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    result = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        result.add_row(*map(plain, row))
+    return result
+
+
+def wide_console() -> Console:
+    """Return a console that never cuts a name short."""
+    return Console(markup=False, emoji=False, highlight=False, width=UNCUT_WIDTH)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def show(listing: Any, as_json: bool, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print a listing as JSON, or its rows as a table."""
+    if as_json:
+        print_json(listing)
+    else:
+        wide_console().print(table(header, rows))

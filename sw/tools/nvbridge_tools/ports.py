@@ -1,0 +1,74 @@
+"""`bridgectl port`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from nvbridge import rpc
+
+from .options import Json, Pause
+from .output import show
+
+app = typer.Typer(no_args_is_help=True, help="The card's Ethernet ports.")
+
+
+def _fec(port: dict[str, Any]) -> str:
+    if port["fec"] is False:
+        return "off"
+    return "RS, locked" if port["fec_locked"] else "RS, no lock"
+
+
+@app.command("list")
+def list_ports(context: typer.Context, as_json: Json = False) -> None:
+    """List the ports and their addresses."""
+    ports = rpc.call(context.obj, "port_list")
+    rows = (
+        [
+            *(port["index"], "up" if port["link_up"] else "down", _fec(port), port["mac"], port["mtu"]),
+            *(address.get(name) for name in ("ip", "vlan", "gateway")),
+            *(port[name] for name in ("pause", "dscp", "priority", "read_depth")),
+        ]
+        for port in ports
+        for address in port["addresses"] or [{}]
+    )
+    header = ["Port", "Link", "FEC", "MAC", "MTU", "Address", "VLAN", "Gateway"]
+    show(ports, as_json, [*header, "Pause", "DSCP", "Priority", "Read depth"], rows)
+
+
+@app.command("set")
+def set_port(
+    context: typer.Context,
+    port: int,
+    ip: Annotated[
+        list[str] | None, typer.Option(help="Address and prefix length; repeat for several.")
+    ] = None,
+    mtu: Annotated[int | None, typer.Option(help="1500 at first.")] = None,
+    vlan: Annotated[int | None, typer.Option(help="VLAN ID; 0 for untagged.")] = None,
+    gateway: Annotated[str | None, typer.Option(help="Router; 0.0.0.0 for none.")] = None,
+    fec: Annotated[
+        bool | None, typer.Option(help="Reed-Solomon error correction; on at first.")
+    ] = None,
+    pause: Annotated[Pause | None, typer.Option(help="Flow control; global at first.")] = None,
+    dscp: Annotated[int | None, typer.Option(help="Of RoCEv2 packets; 0 at first.")] = None,
+    priority: Annotated[
+        int | None, typer.Option(help="VLAN and PFC priority of RoCEv2 packets; 0 at first.")
+    ] = None,
+    read_depth: Annotated[
+        int | None, typer.Option(help="The most RDMA Reads a queue has outstanding; 128 at first.")
+    ] = None,
+) -> None:
+    """Change a port. What is not named stays as it is."""
+    rpc.call(
+        context.obj,
+        "port_set",
+        port=port,
+        ips=ip or None,
+        mtu=mtu,
+        vlan=vlan,
+        gateway=gateway,
+        fec=fec,
+        pause=pause,
+        dscp=dscp,
+        priority=priority,
+        read_depth=read_depth,
+    )

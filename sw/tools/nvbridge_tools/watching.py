@@ -1,0 +1,175 @@
+"""`bridgectl top`, `stats`, `events` and `metrics`."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.live import Live
+from rich.table import Table
+
+from nvbridge import rpc
+from nvbridge.timing import SECOND
+
+from .options import Json, given
+from .output import plain, print_json, show, table, wide_console
+
+KINDS = ("read", "write", "other", "failed")
+NAMES = {"ports": "port {port}", "ssds": "{ssd}", "namespaces": "{nqn} namespace {nsid}"}
+FOLLOW_SECONDS = 0.5
+
+metrics_app = typer.Typer(no_args_is_help=True, help="The Prometheus endpoint.")
+
+Item = dict[str, Any]
+
+
+def _rate(before: Item | None, after: Item, seconds: float) -> Item:
+    # A namespace that was mapped in between counts from zero.
+    if before is None or any(after[field] < before[field] for field in after):
+        before = dict.fromkeys(after, 0)
+    commands, size, us = (after[field] - before[field] for field in ("commands", "bytes", "us"))
+    return {
+        "iops": commands / seconds,
+        "bytes_per_second": size / seconds,
+        "latency_us": us / commands if commands else None,
+    }
+
+
+def rates(before: Item, after: Item) -> Item:
+    """Return what happened between two results of io_stats, per second of the card's time."""
+    seconds = max(after["now_us"] - before["now_us"], 1) / SECOND
+    result: Item = {"seconds": seconds}
+    for group, name in NAMES.items():
+        earlier = {name.format(**row): row for row in before[group]}
+        result[group] = [
+            row
+            | {
+                kind: _rate(earlier.get(name.format(**row), {}).get(kind), row[kind], seconds)
+                for kind in KINDS
+            }
+            for row in after[group]
+        ]
+    return result
+
+
+def _rates_table(sample: Item) -> Table:
+    def cells(rate: Item) -> list[str | None]:
+        latency = rate["latency_us"]
+        speed = [f"{rate['iops']:,.0f}", f"{rate['bytes_per_second'] / 1e6:,.1f}"]
+        return [*speed, None if latency is None else f"{latency:,.1f}"]
+
+    rows = (
+        [
+            *(name.format(**row), *cells(row["read"]), *cells(row["write"])),
+            *(cells(row["other"])[0], cells(row["failed"])[0]),
+        ]
+        for group, name in NAMES.items()
+        for row in sample[group]
+    )
+    result = table(
+        ["", "Reads/s", "MB/s", "Mean us", "Writes/s", "MB/s", "Mean us", "Other/s", "Failed/s"],
+        rows,
+    )
+    for column in result.columns[1:]:
+        column.justify = "right"
+    return result
+
+
+def _readings(socket: Path, interval: float) -> Iterator[Item]:
+    while True:
+        yield rpc.call(socket, "io_stats")
+        time.sleep(interval)
+
+
+def top(
+    context: typer.Context,
+    interval: Annotated[float, typer.Option(min=0.05, help="Seconds between updates.")] = 1,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One line of JSON an update.")] = False,
+) -> None:
+    """Show IOPS, bandwidth and latency by port, SSD and namespace, until Ctrl-C."""
+    pairs = pairwise(_readings(context.obj, interval))
+    samples = islice((rates(*pair) for pair in pairs), count)
+    if as_json:
+        for sample in samples:
+            print(json.dumps(sample), flush=True)
+    elif sys.stdout.isatty():
+        with Live(auto_refresh=False) as live:
+            for sample in samples:
+                live.update(_rates_table(sample), refresh=True)
+    else:
+        for sample in samples:
+            wide_console().print(_rates_table(sample))
+
+
+def stats(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Also counts that are 0.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Count frames, drops and retransmissions by cause, since the daemon started."""
+    events = rpc.call(context.obj, "stats")
+    rows = (
+        [heading.replace("_", " "), source, cause.replace("_", " "), f"{total:,}"]
+        for heading, sources in events.items()
+        for source, causes in sources.items()
+        for cause, total in causes.items()
+        if total or everything
+    )
+    show(events, as_json, ["What", "Where", "Cause", "Count"], rows)
+
+
+def events(
+    context: typer.Context,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print JSON; with --follow, one line an event.")
+    ] = False,
+) -> None:
+    """Show what the daemon has logged: changes, connections, refusals and faults."""
+    last_seen = 0
+    while True:
+        news = rpc.call(context.obj, "event_list", after=last_seen)
+        if as_json and not follow:
+            print_json(news)
+            return
+        for event in news:
+            line = plain("{time} {level:7} {text}".format(**event)).plain
+            print(json.dumps(event) if as_json else line, flush=True)
+            last_seen = event["id"]
+        if not follow:
+            return
+        time.sleep(FOLLOW_SECONDS)
+
+
+@metrics_app.command("enable")
+def enable_metrics(
+    context: typer.Context,
+    address: Annotated[
+        str | None, typer.Option(help="An address of this computer; 127.0.0.1 by default.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="9420 by default.")] = None,
+) -> None:
+    """Serve metrics over HTTP, to anyone who can reach the address."""
+    rpc.call(context.obj, "metrics_enable", **given(address=address, port=port))
+    show_metrics(context)
+
+
+@metrics_app.command("disable")
+def disable_metrics(context: typer.Context) -> None:
+    """Stop serving metrics."""
+    rpc.call(context.obj, "metrics_disable")
+
+
+@metrics_app.command("show")
+def show_metrics(context: typer.Context, as_json: Json = False) -> None:
+    """Say where metrics are served."""
+    where = rpc.call(context.obj, "metrics_show")
+    if as_json:
+        print_json(where)
+    else:
+        print("http://{address}:{port}/metrics".format(**where) if where else "Metrics are off.")
