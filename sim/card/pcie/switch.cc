@@ -44,6 +44,7 @@ void Switch::reset_ports() {
 }
 
 void Switch::reset_endpoint(Port& port) {
+  port.occupied = port.endpoint && port.endpoint->plugged_in();
   port.config.set_link_up(port.link_up());
   if (!port.endpoint) return;
   port.endpoint->link().reset();
@@ -84,6 +85,7 @@ void Switch::route_config(Tlp tlp) {
 }
 
 void Switch::configure_port(Port& port, Tlp& request) {
+  if (!port.occupied) reset_endpoint(port);
   bool was_in_reset = port.config.secondary_reset();
   answer(request, port.config.access(request));
   if (port.config.secondary_reset() != was_in_reset) reset_endpoint(port);

@@ -10,6 +10,8 @@ class Endpoint {
   virtual LinkPair& link() = 0;
   // A fundamental or hot reset. The switch has reset the link already.
   virtual void reset() = 0;
+  // Asked at a reset, and while the slot is empty, whenever its port is configured.
+  virtual bool plugged_in() const { return true; }
 };
 
 class Switch {
@@ -27,7 +29,8 @@ class Switch {
     ConfigSpace config;
     Endpoint* endpoint;
     std::string name;
-    bool link_up() const { return endpoint && !config.secondary_reset(); }
+    bool occupied = false;
+    bool link_up() const { return occupied && !config.secondary_reset(); }
   };
 
   void route_down(Tlp tlp);

@@ -132,7 +132,7 @@ void Ssd::identify(const Job& job) {
 Bytes Ssd::identify_controller() const {
   IdentifyController id{};
   id.vid = id.ssvid = kVendor;
-  set_text(id.sn, format("SIM%04d", index_));
+  set_text(id.sn, media_.serial().value_or(format("SIM%04d", index_)));
   set_text(id.mn, format("Simulated %s SSD", profile_.name));
   set_text(id.fr, kFirmware);
   id.mdts = std::countr_zero(kMaxTransfer / kPageSize);

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <filesystem>
+#include <fstream>
+
 namespace {
 
 // A sector starts with this, which makes misplaced data easy to recognise in a message.
@@ -32,6 +35,16 @@ FileMedia::FileMedia(std::string path, u64 size)
   } else if (ftruncate(file_.get(), size) < 0) {
     fail_to("size");
   }
+}
+
+bool FileMedia::plugged_in() const {
+  return !std::filesystem::exists(std::filesystem::path(path_).replace_extension("unplugged"));
+}
+
+std::optional<std::string> FileMedia::serial() const {
+  std::ifstream file(std::filesystem::path(path_).replace_extension("serial"));
+  std::string line;
+  return std::getline(file, line) ? std::optional(line) : std::nullopt;
 }
 
 void FileMedia::fail_to(const char* action) const {

@@ -1,6 +1,7 @@
 // What an SSD stores. Offsets and sizes are in bytes, and multiples of kSector.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
 #include "base/socket.h"
@@ -14,9 +15,12 @@ class Media {
   virtual Bytes read(u64 offset, u64 length) = 0;
   virtual void write(u64 offset, ByteView data) = 0;
   virtual void zero(u64 offset, u64 length) = 0;
+  virtual bool plugged_in() const { return true; }
+  virtual std::optional<std::string> serial() const { return {}; }
 };
 
 // A sparse raw image. One that exists keeps its contents and its size.
+// Beside NAME.img, NAME.unplugged keeps the SSD out of its slot, and NAME.serial names it.
 class FileMedia : public Media {
  public:
   FileMedia(std::string path, u64 size);
@@ -24,6 +28,8 @@ class FileMedia : public Media {
   Bytes read(u64 offset, u64 length) override;
   void write(u64 offset, ByteView data) override;
   void zero(u64 offset, u64 length) override;
+  bool plugged_in() const override;
+  std::optional<std::string> serial() const override;
 
  private:
   [[noreturn]] void fail_to(const char* action) const;

@@ -31,6 +31,7 @@ class Ssd : public Endpoint {
 
   LinkPair& link() override { return link_; }
   void reset() override;
+  bool plugged_in() const override { return media_.plugged_in(); }
 
  private:
   static constexpr u32 kVersion = 0x00010400;
