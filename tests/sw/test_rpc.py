@@ -4,13 +4,14 @@ import json
 import socket
 import stat
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from nvbridge import rpc
-from nvbridge.errors import BridgeError
+from nvbridge.errors import BridgeError, CardError
 from nvbridge.mapping import PortRequest
 
 
@@ -28,6 +29,7 @@ def path():
 def server(path):
     with closing(rpc.Server(path)) as server:
         server.methods = {"echo": dict, "refuse": refuse, "check": PortRequest.model_validate}
+        server.methods |= {"crash": lambda params: params["missing"], "opaque": lambda _: object()}
         yield server
 
 
@@ -87,6 +89,8 @@ def test_a_batch_gets_one_reply_without_its_notifications(server, path):
         (request("echo", id=1, params=[1]), -32602, "by name"),
         (request("check", id=1, params={"port": "x"}), -32602, "port: "),
         (request("refuse", id=1), -32000, "not today"),
+        (request("crash", id=1), -32603, "crash failed with KeyError"),
+        (request("opaque", id=1), -32603, "opaque failed with TypeError"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -106,3 +110,41 @@ def test_a_client_that_stops_halfway_holds_up_no_other(server, path):
 def test_a_missing_daemon_is_named(path):
     with pytest.raises(BridgeError, match=f"cannot reach the daemon at {path}"):
         rpc.call(path, "ssd_list")
+
+
+def test_a_method_that_waits_holds_up_only_its_own_client(server, path):
+    future = Future()
+    server.methods["slow"] = lambda _: future
+    with socket.socket(socket.AF_UNIX) as patient:
+        patient.connect(str(path))
+        patient.sendall(request("slow", id=1) + request("echo", id=2))
+        assert exchange(server, path, request("echo", id=3))[0]["id"] == 3
+        with pytest.raises(BlockingIOError):
+            patient.recv(1, socket.MSG_DONTWAIT)
+        future.set_result("late")
+        server.poll()
+        replies = map(json.loads, patient.recv(1000).splitlines())
+        assert [(reply["id"], reply["result"]) for reply in replies] == [(1, "late"), (2, {})]
+
+
+def test_a_lost_card_ends_the_daemon(server, path):
+    future = Future()
+    future.set_exception(CardError("gone"))
+    server.methods["slow"] = lambda _: future
+    with pytest.raises(CardError):
+        exchange(server, path, request("slow", id=1))
+
+
+def test_a_request_of_megabytes_is_served_and_an_endless_one_is_not(server, path):
+    def served(**params):
+        with ThreadPoolExecutor() as pool:
+            reply = pool.submit(rpc.call, path, "echo", **params)
+            while not reply.done():
+                server.poll()
+        return reply.result()
+
+    hosts = [{"nqn": f'nqn.2025-01.org.example:"{n}'} for n in range(50_000)]
+    assert served(hosts=hosts) == {"hosts": hosts}
+    with pytest.raises(BridgeError):
+        served(text="x" * 2 * rpc.MAX_REQUEST_BYTES)
+    assert served() == {}

@@ -1,14 +1,17 @@
 """JSON-RPC 2.0 on a unix socket: a server that never blocks, and a client.
 
-Messages follow one another on the stream, with or without white space between them.
+Messages follow one another on the stream, with or without white space between them. A method
+that has to wait returns a Future; its client's later requests wait with it, and nobody else does.
 """
 
-import codecs
 import json
+import logging
 import os
+import re
 import selectors
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -21,8 +24,11 @@ from .errors import BridgeError, CardError
 
 Method = Callable[[dict[str, Any]], Any]
 
-MAX_REQUEST_BYTES = 1 << 20
-CLIENT_TIMEOUT_SECONDS = 120
+MAX_REQUEST_BYTES = 16 << 20
+RECEIVE_BYTES = 1 << 18
+CLIENT_TIMEOUT_SECONDS = 300  # An SSD may take 128 s to stop, and as long to start.
+
+log = logging.getLogger(__name__)
 
 
 class ErrorCode(IntEnum):
@@ -30,45 +36,51 @@ class ErrorCode(IntEnum):
     INVALID_REQUEST = -32600
     METHOD_NOT_FOUND = -32601
     INVALID_PARAMS = -32602
+    INTERNAL_ERROR = -32603
     REFUSED = -32000
 
 
 class _Splitter:
     """Cuts a byte stream into JSON objects and arrays by matching their brackets."""
 
-    def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._text: list[str] = []
-        self._depth = 0
-        self._in_string = self._escaped = False
+    _TO_MESSAGE = re.compile(rb"\s*+(.)", re.DOTALL)
+    _TO_BRACKET = re.compile(rb'(?:[^][{}"]++|"[^"\\]*+")*+(.)', re.DOTALL)
+    _TO_QUOTE = re.compile(rb'(?:[^"\\]++|\\.)*+("?)', re.DOTALL)
 
-    def feed(self, data: bytes) -> list[str]:
-        """Return the messages that `data` completes. Raise ValueError if it cannot be JSON."""
-        messages = []
-        for char in self._decoder.decode(data):
-            if not self._depth and char not in "{[":
-                if char.isspace():
-                    continue
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._scanned = self._depth = 0
+        self._in_string = False
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        """Yield the messages that `data` completes. Raise ValueError if it cannot be JSON."""
+        self._data += data
+        while mark := self._next_mark():
+            if not self._depth and mark not in b"{[":
                 raise ValueError("a request must be a JSON object or array")
-            self._text.append(char)
-            if self._in_string:
-                self._in_string = self._escaped or char != '"'
-                self._escaped = not self._escaped and char == "\\"
-                continue
-            self._in_string = char == '"'
-            self._depth += (char in "{[") - (char in "}]")
+            if mark == b'"':
+                self._in_string = not self._in_string
+            self._depth += (mark in b"{[") - (mark in b"}]")
             if not self._depth:
-                messages.append("".join(self._text))
-                self._text.clear()
-        if len(self._text) > MAX_REQUEST_BYTES:
+                yield bytes(self._data[: self._scanned])
+                del self._data[: self._scanned]
+                self._scanned = 0
+        if len(self._data) > MAX_REQUEST_BYTES:
             raise ValueError(f"a request has at most {MAX_REQUEST_BYTES} bytes")
-        return messages
+
+    def _next_mark(self) -> bytes:
+        """Pass the next bracket or quote that counts, and return it if it has arrived."""
+        inside = self._TO_QUOTE if self._in_string else self._TO_BRACKET
+        match = (inside if self._depth else self._TO_MESSAGE).match(self._data, self._scanned)
+        self._scanned = match.end() if match else len(self._data)
+        return bytes(match[1]) if match else b""
 
 
 @dataclass
 class _Client:
     splitter: _Splitter = field(default_factory=_Splitter)
-    unsent: bytes = b""
+    work: Iterator[None] | None = None  # Answers what was read; yields while a method waits.
+    unsent: bytearray = field(default_factory=bytearray)
     finished: bool = False  # Nothing more will be read.
 
 
@@ -78,6 +90,7 @@ class Server:
     def __init__(self, path: Path) -> None:
         self.methods: dict[str, Method] = {}
         self._path = path
+        self._waiting: dict[socket.socket, _Client] = {}  # Out of the selector meanwhile.
         if is_listening(path):
             raise BridgeError(f"another daemon already listens at {path}")
         if path.is_socket():
@@ -99,11 +112,17 @@ class Server:
         for key in self._selector.get_map().values():
             assert isinstance(key.fileobj, socket.socket)
             key.fileobj.close()
+        for connection in self._waiting:
+            connection.close()
         self._selector.close()
         self._path.unlink(missing_ok=True)
 
     def poll(self) -> bool:
         """Serve what has arrived, without waiting; say whether there was anything."""
+        for connection, client in list(self._waiting.items()):
+            if _is_done(client):
+                self._selector.register(connection, selectors.EVENT_WRITE, client)
+                del self._waiting[connection]
         ready = self._selector.select(0)
         for key, _ in ready:
             assert isinstance(key.fileobj, socket.socket)
@@ -117,14 +136,19 @@ class Server:
 
     def _serve(self, connection: socket.socket, client: _Client) -> None:
         try:
-            if not client.unsent:
-                self._take(client, connection.recv(65536))
+            if not client.unsent and not client.finished:
+                client.work = self._take(client, connection.recv(RECEIVE_BYTES))
+            if not _is_done(client):
+                self._selector.unregister(connection)
+                self._waiting[connection] = client
+                return
             if client.unsent:
-                client.unsent = client.unsent[connection.send(client.unsent) :]
+                del client.unsent[: connection.send(client.unsent)]
         except BlockingIOError:
             pass
         except ConnectionError:
-            client.finished, client.unsent = True, b""
+            client.finished = True
+            client.unsent.clear()
         if client.finished and not client.unsent:
             self._selector.unregister(connection)
             connection.close()
@@ -133,46 +157,64 @@ class Server:
             event = selectors.EVENT_WRITE if client.unsent else selectors.EVENT_READ
             self._selector.modify(connection, event, client)
 
-    def _take(self, client: _Client, data: bytes) -> None:
+    def _take(self, client: _Client, data: bytes) -> Iterator[None]:
         client.finished = not data
         try:
-            requests = [json.loads(text) for text in client.splitter.feed(data)]
+            for request in map(json.loads, client.splitter.feed(data)):
+                is_batch = isinstance(request, list) and bool(request)
+                replies = []
+                for each in request if is_batch else [request]:
+                    if reply := (yield from self._answer(each)):
+                        replies.append(reply)
+                if replies:
+                    client.unsent += (
+                        b"[%s]\n" % b",".join(replies) if is_batch else replies[0] + b"\n"
+                    )
         except (ValueError, RecursionError) as error:
             client.finished = True
-            client.unsent = _encode(_failure(None, ErrorCode.PARSE_ERROR, str(error)))
-            return
-        for request in requests:
-            reply: Any
-            if isinstance(request, list) and request:
-                reply = [answer for answer in map(self._answer, request) if answer]
-            else:
-                reply = self._answer(request)
-            if reply:
-                client.unsent += _encode(reply)
+            client.unsent += _failure(None, ErrorCode.PARSE_ERROR, str(error)) + b"\n"
 
-    def _answer(self, request: Any) -> dict[str, Any] | None:
+    def _answer(self, request: Any) -> Generator[None, None, bytes | None]:
         if not (
             isinstance(request, dict)
             and request.get("jsonrpc") == "2.0"
             and isinstance(request.get("method"), str)
         ):
             return _failure(None, ErrorCode.INVALID_REQUEST, "not a JSON-RPC 2.0 request")
-        reply = self._call(request.get("id"), request["method"], request.get("params", {}))
+        reply = yield from self._call(
+            request.get("id"), request["method"], request.get("params", {})
+        )
         return reply if "id" in request else None
 
-    def _call(self, id_: Any, method: str, params: Any) -> dict[str, Any]:
+    def _call(self, id_: Any, method: str, params: Any) -> Generator[None, None, bytes]:
         if method not in self.methods:
             return _failure(id_, ErrorCode.METHOD_NOT_FOUND, f"there is no method {method!r}")
         if not isinstance(params, dict):
             return _failure(id_, ErrorCode.INVALID_PARAMS, "parameters go by name")
         try:
-            return {"jsonrpc": "2.0", "id": id_, "result": self.methods[method](params)}
+            result = self.methods[method](params)
+            if isinstance(result, Future):
+                while not result.done():
+                    yield
+                result = result.result()
+            return _encode(id=id_, result=result)
         except ValidationError as error:
             return _failure(id_, ErrorCode.INVALID_PARAMS, describe(error))
         except CardError:
             raise
         except BridgeError as error:
             return _failure(id_, ErrorCode.REFUSED, str(error))
+        except Exception as error:  # One request's bug must not take storage from the hosts.
+            log.exception("%s failed", method)
+            cause = f"{method} failed with {type(error).__name__}; see the daemon's log"
+            return _failure(id_, ErrorCode.INTERNAL_ERROR, cause)
+
+
+def _is_done(client: _Client) -> bool:
+    """Carry a client's work on, and say whether it has ended."""
+    for _ in client.work or ():
+        return False
+    return True
 
 
 def call(path: Path, method: str, **params: Any) -> Any:
@@ -181,8 +223,7 @@ def call(path: Path, method: str, **params: Any) -> Any:
         connection.settimeout(CLIENT_TIMEOUT_SECONDS)
         try:
             connection.connect(str(path))
-            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-            connection.sendall(_encode(request))
+            connection.sendall(_encode(id=1, method=method, params=params))
             with connection.makefile("rb") as replies:
                 line = replies.readline()
         except OSError as error:
@@ -206,9 +247,9 @@ def is_listening(path: Path) -> bool:
     return True
 
 
-def _failure(id_: Any, code: ErrorCode, message: str) -> dict[str, Any]:
-    return {"jsonrpc": "2.0", "id": id_, "error": {"code": int(code), "message": message}}
+def _failure(id_: Any, code: ErrorCode, message: str) -> bytes:
+    return _encode(id=id_, error={"code": int(code), "message": message})
 
 
-def _encode(message: Any) -> bytes:
-    return json.dumps(message).encode() + b"\n"
+def _encode(**members: Any) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **members}, separators=(",", ":")).encode()
