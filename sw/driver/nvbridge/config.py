@@ -5,38 +5,78 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Address, IPv4Interface
-from itertools import combinations
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
+from .document import Document, Place, ValueAtError, complaints
 from .errors import BridgeError
 from .wire.nvme import DISCOVERY_NQN, MAX_CNTLID, MAX_NQN_BYTES
 from .wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
+VERSION = 1
+MAX_SUBSYSTEMS = 1024
 MAX_NSID = 256
+MAX_QUEUE_DEPTH = 128
 MAX_IO_QUEUES = 1023
 MAX_IN_CAPSULE_BYTES = 4096
 DEFAULT_MODEL = "nvmeof-bridge"
 MAX_MTU = 9194  # The largest frame, 9,216 bytes, less a tagged header and the FCS.
 
 
-def _check_nqn(nqn: str) -> str:
-    if not re.fullmatch(r"nqn\.\d{4}-\d{2}\.\S+", nqn) or not nqn.isprintable():
-        raise ValueError(f"{nqn!r} is not an NQN such as nqn.2025-01.com.example:name")
-    if len(nqn.encode()) > MAX_NQN_BYTES:
+def is_nqn(name: str) -> bool:
+    return bool(re.fullmatch(r"nqn\.\d{4}-\d{2}\.\S+", name))
+
+
+def _not_an_nqn(name: str) -> str:
+    return f"{name!r} is not an NQN such as nqn.2025-01.com.example:name"
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"\S+", name) or not name.isprintable():
+        raise ValueError(_not_an_nqn(name))
+    if len(name.encode()) > MAX_NQN_BYTES:
         raise ValueError(f"an NQN has at most {MAX_NQN_BYTES} bytes")
-    return nqn
+    return name
 
 
-def _check_unique(what: str, values: Iterable[object]) -> None:
+def _check_nqn(name: str) -> str:
+    if not is_nqn(name):
+        raise ValueError(_not_an_nqn(name))
+    return name
+
+
+def _like(pattern: str, description: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not {description}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _each(field: str, values: Iterable[Any]) -> Iterator[tuple[Place, Any]]:
+    return (((field, index), value) for index, value in enumerate(values))
+
+
+def _check_unique(what: str, values: Iterable[tuple[Place, object]]) -> None:
     seen = set()
-    for value in values:
+    for place, value in values:
         if value in seen:
-            raise ValueError(f"{what} {value} appears twice")
-        seen.add(value)
+            raise ValueAtError(place, f"{what} {value} appears twice")
+        if value is not None:
+            seen.add(value)
 
 
 def _check_not_zero(identifier: str) -> str:
@@ -45,11 +85,29 @@ def _check_not_zero(identifier: str) -> str:
     return identifier
 
 
+# A Literal alone would not take a number that is written as a string.
+_as_number = BeforeValidator(TypeAdapter(int).validate_python)
+
+BlockSize = Annotated[Literal[512, 4096], _as_number]
+IoQueues = Annotated[int, Field(ge=1, le=MAX_IO_QUEUES)]
+QueueDepth = Annotated[int, Field(ge=2, le=MAX_QUEUE_DEPTH)]
+InCapsuleBytes = Annotated[int, Field(ge=0, le=MAX_IN_CAPSULE_BYTES, multiple_of=16)]
+Serial = Annotated[
+    str, _like("[!-~]([ -~]{0,18}[!-~])?", "1 to 20 ASCII characters without spaces at the ends")
+]
+ModelNumber = Annotated[str, _like("[ -~]{1,40}", "1 to 40 ASCII characters")]
+BdevName = Annotated[str, _like("[!-~]{1,255}", "1 to 255 ASCII characters without spaces")]
+Nsid = Annotated[int, Field(ge=1, le=MAX_NSID)]
 Service = Annotated[int, Field(ge=1, le=65535)]
 Cntlid = Annotated[int, Field(ge=1, le=MAX_CNTLID)]
-Nguid = Annotated[str, Field(pattern="^[0-9a-f]{32}$"), AfterValidator(_check_not_zero)]
-Eui64 = Annotated[str, Field(pattern="^[0-9a-f]{16}$"), AfterValidator(_check_not_zero)]
-Nqn = Annotated[str, AfterValidator(_check_nqn)]
+Nguid = Annotated[
+    str, _like("[0-9a-f]{32}", "32 of the digits 0-9 and a-f"), AfterValidator(_check_not_zero)
+]
+Eui64 = Annotated[
+    str, _like("[0-9a-f]{16}", "16 of the digits 0-9 and a-f"), AfterValidator(_check_not_zero)
+]
+Name = Annotated[str, AfterValidator(_check_name)]  # Its subsystem says whether it must be an NQN.
+Nqn = Annotated[Name, AfterValidator(_check_nqn)]
 TransportName = Literal["tcp", "roce"]
 Pause = Literal["off", "global", "pfc"]
 
@@ -84,7 +142,9 @@ class Address(Model):
 
 class Port(Model):
     index: Annotated[int, Field(ge=0)]
-    mac: Annotated[str, Field(pattern="^[0-9a-f][02468ace](:[0-9a-f]{2}){5}$")]
+    mac: Annotated[
+        str, _like("[0-9a-f][02468ace](:[0-9a-f]{2}){5}", "a unicast MAC address in lower case")
+    ]
     mtu: Annotated[int, Field(ge=576, le=MAX_MTU)] = 1500
     addresses: tuple[Address, ...] = ()
     fec: bool = True  # Reed-Solomon.
@@ -96,8 +156,11 @@ class Port(Model):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _check_unique("address", (address.ip.ip for address in self.addresses))
+        _check_unique("address", _each("addresses", (each.ip.ip for each in self.addresses)))
         return self
+
+    def has(self, ip: IPv4Address) -> bool:
+        return any(address.ip.ip == ip for address in self.addresses)
 
     @property
     def mac_bytes(self) -> bytes:
@@ -133,6 +196,9 @@ class Referral(Model):
     service: Service = DISCOVERY_SERVICE
     nqn: Nqn = DISCOVERY_NQN
 
+    def __str__(self) -> str:
+        return f"{self.transport} {self.address} service {self.service}"
+
 
 class Metrics(Model):
     """Where Prometheus may scrape."""
@@ -155,18 +221,41 @@ class NullDevice(Model):
 Device = Annotated[SsdDevice | NullDevice, Field(discriminator="kind")]
 
 
+class Bdev(Model):
+    """The name by which SPDK's tools know a device, or a slice of one."""
+
+    name: BdevName
+    controller: BdevName | None = None  # What bdev_nvme_attach_controller called the SSD.
+    device: Device
+    offset: Annotated[int, Field(ge=0)] = 0
+    size: Annotated[int, Field(gt=0)]
+    block_size: BlockSize
+    uuid: UUID
+
+
+class TransportLimits(Model):
+    """What a subsystem is held to when SPDK's tools give it a listener of this transport."""
+
+    transport: TransportName
+    max_io_queues: IoQueues = 16
+    max_queue_depth: QueueDepth = MAX_QUEUE_DEPTH
+    in_capsule_bytes: InCapsuleBytes = MAX_IN_CAPSULE_BYTES
+    c2h_success: bool = True
+
+
 class Namespace(Model):
-    nsid: Annotated[int, Field(ge=1, le=MAX_NSID)]
+    nsid: Nsid
     device: Device
     offset: Annotated[int, Field(ge=0)] = 0  # Bytes.
     size: Annotated[int, Field(gt=0)]  # Bytes.
-    block_size: Literal[512, 4096]
+    block_size: BlockSize
     read_only: bool = False
-    hosts: tuple[Nqn, ...] | None = None  # None: every host that may connect to the subsystem.
+    hosts: tuple[Name, ...] | None = None  # None: every host that may connect to the subsystem.
     shared: bool = False  # It may overlap other namespaces.
     uuid: UUID
     nguid: Nguid
     eui64: Eui64 | None = None
+    bdev: BdevName | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -185,7 +274,8 @@ class Namespace(Model):
 
     def serves_like(self, other: "Namespace") -> bool:
         """Say whether a host that may use both could not tell them apart."""
-        return self.model_copy(update={"hosts": other.hosts, "shared": other.shared}) == other
+        unseen = {"hosts": other.hosts, "shared": other.shared, "bdev": other.bdev}
+        return self.model_copy(update=unseen) == other
 
     def overlaps(self, other: "Namespace") -> bool:
         """Say whether the two share a block of an SSD."""
@@ -198,22 +288,22 @@ class Namespace(Model):
 
 
 class Host(Model):
-    nqn: Nqn
+    nqn: Name
 
 
 class Subsystem(Model):
-    nqn: Nqn
-    serial: Annotated[str, Field(pattern="^[!-~]([ -~]{0,18}[!-~])?$")]
-    model: Annotated[str, Field(pattern="^[ -~]{1,40}$")] = DEFAULT_MODEL
+    nqn: Name
+    serial: Serial
+    model: ModelNumber = DEFAULT_MODEL
+    free_names: bool = False  # Its name and its hosts' need not be NQNs, as in Linux's target.
     allow_any_host: bool = False
     hosts: tuple[Host, ...] = ()
     listeners: tuple[Listener, ...] = ()
     namespaces: tuple[Namespace, ...] = ()
-    max_io_queues: Annotated[int, Field(ge=1, le=MAX_IO_QUEUES)] = 16
-    max_queue_depth: Annotated[int, Field(ge=2, le=128)] = 128
-    in_capsule_bytes: Annotated[int, Field(ge=0, le=MAX_IN_CAPSULE_BYTES, multiple_of=16)] = (
-        MAX_IN_CAPSULE_BYTES
-    )
+    max_nsid: Nsid = MAX_NSID
+    max_io_queues: IoQueues = 16
+    max_queue_depth: QueueDepth = MAX_QUEUE_DEPTH
+    in_capsule_bytes: InCapsuleBytes = MAX_IN_CAPSULE_BYTES
     c2h_success: bool = True  # Over TCP, for a host that turns SQ flow control off.
     min_cntlid: Cntlid = 1
     max_cntlid: Cntlid = MAX_CNTLID
@@ -222,12 +312,26 @@ class Subsystem(Model):
     def _check(self) -> Self:
         if self.min_cntlid > self.max_cntlid:
             raise ValueError("min_cntlid is over max_cntlid")
-        _check_unique("host", (host.nqn for host in self.hosts))
-        _check_unique("listener", self.listeners)
+        for place, name in () if self.free_names else self._names():
+            if not is_nqn(name):
+                raise ValueAtError(place, _not_an_nqn(name))
+        _check_unique("host", _each("hosts", (host.nqn for host in self.hosts)))
+        _check_unique("listener", _each("listeners", self.listeners))
         if self.nqn == DISCOVERY_NQN:
-            raise ValueError(f"{self.nqn} is reserved for discovery")
-        _check_unique("NSID", (namespace.nsid for namespace in self.namespaces))
+            raise ValueAtError(("nqn",), f"{self.nqn} is reserved for discovery")
+        nsids = list(_each("namespaces", (namespace.nsid for namespace in self.namespaces)))
+        _check_unique("NSID", nsids)
+        for place, nsid in nsids:
+            if nsid > self.max_nsid:
+                raise ValueAtError(place, f"{self.nqn} takes NSIDs up to {self.max_nsid}")
         return self
+
+    def _names(self) -> Iterator[tuple[Place, str]]:
+        yield ("nqn",), self.nqn
+        yield from _each("hosts", (host.nqn for host in self.hosts))
+        for outer, namespace in _each("namespaces", self.namespaces):
+            for inner, name in _each("hosts", namespace.hosts or ()):
+                yield (*outer, *inner), name
 
     def admits(self, hostnqn: str) -> bool:
         """Say whether a host may find this subsystem and connect to it."""
@@ -244,26 +348,55 @@ class Subsystem(Model):
 
 
 class Config(Model):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], _as_number] = 1
     ports: tuple[Port, ...] = ()
-    subsystems: tuple[Subsystem, ...] = ()
+    subsystems: Annotated[tuple[Subsystem, ...], Field(max_length=MAX_SUBSYSTEMS)] = ()
     referrals: tuple[Referral, ...] = ()
     metrics: Metrics | None = None
+    bdevs: tuple[Bdev, ...] = ()
+    transports: tuple[TransportLimits, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version(cls, data: Any) -> Any:
+        """Come first, since a newer file's other settings would only confuse."""
+        version = str(data.get("version", "")) if isinstance(data, dict) else ""
+        if version.isdecimal() and int(version) > VERSION:
+            raise ValueAtError(
+                ("version",),
+                f"the file is of version {version}, and this release reads version {VERSION}; "
+                "upgrade nvmeof-bridge",
+            )
+        return data
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _check_unique("port", (port.index for port in self.ports))
-        _check_unique("subsystem", (subsystem.nqn for subsystem in self.subsystems))
-        _check_unique("UUID", (namespace.uuid for _, namespace in self.namespaces()))
-        _check_unique("NGUID", (namespace.nguid for _, namespace in self.namespaces()))
-        _check_unique("EUI64", (ns.eui64 for _, ns in self.namespaces() if ns.eui64))
-        _check_unique("referral", self.referrals)
-        for (subsystem, first), (_, second) in combinations(self.namespaces(), 2):
-            if first.overlaps(second) and not (first.shared or second.shared):
-                raise ValueError(
-                    f"the blocks overlap namespace {first.nsid} of {subsystem.nqn}; "
-                    "--share allows that"
-                )
+        _check_unique("port", _each("ports", (port.index for port in self.ports)))
+        _check_unique("subsystem", _each("subsystems", (each.nqn for each in self.subsystems)))
+        _check_unique("referral", _each("referrals", self.referrals))
+        _check_unique("bdev", _each("bdevs", (bdev.name for bdev in self.bdevs)))
+        _check_unique("transport", _each("transports", (t.transport for t in self.transports)))
+        placed = [
+            ((*outer, *inner), subsystem, namespace)
+            for outer, subsystem in _each("subsystems", self.subsystems)
+            for inner, namespace in _each("namespaces", subsystem.namespaces)
+        ]
+        for field in ("uuid", "nguid", "eui64"):
+            _check_unique(
+                field.upper(), (((*at, field), getattr(ns, field)) for at, _, ns in placed)
+            )
+        exclusive: dict[str, list[tuple[Subsystem, Namespace]]] = {}
+        for place, subsystem, namespace in placed:
+            if isinstance(namespace.device, SsdDevice) and not namespace.shared:
+                earlier = exclusive.setdefault(namespace.device.serial, [])
+                for owner, other in earlier:
+                    if other.overlaps(namespace):
+                        raise ValueAtError(
+                            place,
+                            f"the blocks overlap namespace {other.nsid} of {owner.nqn}; "
+                            "--share allows that",
+                        )
+                earlier.append((subsystem, namespace))
         return self
 
     def namespaces(self) -> Iterator[tuple[Subsystem, Namespace]]:
@@ -285,6 +418,9 @@ class Config(Model):
     def subsystem(self, nqn: str) -> Subsystem | None:
         return next((each for each in self.subsystems if each.nqn == nqn), None)
 
+    def bdev(self, name: str) -> Bdev | None:
+        return next((each for each in self.bdevs if each.name == name), None)
+
     def with_subsystem(self, subsystem: Subsystem) -> Self:
         """Return a copy with this subsystem added, or in place of the one with its NQN."""
         by_nqn = {each.nqn: each for each in (*self.subsystems, subsystem)}
@@ -297,24 +433,19 @@ class Config(Model):
 
 def describe(error: ValidationError) -> str:
     """Return pydantic's complaints as one line."""
-    return "; ".join(
-        f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ").replace(
-            "Value error, ", ""
-        )
-        for item in error.errors()
-    )
+    return "; ".join(text for _, text in complaints(error))
 
 
 def load(path: Path) -> Config:
     """Read the file; a missing one is an empty configuration."""
     try:
-        return Config.model_validate_json(path.read_bytes())
+        document = Document.read(path)
     except FileNotFoundError:
         return Config()
     except OSError as error:
         raise BridgeError(f"cannot read {path}: {error.strerror}") from error
-    except ValidationError as error:
-        raise BridgeError(f"{path}: {describe(error)}") from error
+    with document.at():
+        return Config.model_validate(document.value)
 
 
 def save(config: Config, path: Path) -> None:

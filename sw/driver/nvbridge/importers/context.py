@@ -1,0 +1,170 @@
+"""What every reader needs: the card's state, the operator's --device choices, and the report."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from ipaddress import IPv4Address, IPv4Interface
+from random import Random
+from typing import Any, NamedTuple, TypeVar
+
+from ..config import Config, Model, SsdDevice
+from ..document import Document, Place
+from ..errors import BridgeError
+from ..foreign import Settings, UnsupportedError
+from ..identities import Identities
+from ..mapping import NULL_VOLUME, Volume
+
+_S = TypeVar("_S", bound=Settings)
+
+
+class Card(Model):
+    """The result of the daemon's `config_get`."""
+
+    config: Config
+    revision: str
+    ssds: tuple[dict[str, Any], ...]
+    ports: int
+    addresses_per_port: int
+    max_nsid: int
+
+    def volume(self, name: str) -> Volume | None:
+        """Return the device with this name or serial number, unless there is none that works."""
+        if name == NULL_VOLUME.name:
+            return NULL_VOLUME
+        for ssd in self.ssds:
+            if name in (ssd["name"], ssd["serial"]) and not ssd["problem"]:
+                device = SsdDevice(serial=ssd["serial"])
+                return Volume(ssd["name"], device, ssd["size"], ssd["block_size"])
+        return None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What --device gives for a name in the file."""
+
+    device: str
+    offset: int = 0
+    size: int | None = None  # None: up to the end.
+
+
+class Slice(NamedTuple):
+    volume: Volume  # Its size is the slice's.
+    offset: int
+
+
+class Context:
+    def __init__(
+        self, document: Document, card: Card, choices: Mapping[str, Choice], random: Random
+    ) -> None:
+        self.document = document
+        self.card = card
+        self.identities = Identities(card.config, random)
+        self.ignored: list[tuple[int | None, str]] = []  # With the line of each.
+        self.notes: list[str] = []
+        self._slices = {name: self._resolve(name, choice) for name, choice in choices.items()}
+        self._used: dict[str, Slice] = {}
+
+    def blank(self) -> Config:
+        """Return what another program's file starts from: it says nothing of ports or metrics."""
+        return Config(ports=self.card.config.ports, metrics=self.card.config.metrics)
+
+    def ignore(self, place: Place, text: str) -> None:
+        self.ignored.append((self.document.line(place), text))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def parse(self, kind: type[_S], value: Any, *place: str | int) -> _S:
+        with self.document.at(*place):
+            return kind.model_validate(value)
+
+    def review(self, settings: Settings, *place: str | int) -> None:
+        """List the settings that are not followed; raise UnsupportedError if one is vital."""
+        remarks = list(settings.remarks())
+        if vital := next((remark for remark in remarks if remark.vital), None):
+            raise UnsupportedError(str(vital))
+        for remark in remarks:
+            self.ignore((*place, *remark.place), str(remark))
+
+    @contextmanager
+    def entry(self, what: str, *place: str | int) -> Iterator[None]:
+        """Leave out what the bridge cannot have, and blame any other error on this place."""
+        with self.document.at(*place):
+            try:
+                yield
+            except UnsupportedError as error:
+                self.ignore(place, f"{what} is left out: {error}")
+
+    def is_chosen(self, name: str) -> bool:
+        return name in self._slices
+
+    def chosen(self, name: str) -> Slice:
+        """Return the blocks that --device gives for a name, which no other name may have."""
+        volume, offset = mine = self._slices[name]
+        for other, theirs in self._used.items():
+            same_ssd = (
+                isinstance(volume.device, SsdDevice) and volume.device == theirs.volume.device
+            )
+            apart = (
+                offset >= theirs.offset + theirs.volume.size
+                or theirs.offset >= offset + volume.size
+            )
+            if other != name and same_ssd and not apart:
+                raise BridgeError(
+                    f"{other} and {name} would share blocks of {volume.name}; "
+                    f"give each a slice, as in --device {name}={volume.name}:OFFSET:SIZE"
+                )
+        self._used[name] = mine
+        return mine
+
+    def unused_choices(self) -> list[str]:
+        return [name for name in self._slices if name not in self._used]
+
+    def require_choices(self, wanted: Iterable[tuple[Place, str]]) -> None:
+        """Name at once every device that still needs an SSD."""
+        if missing := [(place, name) for place, name in wanted if not self.is_chosen(name)]:
+            options = " ".join(dict.fromkeys(f"--device {name}=ssdN" for _, name in missing))
+            raise self.document.error(
+                missing[0][0], f"say which SSD stands for each device: {options}"
+            )
+
+    def check_nsid(self, nsid: int) -> None:
+        if nsid > self.card.max_nsid:
+            raise BridgeError(f"NSID {nsid} is over the card's limit of {self.card.max_nsid}")
+
+    def with_address(self, config: Config, ip: IPv4Address) -> Config:
+        """Give a listener's address to the port whose network it is in, if there is one."""
+        if ip.is_unspecified:
+            self.note("0.0.0.0 stands for every address of the ports that are set")
+        if ip.is_unspecified or any(port.has(ip) for port in config.ports):
+            return config
+        for port in config.ports:
+            known = next((each for each in port.addresses if ip in each.ip.network), None)
+            if known and len(port.addresses) < self.card.addresses_per_port:
+                added = known.replace(ip=IPv4Interface((ip, known.ip.network.prefixlen)))
+                self.note(f"port {port.index} gets {added.ip}, which no other machine may keep")
+                grown = port.replace(addresses=[*port.addresses, added])
+                return config.replace(
+                    ports=[grown if each is port else each for each in config.ports]
+                )
+        return config
+
+    def _resolve(self, name: str, choice: Choice) -> Slice:
+        volume = self.card.volume(choice.device)
+        if volume is None:
+            raise BridgeError(
+                f"--device {name}: there is no working SSD {choice.device!r}; "
+                "see `bridgectl ssd list`"
+            )
+        size = volume.size - choice.offset if choice.size is None else choice.size
+        if size <= 0 or choice.offset + size > volume.size:
+            raise BridgeError(
+                f"--device {name}: the slice is empty or passes the end of {volume.name}, "
+                f"at {volume.size} bytes"
+            )
+        if choice.offset % volume.block_size or size % volume.block_size:
+            raise BridgeError(
+                f"--device {name}: a slice is whole blocks of {volume.block_size} bytes"
+            )
+        return Slice(replace(volume, size=size), choice.offset)

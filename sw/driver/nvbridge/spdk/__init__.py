@@ -1,0 +1,1 @@
+"""SPDK's JSON-RPC methods, as edits and views of the configuration."""
