@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from fakes import MIB, Clock
+from nvbridge.futures import start
 from nvbridge.pcie.enumeration import AbsentError, Enumeration, Limits, NotReadyError
 from nvbridge.timing import SECOND
 
@@ -65,6 +66,12 @@ class Hierarchy:
     def reached(self):
         return [self.root.claims(endpoint.bar) for endpoint in self.walk.endpoints]
 
+    def rescan(self):
+        in_use = {endpoint.location for endpoint in self.walk.endpoints}
+        found = start(self.clock.scheduler, self.walk.rescan(in_use))
+        self.clock.run(10 * SECOND)
+        return [self.root.claims(endpoint.bar) for endpoint in found.result(timeout=0)]
+
     def read_config(self, location, offset):
         return self._function(location).space[offset]
 
@@ -113,3 +120,38 @@ def test_a_slow_device_is_waited_for_and_a_bad_one_is_left_out(caplog):
     assert Hierarchy(switch(slow, never, huge, good)).reached() == [[slow], [good]]
     assert "04:00.0 is left out: it is present, but still asks for retries" in caplog.text
     assert "05:00.0 is left out: there is no room" in caplog.text
+
+
+def test_a_rescan_fills_empty_slots_and_writes_to_nothing_in_use():
+    busy, slow, late = (
+        Function(ENDPOINT),
+        Function(ENDPOINT, ready_us=1_500_000),
+        Function(ENDPOINT),
+    )
+    hierarchy = Hierarchy(top := switch(None, busy, slow, None))
+    for function in (hierarchy.root, top, *top.children, busy):
+        function.write = None
+    top.children[0].children = (late,)
+    assert hierarchy.rescan() == [[late], [slow]]
+    assert hierarchy.reached() == [[busy]]
+    assert late.space[DEVICE_CONTROL] == busy.space[DEVICE_CONTROL]
+
+
+def test_a_rescan_leaves_out_what_would_disturb_the_others(caplog):
+    hierarchy = Hierarchy(top := switch(None, None, None))
+    misfits = Function(ENDPOINT, payload=0), Function(ENDPOINT, bar=4 * MIB), switch()
+    for port, device in zip(top.children, misfits, strict=True):
+        port.children = (device,)
+    assert hierarchy.rescan() == []
+    assert [device.space[COMMAND] for device in misfits] == [0, 0, 0]
+    for cause in ("smaller payloads", "no room", "a new switch"):
+        assert cause in caplog.text
+
+
+def test_the_path_shows_a_link_that_trained_below_its_maximum():
+    ssd = Function(ENDPOINT)
+    ssd.space |= {EXPRESS + 0x0C: 4 << 4 | 4, EXPRESS + 0x10: (2 << 4 | 3) << 16}
+    walk = Hierarchy(switch(switch(ssd))).walk
+    *bridges, last = walk.path(walk.endpoints[0])
+    assert [hop.location.bus for hop in bridges] == [0, 1, 2, 3, 4]
+    assert (last.role, str(last.link), str(last.max_link)) == ("SSD", "Gen3 x2", "Gen4 x4")

@@ -4,14 +4,16 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from . import edits, listings
+from . import config_methods, edits, listings, ssd_methods
 from .config import Config, Metrics, Model, Referral, Subsystem
 from .errors import BridgeError
 from .events import EventLog, watch_links
+from .futures import start
 from .listings import Json
 from .mapping import MapRequest, PortRequest, UnmapRequest
 from .rpc import Method
 from .service import Service
+from .spdk import methods as spdk
 from .statistics import Statistics
 
 _Request = TypeVar("_Request", bound=Model)
@@ -48,12 +50,27 @@ def methods(service: Service, events: EventLog) -> dict[str, Method]:
     service.scheduler.spawn(statistics.keep_up())
     service.scheduler.spawn(watch_links(service.ethernet, len(service.registers.net.port)))
     changes = {name: _logged(name, method) for name, method in _changes(service).items()}
-    return {
+    own = {
         **changes,
+        **_ssds_and_files(service),
         **_listings(service),
         "stats": taking(Nothing, lambda _: statistics.events()),
         "io_stats": taking(Nothing, lambda _: statistics.io()),
         "event_list": taking(EventFilter, lambda request: events.after(request.after)),
+    }
+    return own | spdk.methods(service, own)
+
+
+def _ssds_and_files(service: Service) -> dict[str, Method]:
+    name, scheduler = ssd_methods.SsdName, service.scheduler
+    return {
+        "ssd_show": taking(name, lambda each: ssd_methods.show(service, each)),
+        "ssd_smart": taking(name, lambda each: start(scheduler, ssd_methods.smart(service, each))),
+        "ssd_rescan": taking(Nothing, lambda _: start(scheduler, ssd_methods.rescan(service))),
+        "config_get": taking(Nothing, lambda _: config_methods.get(service)),
+        "config_set": taking(
+            config_methods.Replacement, lambda each: config_methods.replace(service, each)
+        ),
     }
 
 

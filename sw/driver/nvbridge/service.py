@@ -6,7 +6,7 @@ from random import Random, SystemRandom
 
 from . import config as configuration
 from . import mapping, nvme_roce, nvme_tcp, registers
-from .bus import Bus
+from .bus import ALL_ONES, AllOnesError, Bus
 from .config import Config, Device, Namespace, SsdDevice
 from .errors import BridgeError, CardError
 from .mapping import NULL_VOLUME, MapRequest, PortRequest, UnmapRequest, Volume
@@ -21,7 +21,7 @@ from .net.tcp import Sender
 from .nvmf.fabric import Fabric
 from .nvmf.namespaces import NamespaceTable
 from .nvmf.tables import Tables
-from .pcie.bring_up import bring_up
+from .pcie.bring_up import Backplane
 from .pcie.ssd import Ssd
 from .registers.mgmt import IrqStatus
 from .scheduler import Scheduler, Task
@@ -48,11 +48,11 @@ class Service:
         scheduler.finish(self._reset(timing))
 
         self.meter = Meter(card.meter)
-        tables = Tables(card.target, self.meter)
-        self.ssds = bring_up(card, scheduler, timing)
-        self._drives = {ssd.serial: ssd for ssd in self.ssds if not ssd.problem}
-        for ssd in self._drives.values():
-            tables.set_ssd_limit(ssd.index, ssd.max_commands)
+        self._tables = tables = Tables(card.target, self.meter)
+        self.backplane = Backplane(card, scheduler, timing)
+        self.ssds = self.backplane.ssds
+        self._drives: dict[str, Ssd] = {}
+        scheduler.finish(self._scan())
         self.namespaces = NamespaceTable(
             tables,
             scheduler,
@@ -60,7 +60,7 @@ class Service:
             capacity=card.mgmt.namespaces.read(),
             max_transfer_bytes=card.mgmt.max_transfer_bytes.read(),
         )
-        self._nsids = tables.nsids
+        self.max_nsid = tables.nsids
         self.fabric = Fabric(
             tables,
             self.namespaces,
@@ -103,6 +103,11 @@ class Service:
                 self.ip.poll()
         self.scheduler.run_due()
         self.metrics.poll()
+
+    def rescan(self) -> Task[None]:
+        """Start SSDs that are new or had failed, and the namespaces that wait for them."""
+        yield from self._scan()
+        self.namespaces.apply(self.config)
 
     def volume(self, name: str) -> Volume:
         """Return the device with this name or serial number, if it can be mapped."""
@@ -169,19 +174,31 @@ class Service:
 
     def _reset(self, timing: Timing) -> Task[None]:
         mgmt = self.registers.mgmt
-        if (magic := mgmt.magic.read()) != registers.MAGIC:
-            raise CardError(f"this is not a bridge: its first register reads {magic:#010x}")
+        if (magic := mgmt.magic.read()) == ALL_ONES:
+            raise AllOnesError
+        if magic != registers.MAGIC:
+            raise CardError(
+                f"this is not a bridge: its first register reads {magic:#010x}; "
+                "program the card with the bridge's bitstream"
+            )
         version = mgmt.version.read()
         if version.major != registers.VERSION_MAJOR or version.minor < registers.VERSION_MINOR:
             raise CardError(
                 f"the card has registers of version {version.major}.{version.minor}, and this "
-                f"driver needs {registers.VERSION_MAJOR}.{registers.VERSION_MINOR}"
+                f"driver needs {registers.VERSION_MAJOR}.{registers.VERSION_MINOR}; "
+                "use a bitstream and an nvmeof-bridge package of the same release"
             )
         mgmt.core_reset.write(start=1)
         if not (
             yield from self.scheduler.until(lambda: mgmt.status.read().ready, timing.device_us)
         ):
             raise CardError("the card does not come out of reset")
+
+    def _scan(self) -> Task[None]:
+        for ssd in (yield from self.backplane.scan()):
+            if not ssd.problem:
+                self._drives[ssd.serial] = ssd
+                self._tables.set_ssd_limit(ssd.index, ssd.max_commands)
 
     def _check_fits(self, config: Config) -> None:
         ports = self.registers.net.port
@@ -194,8 +211,8 @@ class Service:
         nsids = [namespace.nsid for _, namespace in config.namespaces()]
         if len(nsids) > self.namespaces.capacity:
             raise BridgeError(f"the card has room for {self.namespaces.capacity} namespaces")
-        if max(nsids, default=0) > self._nsids:
-            raise BridgeError(f"a subsystem has room for {self._nsids} namespaces")
+        if max(nsids, default=0) > self.max_nsid:
+            raise BridgeError(f"a subsystem has room for {self.max_nsid} namespaces")
 
     def _apply(self, config: Config) -> None:
         # Listeners come last, so that no host connects before its namespaces are there.

@@ -1,6 +1,8 @@
 """Finds the NVMe functions behind a root port, and opens the way to and from each."""
 
 import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -13,6 +15,12 @@ MAX_CAPABILITIES = 64  # Ends a list that loops.
 ALL_ONES = 0xFFFF_FFFF
 IO_WINDOW_CLOSED = 0x00F0
 ENABLE = pci.Command.MEMORY | pci.Command.BUS_MASTER | pci.Command.INTERRUPT_DISABLE
+
+ROLES = {
+    PortType.ROOT: "root port",
+    PortType.UPSTREAM: "switch upstream port",
+    PortType.DOWNSTREAM: "switch downstream port",
+}
 
 log = logging.getLogger(__name__)
 
@@ -54,13 +62,40 @@ class ConfigSpace(Protocol):
         """Write a dword, or raise a PcieError."""
 
 
+class Link(NamedTuple):
+    generation: int
+    lanes: int
+
+    def __str__(self) -> str:
+        return f"Gen{self.generation} x{self.lanes}"
+
+
+class Hop(NamedTuple):
+    """A function on the way to an SSD, with its link as it is and as it could be."""
+
+    location: Location
+    role: str
+    vendor: int
+    device: int
+    link: Link
+    max_link: Link
+
+
 @dataclass(frozen=True)
 class Endpoint:
     location: Location
     bar: int
     bar_bytes: int
-    link_generation: int
-    link_lanes: int
+    link: Link
+    bridges: tuple[Location, ...]  # From the root port down.
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """Where an SSD is or could be, with the addresses that lead there."""
+
+    bridges: tuple[Location, ...]
+    memory: range
 
 
 @dataclass(frozen=True)
@@ -80,8 +115,21 @@ def _align(address: int, alignment: int) -> int:
     return address + -address % alignment
 
 
+@contextmanager
+def _leaving_out(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except AbsentError:
+        pass
+    except PcieError as error:
+        log.error("PCIe device %s is left out: %s", location, error)
+
+
 class Enumeration:
-    """One depth-first walk. A device that fails is logged and left out."""
+    """One depth-first walk. A device that fails is logged and left out.
+
+    Every slot keeps a bus number and a window, so filling it later changes nothing that is in use.
+    """
 
     def __init__(
         self, space: ConfigSpace, scheduler: Scheduler, limits: Limits, retry_us: int
@@ -94,46 +142,90 @@ class Enumeration:
         self._retry_us = retry_us
         self._last_bus = ROOT.bus
         self._next_address = limits.memory.start
+        self._slots: dict[Location, _Slot] = {}  # By the location of the device in each.
         self._express: dict[Location, int] = {}  # Offsets of the capability, for all in use.
 
     def run(self) -> Task[None]:
-        yield from self._bridge(ROOT)
+        yield from self._bridge((ROOT,))
         # One payload size for all, since a switch cannot split a packet.
-        capabilities = {
-            location: pci.DeviceCapabilities.from_int(
-                self._read_express(location, ExpressOffset.DEVICE_CAPABILITIES)
-            )
-            for location in self._express
-        }
-        smallest = min(each.max_payload for each in capabilities.values())
-        self.max_payload_bytes = min(self.max_payload_bytes, pci.SMALLEST_PAYLOAD_BYTES << smallest)
-        for location, offset in self._express.items():
-            # Relaxed ordering stays off: a completion entry must not overtake its data.
-            control = pci.DeviceControl(
-                max_payload=_size_code(self.max_payload_bytes),
-                max_read_request=_size_code(self._limits.max_read_request_bytes),
-                extended_tag=capabilities[location].extended_tag,
-            )
-            self._space.write_config(location, offset + ExpressOffset.DEVICE_CONTROL, int(control))
-            self._space.write_config(location, Offset.COMMAND, ENABLE)
+        self.max_payload_bytes = min(
+            self.max_payload_bytes, *map(self._payload_limit, self._express)
+        )
+        for location in self._express:
+            self._enable(location)
 
-    def _device(self, location: Location) -> Task[None]:
-        try:
-            answered = yield from self._scheduler.until(
-                lambda: self._is_ready(location), self._retry_us
-            )
-            if not answered:
-                raise NotReadyError("it is present, but still asks for retries")
-            header = pci.Header.from_int(self._space.read_config(location, Offset.HEADER))
-            kind = pci.ClassCode.from_int(self._space.read_config(location, Offset.CLASS))
-            if header.layout == pci.HEADER_BRIDGE:
-                yield from self._bridge(location)
-            elif kind.class_code == pci.CLASS_NVME:
-                self._endpoint(location)
-        except AbsentError:
-            pass
-        except PcieError as error:
-            log.error("PCIe device %s is left out: %s", location, error)
+    def rescan(self, in_use: Collection[Location]) -> Task[list[Endpoint]]:
+        """Set up and return the SSDs in all slots but these."""
+        found = []
+        for location, slot in self._slots.items():
+            if location not in in_use:
+                with _leaving_out(location):
+                    if endpoint := (yield from self._fill(location, slot)):
+                        found.append(endpoint)
+        return found
+
+    def path(self, endpoint: Endpoint) -> list[Hop]:
+        """Read the state of each function from the root port to an SSD."""
+        return [self._hop(location) for location in (*endpoint.bridges, endpoint.location)]
+
+    def _hop(self, location: Location) -> Hop:
+        device, vendor = divmod(self._space.read_config(location, Offset.IDENTITY), 1 << 16)
+        role = ROLES.get(self._find_express(location)[1].port_type, "SSD")
+        now, best = self._link_status(location), self._link_capabilities(location)
+        links = Link(now.speed, now.width), Link(best.speed, best.width)
+        return Hop(location, role, vendor, device, *links)
+
+    def _fill(self, location: Location, slot: _Slot) -> Task[Endpoint | None]:
+        if not self._link_may_be_up(slot.bridges[-1]):
+            return None
+        is_bridge, is_nvme = yield from self._probe(location)
+        if is_bridge:
+            raise PcieError("a new switch needs bus numbers; restart the daemon")
+        if not is_nvme:
+            return None
+        self._space.write_config(location, Offset.COMMAND, 0)  # Its BARs are about to move.
+        endpoint, _ = self._endpoint(location, slot.bridges, slot.memory)
+        if self._payload_limit(location) < self.max_payload_bytes:
+            raise PcieError("it takes smaller payloads than the others use; restart the daemon")
+        self._enable(location)
+        return endpoint
+
+    def _device_capabilities(self, location: Location) -> pci.DeviceCapabilities:
+        return pci.DeviceCapabilities.from_int(
+            self._read_express(location, ExpressOffset.DEVICE_CAPABILITIES)
+        )
+
+    def _payload_limit(self, location: Location) -> int:
+        return int(pci.SMALLEST_PAYLOAD_BYTES << self._device_capabilities(location).max_payload)
+
+    def _enable(self, location: Location) -> None:
+        # Relaxed ordering stays off: a completion entry must not overtake its data.
+        control = pci.DeviceControl(
+            max_payload=_size_code(self.max_payload_bytes),
+            max_read_request=_size_code(self._limits.max_read_request_bytes),
+            extended_tag=self._device_capabilities(location).extended_tag,
+        )
+        offset = self._express[location] + ExpressOffset.DEVICE_CONTROL
+        self._space.write_config(location, offset, int(control))
+        self._space.write_config(location, Offset.COMMAND, ENABLE)
+
+    def _device(self, location: Location, bridges: tuple[Location, ...]) -> Task[None]:
+        with _leaving_out(location):
+            is_bridge, is_nvme = yield from self._probe(location)
+            if is_bridge:
+                yield from self._bridge((*bridges, location))
+            elif is_nvme:
+                free = range(self._next_address, self._limits.memory.stop)
+                endpoint, self._next_address = self._endpoint(location, bridges, free)
+                self.endpoints.append(endpoint)
+
+    def _probe(self, location: Location) -> Task[tuple[bool, bool]]:
+        """Wait for a device, and say whether it is a bridge and whether it is an SSD."""
+        if not (yield from self._scheduler.until(lambda: self._is_ready(location), self._retry_us)):
+            raise NotReadyError("it is present, but still asks for retries")
+        header = pci.Header.from_int(self._space.read_config(location, Offset.HEADER))
+        kind = pci.ClassCode.from_int(self._space.read_config(location, Offset.CLASS))
+        return header.layout == pci.HEADER_BRIDGE, kind.class_code == pci.CLASS_NVME
 
     def _is_ready(self, location: Location) -> bool:
         try:
@@ -143,7 +235,8 @@ class Enumeration:
             return False
         return True
 
-    def _bridge(self, location: Location) -> Task[None]:
+    def _bridge(self, bridges: tuple[Location, ...]) -> Task[None]:
+        location = bridges[-1]
         express, capability = self._find_express(location)
         if self._last_bus == pci.MAX_BUS:
             raise PcieError("no bus number is left")
@@ -157,22 +250,26 @@ class Enumeration:
 
         if capability.port_type == PortType.UPSTREAM:
             for device in range(pci.DEVICES_PER_BUS):
-                yield from self._device(Location(buses.secondary, device))
+                yield from self._device(Location(buses.secondary, device), bridges)
         elif location == ROOT or self._link_may_be_up(location):
-            yield from self._device(Location(buses.secondary, 0))
+            yield from self._device(Location(buses.secondary, 0), bridges)
 
         buses.subordinate = self._last_bus
         self._space.write_config(location, Offset.BUS_NUMBERS, int(buses))
         self._next_address = _align(self._next_address, pci.WINDOW_ALIGNMENT)
+        if capability.port_type != PortType.UPSTREAM and buses.subordinate == buses.secondary:
+            least = min(base + pci.WINDOW_ALIGNMENT, self._limits.memory.stop)
+            self._next_address = max(self._next_address, least)
+            slot = _Slot(bridges, range(base, self._next_address))
+            self._slots[Location(buses.secondary, 0)] = slot
         self._set_windows(location, range(base, self._next_address))
         if capability.port_type == PortType.DOWNSTREAM:
             self._enable_acs(location)
 
     def _link_may_be_up(self, port: Location) -> bool:
-        link = pci.LinkCapabilities.from_int(
-            self._read_express(port, ExpressOffset.LINK_CAPABILITIES)
+        return bool(
+            not self._link_capabilities(port).reports_active or self._link_status(port).active
         )
-        return bool(not link.reports_active or self._link_status(port).active)
 
     def _set_windows(self, bridge: Location, memory: range) -> None:
         closed = window = pci.MemoryWindow(base=1, limit=0)
@@ -200,7 +297,10 @@ class Enumeration:
             if offset < Offset.EXTENDED_CAPABILITIES:
                 return
 
-    def _endpoint(self, location: Location) -> None:
+    def _endpoint(
+        self, location: Location, bridges: tuple[Location, ...], free: range
+    ) -> tuple[Endpoint, int]:
+        """Place an SSD's BARs in `free`; return it, and the first address that is still free."""
         express, _ = self._find_express(location)
         bars: dict[int, range] = {}
         offsets = iter(range(Offset.BAR0, Offset.BAR0 + 4 * pci.BARS_PER_ENDPOINT, 4))
@@ -211,21 +311,20 @@ class Enumeration:
             if bar.io or not int(bar):
                 continue
             size = -(bar.address << pci.BAR_ADDRESS_SHIFT) & ALL_ONES
-            start = _align(self._next_address, size) if size else self._limits.memory.stop
-            if start + max(size, 1) > self._limits.memory.stop:
+            start = _align(free.start, size) if size else free.stop
+            if start + max(size, 1) > free.stop:
                 raise PcieError(f"there is no room for its BAR at offset {offset:#x}")
             self._space.write_config(location, offset, start)
             if bar.is_64_bit:
                 self._space.write_config(location, next(offsets), 0)
             bars[offset] = range(start, start + size)
-            self._next_address = start + size
+            free = range(start + size, free.stop)
         if Offset.BAR0 not in bars:
             raise PcieError("it has no memory BAR 0")
         self._express[location] = express
-        link, registers = self._link_status(location), bars[Offset.BAR0]
-        self.endpoints.append(
-            Endpoint(location, registers.start, len(registers), link.speed, link.width)
-        )
+        status, registers = self._link_status(location), bars[Offset.BAR0]
+        link = Link(status.speed, status.width)
+        return Endpoint(location, registers.start, len(registers), link, bridges), free.start
 
     def _find_express(self, location: Location) -> tuple[int, pci.Capability]:
         offset = self._space.read_config(location, Offset.CAPABILITIES)
@@ -240,6 +339,11 @@ class Enumeration:
 
     def _read_express(self, location: Location, offset: ExpressOffset) -> int:
         return self._space.read_config(location, self._express[location] + offset)
+
+    def _link_capabilities(self, location: Location) -> pci.LinkCapabilities:
+        return pci.LinkCapabilities.from_int(
+            self._read_express(location, ExpressOffset.LINK_CAPABILITIES)
+        )
 
     def _link_status(self, location: Location) -> pci.LinkStatus:
         return pci.LinkStatus.from_int(self._read_express(location, ExpressOffset.LINK_STATUS))

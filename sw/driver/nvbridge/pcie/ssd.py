@@ -50,12 +50,12 @@ class Ssd:
         self.index = index
         self.name = f"ssd{index}"
         self.problem: str | None = None
-        self.serial = self.model = ""
+        self.serial = self.model = self.firmware = ""
         self.size = self.block_size = self.max_commands = 0
         self.abilities = Abilities(0, Oncs(0))
         self.health = SmartLog()
-        self._port = port
-        self._endpoint = endpoint
+        self.port = port
+        self.endpoint = endpoint
         self._registers = registers
         self._scheduler = scheduler
         self._timing = timing
@@ -63,17 +63,19 @@ class Ssd:
         self._nsid = 1
         self._queue_order = QUEUE_ORDERS[-1]
         self._submitted = 0  # Admin commands; one at a time.
+        self._reading_health = False
+        self._overdue = False  # A late admin command could overwrite the next one's data.
 
     def describe(self) -> dict[str, Any]:
-        endpoint = self._endpoint
         return {
             "name": self.name,
             "serial": self.serial,
             "model": self.model,
+            "firmware": self.firmware,
             "size": self.size,
             "block_size": self.block_size,
-            "pcie": f"{self._port.index}:{endpoint.location}",
-            "link": f"Gen{endpoint.link_generation} x{endpoint.link_lanes}",
+            "pcie": f"{self.port.index}:{self.endpoint.location}",
+            "link": str(self.endpoint.link),
             "problem": self.problem,
         }
 
@@ -94,6 +96,16 @@ class Ssd:
         self.problem = problem
         self._store(StageControlState.OFF)
 
+    def read_smart(self) -> Task[SmartLog]:
+        """Ask the SSD for its whole log."""
+        if self.problem:
+            raise SsdError(f"{self.name} cannot be used: {self.problem}")
+        try:
+            yield from self._read_health(up_to="reserved232")
+        except (SsdError, PcieError) as error:
+            raise SsdError(f"{self.name} does not report its health: {error}") from error
+        return self.health
+
     def watch_health(self) -> Task[None]:
         """Keep `health` fresh, so that a host's request for it never waits for the SSD."""
         try:
@@ -108,7 +120,7 @@ class Ssd:
         orders = [order for order in QUEUE_ORDERS if 1 << order <= self._cap.mqes + 1]
         if self._cap.mpsmin or not self._cap.css_nvm or not orders:
             raise SsdError("it needs 4 KiB pages, the NVM command set and queues of 4 entries")
-        if self._doorbell(IO_QID, completion=True) >= self._endpoint.bar_bytes:
+        if self._doorbell(IO_QID, completion=True) >= self.endpoint.bar_bytes:
             raise SsdError("its doorbells lie outside its BAR")
         self._queue_order = orders[-1]
         self._store(StageControlState.ADMIN)
@@ -138,6 +150,7 @@ class Ssd:
         yield from self._identify(Cns.CONTROLLER, nsid=0)
         data = IdentifyController.fetch(self._read_data, ("sn", "rtd3r"), ("oncs", "fna"))
         self.serial, self.model = printable(data.sn), printable(data.mn)
+        self.firmware = printable(data.fr)
         mdts = data.mdts or 32  # 0 means no limit.
         self.abilities = Abilities(nvme.MEMORY_PAGE_BYTES << mdts, Oncs(data.oncs & int(~Oncs(0))))
         if data.ver:  # Set since NVMe 1.2. An older SSD may have no list of namespaces.
@@ -158,17 +171,22 @@ class Ssd:
                 "format it with 512 or 4096 and no metadata"
             )
 
-    def _read_health(self) -> Task[None]:
-        yield from self._run(
-            nvme.GetLogPageCommand(
-                opc=AdminOpcode.GET_LOG_PAGE,
-                nsid=nvme.ALL_NAMESPACES,
-                prp1=self._dma(ADMIN_DMA),
-                lid=nvme.LogPage.SMART,
-                numdl=SmartLog.size() // 4 - 1,
+    def _read_health(self, up_to: str = "endurance_group_warning") -> Task[None]:
+        yield from self._scheduler.until(lambda: not self._reading_health)
+        self._reading_health = True
+        try:
+            yield from self._run(
+                nvme.GetLogPageCommand(
+                    opc=AdminOpcode.GET_LOG_PAGE,
+                    nsid=nvme.ALL_NAMESPACES,
+                    prp1=self._dma(ADMIN_DMA),
+                    lid=nvme.LogPage.SMART,
+                    numdl=SmartLog.size() // 4 - 1,
+                )
             )
-        )
-        self.health = SmartLog.fetch(self._read_data, ("critical_warning", "reserved6"))
+        finally:
+            self._reading_health = False
+        self.health = SmartLog.fetch(self._read_data, ("critical_warning", up_to))
 
     def _create_io_queues(self) -> Task[None]:
         one_pair = int(nvme.NumberOfQueues(nsq=0, ncq=0))
@@ -193,6 +211,8 @@ class Ssd:
 
     def _run(self, command: Little) -> Task[None]:
         """Run an admin command that must succeed."""
+        if self._overdue:
+            raise SsdError("it did not complete an earlier admin command")
         lap, slot = divmod(self._submitted, ADMIN_ENTRIES)
         self._submitted += 1
         admin, entry = self._registers.admin, self._admin(ADMIN_CQ) + slot * Cqe.size()
@@ -208,6 +228,7 @@ class Ssd:
         name = AdminOpcode(sqe.opc).name
         patience_us = self._timing.device_us
         if not (yield from self._scheduler.until(lambda: completion().p != lap % 2, patience_us)):
+            self._overdue = True
             raise SsdError(f"it did not complete {name}")
         self._write(self._doorbell(ADMIN_QID, completion=True), self._submitted % ADMIN_ENTRIES)
         if status := completion().status:
@@ -217,10 +238,10 @@ class Ssd:
         return self._registers.admin.read(length, self._admin(offset))
 
     def _store(self, state: StageControlState) -> None:
-        stage, bar = self._registers.stage, self._endpoint.bar
+        stage, bar = self._registers.stage, self.endpoint.bar
         stage.control.write(
-            requester=self._endpoint.location.routing_id,
-            port=self._port.index,
+            requester=self.endpoint.location.routing_id,
+            port=self.port.index,
             queue_order=self._queue_order,
             state=state,
         )
@@ -239,7 +260,7 @@ class Ssd:
         return base + self.index * DMA_PER_SSD
 
     def _read(self, offset: int) -> int:
-        return self._port.read_memory(self._endpoint.bar + offset)
+        return self.port.read_memory(self.endpoint.bar + offset)
 
     def _write(self, offset: int, value: int) -> None:
-        self._port.write_memory(self._endpoint.bar + offset, value)
+        self.port.write_memory(self.endpoint.bar + offset, value)

@@ -102,12 +102,35 @@ class NamespaceList(Little):
     _fields_ = (("nsid", u32 * NAMESPACE_LIST_ENTRIES),)
 
 
+class CriticalWarning(IntFlag):
+    SPARE_LOW = 1 << 0
+    TEMPERATURE = 1 << 1
+    RELIABILITY_DEGRADED = 1 << 2
+    READ_ONLY = 1 << 3
+    VOLATILE_BACKUP_FAILED = 1 << 4
+    PERSISTENT_MEMORY_READ_ONLY = 1 << 5
+
+
+SMART_DATA_UNIT_BYTES = 512_000
+SMART_COUNTERS = (  # Of 128 bits each.
+    *("data_units_read", "data_units_written", "host_read_commands", "host_write_commands"),
+    *("controller_busy_minutes", "power_cycles", "power_on_hours", "unsafe_shutdowns"),
+    *("media_errors", "error_log_entries"),
+)
+
+
 @sized(512)
 class SmartLog(Little):
+    """Temperatures are in kelvins, and 0 where there is no sensor."""
+
     _fields_ = (
         *(("critical_warning", u32, 8), ("composite_temperature", u32, 16)),
         *(("available_spare", u32, 8), ("available_spare_threshold", u8)),
-        *(("percentage_used", u8), ("reserved6", u8 * 506)),
+        *(("percentage_used", u8), ("endurance_group_warning", u8), ("reserved7", u8 * 25)),
+        *((name, u8 * 16) for name in SMART_COUNTERS),
+        *(("warning_temperature_minutes", u32), ("critical_temperature_minutes", u32)),
+        *(("temperature_sensors", u16 * 8), ("throttle_transitions", u32 * 2)),
+        *(("throttle_seconds", u32 * 2), ("reserved232", u8 * 280)),
     )
 
 

@@ -122,7 +122,12 @@ class DeviceControl(Little):
 
 @sized(4)
 class LinkCapabilities(Little):
-    _fields_ = (("other", u32, 20), ("reports_active", u32, 1))
+    _fields_ = (
+        ("speed", u32, 4),
+        ("width", u32, 6),
+        ("other", u32, 10),
+        ("reports_active", u32, 1),
+    )
 
 
 @sized(4)

@@ -1,0 +1,208 @@
+"""SPDK's methods that only look, with results in SPDK's shapes."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from ..config import MAX_QUEUE_DEPTH, Bdev, Listener, Namespace, Referral, SsdDevice, Subsystem
+from ..edits import find
+from ..errors import BridgeError
+from ..foreign import Settings, transport_of
+from ..pcie.ssd import Ssd
+from ..service import Service
+from ..wire.nvme import DISCOVERY_NQN, Oncs
+from ..wire.nvme_tcp import DISCOVERY_SERVICE
+from . import params
+from .target import find_bdev
+
+Json = dict[str, Any]
+
+TRTYPES = {"tcp": "TCP", "roce": "RDMA"}
+RATE_LIMITS = ("rw_ios_per_sec", "rw_mbytes_per_sec", "r_mbytes_per_sec", "w_mbytes_per_sec")
+
+
+def pci_address(ssd: Ssd) -> str:
+    """Return an SSD's place as SPDK writes one; the domain is the root port."""
+    return f"{ssd.port.index:04x}:{ssd.endpoint.location}"
+
+
+def bdevs(service: Service, request: params.NameFilter) -> list[Json]:
+    """A bdev whose SSD is missing is listed too, and supports nothing."""
+    config = service.config
+    chosen = config.bdevs if request.name is None else [find_bdev(config, request.name)]
+    return [_bdev(service, each) for each in chosen]
+
+
+def controllers(service: Service, request: params.NameFilter) -> list[Json]:
+    listing = []
+    for bdev in service.config.bdevs:
+        if bdev.controller and request.name in (None, bdev.controller):
+            ssd = _ssd_of(service, bdev)
+            paths = [{"state": "enabled", "trid": _pcie_trid(ssd)}] if ssd else []
+            listing.append({"name": bdev.controller, "ctrlrs": paths})
+    if request.name is not None and not listing:
+        raise BridgeError(f"there is no controller {request.name!r}")
+    return listing
+
+
+def transports(service: Service, request: params.TransportFilter) -> list[Json]:
+    listing = [
+        {
+            "trtype": TRTYPES[each.transport],
+            "max_queue_depth": each.max_queue_depth,
+            "max_io_qpairs_per_ctrlr": each.max_io_queues,
+            "in_capsule_data_size": each.in_capsule_bytes,
+            "max_io_size": params.MAX_IO_BYTES,
+            "max_aq_depth": MAX_QUEUE_DEPTH,
+            "dif_insert_or_strip": False,
+            **({"c2h_success": each.c2h_success} if each.transport == "tcp" else {}),
+        }
+        for each in service.config.transports
+        if request.trtype is None or each.transport == transport_of(request.trtype)
+    ]
+    if request.trtype is not None and not listing:
+        raise BridgeError(f"transport {request.trtype} has not been created")
+    return listing
+
+
+def subsystems(service: Service, request: params.SubsystemFilter) -> list[Json]:
+    discovery = {
+        "nqn": DISCOVERY_NQN,
+        "subtype": "Discovery",
+        "listen_addresses": _addresses(_listeners_of(service, DISCOVERY_NQN)),
+        "allow_any_host": True,
+        "hosts": [],
+    }
+    if request.nqn is None:
+        return [discovery, *(_subsystem(service, each) for each in service.config.subsystems)]
+    if request.nqn == DISCOVERY_NQN:
+        return [discovery]
+    return [_subsystem(service, find(service.config, request.nqn))]
+
+
+def listeners(service: Service, request: params.OfSubsystem) -> list[Json]:
+    return [{"address": each} for each in _addresses(_listeners_of(service, request.nqn))]
+
+
+def connected(service: Service, request: params.OfSubsystem) -> list[Json]:
+    if request.nqn != DISCOVERY_NQN:
+        find(service.config, request.nqn)
+    return [
+        {
+            "cntlid": each.cntlid,
+            "hostnqn": each.identity.hostnqn,
+            "hostid": str(UUID(bytes=each.identity.hostid)),
+            "num_io_qpairs": len(each.io_queues),
+        }
+        for each in service.fabric.controllers.values()
+        if each.identity.subnqn == request.nqn
+    ]
+
+
+def referrals(service: Service, _: params.OfTarget) -> list[Json]:
+    return [
+        {"address": _address(each), "secure_channel": False, "subnqn": each.nqn}
+        for each in service.config.referrals
+    ]
+
+
+def _ssd_of(service: Service, bdev: Bdev) -> Ssd | None:
+    working = (ssd for ssd in service.ssds if not ssd.problem)
+    return next((ssd for ssd in working if SsdDevice(serial=ssd.serial) == bdev.device), None)
+
+
+def _pcie_trid(ssd: Ssd) -> Json:
+    return {"trtype": "PCIe", "traddr": pci_address(ssd)}
+
+
+def _bdev(service: Service, bdev: Bdev) -> Json:
+    abilities = service.namespaces.abilities_of(bdev.device)
+    optional = abilities.oncs if abilities else Oncs(0)
+    specific: Json = {}
+    if ssd := _ssd_of(service, bdev):
+        data = {
+            "model_number": ssd.model,
+            "serial_number": ssd.serial,
+            "firmware_revision": ssd.firmware,
+        }
+        path = {"pci_address": pci_address(ssd), "trid": _pcie_trid(ssd), "ctrlr_data": data}
+        specific = {"nvme": [path]}
+    return {
+        "name": bdev.name,
+        "aliases": [str(bdev.uuid)],
+        "product_name": "NVMe disk" if isinstance(bdev.device, SsdDevice) else "Null disk",
+        "block_size": bdev.block_size,
+        "num_blocks": bdev.size // bdev.block_size,
+        "uuid": str(bdev.uuid),
+        "assigned_rate_limits": dict.fromkeys(RATE_LIMITS, 0),
+        "claimed": any(each.bdev == bdev.name for _, each in service.config.namespaces()),
+        "zoned": False,
+        "supported_io_types": {
+            **dict.fromkeys(("read", "write", "flush"), abilities is not None),
+            "unmap": Oncs.DATASET_MANAGEMENT in optional,
+            "write_zeroes": Oncs.WRITE_ZEROES in optional,
+            "compare": Oncs.COMPARE in optional,
+            **dict.fromkeys(
+                ("compare_and_write", "reset", "abort", "nvme_admin", "nvme_io"), False
+            ),
+        },
+        "driver_specific": specific,
+    }
+
+
+def _listeners_of(service: Service, nqn: str) -> tuple[Listener, ...]:
+    if nqn != DISCOVERY_NQN:
+        return find(service.config, nqn).listeners
+    return tuple(Listener(transport=name, service=DISCOVERY_SERVICE) for name in ("tcp", "roce"))
+
+
+def _address(place: Listener | Referral) -> Json:
+    return {
+        "trtype": TRTYPES[place.transport],
+        "adrfam": "IPv4",
+        "traddr": str(place.address or "0.0.0.0"),
+        "trsvcid": str(place.service),
+    }
+
+
+def _addresses(places: tuple[Listener, ...]) -> list[Json]:
+    return [_address(each) for each in dict.fromkeys(place.replace(port=0) for place in places)]
+
+
+def _subsystem(service: Service, subsystem: Subsystem) -> Json:
+    return {
+        "nqn": subsystem.nqn,
+        "subtype": "NVMe",
+        "listen_addresses": _addresses(subsystem.listeners),
+        "allow_any_host": subsystem.allow_any_host,
+        "hosts": [{"nqn": host.nqn} for host in subsystem.hosts],
+        "serial_number": subsystem.serial,
+        "model_number": subsystem.model,
+        "max_namespaces": min(subsystem.max_nsid, service.max_nsid),
+        "min_cntlid": subsystem.min_cntlid,
+        "max_cntlid": subsystem.max_cntlid,
+        "namespaces": [_namespace(service, each) for each in subsystem.namespaces],
+    }
+
+
+def _namespace(service: Service, namespace: Namespace) -> Json:
+    name = namespace.bdev or service.device_name(namespace.device)
+    return {
+        "nsid": namespace.nsid,
+        "bdev_name": name,
+        "name": name,
+        "nguid": namespace.nguid.upper(),
+        **({"eui64": namespace.eui64.upper()} if namespace.eui64 else {}),
+        "uuid": str(namespace.uuid),
+    }
+
+
+VIEWS: dict[str, tuple[type[Settings], Callable[[Service, Any], Any]]] = {
+    "bdev_get_bdevs": (params.NameFilter, bdevs),
+    "bdev_nvme_get_controllers": (params.NameFilter, controllers),
+    "nvmf_get_transports": (params.TransportFilter, transports),
+    "nvmf_get_subsystems": (params.SubsystemFilter, subsystems),
+    "nvmf_subsystem_get_listeners": (params.OfSubsystem, listeners),
+    "nvmf_subsystem_get_controllers": (params.OfSubsystem, connected),
+    "nvmf_discovery_get_referrals": (params.OfTarget, referrals),
+}

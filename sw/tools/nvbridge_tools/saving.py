@@ -1,0 +1,103 @@
+"""`bridgectl save` and `restore`."""
+
+import json
+from pathlib import Path
+from random import SystemRandom
+from typing import Annotated, Any
+
+import typer
+
+from nvbridge import config, rpc
+from nvbridge.document import Document, escaped
+from nvbridge.errors import BridgeError
+
+from .options import Json, format_size, parse_size
+from .output import print_json
+
+
+def save(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="Where to write; - for standard output.")],
+) -> None:
+    """Write the whole configuration to a file."""
+    current = rpc.call(context.obj, "config_get")["config"]
+    if file == Path("-"):
+        print_json(current)
+    elif file.exists() and not file.is_file():
+        raise BridgeError(f"{file} is not a regular file; - names standard output")
+    else:
+        config.save(config.Config.model_validate(current), file.resolve())
+
+
+def restore(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="Saved by bridgectl, nvmetcli or SPDK.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    device: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=SSD",
+            help="The SSD for a device path, bdev or serial number in the file; "
+            "SSD:OFFSET:SIZE for a slice. Repeatable.",
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Replace the configuration with a file's, all or nothing."""
+    # Building the readers' models would slow the start of every other command.
+    from nvbridge.importers.context import Card, Choice
+    from nvbridge.restore import plan
+
+    choices = {name: Choice(*parts) for name, parts in _parse_devices(device or []).items()}
+    try:
+        document = Document.read(file)
+    except OSError as error:
+        raise BridgeError(f"cannot read {file}: {error.strerror}") from error
+    card = Card.model_validate(rpc.call(context.obj, "config_get"))
+    planned = plan(document, card, choices, SystemRandom())
+    new = planned.config.model_dump(mode="json")
+    rpc.call(context.obj, "config_set", config=new, revision=card.revision, dry_run=dry_run)
+    report = planned.report | {"applied": not dry_run}
+    if as_json:
+        print_json(report)
+    else:
+        _print_report(file, report)
+
+
+def _parse_devices(options: list[str]) -> dict[str, tuple[str, int, int | None]]:
+    devices: dict[str, tuple[str, int, int | None]] = {}
+    for option in options:
+        name, _, value = option.rpartition("=")
+        ssd, *bounds = value.split(":")
+        if not name or not ssd or len(bounds) not in (0, 2):
+            raise BridgeError(f"--device takes NAME=ssdN or NAME=ssdN:OFFSET:SIZE, not {option!r}")
+        if name in devices:
+            raise BridgeError(f"--device names {name!r} twice")
+        offset, size = map(parse_size, bounds) if bounds else (0, None)
+        devices[name] = ssd, offset, size
+    return devices
+
+
+def _setting(key: str, value: Any) -> str:
+    if key in ("offset", "size"):
+        return f"{key} {format_size(value)}"
+    return f"{key} {value if isinstance(value, str) else json.dumps(value)}"
+
+
+def _print_report(file: Path, report: dict[str, Any]) -> None:
+    lines = [f"{file} is in {report['format']}'s format."]
+    for change in report["changes"]:
+        settings = ", ".join(_setting(*each) for each in change["settings"].items())
+        lines.append(f"  {change['action']} {change['what']}" + (settings and f": {settings}"))
+    if report["ignored"]:
+        lines.append("Ignored:")
+    for each in report["ignored"]:
+        lines.append(
+            f"  line {each['line']}: {each['text']}" if each["line"] else f"  {each['text']}"
+        )
+    lines += [f"Note: {note}" for note in report["notes"]]
+    if not report["changes"]:
+        lines.append("The bridge has this configuration already.")
+    else:
+        lines.append("Restored." if report["applied"] else "A dry run: nothing was changed.")
+    print("\n".join(map(escaped, lines)))
