@@ -4,31 +4,74 @@ import logging
 import os
 import signal
 from contextlib import ExitStack, closing
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nvbridge import api, rpc
+from nvbridge.bus import Bus, slots, vfio
 from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.errors import BridgeError
 from nvbridge.events import EventLog
 from nvbridge.service import Service
-from nvbridge.timing import MILLISECOND, WALL_CLOCK_SIMULATION
+from nvbridge.timing import BOARD, MILLISECOND, WALL_CLOCK_SIMULATION
 
+from . import systemd
 from .options import DEFAULT_SOCKET
 
+DEFAULT_CONFIG = Path("/var/lib/nvmeof-bridge/config.json")
 REQUEST_POLL_US = 50 * MILLISECOND
 
 log = logging.getLogger("bridged")
 
 
+class Pace(StrEnum):
+    BOARD = "board"
+    SIMULATION = "simulation"
+
+
+TIMINGS = {Pace.BOARD: BOARD, Pace.SIMULATION: WALL_CLOCK_SIMULATION}
+
+
+def _default_config() -> Path:
+    try:
+        DEFAULT_CONFIG.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BridgeError(
+            f"cannot make {DEFAULT_CONFIG.parent}: {error.strerror}; run as root, or give --config"
+        ) from error
+    return DEFAULT_CONFIG
+
+
 def serve(
-    virtual_card: Annotated[Path, typer.Option(help="The virtual card's card.sock.")],
-    config: Annotated[Path, typer.Option(help="The configuration file; made if it is missing.")],
+    card: Annotated[
+        str | None, typer.Option(metavar="BDF", help="A PCI address. Default: the only card.")
+    ] = None,
+    virtual_card: Annotated[
+        Path | None, typer.Option(help="A virtual card's card.sock, instead.")
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(help=f"Made if it is missing. Default: in {DEFAULT_CONFIG.parent}."),
+    ] = None,
     socket: Annotated[Path, typer.Option(help="Where to listen for bridgectl.")] = DEFAULT_SOCKET,
+    timing: Annotated[
+        Pace | None, typer.Option(help="Time-outs. Default: board, but not with --virtual-card.")
+    ] = None,
+    print_unit: Annotated[
+        bool, typer.Option("--print-unit", help="Print the systemd unit, and exit.")
+    ] = False,
 ) -> None:
     """Run an NVMe over Fabrics bridge. Connected hosts carry on while it is stopped."""
+    if print_unit:
+        print(systemd.unit(), end="")
+        return
+    if virtual_card and (card or not config):
+        # A virtual card must never change the configuration of a real one.
+        raise typer.BadParameter("--virtual-card needs --config, and excludes --card")
+    pace = timing or (Pace.SIMULATION if virtual_card else Pace.BOARD)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     events = EventLog()
     logging.getLogger().addHandler(events)
@@ -42,16 +85,23 @@ def serve(
         with ExitStack() as stack:
             # The socket comes first: a second daemon must fail before it resets the card.
             server = stack.enter_context(closing(rpc.Server(socket)))
-            bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
-            service = Service(bus, WALL_CLOCK_SIMULATION, config)
+            bus: Bus
+            if virtual_card:
+                bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
+            else:
+                bus = stack.enter_context(vfio.open_card(slots.find_card(card)))
+            service = Service(bus, TIMINGS[pace], config or _default_config())
             server.methods = api.methods(service, events)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, stop)
             log.info("ready as process %d, with %d SSDs", os.getpid(), len(service.ssds))
+            systemd.notify(READY=1, STATUS=f"Started with {len(service.ssds)} SSDs")
             while not stopping:
                 service.step(0 if server.poll() else REQUEST_POLL_US)
+            systemd.notify(STOPPING=1)
     except BridgeError as error:
         log.error("%s", error)
+        systemd.notify(STATUS=error)
         raise typer.Exit(1) from error
     log.info("stopped")
 

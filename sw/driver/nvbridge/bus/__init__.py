@@ -2,7 +2,18 @@
 
 from typing import Protocol
 
+from ..errors import CardError
+
 WORD_BYTES = 4
+ALL_ONES = 0xFFFF_FFFF  # What a PCIe read gives when nothing answers.
+
+
+class AllOnesError(CardError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the card reads all ones: its PCIe link is down, or the FPGA has lost or changed its "
+            "bitstream; check its power, program it, and reboot the host"
+        )
 
 
 class Bus(Protocol):
