@@ -14,14 +14,21 @@ VENV   := $(CURDIR)/build/venv
 TOOL_PATH = $(VENV)/bin:$(CURDIR)/build/tools:$(1):$(EDA)/bin
 export PATH := $(call TOOL_PATH,$(PATH))
 
-SETUP     := build/env.sh
+# Lets checkouts and installed packages share compiler results.
+export CCACHE_NOHASHDIR := 1
+
+# An installed package builds its virtual card with a copy of this file. It has no set-up step and
+# a Python of its own, so it overrides these two.
+SETUP       := build/env.sh
+TOOL_PYTHON := python
+
 BLOCK_RDL := $(filter-out rtl/mgmt/bridge_regs.rdl,$(wildcard rtl/*/*_regs.rdl))
 GENERATED := $(patsubst %.rdl,build/gen/%.sv,$(notdir $(BLOCK_RDL)))
 vpath %.rdl $(dir $(BLOCK_RDL))
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: help setup lock gen registers build lint lint-python lint-rtl format test soak synth \
+.PHONY: help setup verilator lock gen registers build lint lint-python lint-rtl format test soak synth \
   bench demo clean
 
 help: ## List the targets
@@ -43,6 +50,12 @@ $(SETUP): requirements.lock pyproject.toml tools/system_packages.sh
 	ln -sf ../venv/bin/bridgectl ../venv/bin/bridged build/bin/
 	echo 'export PATH="$(call TOOL_PATH,$$PATH)"' > $@
 
+# The only part of the set-up that an installed package needs.
+verilator:
+	$(TOOL_PYTHON) tools/install_eda.py $(EDA) verilator=$(VERILATOR_VERSION)
+	mkdir -p build/tools
+	ln -sf $(EDA)/bin/verilator build/tools/
+
 lock: $(SETUP) ## Rewrite requirements.lock from pyproject.toml
 	uv pip compile --quiet --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 	  pyproject.toml --output-file requirements.lock
@@ -50,7 +63,7 @@ lock: $(SETUP) ## Rewrite requirements.lock from pyproject.toml
 gen: $(SETUP) $(GENERATED)
 
 build/gen/%.sv: %.rdl tools/gen_register_rtl.py | $(SETUP)
-	python tools/gen_register_rtl.py $< $(@D)
+	$(TOOL_PYTHON) tools/gen_register_rtl.py $< $(@D)
 
 registers: gen ## Rewrite the driver's register modules and docs/registers.md from the SystemRDL
 	python tools/gen_register_views.py

@@ -6,7 +6,8 @@ CARD_TESTS   := $(wildcard tests/card/*.cc)
 CARD_MODELS  := $(wildcard $(CARD_DIR)/*/*.cc)
 CARD_PROGRAM := $(filter-out $(CARD_DIR)/rtl.cc,$(wildcard $(CARD_DIR)/*.cc))
 CARD_RTL     := $(CARD_DIR)/card_top.sv $(shell find rtl -name '*.sv' -o -name '*.vlt')
-CARD_CXX     := ccache g++
+CARD_CACHE   := $(if $(shell command -v ccache),ccache)
+CARD_CXX     := $(CARD_CACHE) g++
 CARD_FLAGS   := -std=c++20 -O2 -g1 -march=native -Wall -Wextra -Werror -I$(CARD_DIR) -MMD -MP
 
 # Without -fno-life-post, Verilator 5.052 miscompiles some loops in always_ff. Small output files
@@ -31,10 +32,10 @@ $(CARD_BUILD)/virtual_card_trace: CARD_LIBRARIES := -lz -llz4
 
 $(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/card.mk
 	@mkdir -p $(@D)
-	python tools/rtl_sources.py card_top $(CARD_DIR)/card_top.sv > $(@D)/sources.f
+	$(TOOL_PYTHON) tools/rtl_sources.py card_top $(CARD_DIR)/card_top.sv > $(@D)/sources.f
 	$(CARD_VERILATE) $(CARD_VARIANT) --Mdir $(@D) -f $(@D)/sources.f
 	CCACHE_SLOPPINESS=pch_defines,time_macros $(MAKE) --silent $(card_jobs) -C $(@D) -f Vcard_top.mk \
-	  CXX=g++ AR=ar OBJCACHE=ccache OPT_FAST=-O2 OPT_GLOBAL=-O2
+	  CXX=g++ AR=ar OBJCACHE=$(CARD_CACHE) OPT_FAST=-O2 OPT_GLOBAL=-O2
 	@touch --reference $(@D)/sources.f $@ # An edit made during the build starts another.
 
 $(CARD_BUILD)/%/rtl.o: $(CARD_DIR)/rtl.cc $(CARD_BUILD)/%/libVcard_top.a

@@ -1,5 +1,6 @@
 """Boot the guest with its Ethernet ports cabled to frame sockets."""
 
+import json
 import os
 import shutil
 import socket
@@ -11,12 +12,17 @@ from contextlib import ExitStack
 from ipaddress import IPv4Interface
 from pathlib import Path
 
-from .image import INIT, GuestError, ensure_image, pack
+from .debian import pack
+from .errors import GuestError
+from .image import ensure_image
+from .project import install_project
+from .vfio_image import QEMU, ensure_vfio_image, qemu_command
 
-QEMU = "qemu-system-x86_64"
+INIT = Path(__file__).with_name("init")
 MACHINE = ("-M", "q35", "-cpu", "max", "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot")
 KERNEL_OPTIONS = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests"
 KVM_PROBE_SECONDS = 5
+CARD_PATIENCE_MS = 600_000  # A late reply would break the link for good.
 
 
 def host_nqn(address: IPv4Interface) -> str:
@@ -25,24 +31,37 @@ def host_nqn(address: IPv4Interface) -> str:
 
 
 def run_guest(
-    ports: Sequence[Path], addresses: Sequence[IPv4Interface], script: Path | None = None
+    ports: Sequence[Path],
+    addresses: Sequence[IPv4Interface],
+    script: Path | None = None,
+    card: Path | None = None,
 ) -> int:
     """Run a script, or a shell, on this process's terminal and return its exit status.
 
     ethN is cabled to the Nth socket of `ports` and gets the Nth address, if there is one.
+    With `card`, a vfio-user socket, the guest also has that card, bridgectl and bridged.
     """
-    if not shutil.which(QEMU):
-        raise GuestError(f"{QEMU} is missing; `make setup` installs it")
+    if not card and not shutil.which(QEMU):
+        raise GuestError(f"{QEMU} is missing; install the package qemu-system-x86")
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cables = [stack.enter_context(_connect(port)).fileno() for port in ports]
         image = ensure_image()
         initrd, status = work / "initrd", work / "status"
+        archives, options = [image / "initrd.cpio"], KERNEL_OPTIONS
+        if card:
+            extras = ensure_vfio_image()
+            install_project(extras, work / "tree")
+            archives.append(extras / "python.cpio")
+            options += " intel_iommu=on"
+            command = [*qemu_command(extras), "-accel", "tcg", *_slot(card)]
+        else:
+            command = [QEMU, "-accel", "kvm" if _kvm_works(image) else "tcg"]
         settings = _settings(work / "tree", addresses, script)
-        initrd.write_bytes((image / "initrd.cpio").read_bytes() + settings)
-        command = [
-            *(QEMU, *MACHINE, "-m", "1024", "-accel", "kvm" if _kvm_works(image) else "tcg"),
-            *("-kernel", str(image / "vmlinuz"), "-initrd", str(initrd), "-append", KERNEL_OPTIONS),
+        initrd.write_bytes(b"".join([*map(Path.read_bytes, archives), settings]))
+        command += [
+            *(*MACHINE, "-m", "1024"),
+            *("-kernel", str(image / "vmlinuz"), "-initrd", str(initrd), "-append", options),
             *("-chardev", f"stdio,id=console,signal={'on' if script else 'off'}"),
             *("-serial", "chardev:console", "-serial", f"file:{status}"),
         ]
@@ -58,6 +77,20 @@ def run_guest(
         if not status.exists() or not status.read_text().strip():
             raise GuestError(f"the guest stopped early (QEMU's status is {qemu.returncode})")
         return int(status.read_text())
+
+
+def _slot(card: Path) -> list[str]:
+    """Return QEMU's options for an IOMMU, and the card behind a root port of its own."""
+    function = {
+        "driver": "vfio-user-pci",
+        "bus": "card_port",
+        "x-msg-timeout": CARD_PATIENCE_MS,
+        "socket": {"type": "unix", "path": str(card)},
+    }
+    return [
+        *("-device", "intel-iommu,intremap=on,caching-mode=on"),
+        *("-device", "pcie-root-port,id=card_port,chassis=1", "-device", json.dumps(function)),
+    ]
 
 
 def _host_id(address: IPv4Interface) -> uuid.UUID:

@@ -1,6 +1,7 @@
 """`bridgectl sim`: the virtual card, its Linux guest and its benchmark."""
 
 import json
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,10 +15,7 @@ import typer
 
 from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.errors import BridgeError
-from nvbridge.mapping import NULL_VOLUME, MapRequest, PortRequest
-from nvbridge.service import Service
 from nvbridge.timing import BENCHMARK, MILLISECOND
-from nvbridge_guest.qemu import run_guest
 
 from .options import Json, Transport, require_built, size_option
 from .simulation import Simulation
@@ -66,6 +64,11 @@ def _card_ends_on_failure(simulation: Simulation) -> Iterator[None]:
         raise
 
 
+def _has_vfio_host(simulation: Simulation) -> bool:
+    with closing(VirtualCardBus(simulation.card_socket)) as bus:
+        return bool(bus.command("host")["attached"])
+
+
 @app.command()
 def up(
     folder: Folder,
@@ -76,12 +79,21 @@ def up(
     block_size: Annotated[int, typer.Option(help="512 or 4096.")] = 512,
     ssd_model: SsdModel = SsdModel.NAND,
     pcap: Capture = None,
+    tap: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Cable a port to this TAP device.")
+    ] = None,
+    tap_port: Annotated[int, typer.Option(min=0, max=1, help="The port for --tap.")] = 0,
+    no_daemon: Annotated[
+        bool, typer.Option("--no-daemon", help="Leave the card to `sim guest --vfio`.")
+    ] = False,
 ) -> None:
     """Start the virtual card and the daemon in the background, and wait until they are ready."""
     simulation = Simulation(folder)
-    if simulation.card.pid() and simulation.daemon.pid():
+    if simulation.card.pid() and (simulation.daemon.pid() or no_daemon):
         raise BridgeError(f"a simulation is already running in {folder}")
     if simulation.card.pid():
+        if _has_vfio_host(simulation):
+            raise BridgeError(f"a guest is the host of the card in {folder}; power it off first")
         simulation.start_daemon()
     else:
         simulation.daemon.stop()
@@ -91,7 +103,19 @@ def up(
             block_size=block_size,
             ssd_model=ssd_model,
             pcap=pcap,
+            tap=tap,
+            tap_port=tap_port,
         )
+        if tap:
+            print(
+                f"Port {tap_port} is cabled to {tap}. To give this machine an address there:\n"
+                f"sudo ip address add {GUEST_ADDRESS} dev {tap}\n"
+                f"sudo ip link set {tap} mtu 9000 up",
+                file=sys.stderr,
+            )
+        if no_daemon:
+            print(f"The card waits for its host at {simulation.vfio_socket}", file=sys.stderr)
+            return
         with _card_ends_on_failure(simulation):
             simulation.start_daemon()
     print(f"export BRIDGECTL_SOCKET={simulation.daemon_socket}")
@@ -103,6 +127,17 @@ def down(folder: Folder) -> None:
     if not folder.is_dir():
         raise BridgeError(f"there is no folder {folder}")
     Simulation(folder).stop()
+
+
+@app.command()
+def link(
+    folder: Folder,
+    port: int,
+    plugged: Annotated[bool, typer.Option("--up/--down", help="Plug it in, or pull it.")],
+) -> None:
+    """Pull a port's cable, or plug it in again."""
+    with closing(VirtualCardBus(Simulation(folder).card_socket)) as bus:
+        bus.command("link", port=port, up=plugged)
 
 
 def _parse_interface(text: str) -> IPv4Interface:
@@ -129,13 +164,24 @@ def guest(
             help=f"Addresses of eth0, eth1... Default: {GUEST_ADDRESS}.",
         ),
     ] = None,
+    vfio: Annotated[
+        bool,
+        typer.Option("--vfio", help="Also plug the card into the guest, to run bridged there."),
+    ] = False,
 ) -> None:
     """Boot Linux, cabled to the card; exit with the status of its script."""
+    from nvbridge_guest.qemu import run_guest  # Here, so that other commands start faster.
+
     ports, addresses = port or [0], ip or [GUEST_ADDRESS]
     if len(addresses) > len(ports):
         raise BridgeError("every --ip needs a --port")
-    sockets = [Simulation(folder).port_socket(each) for each in ports]
-    raise typer.Exit(run_guest(sockets, addresses, script))
+    simulation = Simulation(folder)
+    if vfio and (simulation.daemon.pid() or _has_vfio_host(simulation)):
+        raise BridgeError(f"the card in {folder} has a host; start one with `sim up --no-daemon`")
+    sockets = [simulation.port_socket(each) for each in ports]
+    raise typer.Exit(
+        run_guest(sockets, addresses, script, simulation.vfio_socket if vfio else None)
+    )
 
 
 @app.command()
@@ -162,6 +208,10 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure the RTL and the daemon against modelled hosts and SSDs, in simulated time."""
+    # Here, so that other commands start faster.
+    from nvbridge.mapping import NULL_VOLUME, MapRequest, PortRequest
+    from nvbridge.service import Service
+
     require_built(transport)
     if digests and transport != Transport.TCP:
         raise BridgeError("only tcp has digests")

@@ -13,8 +13,9 @@ from pathlib import Path
 from nvbridge import rpc
 from nvbridge.errors import BridgeError
 
-CARD_PROGRAM = Path(__file__).resolve().parents[3] / "build" / "sim" / "virtual_card"
-MAX_SOCKET_PATH_BYTES = 107
+from .card_program import card_program
+
+MAX_SOCKET_PATH_BYTES = 106  # The card binds each name with one more character, and renames it.
 START_SECONDS, STOP_SECONDS, ENDING_SECONDS, POLL_SECONDS = 120, 10, 0.5, 0.05
 LOG_LINES_SHOWN = 15
 
@@ -88,18 +89,17 @@ class Simulation:
         self.daemon = Background(self.folder, "bridged")
         self.card_socket = self.folder / "card.sock"
         self.daemon_socket = self.folder / "bridged.sock"
-        if len(bytes(self.daemon_socket)) > MAX_SOCKET_PATH_BYTES:
-            raise BridgeError(f"{self.folder} is too long a path for unix sockets")
+        self.vfio_socket = self.folder / "vfio-user.sock"
+        if len(bytes(self.vfio_socket)) > MAX_SOCKET_PATH_BYTES:
+            raise BridgeError(f"{self.folder} is too long a path for unix sockets; use a shorter")
 
     def port_socket(self, port: int) -> Path:
         return self.folder / f"port{port}.sock"
 
     def start_card(self, *, detach: bool = True, **options: object) -> None:
         """Start the virtual card. An option that is True is a flag; None or False is left out."""
-        if not CARD_PROGRAM.exists():
-            raise BridgeError(f"{CARD_PROGRAM} is missing; `make build` builds it")
+        command: list[object] = [card_program(), "--dir", self.folder]
         self.folder.mkdir(parents=True, exist_ok=True)
-        command: list[object] = [CARD_PROGRAM, "--dir", self.folder]
         for name, value in options.items():
             if value is not None and value is not False:
                 command += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]

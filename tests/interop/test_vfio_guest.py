@@ -1,0 +1,145 @@
+"""The card under a guest's own vfio-pci, with bridgectl and bridged in that guest.
+
+The tests share one boot and run in this order.
+"""
+
+import json
+import subprocess
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from guest_shell import BRIDGECTL, COMMAND_LOOP, CommandError, GuestShell
+from nvbridge.bus.virtual_card import VirtualCardBus
+from nvbridge_tools.simulation import Simulation
+from support import nvme
+from support.bridge import SUBSYSTEM, Bridge
+from support.host import Controller
+
+pytestmark = pytest.mark.soak
+
+CARD = "0000:01:00.0"
+ROUNDS, BLOCK_WORDS = 100, 16
+
+ACCESSES = f"""
+from nvbridge import registers
+from nvbridge.bus import slots, vfio
+with vfio.open_card(slots.find_card()) as bus:
+    mgmt = registers.Registers(bus).mgmt
+    for value in range({ROUNDS}):
+        bus.write(mgmt.irq_enable.address, value % 2)
+        assert bus.read(mgmt.irq_enable.address) == value % 2
+        block = bus.read_block(mgmt.magic.address, 4 * {BLOCK_WORDS})
+        assert int.from_bytes(block[:4], "little") == registers.MAGIC
+        bus.write_block(mgmt.irq_enable.address, bytes([0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0]))
+    bus.read(mgmt.magic.address)
+"""
+
+AS_NOBODY = """
+import os
+from nvbridge.bus import slots, vfio
+os.setuid(65534)
+with vfio.open_card(slots.find_card()) as bus:
+    print(hex(bus.read(0)))
+"""
+
+START_DAEMON = f"""
+(status=0; bridged --card {CARD} --timing simulation || status=$?; echo $status >/tmp/status) \
+  >/tmp/log 2>&1 &
+until grep -qs 'ready as process' /tmp/log || [ -e /tmp/status ]; do sleep 1; done
+cat /tmp/log
+"""
+DAEMON_ENDS = (
+    "until [ -s /tmp/status ]; do sleep 1; done; cat /tmp/{log,status}; rm /tmp/{log,status}"
+)
+
+
+class VfioGuest(GuestShell):
+    def __init__(self, folder):
+        script = folder / "command-loop.sh"
+        script.write_text(COMMAND_LOOP)
+        command = [BRIDGECTL, "sim", "guest", "--vfio", "--dir", folder, "--script", script]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self._process, self._booted = subprocess.Popen(command, **pipes), False
+
+    def python(self, program):
+        return self.run(f"python3 <<'END'\n{program}\nEND")
+
+
+@pytest.fixture(scope="module")
+def bridge():
+    bridge = Bridge("--ssds", 2, "--ssd-size", "16M", "--no-daemon")
+    bridge.up()
+    yield bridge
+    bridge.__exit__()
+
+
+@pytest.fixture(scope="module")
+def guest(bridge):
+    with closing(VfioGuest(bridge.folder)) as guest:
+        yield guest
+
+
+def counts(bridge):
+    with closing(VirtualCardBus(bridge.folder / "card.sock")) as bus:
+        return bus.command("host")
+
+
+def test_the_card_is_found_and_bound(guest):
+    (card,) = json.loads(guest.run("bridgectl card list --json"))
+    assert (card["address"], card["driver"]) == (CARD, None)
+    assert "bridgectl card bind" in card["problem"]
+    assert f"/dev/vfio/{card['iommu_group']}" in guest.run("bridgectl card bind")
+
+
+def test_each_register_access_is_exactly_one_word(guest, bridge):
+    """The card counts the accesses, and stops at one of another width."""
+    before = counts(bridge)
+    guest.python(ACCESSES)
+    after = counts(bridge)
+    assert after["reads"] - before["reads"] == ROUNDS * (1 + BLOCK_WORDS) + 1
+    assert after["writes"] - before["writes"] == ROUNDS * (1 + 3)
+
+
+def test_a_user_needs_the_group_handed_over(guest):
+    with pytest.raises(CommandError, match=r"no right to open /dev/vfio/.*--user"):
+        guest.python(AS_NOBODY)
+    guest.run(
+        "echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd; bridgectl card bind --user nobody"
+    )
+    assert guest.python(AS_NOBODY).strip() == "0x464f564e"
+
+
+def test_bridged_brings_up_the_ssds_and_serves_a_host(guest, bridge):
+    assert "with 2 SSDs" in guest.run(START_DAEMON)
+    guest.run("bridgectl port set 0 --ip 192.0.2.1/24 --mtu 9000")
+    guest.run(f"bridgectl map ssd1 --nqn {SUBSYSTEM} --any-host")
+    assert SUBSYSTEM in guest.run("cat /var/lib/nvmeof-bridge/config.json")
+    io, data = Controller(bridge.nic("192.0.2.3"), SUBSYSTEM).io_queue(), Random(1).randbytes(8192)
+    io.ok(nvme.write(5, data))
+    assert bridge.image(1, 5 * 512, len(data)) == data
+    assert io.ok(nvme.read(5, len(data))).data == data
+    bridge.unplug()
+
+
+def test_msis_reach_the_guests_vfio(guest, bridge):
+    """The daemon would also get by on polling, so its success does not show this."""
+    line = guest.run("grep vfio-msi /proc/interrupts").split()
+    assert 0 < int(line[1]) + int(line[2]) <= counts(bridge)["interrupts"]
+
+
+def test_a_card_is_unbound_only_when_its_daemon_has_stopped(guest):
+    with pytest.raises(CommandError, match="is in use; stop"):
+        guest.run("bridgectl card unbind")
+    guest.run("kill $(sed -n 's/.*ready as process \\([0-9]*\\).*/\\1/p' /tmp/log)")
+    assert guest.run(DAEMON_ENDS).endswith("stopped\n0\n")
+    guest.run(f"bridgectl card unbind; [ ! -e /sys/bus/pci/devices/{CARD}/driver ]")
+
+
+def test_the_daemon_ends_with_the_cure_when_the_card_vanishes(guest, bridge):
+    guest.run(f"bridgectl card bind {CARD}")
+    assert "with 2 SSDs" in guest.run(START_DAEMON)
+    Simulation(bridge.folder).card.stop()
+    said = guest.run(DAEMON_ENDS)
+    assert "the card reads all ones" in said and "Traceback" not in said and said.endswith("\n1\n")
