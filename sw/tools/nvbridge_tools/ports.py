@@ -24,7 +24,8 @@ def list_ports(context: typer.Context, as_json: Json = False) -> None:
     ports = rpc.call(context.obj, "port_list")
     rows = (
         [
-            *(port["index"], "up" if port["link_up"] else "down", _fec(port), port["mac"], port["mtu"]),
+            *(port["index"], "up" if port["link_up"] else "down", _fec(port)),
+            *(port["mac"], port["mtu"]),
             *(address.get(name) for name in ("ip", "vlan", "gateway")),
             *(port[name] for name in ("pause", "dscp", "priority", "read_depth")),
         ]

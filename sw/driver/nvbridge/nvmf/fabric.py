@@ -167,7 +167,7 @@ class Fabric:
         return None
 
     def _free_cntlid(self, subsystem: Subsystem | None) -> int | None:
-        """Go round the range, so that a host does not meet the ID of a controller that just ended."""
+        """Go round the range, so that no host meets the ID of a controller that just ended."""
         low, high = (
             (subsystem.min_cntlid, subsystem.max_cntlid) if subsystem else (1, nvme.MAX_CNTLID)
         )

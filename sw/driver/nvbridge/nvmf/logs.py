@@ -66,7 +66,7 @@ def _entry(place: Listener, nqn: str, subtype: int) -> DiscoveryLogEntry:
 
 
 def discovery_log(config: Config, hostnqn: str, generation: int) -> bytes:
-    """Return an entry for every address at which a host can reach a subsystem, then the referrals."""
+    """Return an entry for each address at which a host can reach a subsystem, then referrals."""
     entries = [
         _entry(place, subsystem.nqn, nvme_data.SUBTYPE_NVM)
         for subsystem in config.subsystems
