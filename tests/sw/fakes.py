@@ -46,6 +46,9 @@ class FakeEthernet:
     def configure(self, port):
         pass
 
+    def turn_off(self, index):
+        pass
+
     def receive(self):
         while self.inbound:
             yield 0, self.inbound.popleft()

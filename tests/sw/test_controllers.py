@@ -9,6 +9,7 @@ import pytest
 
 from fakes import MIB, NQN, Clock, mapped, with_port
 from nvbridge.config import Config, Listener
+from nvbridge.meter import Meter
 from nvbridge.nvmf.commands import Command
 from nvbridge.nvmf.fabric import MAX_AWAITING_CONNECT, Fabric
 from nvbridge.nvmf.namespaces import NamespaceTable
@@ -27,6 +28,7 @@ class Bench:
         self.in_flight, self.activity = Counter(), Counter()  # By connection.
         self.tables = tables = create_autospec(Tables, instance=True)
         tables.entries, tables.nsids = entries, 16
+        tables.meter = create_autospec(Meter, instance=True)
         tables.next_overflow.return_value = None
         tables.namespace_in_flight.return_value = 0
         tables.queue_status.side_effect = lambda conn: SimpleNamespace(
@@ -62,7 +64,7 @@ class Link:
     def heard(self):
         self.bench.activity[self.conn] += 1
 
-    def connected(self, io, flow_control):
+    def connected(self, io, may_imply_success):
         pass
 
     def close(self, reason):
@@ -243,8 +245,7 @@ def test_reset_and_shutdown_end_only_when_io_has_drained(bench, cc, during, afte
 def test_blocks_are_not_mapped_again_while_old_commands_run(bench):
     admin = bench.controller()
     bench.tables.namespace_in_flight.return_value = 1
-    bench.fabric.apply(Config())
-    bench.fabric.apply(mapped(with_port(), size=MIB))
+    bench.fabric.apply(mapped(with_port(ips=["192.0.2.1/24"]), size=MIB))
     bench.clock.run(SECOND)
     assert nvme.namespace_ids(admin.ok(nvme.identify(2)).data) == []
     bench.tables.namespace_in_flight.return_value = 0

@@ -303,7 +303,7 @@ def test_inline_data_takes_the_io_share_only_after_an_io_connect(bench):
     bench.card.nvme_rdma.options.write(conn=CONN, io=1)
     bench.established(private=cm.nvme_data(qid=1))
     assert not bench.card.nvme_rdma.options.read().io
-    bench.link.connected(io=True, flow_control=True)
+    bench.link.connected(io=True, may_imply_success=True)
     assert bench.card.nvme_rdma.options.read().io
 
 
@@ -445,6 +445,22 @@ def test_a_silent_gateway_costs_no_connection_and_holds_few_requests(bench, capl
     bench.fabric.attach.assert_not_called()
 
 
+@pytest.mark.parametrize("state", ["replied", "established"])
+def test_a_port_that_is_removed_takes_its_connections_along(bench, state):
+    getattr(bench, state)()
+    bench.ip.configure(())
+    bench.transport.apply(bench.config.model_copy(update={"ports": ()}))
+    bench.assert_released()
+    assert bench.after(20 * REPEAT_US) == []
+
+
+def test_a_port_that_is_removed_ends_the_search_for_a_gateway(bench):
+    bench.packets(request(), source=DISTANT)
+    bench.ip.configure(())
+    assert bench.after(10 * SECOND) == []
+    bench.fabric.attach.assert_not_called()
+
+
 def test_a_neighbour_that_moves_takes_its_queue_pairs_along(bench):
     bench.established()
     assert bench.card.net.path.mac_low.read() == int(PEER_MAC[-2:], 16)
@@ -482,5 +498,5 @@ def test_a_port_that_can_no_longer_carry_a_connection_ends_it(bench, change, sen
 )
 def test_the_pause_setting_reaches_the_port(setting, bits):
     card = RegisterFile().card
-    EthernetPorts(card.net).configure(with_port(**setting).port(0))
+    EthernetPorts(card.net, card.mgmt).configure(with_port(**setting).port(0))
     assert card.net.port[0].pause.read() == 200 << 16 | bits

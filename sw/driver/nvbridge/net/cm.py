@@ -56,6 +56,7 @@ class Channel:
     pair: QueuePair
     local_id: int
     psn: int  # Of the host's first packet.
+    guid: bytes  # Ours, as the host knows it even if the port changes or goes.
     state: State = State.RESOLVING
     acceptance: Acceptance | None = None
     quiet_until_us: int = 0  # The host's MRA asked us not to repeat the REP before then.
@@ -132,7 +133,7 @@ class ConnectionManager:
             self._scheduler.spawn(self._disconnect(channel))
         elif channel.state == State.REPLIED:
             # A host looks up a REJ for a time-out by the GUID in its additional information.
-            guid = self._guid(channel)
+            guid = channel.guid
             details = {"reason": RejectReason.TIMEOUT, "ari_length": len(guid), "ari": guid}
             self._send(channel, Rej(answered=Answered.OTHER, **details))
             self._end(channel)
@@ -201,7 +202,8 @@ class ConnectionManager:
             return
         pair = QueuePair(mad.route, next(self._qpns), request.qpn)
         psn = self._random.getrandbits(roce.PSN_BITS)
-        channel = Channel(request, mad.transaction, pair, next(self._ids), psn)
+        guid = roce.guid(self._ip.port(mad.route).mac_bytes)
+        channel = Channel(request, mad.transaction, pair, next(self._ids), psn, guid)
         self._by_id[channel.local_id] = self._by_qpn[pair.local_qp] = channel
         self._by_peer[attempt.peer] = channel
         self._scheduler.spawn(self._open(channel, mad))
@@ -280,7 +282,7 @@ class ConnectionManager:
             initiator_depth=channel.acceptance.read_depth,
             target_ack_delay=self._timing.roce.target_ack_delay,
             rnr_retries=roce.ENDLESS_RNR_RETRIES,
-            guid=self._guid(channel),
+            guid=channel.guid,
             private=channel.acceptance.private,
         )
         self._send(channel, reply)
@@ -306,9 +308,6 @@ class ConnectionManager:
     def _send(self, channel: Channel, message: Message) -> None:
         message.local_id, message.remote_id = channel.local_id, channel.request.local_id
         self._qp1.send(Mad(channel.pair.route, channel.transaction, message))
-
-    def _guid(self, channel: Channel) -> bytes:
-        return roce.guid(self._ip.port(channel.pair.route).mac_bytes)
 
     def _lose(self, channel: Channel) -> None:
         self._end(channel)

@@ -35,6 +35,9 @@ class ManagementQueuePair:
         ip.protocols[IpProtocol.UDP] = self._receive
 
     def send(self, mad: Mad) -> None:
+        if not self._ip.is_routable(mad.route):  # Its whole port may be gone.
+            self._ip.drops["no_route"] += 1
+            return
         psn = next(self._sent) % (1 << roce.PSN_BITS)
         attribute = _ATTRIBUTES[type(mad.message)]
         parts = (
