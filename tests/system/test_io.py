@@ -97,7 +97,7 @@ def test_a_read_only_namespace_refuses_every_change(bridge, nic):
     controller, data = Controller(nic, SUBSYSTEM), noise(512)
     io = controller.io_queue()
     io.ok(nvme.write(0, data))
-    bridge.call("unmap", device="ssd0")
+    bridge.call("namespace_del", nqn=SUBSYSTEM, nsid=1)
     assert io.run(nvme.read(0, 512)).status == nvme.INVALID_NAMESPACE
     bridge.map(read_only=True)
     assert controller.admin.ok(nvme.identify(0, nsid=1)).data[99] == 1  # NSATTR
