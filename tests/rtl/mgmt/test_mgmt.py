@@ -57,7 +57,7 @@ async def a_bad_access_ends_with_an_error(dut):
     host = await connect(dut, stalls=False)
     await host.write_dword(BLOCK, 7)
     assert (await host.write(BLOCK, b"\xff")).resp == AxiResp.SLVERR
-    for nowhere in 0x8000, 9 * BLOCK, 6 * BLOCK:
+    for nowhere in 0x8000, 15 * BLOCK, 6 * BLOCK:
         assert (await host.read(nowhere, 4)).resp == AxiResp.SLVERR
     assert await host.read_dword(BLOCK) == 7
 

@@ -311,7 +311,8 @@ async def sent_frames_are_what_scapy_would_build(dut):
     await bench.regs.write("path_command", conn=1, load=1)
     assert await bench.regs.read("path.link") == 0
     await bench.regs.write("path_command", conn=2, load=1)
-    assert await bench.regs.fields("path.link") == {"vid": 9, "port": 1, "pcp": 3, "tos": 0x68}
+    link = await bench.regs.fields("path.link")
+    assert link == {"vid": 9, "port": 1, "pcp": 3, "tos": 0x68, "roce": 0}
 
 
 @scenario
