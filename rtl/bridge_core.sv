@@ -3,7 +3,9 @@
 module bridge_core
   import bridge_pkg::*;
   import mgmt_pkg::*;
-(
+#(
+  parameter logic [31:0] BuildId = '0
+) (
   input  logic       clk_i,
   input  logic       rst_i,
   input  time_us_t   now_us_i,  // May jump forward.
@@ -14,6 +16,7 @@ module bridge_core
   input  logic       eth_link_up_i [EthPorts],
   output logic       eth_fec_o     [EthPorts],
   input  logic       eth_fec_lock_i[EthPorts],
+  input  logic       eth_rx_lost_i [EthPorts],  // A frame was dropped on its way here.
   input  logic       eth_rx_valid_i[EthPorts],
   input  beat_t      eth_rx_data_i [EthPorts],
   input  lane_mask_t eth_rx_keep_i [EthPorts],
@@ -53,10 +56,11 @@ module bridge_core
 
   assign idle_o = idle == '1 && mux_idle && buffer_idle;
 
-  mgmt u_mgmt (
+  mgmt #(.BuildId(BuildId)) u_mgmt (
     .clk_i, .rst_i, .now_us_i, .axil_i, .axil_o, .irq_o,
     .reg_req_o(reg_req), .reg_rsp_i(reg_rsp), .irqs_i(irqs), .hush_o(hush), .core_rst_o(rst),
-    .fec_enable_o(eth_fec_o), .fec_locked_i(eth_fec_lock_i), .idle_o(idle[BLOCK_MGMT])
+    .fec_enable_o(eth_fec_o), .fec_locked_i(eth_fec_lock_i), .rx_lost_i(eth_rx_lost_i),
+    .idle_o(idle[BLOCK_MGMT])
   );
 
   logic        rx_segment_valid, rx_segment_ready, rx_beat_valid, rx_beat_ready;

@@ -3,7 +3,8 @@ module mgmt
   import bridge_pkg::*;
   import mgmt_pkg::*;
 #(
-  parameter int TimeoutBits = 20
+  parameter int          TimeoutBits = 20,
+  parameter logic [31:0] BuildId     = '0
 ) (
   input  logic      clk_i,
   input  logic      rst_i,
@@ -21,6 +22,7 @@ module mgmt
 
   output logic      fec_enable_o[EthPorts],
   input  logic      fec_locked_i[EthPorts],
+  input  logic      rx_lost_i   [EthPorts],
 
   output logic      idle_o
 );
@@ -92,6 +94,11 @@ module mgmt
     status.irq_status.target.next        = irqs_q.target;
     status.irq_status.ssd.next           = irqs_q.ssd;
     status.irq_status.roce.next          = irqs_q.roce;
-    for (int p = 0; p < EthPorts; p++) status.fec[p].locked.next = fec_locked_i[p];
+    status.build_id.value.next           = BuildId;
+    for (int p = 0; p < EthPorts; p++) begin
+      status.fec[p].locked.next           = fec_locked_i[p];
+      status.mac_overflows[p].value.incr  = rx_lost_i[p];
+      status.mac_overflows[p].value.hwclr = core_rst_o;
+    end
   end
 endmodule

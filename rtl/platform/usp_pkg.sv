@@ -111,4 +111,14 @@ package usp_pkg;
     logic [1:0][15:0] byte_en;
     logic [1:0][127:0] data;
   } cq_beat_t;
+
+  // A beat of the endpoint's CQ or CC, at 128 bits. Only CQ has byte enables.
+  typedef struct packed {
+    logic [3:0]       first_be;
+    logic [3:0]       last_be;
+    logic [3:0][3:0]  byte_en;
+    logic             last;
+    logic [3:0]       keep;
+    logic [3:0][31:0] data;
+  } host_beat_t;
 endpackage

@@ -84,6 +84,8 @@ class Statistics:
             for source, block, events in blocks
             for heading, cause, register in events
         }
+        for index, register in enumerate(card.mgmt.mac_overflows):
+            self._registers["drops", f"port{index}", "mac_overflow"] = register
         self._totals = dict.fromkeys(self._registers, 0)
 
     def keep_up(self) -> Task[None]:

@@ -47,7 +47,7 @@ module core_on_port0
     .eth_link_up_i('{1'b1, 1'b0}), .eth_fec_o(), .eth_fec_lock_i('{default: 1'b0}),
     .eth_rx_valid_i('{eth_rx_valid_i, 1'b0}), .eth_rx_last_i('{eth_rx_i[576], 1'b0}),
     .eth_rx_keep_i('{eth_rx_i[575:512], '0}), .eth_rx_data_i('{eth_rx_i[511:0], '0}),
-    .eth_rx_error_i('{1'b0, 1'b0}),
+    .eth_rx_error_i('{1'b0, 1'b0}), .eth_rx_lost_i('{1'b0, 1'b0}),
     .eth_tx_valid_o(eth_valid), .eth_tx_ready_i('{1'b1, 1'b1}), .eth_tx_data_o(eth_data),
     .eth_tx_keep_o(eth_keep), .eth_tx_last_o(eth_last),
     .pcie_i('{pcie_i, NoLink}), .pcie_o(to_port),
