@@ -52,7 +52,7 @@ module cmac_transmitter
 
   always_ff @(posedge mac_clk_i) begin
     if (!stored || (taken && beat.last)) enable_q <= link_up;
-    if (far.hold) enable_q <= 1'b0;
+    if (mac_rst_i || far.hold) enable_q <= 1'b0;
   end
 
   assign mac_o = '{
