@@ -93,7 +93,7 @@ test: lint build ## Lint, then run the regression
 soak: build ## Run the tests that are too long for `make test`
 	pytest --numprocesses $(JOBS) --dist loadfile -m soak
 
-synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat core
+synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card
 	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only)
 
 bench: build ## Run the benchmark in simulated time; ROW= picks rows, QUICK=1 is the short set

@@ -17,12 +17,12 @@ from pathlib import Path
 
 from rtl_sources import ROOT, sources_for
 
-CORE = "bridge_core"
+FLAT = "bridge_card"
 CORE_BLOCKS = (
     *("net", "tcp", "nvme_tcp", "roce", "nvme_rdma", "fabric_mux", "fabric_buffer_mux"),
     *("target", "meter", "buffer", "ssd", "pcie", "mgmt"),
 )
-BLOCKS = (*CORE_BLOCKS, "usp_root_port_adapter")
+BLOCKS = (*CORE_BLOCKS, "usp_root_port", "usp_endpoint", "cmac_receiver", "cmac_transmitter")
 BUDGET = {"luts": 200_000, "bram36": 600, "uram": 400, "logic_levels": 8}
 
 OUTPUT = ROOT / "build" / "synth"
@@ -135,11 +135,12 @@ def sum_of(blocks: list[dict[str, float]]) -> dict[str, float]:
 def main() -> int:
     """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("modules", nargs="*", help="default: every block, then the flat core")
-    parser.add_argument("--blocks-only", action="store_true", help="leave out the flat core")
+    parser.add_argument("modules", nargs="*", help="default: the card, flat, and every block")
+    parser.add_argument("--blocks-only", action="store_true", help="leave out the flat card")
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
-    tops = args.modules or [*BLOCKS, *([] if args.blocks_only else [CORE])]
+    # The flat run is much the longest, so it starts first.
+    tops = args.modules or [*([] if args.blocks_only else [FLAT]), *BLOCKS]
     OUTPUT.mkdir(parents=True, exist_ok=True)
     CACHE.mkdir(parents=True, exist_ok=True)
 
@@ -162,7 +163,7 @@ def main() -> int:
     if len(results) < len(tops):
         return 1
 
-    flat = results.pop(CORE, None)
+    flat = results.pop(FLAT, None)
     whole = flat or sum_of([results[top] for top in args.modules or CORE_BLOCKS])
     if not flat and len(results) > 1:
         passed &= within_budget("sum of blocks", whole)
