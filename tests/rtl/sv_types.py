@@ -46,6 +46,13 @@ class Struct:
             word |= bits << offset
         return word
 
+    def span(self, path):
+        """Return the offset and width of a member, such as "cq.tdata"."""
+        name, _, rest = path.partition(".")
+        offset, width, nested = self._members[name]
+        inner, width = nested.span(rest) if rest else (0, width)
+        return offset + inner, width
+
     def unpack(self, word):
         """Return the members of an integer or of a signal's value."""
         word = int(word)

@@ -7,12 +7,11 @@ from enum import IntEnum
 import cocotb
 import pytest
 from cocotb.triggers import ClockCycles, RisingEdge, gather
-from cocotbext.pcie.core import Device, MemoryEndpoint, Switch
-from cocotbext.pcie.core.port import SimPort
-from cocotbext.pcie.core.tlp import CplStatus, Tlp, TlpType
+from cocotbext.pcie.core import MemoryEndpoint
+from cocotbext.pcie.core.tlp import CplStatus, TlpType
 
 from cocotb_runner import run
-from pcie.usp_block import UspBlock, completion, memory_read, memory_write
+from pcie.usp_block import UspBlock, attach_switch, completion, memory_read, memory_write
 from registers import Registers
 from streams import Source, start
 from sv_types import package
@@ -324,33 +323,14 @@ async def a_link_that_drops_under_load_comes_back_clean(dut):
     assert bench.memory.written == [(0, MEMORY + PAGE, 0xF)]
 
 
-def attach_switch(block, count):
-    """Put cocotbext-pcie's switch behind the block, and return the endpoints behind that."""
-    link, switch, endpoints = SimPort(), Switch(), [MemoryEndpoint() for _ in range(count)]
-    switch.connect(link)
-    for number, endpoint in enumerate(endpoints):
-        endpoint.vendor_id, endpoint.device_id = 0x1234, number
-        endpoint.add_mem_region(PAGE)
-        switch.make_port().connect(Device(endpoint))
-
-    async def receive(tlp):
-        tlp.release_fc()
-        block.send(tlp)
-
-    async def forward(queue):
-        while True:
-            await link.send(Tlp(await queue.get()))
-
-    link.rx_handler = receive
-    cocotb.start_soon(forward(block.requests))
-    cocotb.start_soon(forward(block.completions))
-    return endpoints
-
-
 @case
 async def endpoints_behind_a_switch_are_configured_and_use_dma(dut):
     bench = await setup(dut)
-    endpoints = attach_switch(bench.blocks[0], 2)
+    endpoints = [MemoryEndpoint() for _ in range(2)]
+    for number, endpoint in enumerate(endpoints):
+        endpoint.vendor_id, endpoint.device_id = 0x1234, number
+        endpoint.add_mem_region(PAGE)
+    attach_switch(bench.blocks[0], endpoints)
     identity, command, bar, buses, window = 0x00, 0x04, 0x10, 0x18, 0x20
     bars = [0x8000_0000, 0x8010_0000]
 

@@ -6,6 +6,8 @@ from collections import deque
 import cocotb
 from cocotb.queue import Queue
 from cocotb.triggers import RisingEdge
+from cocotbext.pcie.core import Device, Switch
+from cocotbext.pcie.core.port import SimPort
 from cocotbext.pcie.core.tlp import CplStatus, Tlp, TlpType
 from cocotbext.pcie.core.utils import PcieId
 from cocotbext.pcie.xilinx.us.interface import UsPcieFrame
@@ -262,3 +264,23 @@ class UspBlock:
             self.config[dword] = self.config.get(dword, 0) & ~mask | data & mask
         if self._management_cycles > MANAGEMENT_CYCLES:
             self._management_cycles = 0
+
+
+def attach_switch(block, endpoints):
+    """Put cocotbext-pcie's switch behind the block, and the endpoints behind that."""
+    link, switch = SimPort(), Switch()
+    switch.connect(link)
+    for endpoint in endpoints:
+        switch.make_port().connect(Device(endpoint))
+
+    async def receive(tlp):
+        tlp.release_fc()
+        block.send(tlp)
+
+    async def forward(queue):
+        while True:
+            await link.send(Tlp(await queue.get()))
+
+    link.rx_handler = receive
+    cocotb.start_soon(forward(block.requests))
+    cocotb.start_soon(forward(block.completions))
