@@ -75,7 +75,7 @@ def python_group(group: Node, name: str, prefix: str) -> Iterator[str]:
         else:
             yield from python_group(node, child, child)
             value = f"{child}(bus, {address})"
-        if node.is_array and is_word(node) and node.array_stride == node.size:
+        if node.is_array and is_word(node) and node.array_stride == node.size and not counts(node):
             value = f"Memory(bus, {start}, {node.total_size})"
         elif node.is_array:
             value = f"[{value} for i in range({node.n_elements})]"
@@ -83,6 +83,11 @@ def python_group(group: Node, name: str, prefix: str) -> Iterator[str]:
     yield f"class {name}:"
     yield "    def __init__(self, bus: Bus, base: int) -> None:"
     yield from lines
+
+
+def counts(node: Node) -> bool:
+    """Say whether a register is a counter, which is read alone even in an array."""
+    return isinstance(node, RegNode) and any(field.is_up_counter for field in node.fields())
 
 
 def python_top(top: AddrmapNode) -> Iterator[str]:

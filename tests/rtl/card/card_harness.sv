@@ -4,7 +4,8 @@ module card_harness
   import bridge_pkg::*;
   import card_pkg::*;
 #(
-  parameter bit WithCore = 1'b1
+  parameter bit WithCore  = 1'b1,
+  parameter int RootWidth = 128
 ) (
   input  logic             clk_i, rst_i, mac_clk0, mac_clk1, root_clk0, root_clk1, host_clk,
 
@@ -72,7 +73,7 @@ module card_harness
     logic           sys_reset[2], perst[2];
     to_root_block_t to_root[2];
 
-    bridge_card #(.RootWidth(128), .BuildId(32'hB01D_1D00)) u_card (
+    bridge_card #(.RootWidth(RootWidth), .BuildId(32'hB01D_1D00)) u_card (
       .clk_i, .clk_locked_i(!rst_i), .cmac_reset_o(sys_reset),
       .cmac_rx_clk_i('{mac_clk0, mac_clk1}), .cmac_rx_reset_i('{default: mac_rx_reset}),
       .cmac_rx_i(rx), .cmac_rx_o(rx_control),

@@ -152,7 +152,7 @@ class _Member:
 
 
 class RootBlock:
-    """A 128-bit root port, whose clock runs only outside PERST, with a switch and an SSD."""
+    """A root port, whose clock runs only outside PERST, with a switch and an SSD."""
 
     def __init__(self, dut, index):
         signals = {n: getattr(dut, f"root_{n}{index}") for n in ("clk", "perst", "in", "out")}
@@ -174,7 +174,7 @@ class RootBlock:
             for stream in streams:
                 pins[f"{stream}_ready_{theirs}"] = _Member(ready, f"{stream}_tready")
                 for name in ("valid", "data", "keep", "last", "user"):
-                    width = 4 if name == "keep" else None
+                    width = int(dut.RootWidth.value) // 32 if name == "keep" else None
                     pins[f"{stream}_{name}_{ours}"] = _Member(data, f"{stream}.t{name}", width)
         block = SimpleNamespace(
             clk_i=signals["clk"], rst_i=dut.rst_i, perst_o=signals["perst"], **pins

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import replace
 
 import cocotb
+import pytest
 from cocotb.simtime import get_sim_time
 from cocotb.task import bridge, resume
 from cocotb.triggers import Event, First, RisingEdge, Timer
@@ -15,6 +16,7 @@ from nvbridge.config import Listener
 from nvbridge.mapping import MapRequest, PortRequest
 from nvbridge.registers import Registers
 from nvbridge.service import Service
+from nvbridge.statistics import Statistics
 from nvbridge.timing import BOARD
 from support import nvme
 from support.bridge import SUBSYSTEM
@@ -162,10 +164,13 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
         first = connect(0)
         write_and_read(first, roots[0].ssd, 1, meanwhile=resume(host.assert_reset))
         write_and_read(first, roots[0].ssd, 40, meanwhile=resume(host.release_reset))
+        cables[1].send(bytes(40_000))  # More than the port's crossing holds.
         write_and_read(connect(1), roots[1].ssd, 3)
+        drops = Statistics(service).events()["drops"]
+        assert [drops[port]["mac_overflow"] for port in ("port0", "port1")] == [0, 1]
 
         pull_the_second_card()
-        assert [port.link_losses.read().value for port in card.pcie.ports] == [0, 1]
+        assert [port.link_losses.read() for port in card.pcie.ports] == [0, 1]
         assert first.ok(nvme.read(40, 512)).data == roots[0].ssd.media[512 * 40 :][:512]
 
         assert dut.mac_rx_fec.value and dut.mac_tx_fec.value and card.mgmt.fec[0].read().locked
@@ -175,5 +180,6 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
     await software()
 
 
-def test_bridge_card():
-    run("card_harness", __file__, sources=["card_harness.sv"])
+@pytest.mark.parametrize("root_width", [128, pytest.param(256, marks=pytest.mark.soak)])
+def test_bridge_card(root_width):
+    run("card_harness", __file__, {"RootWidth": root_width}, sources=["card_harness.sv"])

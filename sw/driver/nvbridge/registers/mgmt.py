@@ -4,7 +4,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
 """
 
 from ..bus import Bus
-from ..bus.access import Field, Fields, Memory, Register, Word
+from ..bus.access import Field, Fields, Register, Word
 
 
 class Version(Fields):
@@ -60,5 +60,5 @@ class Mgmt:
         self.irq_status = Register(bus, base + 0x44, IrqStatus)
         self.irq_enable = Register(bus, base + 0x48, IrqEnable)
         self.fec = [Register(bus, base + 0x4C + 0x4 * i, Fec) for i in range(2)]
-        self.mac_overflows = Memory(bus, base + 0x54, 8)
+        self.mac_overflows = [Word(bus, base + 0x54 + 0x4 * i) for i in range(2)]
         self.build_id = Word(bus, base + 0x5C)
