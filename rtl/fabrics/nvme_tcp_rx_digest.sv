@@ -20,10 +20,17 @@ module nvme_tcp_rx_digest
 
   output logic       wrong_o  // Means something with the last row of a digest.
 );
+  // Both forms are stored, so that no XOR tree follows the RAM's slow output.
+  typedef struct packed {
+    logic [31:0] advanced;  // By one row.
+    logic [31:0] value;
+  } register_t;
+
+  register_t         latest, stored, earlier;
   logic              active, starts, inverts, active_q, restarts_q, advances_q;
   logic              same_conn_q, summed_q;
   logic [15:0][31:0] dwords;
-  logic [31:0]       contribution, contribution_q, stored, earlier, advanced, crc_q;
+  logic [31:0]       contribution, contribution_q, crc_q;
   conn_t             conn_q, summed_conn_q;
 
   assign active  = valid_i && label_i.digested;
@@ -42,16 +49,17 @@ module nvme_tcp_rx_digest
   crc_step u_row (.enable_i(active), .data_i(dwords), .crc_o(contribution));
 
   // A delivery takes at least two cycles, so the RAM is up to date for any connection but the last.
-  assign earlier = same_conn_q ? crc_q : stored;
-  assign wrong_o = crc_q != '0;
+  assign earlier      = same_conn_q ? latest : stored;
+  assign latest.value = crc_q;
+  assign wrong_o      = crc_q != '0;
 
   crc_step #(.Bytes(4), .Zeros(BeatBytes - 4)) u_advance (
-    .enable_i(active_q), .data_i(earlier), .crc_o(advanced)
+    .enable_i(active_q || summed_q), .data_i(crc_q), .crc_o(latest.advanced)
   );
 
-  ram #(.data_t(logic [31:0]), .Depth(Connections)) u_registers (
+  ram #(.data_t(register_t), .Depth(Connections)) u_registers (
     .clk_i,
-    .write_i(summed_q), .write_addr_i(summed_conn_q), .write_data_i(crc_q),
+    .write_i(summed_q), .write_addr_i(summed_conn_q), .write_data_i(latest),
     .read_i(active), .read_addr_i(label_i.conn), .read_data_o(stored)
   );
 
@@ -67,7 +75,7 @@ module nvme_tcp_rx_digest
     end
     if (active_q) begin
       summed_conn_q <= conn_q;
-      crc_q         <= contribution_q ^ (restarts_q ? '0 : advances_q ? advanced : earlier);
+      crc_q <= contribution_q ^ (restarts_q ? '0 : advances_q ? earlier.advanced : earlier.value);
     end
   end
 endmodule

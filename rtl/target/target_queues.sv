@@ -72,6 +72,12 @@ module target_queues
     usage_t       usage;
   } op_t;
 
+  // Spelled out so that it merges with the logic after it, which a carry chain would not.
+  function automatic logic at_least(logic [9:0] value, logic [9:0] limit);
+    at_least = 1'b1;
+    for (int i = 0; i < $bits(value); i++) if (value[i] != limit[i]) at_least = value[i];
+  endfunction
+
   logic  ready, valid, engine_idle, control_waits_q, control_ready, holding_q, done;
   logic  first, live, command, full, accept, ends, answers, hold, counted_q, crowded;
   conn_t in_conn, conn;
@@ -112,8 +118,8 @@ module target_queues
   assign done    = holding_q || !op.usage.slot;
   assign live    = ctx.setup.state != QUEUE_OFF && !ctx.status.overflowed;
   assign command = first && op.kind == DO_ARRIVE && op.arrive == ARRIVE_COMMAND && live;
-  assign full    = ctx.unanswered > depth_t'(ctx.setup.sqsize)
-                   || ctx.status.in_flight >= ctx.max_in_flight;
+  assign full    = !at_least(10'(ctx.setup.sqsize), 10'(ctx.unanswered))
+                   || at_least(ctx.status.in_flight, ctx.max_in_flight);
   assign accept  = (command && !full)
                    || (first && op.kind == DO_ARRIVE && op.arrive == ARRIVE_ANSWER && live
                        && ctx.unanswered != '0);
