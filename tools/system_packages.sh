@@ -6,7 +6,7 @@ set -eu
 missing=
 for entry in g++:g++ ccache:ccache perl:perl git:git python3:python3 cpio:cpio \
     depmod:kmod readelf:binutils gpgv:gpgv ip:iproute2 unshare:util-linux \
-    qemu-system-x86_64:qemu-system-x86; do
+    tclsh:tcl openFPGALoader:openfpgaloader qemu-system-x86_64:qemu-system-x86; do
   PATH=$PATH:/usr/sbin:/sbin command -v "${entry%%:*}" >/dev/null || missing="$missing ${entry#*:}"
 done
 python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
