@@ -1,0 +1,27 @@
+// The AMD primitives in use, for tools other than Vivado. They have every input, and the outputs
+// and parameters that the design uses.
+module IBUFDS (input logic I, IB, output logic O);
+endmodule
+
+module BUFG (input logic I, output logic O);
+endmodule
+
+module IBUFDS_GTE4 #(
+  parameter logic [1:0] REFCLK_HROW_CK_SEL = 2'b00
+) (
+  input  logic I, IB, CEB,
+  output logic O, ODIV2
+);
+endmodule
+
+module MMCME4_BASE #(
+  parameter real CLKIN1_PERIOD    = 0.0,
+  parameter int  DIVCLK_DIVIDE    = 1,
+  parameter real CLKFBOUT_MULT_F  = 5.0,
+  parameter real CLKOUT0_DIVIDE_F = 1.0,
+  parameter int  CLKOUT1_DIVIDE   = 1
+) (
+  input  logic CLKIN1, CLKFBIN, RST, PWRDWN,
+  output logic CLKFBOUT, CLKOUT0, CLKOUT1, LOCKED
+);
+endmodule
