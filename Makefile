@@ -29,7 +29,7 @@ vpath %.rdl $(dir $(BLOCK_RDL))
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .PHONY: help setup verilator lock gen registers build lint lint-python lint-rtl format test soak synth \
-  bench demo clean
+  bitstream bench demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -95,6 +95,9 @@ soak: build ## Run the tests that are too long for `make test`
 
 synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card
 	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only)
+
+bitstream: gen ## Build a bitstream with Vivado; BOARD=vcu118 or vcu118-x8
+	python tools/bitstream.py $(BOARD)
 
 bench: build ## Run the benchmark in simulated time; ROW= picks rows, QUICK=1 is the short set
 	python tools/bench.py $(if $(ROW),--row '$(ROW)') $(if $(QUICK),--quick)

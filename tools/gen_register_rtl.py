@@ -66,28 +66,33 @@ def shorten_read_path(module: Path) -> None:
     module.write_text(module.read_text().replace(held, "rd_mux_addr = decoded_addr;"))
 
 
-def main() -> None:
-    """Run the command line."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rdl", type=Path)
-    parser.add_argument("output", type=Path, help="folder to write to")
-    args = parser.parse_args()
-    args.output.mkdir(parents=True, exist_ok=True)
+def generate(rdl: Path, output: Path) -> None:
+    """Write one block's two files into a folder."""
+    output.mkdir(parents=True, exist_ok=True)
     # Files appear whole, since other builds may be reading the folder.
-    with tempfile.TemporaryDirectory(dir=args.output.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         try:
             RegblockExporter().export(
-                compile_rdl(args.rdl),
+                compile_rdl(rdl),
                 scratch,
                 cpuif_cls=RegisterBus,
                 address_width=ADDRESS_BITS,
                 retime_read_response=True,
             )
         except RDLCompileError as error:
-            sys.exit(f"{args.rdl}: {error}")
-        shorten_read_path(Path(scratch, f"{args.rdl.stem}.sv"))
+            sys.exit(f"{rdl}: {error}")
+        shorten_read_path(Path(scratch, f"{rdl.stem}.sv"))
         for path in Path(scratch).iterdir():
-            path.replace(args.output / path.name)
+            path.replace(output / path.name)
+
+
+def main() -> None:
+    """Run the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rdl", type=Path)
+    parser.add_argument("output", type=Path, help="folder to write to")
+    args = parser.parse_args()
+    generate(args.rdl, args.output)
 
 
 if __name__ == "__main__":

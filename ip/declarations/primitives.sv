@@ -1,5 +1,5 @@
 // The AMD primitives in use, for tools other than Vivado. They have every input, and the outputs
-// and parameters that the design uses.
+// and parameters that the design uses. The MMCM's real parameters are integers here, for Yosys.
 module IBUFDS (input logic I, IB, output logic O);
 endmodule
 
@@ -15,11 +15,11 @@ module IBUFDS_GTE4 #(
 endmodule
 
 module MMCME4_BASE #(
-  parameter real CLKIN1_PERIOD    = 0.0,
-  parameter int  DIVCLK_DIVIDE    = 1,
-  parameter real CLKFBOUT_MULT_F  = 5.0,
-  parameter real CLKOUT0_DIVIDE_F = 1.0,
-  parameter int  CLKOUT1_DIVIDE   = 1
+  parameter int CLKIN1_PERIOD    = 0,
+  parameter int DIVCLK_DIVIDE    = 1,
+  parameter int CLKFBOUT_MULT_F  = 5,
+  parameter int CLKOUT0_DIVIDE_F = 1,
+  parameter int CLKOUT1_DIVIDE   = 1
 ) (
   input  logic CLKIN1, CLKFBIN, RST, PWRDWN,
   output logic CLKFBOUT, CLKOUT0, CLKOUT1, LOCKED

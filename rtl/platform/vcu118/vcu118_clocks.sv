@@ -17,8 +17,8 @@ module vcu118_clocks #(
   IBUFDS u_pad (.I(ref_p_i), .IB(ref_n_i), .O(reference));
 
   MMCME4_BASE #(
-    .CLKIN1_PERIOD(8.0), .DIVCLK_DIVIDE(1), .CLKFBOUT_MULT_F(10.0),
-    .CLKOUT0_DIVIDE_F(5.0), .CLKOUT1_DIVIDE(10)
+    .CLKIN1_PERIOD(8), .DIVCLK_DIVIDE(1), .CLKFBOUT_MULT_F(10),
+    .CLKOUT0_DIVIDE_F(5), .CLKOUT1_DIVIDE(10)
   ) u_mmcm (
     .CLKIN1(reference), .CLKFBIN(feedback), .CLKFBOUT(feedback), .RST(1'b0), .PWRDWN(1'b0),
     .CLKOUT0(fast), .CLKOUT1(slow), .LOCKED(locked)
