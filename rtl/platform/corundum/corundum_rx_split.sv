@@ -45,12 +45,10 @@ module corundum_rx_split
 
   always_ff @(posedge clk_i) begin
     valid_q <= mac_valid_i;
-    if (mac_valid_i) begin
-      item_q   <= '{user: mac_user_i, beat: mac_i};
-      first_q  <= !inside_q;
-      inside_q <= !mac_i.last;
-      if (!inside_q) {for_bridge_q, for_nic_q} <= {own || shared, !own};
-    end
+    item_q  <= '{user: mac_user_i, beat: mac_i};
+    first_q <= !inside_q;
+    if (mac_valid_i) inside_q <= !mac_i.last;
+    if (!inside_q) {for_bridge_q, for_nic_q} <= {own || shared, !own};
     if (rst_i) {valid_q, inside_q} <= '0;
   end
 

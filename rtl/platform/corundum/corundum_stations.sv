@@ -15,13 +15,22 @@ module corundum_stations
 
   output station_t  stations_o[EthPorts]
 );
-  // From mgmt_regs.rdl and net_regs.rdl. The test writes through the driver's generated map.
-  localparam logic [19:0] CoreReset = 20'h3C;
-  localparam logic [19:0] PortStride = 20'h100, Control = 20'h0, MacLow = 20'h8, MacHigh = 20'hC;
+  typedef struct packed {
+    logic [3:0]  block;  // A block_e, or a number that names no block.
+    logic [19:0] offset;
+  } address_t;
+
+  // The generated packages hold no addresses. The tests check these against the SystemRDL's.
+  localparam address_t CoreReset = '{block: BLOCK_MGMT, offset: 20'h3C};
+  localparam int Control = 'h0, MacLow = 'h8, MacHigh = 'hC, PortStride = 'h100;
   localparam int StartBit = 0, EnableBit = 0;
 
+  function automatic address_t of_port(int port, int register);
+    return '{block: BLOCK_NET, offset: 20'(port * PortStride + register)};
+  endfunction
+
   logic        written_q, resets;
-  logic [23:0] address_q;
+  address_t    address_q;
   logic [31:0] data_q;
 
   always_ff @(posedge clk_i) begin
@@ -30,16 +39,14 @@ module corundum_stations
     data_q    <= request_i.wdata;
   end
 
-  assign resets = written_q && address_q == {BLOCK_MGMT, CoreReset} && data_q[StartBit];
+  assign resets = written_q && address_q == CoreReset && data_q[StartBit];
 
   for (genvar p = 0; p < EthPorts; p++) begin : g_port
-    localparam logic [23:0] Base = {BLOCK_NET, 20'(p) * PortStride};
-
     always_ff @(posedge clk_i) begin
       if (written_q) begin
-        if (address_q == Base + 24'(Control)) stations_o[p].enable <= data_q[EnableBit];
-        if (address_q == Base + 24'(MacLow)) stations_o[p].mac[31:0] <= data_q;
-        if (address_q == Base + 24'(MacHigh)) stations_o[p].mac[47:32] <= data_q[15:0];
+        if (address_q == of_port(p, Control)) stations_o[p].enable <= data_q[EnableBit];
+        if (address_q == of_port(p, MacLow)) stations_o[p].mac[31:0] <= data_q;
+        if (address_q == of_port(p, MacHigh)) stations_o[p].mac[47:32] <= data_q[15:0];
       end
       if (rst_i || resets) stations_o[p] <= '0;
     end

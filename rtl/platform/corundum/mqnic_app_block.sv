@@ -59,7 +59,10 @@ module mqnic_app_block #(
 ) (
   /* verilator lint_off UNUSEDSIGNAL */
   input  logic clk, rst,
+  // The root ports' clocks share a vector with their data, which the linter takes for one signal.
+  /* verilator lint_off SYNCASYNCNET */
   input  logic [APP_GPIO_IN_WIDTH-1:0] gpio_in,
+  /* verilator lint_on SYNCASYNCNET */
   output logic [APP_GPIO_OUT_WIDTH-1:0] gpio_out,
 
   // The bridge's registers.
@@ -229,7 +232,6 @@ module mqnic_app_block #(
   output logic [DDR_CH*AXI_DDR_STRB_WIDTH-1:0] m_axi_ddr_wstrb,
   output logic [DDR_CH*AXI_DDR_WUSER_WIDTH-1:0] m_axi_ddr_wuser,
   output logic [DDR_CH*AXI_DDR_ARUSER_WIDTH-1:0] m_axi_ddr_aruser,
-  output logic [HBM_CH*AXI_HBM_ADDR_WIDTH-1:0] m_axi_hbm_awaddr, m_axi_hbm_araddr,
 
   // Not used: HBM.
   input  logic [HBM_CH-1:0] hbm_clk, hbm_rst, m_axi_hbm_awready, m_axi_hbm_wready, m_axi_hbm_bvalid,
@@ -240,6 +242,7 @@ module mqnic_app_block #(
   input  logic [HBM_CH*AXI_HBM_DATA_WIDTH-1:0] m_axi_hbm_rdata,
   input  logic [HBM_CH*AXI_HBM_RUSER_WIDTH-1:0] m_axi_hbm_ruser,
   output logic [HBM_CH*AXI_HBM_ID_WIDTH-1:0] m_axi_hbm_awid, m_axi_hbm_arid,
+  output logic [HBM_CH*AXI_HBM_ADDR_WIDTH-1:0] m_axi_hbm_awaddr, m_axi_hbm_araddr,
   output logic [HBM_CH*8-1:0] m_axi_hbm_awlen, m_axi_hbm_arlen,
   output logic [HBM_CH*3-1:0] m_axi_hbm_awsize, m_axi_hbm_awprot, m_axi_hbm_arsize,
       m_axi_hbm_arprot,
@@ -466,8 +469,7 @@ module mqnic_app_block #(
     m_axi_ddr_awvalid, m_axi_ddr_wdata, m_axi_ddr_wstrb, m_axi_ddr_wlast, m_axi_ddr_wuser,
     m_axi_ddr_wvalid, m_axi_ddr_bready, m_axi_ddr_arid, m_axi_ddr_araddr, m_axi_ddr_arlen,
     m_axi_ddr_arsize, m_axi_ddr_arburst, m_axi_ddr_arlock, m_axi_ddr_arcache, m_axi_ddr_arprot,
-    m_axi_ddr_arqos, m_axi_ddr_aruser, m_axi_ddr_arvalid, m_axi_ddr_rready, m_axi_hbm_awaddr,
-    m_axi_hbm_araddr
+    m_axi_ddr_arqos, m_axi_ddr_aruser, m_axi_ddr_arvalid, m_axi_ddr_rready
   } = '0;
 
   assign {
@@ -476,6 +478,6 @@ module mqnic_app_block #(
     m_axi_hbm_wdata, m_axi_hbm_wstrb, m_axi_hbm_wlast, m_axi_hbm_wuser, m_axi_hbm_wvalid,
     m_axi_hbm_bready, m_axi_hbm_arid, m_axi_hbm_arlen, m_axi_hbm_arsize, m_axi_hbm_arburst,
     m_axi_hbm_arlock, m_axi_hbm_arcache, m_axi_hbm_arprot, m_axi_hbm_arqos, m_axi_hbm_aruser,
-    m_axi_hbm_arvalid, m_axi_hbm_rready
+    m_axi_hbm_arvalid, m_axi_hbm_rready, m_axi_hbm_awaddr, m_axi_hbm_araddr
   } = '0;
 endmodule
