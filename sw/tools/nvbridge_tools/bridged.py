@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from nvbridge import api, rpc
-from nvbridge.bus import Bus, slots, vfio
+from nvbridge.bus import Bus, mqnic, slots, vfio
 from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.errors import BridgeError
 from nvbridge.events import EventLog
@@ -52,6 +52,10 @@ def serve(
     virtual_card: Annotated[
         Path | None, typer.Option(help="A virtual card's card.sock, instead.")
     ] = None,
+    nic: Annotated[
+        Path | None,
+        typer.Option("--mqnic", help="A Corundum NIC that holds the bridge, instead: /dev/mqnicN."),
+    ] = None,
     config: Annotated[
         Path | None,
         typer.Option(help=f"Made if it is missing. Default: in {DEFAULT_CONFIG.parent}."),
@@ -71,6 +75,8 @@ def serve(
     if virtual_card and (card or not config):
         # A virtual card must never change the configuration of a real one.
         raise typer.BadParameter("--virtual-card needs --config, and excludes --card")
+    if nic and (card or virtual_card):
+        raise typer.BadParameter("--mqnic excludes --card and --virtual-card")
     pace = timing or (Pace.SIMULATION if virtual_card else Pace.BOARD)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     events = EventLog()
@@ -88,6 +94,8 @@ def serve(
             bus: Bus
             if virtual_card:
                 bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
+            elif nic:
+                bus = stack.enter_context(mqnic.open_card(nic))
             else:
                 bus = stack.enter_context(vfio.open_card(slots.find_card(card)))
             service = Service(bus, TIMINGS[pace], config or _default_config())
