@@ -35,17 +35,13 @@ module corundum_bridge
   input  gpio_in_t               gpio_i,
   output gpio_out_t              gpio_o
 );
-  logic     rst;
   time_us_t now_us;
   station_t stations[EthPorts];
 
-  // The core and the crossings get the same long reset as on a card. The NIC's streams keep the
-  // NIC's own, so that they never start in the middle of one of its frames.
-  pulse_stretcher u_reset (.clk_i, .cause_i(rst_i), .level_o(rst));
-  microsecond_counter u_time (.clk_i, .rst_i(rst), .now_us_o(now_us));
+  microsecond_counter u_time (.clk_i, .rst_i, .now_us_o(now_us));
 
   corundum_stations u_stations (
-    .clk_i, .rst_i(rst), .request_i(axil_i), .response_i(axil_o), .stations_o(stations)
+    .clk_i, .rst_i, .request_i(axil_i), .response_i(axil_o), .stations_o(stations)
   );
 
   logic       link_up[EthPorts], fec_lock[EthPorts];
@@ -87,16 +83,16 @@ module corundum_bridge
 
   for (genvar p = 0; p < RootPorts; p++) begin : g_root
     usp_root_port #(.Width(RootWidth)) u_port (
-      .clk_i, .rst_i(rst), .core_i(to_port[p]), .core_o(from_port[p]),
+      .clk_i, .rst_i, .core_i(to_port[p]), .core_o(from_port[p]), .perst_o(gpio_o.root[p].perst),
       .rx_valid_o(request_valid[p]), .rx_ready_i(request_ready[p]), .rx_o(request[p]),
       .tx_valid_i(completion_valid[p]), .tx_ready_o(completion_ready[p]), .tx_i(completion[p]),
       .user_clk_i(gpio_i.root[p].user_clk), .block_i(gpio_i.root[p].block),
-      .block_o(gpio_o.root[p].block), .perst_o(gpio_o.root[p].perst)
+      .block_o(gpio_o.root[p].block)
     );
   end
 
   bridge_core u_core (
-    .clk_i, .rst_i(rst), .now_us_i(now_us), .idle_o(),
+    .clk_i, .rst_i, .now_us_i(now_us), .idle_o(),
     .eth_link_up_i(link_up), .eth_fec_o(), .eth_fec_lock_i(fec_lock),
     .eth_rx_lost_i('{default: 1'b0}),
     .eth_rx_valid_i(rx_valid), .eth_rx_data_i(rx_data), .eth_rx_keep_i(rx_keep),
