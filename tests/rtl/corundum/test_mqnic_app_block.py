@@ -101,13 +101,12 @@ class Port:
     def receive(self):
         while not self._from_bridge:
             self.service.step(1)
-            self._keep_the_nic_busy()
+            resume(self.keep_the_nic_busy)(frames=3)
         return self._from_bridge.popleft()
 
-    @resume
-    async def _keep_the_nic_busy(self):
+    async def keep_the_nic_busy(self, frames):
         if not self._from_nic:
-            self.nic_traffic(3)
+            self.nic_traffic(frames)
 
     async def _watch_mac(self):
         while True:
@@ -187,6 +186,24 @@ async def storage_and_the_nic_share_the_ports(dut):
         port.arrive(Frame(PAUSE.ljust(MIN_FRAME_BYTES, b"\0")), for_nic=True)
         await port.check_nic_traffic()
 
+    @resume
+    async def the_nic_catches_up(port):
+        port.nic_rx.stall = 0
+        await Timer(1, "us")
+        port.nic_rx.take()
+        port.nic_traffic(10)
+        await port.check_nic_traffic()
+
+    @resume
+    async def lose_the_first_link():
+        dut.link_up.value = 0b10
+        await Timer(100, "ns")
+
+    @resume
+    async def the_nic_gets_all(port, former_mac):
+        port.arrive(received(former_mac, 60), for_nic=True)
+        await port.check_nic_traffic()
+
     @bridge
     def software():
         service = Service(bus, replace(BOARD, link_settle_us=1), None, random.Random(1))
@@ -213,6 +230,15 @@ async def storage_and_the_nic_share_the_ports(dut):
         # A NIC that takes no more frames does not hold up storage.
         port.nic_rx.stall = 1.0
         write_and_read(io, roots[1].ssd, 40)
+        the_nic_catches_up(port)
+
+        lose_the_first_link()
+        assert [service.ethernet.link_up(index) for index in range(2)] == [False, True]
+
+        # A daemon that starts again resets the core, and the NIC does not notice.
+        resume(port.keep_the_nic_busy)(frames=250)
+        service.registers.mgmt.core_reset.write(start=1)
+        the_nic_gets_all(port, service.config.port(1).mac_bytes)
 
     await software()
 
