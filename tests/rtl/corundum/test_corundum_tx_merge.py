@@ -60,6 +60,12 @@ async def frames_stay_whole_and_in_order_and_only_the_nics_have_tags(dut, stall)
 async def two_busy_sides_fill_the_port_and_share_it_evenly(dut, nic_bytes, bridge_bytes):
     port, beats = Port(dut), 10 * JUMBO_BEATS
     await start(dut)
+    # A side that has sent little so far has not saved up a claim.
+    for _ in range(3):
+        port.nic.send(*from_nic(JUMBO_BYTES).items())
+        await ClockCycles(dut.clk_i, 5)
+        port.bridge.send(*from_bridge(64).items())
+        await port.frames()
     for source, frame in (port.nic, from_nic(nic_bytes)), (port.bridge, from_bridge(bridge_bytes)):
         items = list(frame.items())
         source.send(*items * (beats // len(items)))

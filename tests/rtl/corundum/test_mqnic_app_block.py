@@ -20,13 +20,12 @@ from nvbridge.mapping import MapRequest, PortRequest
 from nvbridge.service import Service
 from nvbridge.timing import BOARD
 from streams import Sink, Source, start
-from support import nvme
+from support import host, nvme, rdma_host
 from support.bridge import SUBSYSTEM
-from support.host import Controller
 from support.network import Nic
 
 MIN_FRAME_BYTES = 60
-NETWORKS = "192.0.2", "198.51.100"
+HOSTS = ("192.0.2", "tcp", host.Controller), ("198.51.100", "rdma", rdma_host.Controller)
 NIC_MAC, BROADCAST = bytes.fromhex("0a0000000001"), b"\xff" * 6
 PAUSE = bytes.fromhex("0180c2000001 060000000001 8808 0001")
 
@@ -212,15 +211,15 @@ async def storage_and_the_nic_share_the_ports(dut):
             ("SSD1", None),
         ]
         assert [service.ethernet.fec_locked(index) for index in range(2)] == [True, False]
-        for index, network in enumerate(NETWORKS):
+        for index, (network, transport, controller) in enumerate(HOSTS):
             port, nqn = ports[index], f"{SUBSYSTEM}{index}"
             port.service = service
             service.set_port(PortRequest(port=index, ips=[f"{network}.1/24"]))
-            listeners = [Listener(port=index)]
+            listeners = [Listener(transport=transport, port=index)]
             service.map(
                 MapRequest(device=f"SSD{index}", nqn=nqn, any_host=True, listeners=listeners)
             )
-            io = Controller(Nic(port, f"{network}.2", f"{network}.1", mtu=1500), nqn).io_queue()
+            io = controller(Nic(port, f"{network}.2", f"{network}.1", mtu=1500), nqn).io_queue()
             port.senders = ""
             write_and_read(io, roots[index].ssd, 1)
             assert port.senders.count("BN") > 2

@@ -56,7 +56,7 @@ class PolledBus(MappedBus):
         super().__init__(bar, event=-1)
 
     def wait_for_interrupt(self, timeout_us: int) -> bool:
-        # Work comes in bursts, such as a host's login, so the first looks follow each other closely.
+        # Work comes in bursts, such as a host's login, so the first pauses are short.
         deadline_us, pause_us = self.now_us() + timeout_us, FIRST_POLL_US
         while not self._raised():
             left_us = deadline_us - self.now_us()
