@@ -25,7 +25,7 @@ from support.bridge import SUBSYSTEM
 from support.network import Nic
 
 MIN_FRAME_BYTES = 60
-HOSTS = ("192.0.2", "tcp", host.Controller), ("198.51.100", "rdma", rdma_host.Controller)
+HOSTS = ("192.0.2", "tcp", host.Controller), ("198.51.100", "roce", rdma_host.Controller)
 NIC_MAC, BROADCAST = bytes.fromhex("0a0000000001"), b"\xff" * 6
 PAUSE = bytes.fromhex("0180c2000001 060000000001 8808 0001")
 
