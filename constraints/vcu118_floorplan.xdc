@@ -19,6 +19,6 @@ add_cells_to_pblock [get_pblocks bottom] [get_cells {u_card/g_root[0].u_port/u_r
 add_cells_to_pblock [get_pblocks bottom] [get_cells {u_card/g_root[0].u_port/u_cq/u_fifo}]
 add_cells_to_pblock [get_pblocks bottom] [get_cells {u_card/g_root[0].u_port/u_cc/u_fifo}]
 
-# The core needs about 350 URAMs and a die has 320, so one pool leaves the core's die. Its own
-# pipeline has to cover the border: it has no registers set aside for that.
-add_cells_to_pblock [get_pblocks bottom] [get_cells u_card/u_core/u_buffer/u_to_ssd]
+# The core needs about 350 URAMs and a die has 320, so one pool leaves the core's die. Every
+# signal of its rows has registers for the border.
+add_cells_to_pblock [get_pblocks bottom] [get_cells u_card/u_core/u_buffer/u_to_ssd/u_rows]

@@ -22,7 +22,11 @@ CORE_BLOCKS = (
     *("net", "tcp", "nvme_tcp", "roce", "nvme_rdma", "fabric_mux", "fabric_buffer_mux"),
     *("target", "meter", "buffer", "ssd", "pcie", "mgmt"),
 )
-BLOCKS = (*CORE_BLOCKS, "usp_root_port", "usp_endpoint", "cmac_receiver", "cmac_transmitter")
+BLOCKS = (
+    *CORE_BLOCKS,
+    *("usp_root_port", "usp_endpoint", "cmac_receiver", "cmac_transmitter"),
+    *("corundum_rx_split", "corundum_tx_merge", "corundum_stations"),
+)
 BUDGET = {"luts": 200_000, "bram36": 600, "uram": 400, "logic_levels": 8}
 
 OUTPUT = ROOT / "build" / "synth"

@@ -7,7 +7,7 @@ package buffer_pkg;
   import bridge_pkg::*;
 
   /* verilator lint_off UNUSEDPARAM */
-  localparam int ReadLatency = 8;
+  localparam int ReadLatency = 12;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef logic [$clog2(MaxTransferBytes/BeatBytes)-1:0] row_t;

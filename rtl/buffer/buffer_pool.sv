@@ -22,8 +22,9 @@ module buffer_pool
   localparam int RowsPerPage = PageBytes / BeatBytes;
   localparam int WordsPerRow = BeatBytes / 4;
   localparam int LookupLatency = 3;
-  // A read waits as an address, which is narrow, and leaves three cycles for the data.
-  localparam int ReadStage = ReadLatency - 3;
+  // The rows may lie on another die, so each of their signals has a register here as well as there.
+  localparam int RowsStage = LookupLatency + 1;
+  localparam int RowsLatency = ReadLatency - RowsStage - 2;
 
   typedef logic [$clog2(RowsPerPage)-1:0] page_row_t;
   typedef logic [$clog2(WordsPerRow)-1:0] row_word_t;
@@ -41,11 +42,12 @@ module buffer_pool
   } row_write_t;
 
   // Each pipeline is indexed by the cycles since its request.
-  logic [LookupLatency:1] writing_q;
-  row_write_t             write_q[1:LookupLatency];
+  logic [RowsStage:1]     writing_q;
+  row_write_t             write_q[1:RowsStage];
   logic [ReadLatency-1:1] reading_q, side_reading_q;
-  page_row_t              read_row_q[1:ReadStage];
-  page_t                  read_page_q[LookupLatency+1:ReadStage];
+  page_row_t              read_row_q[1:RowsStage];
+  page_t                  write_page_q, read_page_q;
+  lane_mask_t             write_mask_q;
 
   logic       waiting_q, side_write, side_read, allocator_idle, allocated, accessed_q;
   place_t     side_place, write_place, read_place;
@@ -69,7 +71,7 @@ module buffer_pool
 
   always_ff @(posedge clk_i) begin
     waiting_q      <= req_i.access.valid || (waiting_q && !side_write && !side_read);
-    writing_q      <= {writing_q[LookupLatency-1:1], write_valid_i || side_write};
+    writing_q      <= {writing_q[RowsStage-1:1], write_valid_i || side_write};
     reading_q      <= {reading_q[ReadLatency-2:1], read_valid_i || side_read};
     side_reading_q <= {side_reading_q[ReadLatency-2:1], side_read};
     data_valid_o   <= reading_q[ReadLatency-1] && !side_reading_q[ReadLatency-1];
@@ -85,7 +87,9 @@ module buffer_pool
   end
 
   always_ff @(posedge clk_i) begin
-    for (int i = LookupLatency; i > 1; i--) if (writing_q[i-1]) write_q[i] <= write_q[i-1];
+    write_page_q <= write_page;
+    write_mask_q <= writing_q[LookupLatency] ? write_q[LookupLatency].mask : '0;
+    for (int i = RowsStage; i > 1; i--) if (writing_q[i-1]) write_q[i] <= write_q[i-1];
     if (write_valid_i) begin
       write_q[1] <= '{row: write_place.row, mask: write_i.mask, data: write_i.data};
     end else if (side_write) begin
@@ -98,12 +102,11 @@ module buffer_pool
   end
 
   always_ff @(posedge clk_i) begin
-    for (int i = ReadStage; i > 1; i--) read_row_q[i] <= read_row_q[i-1];
+    for (int i = RowsStage; i > 1; i--) read_row_q[i] <= read_row_q[i-1];
     read_row_q[1] <= read_place.row;
-    for (int i = ReadStage; i > LookupLatency + 1; i--) read_page_q[i] <= read_page_q[i-1];
-    read_page_q[LookupLatency+1] <= read_page;
+    read_page_q   <= read_page;
 
-    if (reading_q[ReadStage+1]) row_q <= stored;
+    if (reading_q[ReadLatency-2]) row_q <= stored;
     if (side_reading_q[ReadLatency-1]) rdata_q <= row_q[side_word];
     else if (reading_q[ReadLatency-1]) data_o <= row_q;
   end
@@ -135,15 +138,13 @@ module buffer_pool
     .page_o (read_page)
   );
 
-  ram #(
-    .data_t(beat_t), .Depth(PagesPerPool * RowsPerPage), .Lanes(BeatBytes), .Style("ultra")
-  ) u_rows (
+  buffer_rows #(.Depth(PagesPerPool * RowsPerPage), .Latency(RowsLatency)) u_rows (
     .clk_i,
-    .write_i     (writing_q[LookupLatency] ? write_q[LookupLatency].mask : '0),
-    .write_addr_i({write_page, write_q[LookupLatency].row}),
-    .write_data_i(write_q[LookupLatency].data),
-    .read_i      (reading_q[ReadStage]),
-    .read_addr_i ({read_page_q[ReadStage], read_row_q[ReadStage]}),
+    .write_i     (write_mask_q),
+    .write_addr_i({write_page_q, write_q[RowsStage].row}),
+    .write_data_i(write_q[RowsStage].data),
+    .read_i      (reading_q[RowsStage]),
+    .read_addr_i ({read_page_q, read_row_q[RowsStage]}),
     .read_data_o (stored)
   );
 endmodule

@@ -20,7 +20,7 @@ dma = package("dma_pkg")
 ROW = 64
 PAGE = 4096
 MEMORY = 0x400_0000_0000
-READ_LATENCY = 14  # That of the SSD queues.
+READ_LATENCY = 18  # That of the SSD queues.
 ALL_ONES = 0xFFFF_FFFF
 case = cocotb.test(timeout_time=400, timeout_unit="us")
 
