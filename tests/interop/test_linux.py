@@ -183,4 +183,5 @@ def test_a_connected_host_sees_a_namespace_come_and_go(linux):
     assert int(linux.run(f"blockdev --getsize64 {device}")) == 8 << 20
     linux.bridgectl("unmap ssd7")
     linux.run(f"for try in $(seq 600); do [ -b {device} ] || exit 0; sleep 0.2; done; exit 1")
-    linux.bridgectl(f"map ssd7 --nqn {NQN.format(7)} --any-host")
+    hostnqn = linux.run("cat /etc/nvme/hostnqn").strip()
+    linux.bridgectl(f"map ssd7 --nqn {NQN.format(7)} --to {hostnqn}")
