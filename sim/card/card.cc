@@ -19,7 +19,7 @@ Card::Card(const Options& options, Scheduler& scheduler)
   for (int port = 0; port < Rtl::kRootPorts; port++) {
     std::vector<Endpoint*> endpoints;
     for (int i = port; i < options.ssds; i += Rtl::kRootPorts) endpoints.push_back(&ssds_[i]);
-    switches_.emplace_back(scheduler, format("switch %d", port), endpoints);
+    switches_.emplace_back(scheduler, format("switch %d", port), options.root_lanes, endpoints);
     root_ports_.emplace_back(scheduler, port, rtl_.root_port_pins(port), switches_.back());
   }
 

@@ -10,7 +10,7 @@ struct Options {
   std::string dir, pcap, trace, tap;
   int ssds = 0, tap_port = 0;
   u64 ssd_size = u64{1} << 30;
-  u32 block_size = 512;
+  u32 block_size = 512, root_lanes = 8;
   const SsdProfile* profile = &kSsdProfiles[0];
   bool lockstep = false, memory = false;
   u64 seed = 1;

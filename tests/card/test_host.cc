@@ -28,7 +28,7 @@ TestHost::TestHost(int ssds, const SsdProfile& profile) {
     endpoints.push_back(
         &ssds_.emplace_back(scheduler, i, profile, media.emplace_back(i, 1 << 30), 512, i));
   }
-  switch_.emplace(scheduler, "switch", endpoints);
+  switch_.emplace(scheduler, "switch", 8, endpoints);
   root_.emplace(scheduler, 0,
                 RootPortPins{rq_.from_card(), cc_.from_card(), rc_.to_card(), cq_.to_card(), perst_,
                              np_req_, link_up_, nph_, npd_, max_payload_, mgmt_address_, mgmt_read_,

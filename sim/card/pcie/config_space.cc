@@ -45,20 +45,19 @@ struct Profile {
   u32 class_code;
   unsigned express;
   u32 max_payload_code;
-  u32 lanes;
 };
 
 // The capability sits at different offsets, so a driver has to walk the list.
 Profile profile_of(PortType type) {
   switch (type) {
     case PortType::kRoot:
-      return {0x9138'10ee, 0x060400, 0x70, 3, 8};
+      return {0x9138'10ee, 0x060400, 0x70, 3};
     case PortType::kUpstream:
-      return {0x8232'104c, 0x060400, 0x68, 2, 8};
+      return {0x8232'104c, 0x060400, 0x68, 2};
     case PortType::kDownstream:
-      return {0x8233'104c, 0x060400, 0x68, 2, 4};
+      return {0x8233'104c, 0x060400, 0x68, 2};
     default:
-      return {0x0010'1b36, 0x010802, 0x80, 1, 4};
+      return {0x0010'1b36, 0x010802, 0x80, 1};
   }
 }
 
@@ -72,8 +71,8 @@ bool window_holds(u32 window, u64 base_upper, u64 limit_upper, u64 address) {
 
 }  // namespace
 
-ConfigSpace::ConfigSpace(PortType type, unsigned port_number)
-    : type_(type), express_(profile_of(type).express) {
+ConfigSpace::ConfigSpace(PortType type, unsigned lanes, unsigned port_number)
+    : type_(type), lanes_(lanes), express_(profile_of(type).express) {
   Profile profile = profile_of(type);
   define(kIdentity, profile.identity);
   define(kCommand, kHasCapabilities,
@@ -97,8 +96,8 @@ ConfigSpace::ConfigSpace(PortType type, unsigned port_number)
   define(express_, u32(type) << 20 | 2 << 16 | kExpressId);
   define(express_ + kDeviceCapabilities, kExtendedTagSupported | profile.max_payload_code);
   define(express_ + kDeviceControl, kDeviceControlDefault, 0x79ff);
-  define(express_ + kLinkCapabilities, port_number << 24 | profile.lanes << 4 | kGen3 |
-                                           (faces_down(type) ? kReportsLinkActive : 0));
+  define(express_ + kLinkCapabilities,
+         port_number << 24 | lanes << 4 | kGen3 | (faces_down(type) ? kReportsLinkActive : 0));
   define(express_ + kLinkControl, 0, 0x00c3);
   define(express_ + kDeviceControl2, 0, 0x001f);
   if (type == PortType::kDownstream) {
@@ -139,7 +138,7 @@ Tlp ConfigSpace::access(const Tlp& request) {
 }
 
 void ConfigSpace::set_link_up(bool up) {
-  u32 status = (profile_of(type_).lanes << 4 | kGen3) << 16 | (faces_down(type_) ? kLinkActive : 0);
+  u32 status = (lanes_ << 4 | kGen3) << 16 | (faces_down(type_) ? kLinkActive : 0);
   u32& link = value_[(express_ + kLinkControl) / 4];
   link = (link & 0xffff) | (up ? status : 0);
 }

@@ -1,4 +1,4 @@
-// The UltraScale+ PCIe block as a Gen3 x8 root port. It checks every packet that the RTL sends.
+// The UltraScale+ PCIe block as a Gen3 root port. It checks every packet that the RTL sends.
 #pragma once
 
 #include <map>
@@ -53,7 +53,7 @@ class RootPort {
   RootPortPins pins_;
   Switch& below_;
   Link& link_;
-  ConfigSpace config_{PortType::kRoot};
+  ConfigSpace config_{PortType::kRoot, below_.upstream_lanes()};
   PacketSink rq_, cc_;
   PacketSource rc_, cq_;
 

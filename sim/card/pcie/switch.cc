@@ -6,10 +6,14 @@ constexpr Time kLatency = 400 * kNanosecond;
 
 }  // namespace
 
-Switch::Switch(Scheduler& scheduler, std::string name, const std::vector<Endpoint*>& endpoints)
-    : events_(scheduler), name_(std::move(name)), link_(scheduler, 8) {
+Switch::Switch(Scheduler& scheduler, std::string name, unsigned upstream_lanes,
+               const std::vector<Endpoint*>& endpoints)
+    : events_(scheduler),
+      name_(std::move(name)),
+      upstream_lanes_(upstream_lanes),
+      link_(scheduler, upstream_lanes) {
   for (size_t i = 0; i < std::min(endpoints.size() + 1, kMaxPorts); i++) {
-    ports_.push_back({ConfigSpace(PortType::kDownstream, i),
+    ports_.push_back({ConfigSpace(PortType::kDownstream, Endpoint::kLanes, i),
                       i < endpoints.size() ? endpoints[i] : nullptr,
                       format("%s, downstream port %zu", name_.c_str(), i)});
   }
@@ -30,7 +34,7 @@ Switch::Switch(Scheduler& scheduler, std::string name, const std::vector<Endpoin
 void Switch::reset() {
   events_.cancel_all();
   link_.reset();
-  upstream_ = ConfigSpace(PortType::kUpstream);
+  upstream_ = ConfigSpace(PortType::kUpstream, upstream_lanes_);
   reset_ports();
   // Again, to cancel the credits that the ports' lost packets have just given back.
   link_.reset();
@@ -38,7 +42,7 @@ void Switch::reset() {
 
 void Switch::reset_ports() {
   for (size_t i = 0; i < ports_.size(); i++) {
-    ports_[i].config = ConfigSpace(PortType::kDownstream, i);
+    ports_[i].config = ConfigSpace(PortType::kDownstream, Endpoint::kLanes, i);
     reset_endpoint(ports_[i]);
   }
 }

@@ -1,4 +1,4 @@
-// A PCIe switch: one x8 upstream port and a x4 downstream port for each endpoint.
+// A PCIe switch: one upstream port and a x4 downstream port for each endpoint.
 #pragma once
 
 #include "pcie/config_space.h"
@@ -6,6 +6,8 @@
 
 class Endpoint {
  public:
+  static constexpr unsigned kLanes = 4;
+
   virtual ~Endpoint() = default;
   virtual LinkPair& link() = 0;
   // A fundamental or hot reset. The switch has reset the link already.
@@ -19,9 +21,11 @@ class Switch {
   static constexpr size_t kMaxPorts = 16;
 
   // One more port is left empty, if there is room: enumeration has to cope with those.
-  Switch(Scheduler& scheduler, std::string name, const std::vector<Endpoint*>& endpoints);
+  Switch(Scheduler& scheduler, std::string name, unsigned upstream_lanes,
+         const std::vector<Endpoint*>& endpoints);
 
   LinkPair& link() { return link_; }
+  unsigned upstream_lanes() const { return upstream_lanes_; }
   void reset();
 
  private:
@@ -47,7 +51,8 @@ class Switch {
 
   EventScope events_;
   std::string name_;
+  unsigned upstream_lanes_;
   LinkPair link_;
-  ConfigSpace upstream_{PortType::kUpstream};
+  ConfigSpace upstream_{PortType::kUpstream, upstream_lanes_};
   std::vector<Port> ports_;
 };

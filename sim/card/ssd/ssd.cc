@@ -23,7 +23,7 @@ Ssd::Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& medi
       media_(media),
       block_size_(block_size),
       random_(seed),
-      link_(scheduler, 4),
+      link_(scheduler, kLanes),
       dma_(name_, link_.up, config_) {
   link_.down.on_receive = [this](Tlp tlp) { receive(std::move(tlp)); };
 }
@@ -31,7 +31,7 @@ Ssd::Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& medi
 void Ssd::reset() {
   reset_controller();
   dma_.reset();
-  config_ = ConfigSpace(PortType::kEndpoint);
+  config_ = ConfigSpace(PortType::kEndpoint, kLanes);
   cc_ = {};
   csts_ = {};
   admin_registers_ = {{kAqa, 0}, {kAsq, 0}, {kAsqHigh, 0}, {kAcq, 0}, {kAcqHigh, 0}};

@@ -113,7 +113,7 @@ class Ssd : public Endpoint {
   u32 block_size_;
   Random random_;
   LinkPair link_;
-  ConfigSpace config_{PortType::kEndpoint};
+  ConfigSpace config_{PortType::kEndpoint, kLanes};
   Dma dma_;
 
   Time configurable_at_ = 0;

@@ -30,6 +30,17 @@ Folder = Annotated[Path, typer.Option("--dir", help="Holds the images, sockets a
 Capture = Annotated[Path | None, typer.Option(help="Write every frame to this capture.")]
 
 
+def _check_lanes(lanes: int) -> int:
+    if lanes not in (4, 8):
+        raise typer.BadParameter(f"a root port has 4 or 8 lanes, not {lanes}")
+    return lanes
+
+
+RootLanes = Annotated[
+    int, typer.Option(callback=_check_lanes, help="Of each root port: 4, as on the vcu118, or 8.")
+]
+
+
 class SsdModel(StrEnum):
     NAND = "nand"
     OPTANE = "optane"
@@ -78,6 +89,7 @@ def up(
     ssd_size: Annotated[int, size_option("The size of each new image.")] = 1 << 30,
     block_size: Annotated[int, typer.Option(help="512 or 4096.")] = 512,
     ssd_model: SsdModel = SsdModel.NAND,
+    root_lanes: RootLanes = 8,
     pcap: Capture = None,
     tap: Annotated[
         str | None, typer.Option(metavar="NAME", help="Cable a port to this TAP device.")
@@ -102,6 +114,7 @@ def up(
             ssd_size=ssd_size,
             block_size=block_size,
             ssd_model=ssd_model,
+            root_lanes=root_lanes,
             pcap=pcap,
             tap=tap,
             tap_port=tap_port,
@@ -194,6 +207,7 @@ def bench(
     connections: Annotated[int, typer.Option(help="I/O queues; they go round the SSDs.")] = 8,
     ssds: Annotated[int, typer.Option(min=1)] = 8,
     ssd_model: BenchDevice = BenchDevice.NAND,
+    root_lanes: RootLanes = 8,
     subsystems: Annotated[
         int | None, typer.Option(min=1, help="How many of the SSDs to use. Default: all.")
     ] = None,
@@ -223,7 +237,13 @@ def bench(
         simulation = Simulation(Path(folder))
         devices = {"ssds": 0} if null else {"ssds": ssds, "ssd_model": ssd_model}
         simulation.start_card(
-            detach=False, lockstep=True, memory=True, seed=seed, pcap=pcap, **devices
+            detach=False,
+            lockstep=True,
+            memory=True,
+            seed=seed,
+            pcap=pcap,
+            root_lanes=root_lanes,
+            **devices,
         )
         with (
             _card_ends_on_failure(simulation),
