@@ -64,7 +64,7 @@ def machine(tmp_path, monkeypatch):
     machine = Machine(tmp_path)
     monkeypatch.setattr(slots, "PCI_BUS", tmp_path / "pci")
     monkeypatch.setattr(slots, "VFIO_NODES", tmp_path / "vfio")
-    monkeypatch.setattr(slots, "_write", machine.write)
+    monkeypatch.setattr(slots, "write_attribute", machine.write)
     monkeypatch.setattr(slots.shutil, "which", lambda *_, **__: None)  # Never the real modprobe.
     return machine
 
@@ -146,7 +146,7 @@ def test_bind_names_a_missing_driver_or_user(machine):
 def test_a_write_to_sysfs_without_the_right_asks_for_sudo(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(BridgeError, match="use sudo"):
         patch.setattr(Path, "write_text", failing(errno.EACCES))
-        slots._write(tmp_path / "driver_override", "vfio-pci")
+        slots.write_attribute(tmp_path / "driver_override", "vfio-pci")
 
 
 @pytest.mark.parametrize("attempt", [open_card, lambda: ctl("unbind")])

@@ -14,6 +14,7 @@ from nvbridge_guest.errors import GuestError
 
 from . import card, listeners, namespaces, ports, saving, sim, ssd, status, subsystems, watching
 from .options import DEFAULT_SOCKET
+from .programming.command import program
 
 EVERY_DAY, PARTS, WATCHING, SETTING_UP = "Every day", "Single parts", "Watching", "Setting up"
 
@@ -40,6 +41,7 @@ app.add_typer(watching.metrics_app, name="metrics", rich_help_panel=WATCHING)
 app.command(rich_help_panel=SETTING_UP)(saving.save)
 app.command(rich_help_panel=SETTING_UP)(saving.restore)
 app.command(rich_help_panel=SETTING_UP)(subsystems.clear)
+app.command(rich_help_panel=SETTING_UP)(program)
 app.add_typer(card.app, name="card", rich_help_panel=SETTING_UP)
 app.add_typer(sim.app, name="sim", rich_help_panel=SETTING_UP)
 

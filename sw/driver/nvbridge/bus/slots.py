@@ -41,9 +41,12 @@ class Slot:
     def group_node(self) -> Path:
         return VFIO_NODES / str(self.group)
 
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return tuple(int((self.path / name).read_text(), 16) for name in ("vendor", "device"))
+
     def is_card(self) -> bool:
-        ids = (int((self.path / name).read_text(), 16) for name in ("vendor", "device"))
-        return tuple(ids) == (VENDOR_ID, DEVICE_ID)
+        return self.ids == (VENDOR_ID, DEVICE_ID)
 
     def problem(self) -> str | None:
         """Return why VFIO cannot open the card, with the cure."""
@@ -74,10 +77,10 @@ class Slot:
             raise BridgeError(problem)
         if self.driver != VFIO_DRIVER:
             _load_driver()
-            _write(self.path / "driver_override", VFIO_DRIVER)
+            write_attribute(self.path / "driver_override", VFIO_DRIVER)
             if self.driver:
-                _write(self.path / "driver/unbind", self.address)
-            _write(PCI_BUS / "drivers_probe", self.address)
+                write_attribute(self.path / "driver/unbind", self.address)
+            write_attribute(PCI_BUS / "drivers_probe", self.address)
             if self.driver != VFIO_DRIVER:
                 raise BridgeError(f"{VFIO_DRIVER} did not take {self.address}; `dmesg` says why")
         if user:
@@ -93,8 +96,8 @@ class Slot:
         if self.driver == VFIO_DRIVER:
             # The kernel would make the write wait for as long as the card is open.
             os.close(self.open_group())
-            _write(self.path / "driver/unbind", self.address)
-        _write(self.path / "driver_override", "\n")
+            write_attribute(self.path / "driver/unbind", self.address)
+        write_attribute(self.path / "driver_override", "\n")
 
     def _isolation_problem(self) -> str | None:
         if self.group is None:
@@ -120,9 +123,20 @@ class Slot:
         return link.readlink().name if link.is_symlink() else None
 
 
+def functions() -> list[Slot]:
+    return [Slot(path.name) for path in sorted(PCI_BUS.glob("devices/*"))]
+
+
 def cards() -> list[Slot]:
-    slots = (Slot(path.name) for path in sorted(PCI_BUS.glob("devices/*")))
-    return [slot for slot in slots if slot.is_card()]
+    return [slot for slot in functions() if slot.is_card()]
+
+
+def slot_at(address: str) -> Slot:
+    """Return the place that a PCI address names, whatever is in it."""
+    match = re.fullmatch(r"([0-9a-f]{4,}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", address.lower())
+    if not match:
+        raise BridgeError(f"{address!r} is not a PCI address such as 0000:01:00.0")
+    return Slot(match[0] if match[1] else f"0000:{match[0]}")
 
 
 def find_card(address: str | None = None) -> Slot:
@@ -132,16 +146,13 @@ def find_card(address: str | None = None) -> Slot:
         if not found:
             raise BridgeError(
                 f"no card ({VENDOR_ID:04x}:{DEVICE_ID:04x}) is in this machine; program the FPGA "
-                "and reboot, or start a virtual card with `bridgectl sim up`"
+                "with `bridgectl program`, or start a virtual card with `bridgectl sim up`"
             )
         if len(found) > 1:
             addresses = ", ".join(slot.address for slot in found)
             raise BridgeError(f"there are several cards; name one of {addresses}")
         return found[0]
-    match = re.fullmatch(r"([0-9a-f]{4,}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", address.lower())
-    if not match:
-        raise BridgeError(f"{address!r} is not a PCI address such as 0000:01:00.0")
-    slot = Slot(match[0] if match[1] else f"0000:{match[0]}")
+    slot = slot_at(address)
     if not (slot.path.exists() and slot.is_card()):
         raise BridgeError(f"there is no card at {slot.address}; see `bridgectl card list`")
     return slot
@@ -156,7 +167,7 @@ def _load_driver() -> None:
         raise BridgeError(f"{VFIO_DRIVER} is not loaded; run `sudo modprobe {VFIO_DRIVER}`")
 
 
-def _write(path: Path, text: str) -> None:
+def write_attribute(path: Path, text: str) -> None:
     try:
         path.write_text(text)
     except PermissionError as error:

@@ -1,0 +1,1 @@
+"""`bridgectl program`: from a bitstream to a card that serves again."""

@@ -1,0 +1,183 @@
+"""The steps of `bridgectl program`, and what a failure at each leaves behind."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nvbridge import rpc
+from nvbridge.bus import hotplug, slots
+from nvbridge.errors import BridgeError
+
+from ..output import plain
+from . import daemon as daemons
+from . import target
+from .bitstream import Bitstream, read_bitstream
+from .loaders import Loader, Tool, find_loader
+
+UNTOUCHED = "The FPGA has not been touched."
+AGAIN = "run this command again"
+FORCE = "disconnect them, or give --force to cut them off"
+
+
+def program(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A .bit file from `make bitstream`.")],
+    flash: Annotated[
+        bool, typer.Option("--flash", help="Write the flash, so that it outlasts the power.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even if hosts are connected.")] = False,
+    card: Annotated[
+        str | None, typer.Option(metavar="BDF", help="A PCI address. Default: the only card.")
+    ] = None,
+    cable: Annotated[
+        str | None, typer.Option(metavar="SERIAL", help="The JTAG cable. Default: the only one.")
+    ] = None,
+    loader: Annotated[
+        Tool | None, typer.Option(help="Default: openFPGALoader if it will do, else Vivado.")
+    ] = None,
+) -> None:
+    """Load the FPGA over JTAG, and bring the card back without a reboot."""
+    bitstream = read_bitstream(file)
+    images = bitstream.flash_images() if flash else []
+    identity = "no UserID" if bitstream.user_id is None else f"build {bitstream.user_id:08x}"
+    _say(plain(f"{file}: {bitstream.part}, {identity}, {bitstream.built}").plain)
+
+    with _step(UNTOUCHED):
+        pid = daemons.listening_pid(context.obj)
+        if pid is not None and not force:
+            _refuse_hosts(context.obj)
+        slot = target.choose_slot(card, force)
+        others = [each for each in slots.cards() if each != slot]
+        if others and not cable:
+            raise BridgeError("there are several cards; name this one's JTAG cable with --cable")
+        hotplug.require_right()
+        daemon = _find_daemon(context.obj, pid, slot, alone=not others)
+        jtag = find_loader(loader, cable, flash)
+        _say("Looking for the FPGA on its JTAG cable")
+        jtag.detect()
+        if pid is not None and not force:
+            _refuse_hosts(context.obj)  # One may have come while Vivado started.
+        elif slot and not force and (queues := target.connected_queues(slot)):
+            raise BridgeError(f"hosts are connected to {queues} queues, with no daemon; {FORCE}")
+        owner = slot.group_node.stat() if slot and slot.driver == slots.VFIO_DRIVER else None
+
+    restart = f" `{daemon.start_command}` starts the daemon again." if daemon else ""
+    if daemon:
+        with _step(UNTOUCHED + restart, f"Stopping {daemon}"):
+            daemon.stop()
+    slot = _replace_design(slot, others, jtag, bitstream, images, restart)
+    with _step(
+        f"The FPGA is loaded and on the bus as {slot.address}, but its build is unchecked. "
+        f"Cure that, or reboot without cutting the power.{restart}",
+        f"Binding {slot.address} to {slots.VFIO_DRIVER}",
+    ):
+        slot.bind()
+        if owner:
+            os.chown(slot.group_node, owner.st_uid, owner.st_gid)
+        build_id = target.read_build_id(slot)
+    with _step(
+        "The card works, with another design than the file's. Check that the JTAG cable is this "
+        f"card's{', and that the .mcs files are of the same build' if flash else ''}, "
+        f"and {AGAIN}.{restart}"
+    ):
+        if bitstream.user_id not in (None, build_id):
+            raise BridgeError(f"{slot.address} reports build {build_id:08x}, not {identity}")
+    unchecked = "; the file has no UserID to hold that against" if bitstream.user_id is None else ""
+    _say(f"{slot.address} runs build {build_id:08x}{unchecked}")
+    if not flash:
+        _say("It lasts until the power goes; --flash keeps it")
+    _serve_again(daemon)
+
+
+def _replace_design(
+    slot: slots.Slot | None,
+    others: list[slots.Slot],
+    jtag: Loader,
+    bitstream: Bitstream,
+    images: list[Path],
+    restart: str,
+) -> slots.Slot:
+    """Take the card off the bus, load it, and return it as it comes back."""
+    with ExitStack() as stack:
+        if slot:
+            with _step(UNTOUCHED + restart, f"Taking {slot.address} off the PCI bus"):
+                stack.enter_context(hotplug.link_may_drop(slot))
+                hotplug.remove(slot)
+        if images:
+            with _step(
+                "The card is off the PCI bus, and its flash may be partly written, so it may not "
+                f"start at power-on. JTAG works regardless: {AGAIN}.{restart}",
+                "Writing the flash, which can take half an hour",
+            ):
+                jtag.flash(*images)
+        else:
+            with _step(
+                "The card is off the PCI bus, and its FPGA may be blank. Its flash is as it was: "
+                f"{AGAIN}, or power the machine off and on to load that.{restart}",
+                "Loading the FPGA",
+            ):
+                jtag.load(bitstream.path)
+        loaded = (
+            "The flash is written, but the card is off the PCI bus. See that the board's mode "
+            "switches select Master SPI, and power the machine off and on."
+            if images
+            else "The FPGA is loaded, but the card is off the PCI bus. Reboot without cutting the "
+            "power: firmware may turn off a slot that was empty when it started."
+        )
+        with _step(loaded + restart, "Rescanning the PCI bus"):
+            return hotplug.rescan(others)
+
+
+def _refuse_hosts(socket: Path) -> None:
+    if hosts := sorted({row["host"] for row in rpc.call(socket, "connection_list") if row["host"]}):
+        raise BridgeError(f"hosts are connected ({plain(', '.join(hosts)).plain}); {FORCE}")
+
+
+def _find_daemon(
+    socket: Path, pid: int | None, slot: slots.Slot | None, alone: bool
+) -> daemons.Daemon | None:
+    if pid is None:
+        if slot and slot.driver == slots.VFIO_DRIVER:
+            os.close(slot.open_group())  # Fails if a daemon on another socket has it.
+        return daemons.retrying_unit() if alone else None
+    if not slot or not daemons.has_open(pid, slot.group_node):
+        raise BridgeError(
+            f"the daemon at {socket} serves a virtual card, a Corundum NIC or another card; "
+            "give the --socket of the one to be programmed"
+        )
+    return daemons.identify(pid)
+
+
+def _serve_again(daemon: daemons.Daemon | None) -> None:
+    if isinstance(daemon, daemons.Unit):
+        with _step(
+            f"The card is programmed and bound, but serves nothing. `journalctl -u {daemon}` "
+            f"says why; then run `{daemon.start_command}`.",
+            f"Starting {daemon}",
+        ):
+            daemon.start()
+        _say("The saved configuration is served again")
+    else:
+        command = daemon.start_command if daemon else "sudo systemctl start bridged"
+        _say(f"To serve the saved configuration, start the daemon: {command}")
+
+
+@contextmanager
+def _step(state: str, title: str | None = None) -> Iterator[None]:
+    """Add to any failure the state in which it leaves the card."""
+    if title:
+        _say(title)
+    try:
+        yield
+    except (BridgeError, OSError) as error:
+        raise BridgeError(f"{error}\n{state}") from error
+    except (KeyboardInterrupt, SystemExit) as error:
+        raise BridgeError(f"interrupted\n{state}") from error
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)  # The loader writes to the same stream.

@@ -1,0 +1,168 @@
+"""The programs that reach the FPGA over JTAG. They show their progress on our terminal."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from nvbridge.errors import BridgeError
+
+from .bitstream import DEVICE
+
+BOARD = "vcu118"
+FLASH_PART = "mt25qu01g-spi-x1_x2_x4_x8"
+IR_LENGTH = 18  # Six bits for each die.
+LINES_SHOWN = 10
+CHECK_CABLE = "check the board's power and its JTAG cable, and that no other program has the cable"
+
+
+class Tool(StrEnum):
+    OPENFPGALOADER = "openfpgaloader"
+    VIVADO = "vivado"
+
+
+class Loader(Protocol):
+    """Each method raises BridgeError if it fails."""
+
+    def detect(self) -> None:
+        """See that the FPGA answers, without disturbing it."""
+
+    def load(self, bitstream: Path) -> None:
+        """Configure the FPGA, until its power goes."""
+
+    def flash(self, primary: Path, secondary: Path) -> None:
+        """Write both flash chips, and have the FPGA configure itself from them."""
+
+
+class OpenFpgaLoader:
+    NEWER = "install openFPGALoader 0.11 or later, or use --loader vivado"
+
+    def __init__(self, program: str, cable: str | None, for_flash: bool) -> None:
+        if BOARD not in _ask([program, "--list-boards"]).split():
+            raise BridgeError(f"{program} does not know the {BOARD}; {self.NEWER}")
+        if for_flash and "--target-flash" not in _ask([program, "--help"]):
+            raise BridgeError(f"{program} cannot write the second flash chip; {self.NEWER}")
+        self._command = [program, "--board", BOARD, *(["--ftdi-serial", cable] if cable else [])]
+
+    def detect(self) -> None:
+        chain = _ask([*self._command, "--detect"], CHECK_CABLE)
+        if DEVICE not in chain.split():
+            raise BridgeError(f"there is no {DEVICE} on the JTAG cable:\n{chain}")
+        # Release 0.10.0 has the board, and drives only one of its three dies.
+        if not re.search(rf"irlength\s+{IR_LENGTH}\b", chain):
+            raise BridgeError(f"{self._command[0]} has a wrong IR length for it; {self.NEWER}")
+
+    def load(self, bitstream: Path) -> None:
+        # Without --file-type, a name that does not end in .bit would be written to the flash.
+        _show([*self._command, "--write-sram", "--file-type", "bit", "--bitstream", bitstream])
+
+    def flash(self, primary: Path, secondary: Path) -> None:
+        images: list[str | Path] = ["--bitstream", primary, "--secondary-bitstream", secondary]
+        _show([*self._command, "--write-flash", "--verify", "--target-flash", "both", *images])
+
+
+class Vivado:
+    # An error ends a batch run with status 1.
+    OPEN = f"""
+set files [lassign $argv cable]
+open_hw_manager
+connect_hw_server
+set targets [get_hw_targets -quiet $cable]
+if {{[llength $targets] != 1}} {{
+  error "[llength $targets] JTAG cables match $cable; --cable names one of several"
+}}
+current_hw_target [lindex $targets 0]
+open_hw_target
+set devices [get_hw_devices -quiet {DEVICE}*]
+if {{[llength $devices] != 1}} {{
+  error "there is no {DEVICE} on the JTAG cable, or more than one"
+}}
+set device [lindex $devices 0]
+current_hw_device $device
+"""
+    LOAD = """
+set_property PROGRAM.FILE [lindex $files 0] $device
+program_hw_devices $device
+"""
+    FLASH = f"""
+create_hw_cfgmem -hw_device $device [lindex [get_cfgmem_parts {FLASH_PART}] 0]
+set flash [get_property PROGRAM.HW_CFGMEM $device]
+set_property PROGRAM.FILES $files $flash
+set_property PROGRAM.ADDRESS_RANGE use_file $flash
+set_property PROGRAM.UNUSED_PIN_TERMINATION pull-none $flash
+set_property PROGRAM.ERASE 1 $flash
+set_property PROGRAM.CFG_PROGRAM 1 $flash
+set_property PROGRAM.VERIFY 1 $flash
+create_hw_bitstream -hw_device $device [get_property PROGRAM.HW_CFGMEM_BITFILE $device]
+program_hw_devices $device
+refresh_hw_device $device
+program_hw_cfgmem -hw_cfgmem $flash
+boot_hw_device $device
+"""
+
+    def __init__(self, program: str, cable: str | None) -> None:
+        self._program, self._targets = program, f"*{cable}*" if cable else "*"
+
+    def detect(self) -> None:
+        with tempfile.TemporaryDirectory() as work:
+            _ask(self._command(Path(work), ""), CHECK_CABLE, work)
+
+    def load(self, bitstream: Path) -> None:
+        self._run(self.LOAD, bitstream)
+
+    def flash(self, primary: Path, secondary: Path) -> None:
+        self._run(self.FLASH, primary, secondary)
+
+    def _run(self, steps: str, *files: Path) -> None:
+        # Vivado leaves files in its working directory.
+        with tempfile.TemporaryDirectory() as work:
+            _show([*self._command(Path(work), steps), *(each.absolute() for each in files)], work)
+
+    def _command(self, work: Path, steps: str) -> list[str | Path]:
+        script = work / "program.tcl"
+        script.write_text(f"{self.OPEN}{steps}close_hw_manager\n")
+        batch = ["-mode", "batch", "-nojournal", "-nolog", "-notrace"]
+        return [self._program, *batch, "-source", script, "-tclargs", self._targets]
+
+
+def find_loader(tool: Tool | None, cable: str | None, for_flash: bool) -> Loader:
+    """Return the tool that was asked for; by default openFPGALoader if it will do, else Vivado."""
+    vivado = shutil.which("vivado") or shutil.which("vivado_lab")
+    if tool != Tool.VIVADO and (program := shutil.which("openFPGALoader")):
+        try:
+            return OpenFpgaLoader(program, cable, for_flash)
+        except BridgeError:
+            if tool or not vivado:
+                raise
+    if tool != Tool.OPENFPGALOADER and vivado:
+        return Vivado(vivado, cable)
+    missing = {Tool.OPENFPGALOADER: "openFPGALoader is not", Tool.VIVADO: "Vivado is not"}
+    raise BridgeError(
+        f"{missing[tool] if tool else 'neither openFPGALoader nor Vivado is'} on the PATH; "
+        'install the package openfpgaloader, or for Vivado use `sudo env PATH="$PATH" bridgectl`'
+    )
+
+
+def _ask(command: Sequence[str | Path], advice: str = "", cwd: str | None = None) -> str:
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    )
+    if done.returncode:
+        said = done.stdout.strip().splitlines()[-LINES_SHOWN:]
+        cause = f"{Path(command[0]).name} failed{advice and '; '}{advice}. It said:"
+        raise BridgeError("\n  ".join([cause, *said]))
+    return done.stdout
+
+
+def _show(command: Sequence[str | Path], cwd: str | None = None) -> None:
+    if status := subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL).returncode:
+        raise BridgeError(f"{Path(command[0]).name} failed with status {status}")

@@ -1,0 +1,72 @@
+"""Which card is programmed, who would lose it, and what it holds."""
+
+from nvbridge import registers
+from nvbridge.bus import Bus, slots, vfio
+from nvbridge.errors import BridgeError, CardError
+from nvbridge.registers.target import CommandOp, QueueState
+
+CORUNDUM_DRIVER = "mqnic"
+XILINX_VENDOR_ID = 0x10EE
+
+
+def choose_slot(address: str | None, force: bool) -> slots.Slot | None:
+    """Return the card, or None if it is off the bus: blank, or left so by a failed attempt."""
+    if address and address.startswith(f"/dev/{CORUNDUM_DRIVER}"):
+        raise _corundum(address)
+    if address:
+        if not (slot := slots.slot_at(address)).path.exists():
+            return None
+        if slot.driver == CORUNDUM_DRIVER:
+            raise _corundum(slot.address)
+        return slots.find_card(address)
+    if slots.cards():
+        return slots.find_card()
+    for slot in slots.functions():
+        if slot.driver == CORUNDUM_DRIVER:
+            raise _corundum(slot.address)
+        if slot.ids[0] == XILINX_VENDOR_ID and not force:
+            raise BridgeError(
+                f"{slot.address} may be this FPGA with another design, and would vanish under its "
+                f"driver; run `echo 1 | sudo tee {slot.path}/remove` first, "
+                "or give --force if it is another board"
+            )
+    return None
+
+
+def connected_queues(slot: slots.Slot) -> int:
+    """Ask a card that has no daemon: its hosts carry on without one."""
+    slot.bind()
+    try:
+        with vfio.open_card(slot) as bus:
+            return count_queues(bus)
+    except CardError:
+        return 0  # It serves nobody, and programming is the cure.
+
+
+def count_queues(bus: Bus) -> int:
+    card = registers.Registers(bus)
+    # Another layout of registers must not be written to.
+    if card.mgmt.magic.read() != registers.MAGIC:
+        return 0
+    if card.mgmt.version.read().major != registers.VERSION_MAJOR:
+        raise BridgeError("the card is of another release, so its hosts are unknown; give --force")
+    count = 0
+    for conn in range(card.mgmt.connections.read()):
+        card.target.command.write(op=CommandOp.LOAD_QUEUE, index=conn)
+        count += card.target.queue.read().state in (QueueState.ADMIN, QueueState.IO)
+    return count
+
+
+def read_build_id(slot: slots.Slot) -> int:
+    with vfio.open_card(slot) as bus:
+        mgmt = registers.Registers(bus).mgmt
+        if (magic := mgmt.magic.read()) != registers.MAGIC:
+            raise CardError(f"this is not a bridge: its first register reads {magic:#010x}")
+        return mgmt.build_id.read()
+
+
+def _corundum(name: str) -> BridgeError:
+    return BridgeError(
+        f"{name} is a Corundum NIC, and its network would go too; "
+        "load a bridge that is inside one with Corundum's mqnic-fw"
+    )
