@@ -15,10 +15,11 @@ Card::Card(const Options& options, Scheduler& scheduler)
     macs_.emplace_back(scheduler, port, rtl_.mac_pins(port), pcap_.get());
   }
   Random seeds(~options.seed);
-  for (int index = 0; index < options.ssds; index++) add_ssd(index, seeds.next());
+  std::vector<Endpoint*> ssds;
+  for (int index = 0; index < options.ssds; index++) ssds.push_back(&add_ssd(index, seeds.next()));
   for (int port = 0; port < Rtl::kRootPorts; port++) {
     std::vector<Endpoint*> endpoints;
-    for (int i = port; i < options.ssds; i += Rtl::kRootPorts) endpoints.push_back(&ssds_[i]);
+    for (int i = port; i < options.ssds; i += Rtl::kRootPorts) endpoints.push_back(ssds[i]);
     switches_.emplace_back(scheduler, format("switch %d", port), options.root_lanes, endpoints);
     root_ports_.emplace_back(scheduler, port, rtl_.root_port_pins(port), switches_.back());
   }
@@ -34,7 +35,7 @@ Card::Card(const Options& options, Scheduler& scheduler)
   host_.rst = 0;
 }
 
-void Card::add_ssd(int index, u64 seed) {
+Endpoint& Card::add_ssd(int index, u64 seed) {
   if (options_.memory) {
     auto pattern = std::make_unique<PatternMedia>(index, options_.ssd_size);
     patterns_.push_back(pattern.get());
@@ -43,8 +44,12 @@ void Card::add_ssd(int index, u64 seed) {
     media_.push_back(std::make_unique<FileMedia>(
         format("%s/ssd%d.img", options_.dir.c_str(), index), options_.ssd_size));
   }
-  ssds_.emplace_back(scheduler_, index, *options_.profile, *media_.back(), options_.block_size,
-                     seed);
+  if (!options_.qemu.empty()) {
+    return qemu_ssds_.emplace_back(scheduler_, index, options_.qemu, options_.dir, *media_.back(),
+                                   options_.block_size);
+  }
+  return ssds_.emplace_back(scheduler_, index, *options_.profile, *media_.back(),
+                            options_.block_size, seed);
 }
 
 bool Card::models_busy() const {

@@ -3,6 +3,7 @@
 
 #include "bench/benchmark.h"
 #include "options.h"
+#include "qemu/qemu_ssd.h"
 #include "rtl.h"
 
 class Card {
@@ -28,6 +29,7 @@ class Card {
   u64 interrupt_edges() const { return interrupt_edges_; }
 
   Mac& mac(int port) { return macs_[port]; }
+  std::deque<QemuSsd>& qemu_ssds() { return qemu_ssds_; }
   void flush_capture();
   // Throws std::invalid_argument if this card cannot run it.
   void start_benchmark(BenchSettings settings);
@@ -36,7 +38,7 @@ class Card {
  private:
   static constexpr unsigned kQuietCycles = 16;
 
-  void add_ssd(int index, u64 seed);
+  Endpoint& add_ssd(int index, u64 seed);
   bool models_busy() const;
   void begin_cycle();
   void end_cycle();
@@ -50,6 +52,7 @@ class Card {
   std::vector<std::unique_ptr<Media>> media_;
   std::vector<PatternMedia*> patterns_;
   std::deque<Ssd> ssds_;
+  std::deque<QemuSsd> qemu_ssds_;
   std::deque<Switch> switches_;
   std::deque<RootPort> root_ports_;
   std::deque<Mac> macs_;

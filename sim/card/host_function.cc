@@ -1,5 +1,7 @@
 #include "host_function.h"
 
+#include <linux/vfio.h>
+
 namespace {
 
 enum Register : unsigned {
@@ -69,6 +71,20 @@ void HostFunction::define(unsigned offset, u32 value, u32 writable) {
 }
 
 bool HostFunction::command_has(u32 bit) const { return load<u32>(config_, kCommand) & bit; }
+
+u64 HostFunction::region_bytes(u32 region) const {
+  if (region == VFIO_PCI_BAR0_REGION_INDEX) return kBarBytes;
+  return region == VFIO_PCI_CONFIG_REGION_INDEX ? kConfigBytes : 0;
+}
+
+Bytes HostFunction::read(u32 region, u64 offset, u32 count) {
+  return region == VFIO_PCI_BAR0_REGION_INDEX ? read_bar(offset, count)
+                                              : read_config(offset, count);
+}
+
+void HostFunction::write(u32 region, u64 offset, ByteView data) {
+  region == VFIO_PCI_BAR0_REGION_INDEX ? write_bar(offset, data) : write_config(offset, data);
+}
 
 Bytes HostFunction::read_config(u64 offset, u32 count) const {
   return copy_of(ByteView(config_).subspan(offset, count));

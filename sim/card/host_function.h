@@ -4,9 +4,10 @@
 
 #include <array>
 
+#include "base/vfio_user.h"
 #include "pacer.h"
 
-class HostFunction {
+class HostFunction : public VfioFunction {
  public:
   static constexpr u64 kBarBytes = 1 << 24, kConfigBytes = 4096;
   struct Counts {
@@ -15,22 +16,24 @@ class HostFunction {
 
   HostFunction(Card& card, Pacer& pacer) : card_(card), pacer_(pacer) { reset(); }
 
-  void reset();
+  void reset() override;
   // A host has come or gone, which resets the function.
-  void set_attached(bool attached);
+  void set_attached(bool attached) override;
   bool attached() const { return attached_; }
-  // Accesses must lie within their space.
+  u64 region_bytes(u32 region) const override;
+  Bytes read(u32 region, u64 offset, u32 count) override;
+  void write(u32 region, u64 offset, ByteView data) override;
+
+  // Says whether an MSI is due: the interrupt has risen since the last call, with Bus Master on.
+  bool take_interrupt() override;
+  const Counts& counts() const { return counts_; }
+
+ private:
   Bytes read_config(u64 offset, u32 count) const;
   void write_config(u64 offset, ByteView data);
   // Stop the run unless the access is one aligned word.
   Bytes read_bar(u64 offset, u32 count);
   void write_bar(u64 offset, ByteView data);
-
-  // Says whether an MSI is due: the interrupt has risen since the last call, with Bus Master on.
-  bool take_interrupt();
-  const Counts& counts() const { return counts_; }
-
- private:
   void define(unsigned offset, u32 value, u32 writable = 0);
   bool command_has(u32 bit) const;
 

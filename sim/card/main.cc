@@ -5,7 +5,6 @@
 
 #include "control.h"
 #include "ethernet/frame_socket.h"
-#include "vfio_user.h"
 
 namespace {
 
@@ -34,10 +33,12 @@ void serve(const Options& options, Scheduler& scheduler) {
     vfio_user.signal_interrupt();
     poller.clear();
     for (const FrameSocket& port : ports) port.watch(poller);
+    for (const QemuSsd& ssd : card.qemu_ssds()) ssd.watch(poller);
     vfio_user.watch(poller);
     control.watch(poller);
     poller.wait(rest);
     for (FrameSocket& port : ports) port.serve(poller);
+    for (QemuSsd& ssd : card.qemu_ssds()) ssd.serve(poller);
     vfio_user.serve(poller);
     control.serve(poller);
   }

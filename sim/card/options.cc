@@ -12,8 +12,9 @@ namespace {
 
 constexpr char kUsage[] =
     "usage: virtual_card --dir D --ssds N [--ssd-size BYTES] [--block-size 512|4096]\n"
-    "         [--ssd-model nand|optane|instant] [--root-lanes 4|8] [--lockstep] [--memory]\n"
-    "         [--seed N] [--pcap FILE] [--trace FILE] [--tap NAME] [--tap-port N]\n";
+    "         [--ssd-model nand|optane|instant | --qemu COMMAND] [--root-lanes 4|8]\n"
+    "         [--lockstep] [--memory] [--seed N] [--pcap FILE] [--trace FILE]\n"
+    "         [--tap NAME] [--tap-port N]\n";
 
 constexpr option kOptions[] = {
     {"dir", required_argument, nullptr, 'd'},
@@ -21,6 +22,7 @@ constexpr option kOptions[] = {
     {"ssd-size", required_argument, nullptr, 's'},
     {"block-size", required_argument, nullptr, 'b'},
     {"ssd-model", required_argument, nullptr, 'm'},
+    {"qemu", required_argument, nullptr, 'q'},
     {"root-lanes", required_argument, nullptr, 'L'},
     {"lockstep", no_argument, nullptr, 'l'},
     {"memory", no_argument, nullptr, 'M'},
@@ -75,6 +77,9 @@ Options::Options(int argc, char** argv) {
       case 'm':
         profile = parse_profile(optarg);
         break;
+      case 'q':
+        qemu = optarg;
+        break;
       case 'L':
         root_lanes = parse_number("root-lanes", optarg, ~u32{0});
         break;
@@ -111,6 +116,10 @@ Options::Options(int argc, char** argv) {
   if (block_size != 512 && block_size != 4096) reject("--block-size must be 512 or 4096");
   if (root_lanes != 4 && root_lanes != 8) reject("--root-lanes must be 4 or 8");
   if (ssd_size == 0 || ssd_size % block_size) reject("--ssd-size must be one or more whole blocks");
+  if (!qemu.empty() && (lockstep || memory)) {
+    reject(
+        "QEMU's SSDs need images and the wall clock, so --qemu excludes --memory and --lockstep");
+  }
   if (!trace.empty() && !Rtl::can_trace()) {
     reject("--trace needs the slower build: make build/sim/virtual_card_trace");
   }

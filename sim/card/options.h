@@ -8,6 +8,7 @@ struct Options {
   Options(int argc, char** argv);
 
   std::string dir, pcap, trace, tap;
+  std::string qemu;  // A shell command. With one, the SSDs are QEMU's and have no profile.
   int ssds = 0, tap_port = 0;
   u64 ssd_size = u64{1} << 30;
   u32 block_size = 512, root_lanes = 8;

@@ -1,6 +1,7 @@
 """`bridgectl sim`: the virtual card, its Linux guest and its benchmark."""
 
 import json
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from enum import StrEnum
 from ipaddress import IPv4Interface
 from pathlib import Path
 from random import Random
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -45,6 +46,7 @@ class SsdModel(StrEnum):
     NAND = "nand"
     OPTANE = "optane"
     INSTANT = "instant"
+    QEMU = "qemu"
 
 
 class BenchDevice(StrEnum):
@@ -73,6 +75,15 @@ def _card_ends_on_failure(simulation: Simulation) -> Iterator[None]:
         if crashed and isinstance(error, BridgeError):
             raise BridgeError(f"{error}\n{simulation.card.last_words()}") from error
         raise
+
+
+def _ssd_options(model: SsdModel) -> dict[str, Any]:
+    if model != SsdModel.QEMU:
+        return {"ssd_model": model}
+    # Here, so that other commands start faster.
+    from nvbridge_guest.vfio_image import ensure_vfio_image, qemu_command
+
+    return {"qemu": shlex.join(qemu_command(ensure_vfio_image().absolute()))}
 
 
 def _has_vfio_host(simulation: Simulation) -> bool:
@@ -113,11 +124,11 @@ def up(
             ssds=(len(list(folder.glob("ssd*.img"))) or 8) if ssds is None else ssds,
             ssd_size=ssd_size,
             block_size=block_size,
-            ssd_model=ssd_model,
             root_lanes=root_lanes,
             pcap=pcap,
             tap=tap,
             tap_port=tap_port,
+            **_ssd_options(ssd_model),
         )
         if tap:
             print(

@@ -1,4 +1,4 @@
-#include "vfio_user.h"
+#include "base/vfio_user.h"
 
 #include <fcntl.h>
 #include <linux/vfio.h>
@@ -51,15 +51,17 @@ std::optional<T> parse(ByteView body) {
   return body.size() < sizeof(T) ? std::nullopt : std::optional(load<T>(body));
 }
 
-u64 region_bytes(u32 region) {
-  if (region == VFIO_PCI_BAR0_REGION_INDEX) return HostFunction::kBarBytes;
-  return region == VFIO_PCI_CONFIG_REGION_INDEX ? HostFunction::kConfigBytes : 0;
+std::optional<RegionAccess> parse_access(const VfioFunction& function, ByteView body) {
+  auto access = parse<RegionAccess>(body);
+  if (!access) return std::nullopt;
+  u64 size = function.region_bytes(access->region);
+  return access->offset < size && access->count <= size - access->offset ? access : std::nullopt;
 }
 
-std::optional<Bytes> describe_region(ByteView body) {
+std::optional<Bytes> describe_region(const VfioFunction& function, ByteView body) {
   auto request = parse<vfio_region_info>(body);
   if (!request || request->index >= VFIO_PCI_NUM_REGIONS) return std::nullopt;
-  u64 size = region_bytes(request->index);
+  u64 size = function.region_bytes(request->index);
   u32 flags = size ? VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE : 0;
   return copy_of(bytes_of(vfio_region_info{sizeof *request, flags, request->index, 0, size, 0}));
 }
@@ -82,15 +84,8 @@ void VfioUserSocket::watch(Poller& poller) const {
 }
 
 void VfioUserSocket::serve(const Poller& poller) {
-  if (client_) {
-    client_->transfer(poller, accepts_input());
-    while (take_message()) continue;
-  }
-  if (client_) {
-    if (client_->input().size() == 0) client_->descriptors().clear();
-    client_->flush();
-    if (client_->ended()) drop_client();
-  }
+  if (client_) client_->transfer(poller, accepts_input());
+  resume();
   if (auto connection = listener_.accept(poller)) {
     if (client_) {
       std::fputs("virtual_card: refusing a second vfio-user client\n", stderr);
@@ -100,6 +95,14 @@ void VfioUserSocket::serve(const Poller& poller) {
     client_->accept_descriptors();
     function_.set_attached(true);
   }
+}
+
+void VfioUserSocket::resume() {
+  while (client_ && take_message()) continue;
+  if (!client_) return;
+  if (client_->input().size() == 0) client_->descriptors().clear();
+  client_->flush();
+  if (client_->ended()) drop_client();
 }
 
 void VfioUserSocket::drop_client() {
@@ -123,7 +126,9 @@ bool VfioUserSocket::take_message() {
     return false;
   }
   if (input.size() < header->size) return false;
-  Reply reply = execute(header->command, input.view().first(header->size).subspan(sizeof(Header)));
+  ByteView body = input.view().first(header->size).subspan(sizeof(Header));
+  if (must_wait(header->command, body)) return false;
+  Reply reply = execute(header->command, body);
   input.pop(header->size);
   if (header->flags & kWantsNoReply) return true;
   header->size = sizeof(Header) + (reply ? reply->size() : 0);
@@ -134,11 +139,17 @@ bool VfioUserSocket::take_message() {
   return true;
 }
 
+bool VfioUserSocket::must_wait(u16 command, ByteView body) {
+  if (command != kRegionRead) return false;
+  auto access = parse_access(function_, body);
+  return access && !function_.can_read(access->region, access->offset, access->count);
+}
+
 VfioUserSocket::Reply VfioUserSocket::execute(u16 command, ByteView body) {
   switch (command) {
     case kVersion:
       return copy_of(bytes_of(kVersionReply));
-    case kDmaMap:  // The card does no DMA to its host.
+    case kDmaMap:  // No function here does DMA to its client.
       return Bytes();
     case kDmaUnmap:
       return copy_of(body);
@@ -147,7 +158,7 @@ VfioUserSocket::Reply VfioUserSocket::execute(u16 command, ByteView body) {
           bytes_of(DeviceInfo{sizeof(DeviceInfo), VFIO_DEVICE_FLAGS_RESET | VFIO_DEVICE_FLAGS_PCI,
                               VFIO_PCI_NUM_REGIONS, VFIO_PCI_NUM_IRQS}));
     case kGetRegionInfo:
-      return describe_region(body);
+      return describe_region(function_, body);
     case kGetIrqInfo:
       return describe_interrupt(body);
     case kSetIrqs:
@@ -164,23 +175,15 @@ VfioUserSocket::Reply VfioUserSocket::execute(u16 command, ByteView body) {
 }
 
 VfioUserSocket::Reply VfioUserSocket::access_region(bool write, ByteView body) {
-  auto access = parse<RegionAccess>(body);
+  auto access = parse_access(function_, body);
   if (!access) return std::nullopt;
-  u64 size = region_bytes(access->region);
   ByteView data = body.subspan(sizeof *access);
-  if (access->offset >= size || access->count > size - access->offset ||
-      data.size() != (write ? access->count : 0)) {
-    return std::nullopt;
-  }
-  bool config = access->region == VFIO_PCI_CONFIG_REGION_INDEX;
+  if (data.size() != (write ? access->count : 0)) return std::nullopt;
   Bytes reply = copy_of(bytes_of(*access));
-  if (!write) {
-    append(reply, config ? function_.read_config(access->offset, access->count)
-                         : function_.read_bar(access->offset, access->count));
-  } else if (config) {
-    function_.write_config(access->offset, data);
+  if (write) {
+    function_.write(access->region, access->offset, data);
   } else {
-    function_.write_bar(access->offset, data);
+    append(reply, function_.read(access->region, access->offset, access->count));
   }
   return reply;
 }
