@@ -3,6 +3,7 @@
 The tests share one boot and run in this order.
 """
 
+import base64
 import json
 import subprocess
 from contextlib import closing
@@ -14,6 +15,7 @@ from guest_shell import BRIDGECTL, COMMAND_LOOP, CommandError, GuestShell
 from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge_tools.simulation import Simulation
 from support import nvme
+from support.bitstreams import bit_file
 from support.bridge import SUBSYSTEM, Bridge
 from support.host import Controller
 
@@ -54,6 +56,16 @@ DAEMON_ENDS = (
     "until [ -s /tmp/status ]; do sleep 1; done; cat /tmp/{log,status}; rm /tmp/{log,status}"
 )
 
+# The virtual card has no JTAG. This stand-in fails unless the card is off the bus meanwhile.
+LOADER = f"""#!/bin/sh
+case "$*" in
+  --list-boards) echo vcu118 ;;
+  *--detect) echo model xcvu9p irlength 18 ;;
+  *) [ ! -e /sys/bus/pci/devices/{CARD} ] && [ ! -e /tmp/no-jtag ] ;;
+esac
+"""
+PORT_CONFIG = "od -An -tx1 -N256 /sys/class/pci_bus/0000:01/device/config"
+
 
 class VfioGuest(GuestShell):
     def __init__(self, folder):
@@ -62,6 +74,9 @@ class VfioGuest(GuestShell):
         command = [BRIDGECTL, "sim", "guest", "--vfio", "--dir", folder, "--script", script]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         self._process, self._booted = subprocess.Popen(command, **pipes), False
+
+    def put(self, path, content):
+        self.run(f"echo {base64.b64encode(content).decode()} | base64 -d >{path}; chmod +x {path}")
 
     def python(self, program):
         return self.run(f"python3 <<'END'\n{program}\nEND")
@@ -135,6 +150,40 @@ def test_a_card_is_unbound_only_when_its_daemon_has_stopped(guest):
     guest.run("kill $(sed -n 's/.*ready as process \\([0-9]*\\).*/\\1/p' /tmp/log)")
     assert guest.run(DAEMON_ENDS).endswith("stopped\n0\n")
     guest.run(f"bridgectl card unbind; [ ! -e /sys/bus/pci/devices/{CARD}/driver ]")
+
+
+def test_program_takes_the_card_off_the_bus_and_brings_it_back(guest, bridge):
+    guest.put("/usr/bin/openFPGALoader", LOADER.encode())
+    guest.put("/tmp/same.bit", bit_file(user_id="00000000"))
+    guest.run("bridgectl card bind --user nobody")
+    guest.run(START_DAEMON)
+    Controller(bridge.nic("192.0.2.3"), SUBSYSTEM).io_queue()
+    with pytest.raises(CommandError, match=rf"hosts are connected \({nvme.HOST}\)"):
+        guest.run("bridgectl program /tmp/same.bit")
+    port = guest.run(PORT_CONFIG)
+    said = guest.run("bridgectl program --force /tmp/same.bit")
+    assert f"{CARD} runs build 00000000" in said and f"bridged --card {CARD}" in said
+    assert guest.run(DAEMON_ENDS).endswith("stopped\n0\n")
+    assert guest.run(PORT_CONFIG) == port
+    assert guest.python(AS_NOBODY).strip() == "0x464f564e"
+
+    # Nothing has reset the virtual card, so it stands for one whose hosts outlive their daemon.
+    with pytest.raises(CommandError, match="connected to 2 queues, with no daemon"):
+        guest.run("bridgectl program /tmp/same.bit")
+    bridge.unplug()
+    guest.run(START_DAEMON)
+    io = Controller(bridge.nic("192.0.2.3"), SUBSYSTEM).io_queue()
+    assert io.ok(nvme.read(5, 8192)).data == Random(1).randbytes(8192)
+    bridge.unplug()
+
+
+def test_program_recovers_from_a_failed_load_and_notices_another_build(guest):
+    guest.put("/tmp/other.bit", bit_file(user_id="1234ABCD"))
+    with pytest.raises(CommandError, match="off the PCI bus, and its FPGA may be blank"):
+        guest.run("touch /tmp/no-jtag; bridgectl program --force /tmp/same.bit")
+    guest.run(f"{DAEMON_ENDS}; rm /tmp/no-jtag; [ ! -e /sys/bus/pci/devices/{CARD} ]")
+    with pytest.raises(CommandError, match="reports build 00000000, not build 1234abcd"):
+        guest.run(f"bridgectl program --card {CARD} /tmp/other.bit")
 
 
 def test_the_daemon_ends_with_the_cure_when_the_card_vanishes(guest, bridge):

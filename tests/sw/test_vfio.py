@@ -20,53 +20,13 @@ from nvbridge.errors import BridgeError, CardError
 from nvbridge.service import Service
 from nvbridge.timing import BOARD, SECOND
 from nvbridge_tools import bridged, card
-
-CARD, OTHER = "0000:01:00.0", "0000:02:00.0"
-
-
-class Machine:
-    """A sysfs tree that answers writes as the PCI core does."""
-
-    def __init__(self, root):
-        self.root, self.writes = root, []
-        for folder in ("pci/devices", "pci/drivers/vfio-pci", "vfio"):
-            (root / folder).mkdir(parents=True)
-        (root / "vfio/vfio").touch()
-
-    def add(self, address=CARD, group=7, driver=None, ids=(slots.VENDOR_ID, slots.DEVICE_ID)):
-        device = self.root / "pci/devices" / address
-        device.mkdir()
-        for name, value in zip(("vendor", "device"), ids, strict=True):
-            (device / name).write_text(f"{value:#06x}\n")
-        if group is not None:
-            members = self.root / f"groups/{group}/devices"
-            members.mkdir(parents=True, exist_ok=True)
-            (members / address).symlink_to(device)
-            (device / "iommu_group").symlink_to(members.parent)
-            (self.root / f"vfio/{group}").touch()
-        if driver:
-            (device / "driver").symlink_to(self.root / "pci/drivers" / driver)
-
-    def write(self, path, text):
-        self.writes.append(path.name)
-        device = self.root / "pci/devices" / text
-        if path.name == "unbind":
-            (device / "driver").unlink()
-        elif path.name == "drivers_probe":
-            driver = (device / "driver_override").read_text()
-            (device / "driver").symlink_to(self.root / "pci/drivers" / driver)
-        else:
-            path.write_text(text)
+from sysfs import CARD, OTHER, Machine
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    machine = Machine(tmp_path)
-    monkeypatch.setattr(slots, "PCI_BUS", tmp_path / "pci")
-    monkeypatch.setattr(slots, "VFIO_NODES", tmp_path / "vfio")
-    monkeypatch.setattr(slots, "write_attribute", machine.write)
     monkeypatch.setattr(slots.shutil, "which", lambda *_, **__: None)  # Never the real modprobe.
-    return machine
+    return Machine(tmp_path, monkeypatch)
 
 
 def ctl(*arguments):

@@ -24,6 +24,17 @@ def test_one_seed_gives_one_capture(tmp_path, transport):
 
 
 @pytest.mark.soak
+def test_four_lanes_hold_the_root_ports_under_their_rate():
+    large = ("--ssds", 4, "--ssd-model", "instant", "--bs", "128k", "--iodepth", 2, "--ios", 40)
+    raw_gbps = 2 * 4 * 8
+    assert 0.75 * raw_gbps < bench(*large, "--root-lanes", 4)["gbps"] < raw_gbps
+
+
+def test_other_widths_are_refused():
+    assert "4 or 8 lanes" in bridgectl("sim", "bench", "--root-lanes", 2, check=False).stderr
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize("transport", ["tcp", "roce"])
 def test_960_connections_open_and_complete_io(transport):
     many = ("--connections", 960, "--iodepth", 2, "--ios", 2000)
