@@ -8,10 +8,9 @@ from random import Random
 import pytest
 
 from nvbridge_tools.simulation import Simulation
-from support import nvme
+from support import nvme, rdma_host
 from support.bridge import SUBSYSTEM, Bridge
 from support.host import Controller
-from support.rdma_host import RdmaController
 
 pytestmark = pytest.mark.soak
 
@@ -63,7 +62,7 @@ def test_they_are_enumerated_and_brought_up(bridge):
 
 # One page is PRP1 alone, two use PRP2, and more need a list.
 @pytest.mark.parametrize("length", [512, 4096, 8192, 8192 + 512, 128 << 10])
-@pytest.mark.parametrize("controller", [Controller, RdmaController])
+@pytest.mark.parametrize("controller", [Controller, rdma_host.Controller], ids=["tcp", "roce"])
 def test_data_reaches_the_image_and_comes_back(bridge, controller, length):
     io, data = connect(bridge, 2, controller), noise(length)
     before = bridge.image(2, 6 * 512, length + 1024)

@@ -1,5 +1,6 @@
 """An FPGA's test access port, served on loopback by the Xilinx Virtual Cable protocol."""
 
+import socket
 import socketserver
 import struct
 
@@ -49,6 +50,8 @@ class Fpga(socketserver.TCPServer):
 class _Cable(socketserver.StreamRequestHandler):
     def handle(self):
         while command := b"".join(iter(lambda: self.rfile.read(1).strip(b":"), b"")):
+            # The client sends in pieces, and would wait for each delayed ACK.
+            self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             if command == b"getinfo":
                 self.wfile.write(b"xvcServer_v1.0:1024\n")
             elif command == b"settck":

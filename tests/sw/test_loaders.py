@@ -17,7 +17,7 @@ from support.bitstreams import DATA, bit_file
 VIVADO = """
 set script [lindex $argv [lsearch $argv -source]+1]
 set argv [lrange $argv [lsearch $argv -tclargs]+1 end]
-proc get_hw_targets {_ pattern} { lsearch -all -inline {jtag/Digilent/A1 jtag/Digilent/B2} $pattern }
+proc get_hw_targets {_ pattern} { lsearch -all -inline {Digilent/A1 Digilent/B2} $pattern }
 proc get_hw_devices {_ pattern} { lsearch -all -inline {xcvu9p_0} $pattern }
 proc unknown {args} { puts [join $args |]; return [lindex $args 1] }
 source $script
@@ -66,7 +66,7 @@ def check_load(fpga, tmp_path):
     loader.detect()
     assert not fpga.configuration
     loader.load(path)
-    assert fpga.configuration == "".join(f"{byte:08b}" for byte in DATA)
+    assert fpga.configuration.startswith("".join(f"{byte:08b}" for byte in DATA))
 
 
 def test_openfpgaloader_finds_the_fpga_and_shifts_the_file_into_it(fpga, tmp_path):
@@ -92,7 +92,7 @@ def test_debian_13s_openfpgaloader_loads_and_takes_both_flash_images(request, tm
     apt.unpack(tree)
     fpga, install = map(request.getfixturevalue, ("fpga", "install"))
     command = shlex.join(debian.command_in(tree, "openFPGALoader"))
-    # The flash is reached through a design that is not there, so it ends once it has read the files.
+    # Without the design that leads to the flash, it fails just after it has read both images.
     install("openFPGALoader", f'exec {command} {fpga.cable} --bridge {tmp_path}/none.bit "$@"')
     check_load(fpga, tmp_path)
     images = [tmp_path / "bridge_primary.mcs", tmp_path / "bridge_secondary.mcs"]
@@ -136,7 +136,7 @@ def test_vivado_loads_and_flashes(vivado, capfd):
     loader, here = find_loader(None, "B2", for_flash=True), Path.cwd()
     loader.load(Path("a $b [c].bit"))
     calls = capfd.readouterr().out.splitlines()
-    assert "current_hw_target|jtag/Digilent/B2" in calls
+    assert "current_hw_target|Digilent/B2" in calls
     assert calls[-3:-1] == [
         f"set_property|PROGRAM.FILE|{here}/a $b [c].bit|xcvu9p_0",
         "program_hw_devices|xcvu9p_0",

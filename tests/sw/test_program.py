@@ -1,6 +1,5 @@
 """The steps of `bridgectl program`, on a made-up machine, JTAG cable and service manager."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -126,7 +125,9 @@ class Bench(Machine):
 
     def program(self, *options):
         words = ["--socket", str(self.socket), "program", str(self.root / "bridge.bit"), *options]
-        return CliRunner().invoke(bridgectl.app, words, catch_exceptions=False).stdout
+        result = CliRunner().invoke(bridgectl.app, words, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
 
     def refuses(self, message, *options):
         with pytest.raises(BridgeError, match=f"(?s){message}.*has not been touched"):
@@ -234,11 +235,11 @@ def test_an_fpga_with_another_design_is_not_pulled_from_under_its_driver(bench):
     assert slots.Slot(OTHER).driver == "xdma"
 
 
-def test_nothing_is_stopped_without_a_cable_or_root(bench, monkeypatch):
+def test_nothing_is_stopped_without_a_cable_or_root(bench):
     bench.start_service()
     bench.fails = "detect"
     bench.refuses("it broke")
-    monkeypatch.setattr(os, "access", lambda *_: False)
+    (bench.root / "pci/rescan").unlink()  # Root could write it, whatever its mode.
     bench.refuses("use sudo")
 
 

@@ -48,8 +48,8 @@ std::vector<std::string> machine(int index, const std::string& folder, const Med
       {"-qtest", "chardev:qtest"},
       {"-qtest-log", "none"},
       {"-drive", "if=none,id=media,format=raw,discard=unmap,file=" + file},
-      {"-device", "pcie-root-port,id=port,addr=2.0,chassis=1"},
-      {"-device", format("nvme,bus=port,drive=media,logical_block_size=%u,physical_block_size=%u,"
+      {"-device", "pcie-root-port,id=slot0,addr=2.0,chassis=1"},
+      {"-device", format("nvme,bus=slot0,drive=media,logical_block_size=%u,physical_block_size=%u,"
                          "serial=%s",
                          block_size, block_size, serial.c_str())},
       // A reply that comes after the time-out breaks the connection for good.

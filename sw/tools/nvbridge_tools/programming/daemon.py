@@ -52,7 +52,7 @@ class Process:
         return f"bridged (process {self.pid})"
 
     def stop(self) -> None:
-        with suppress(ProcessLookupError), open(os.pidfd_open(self.pid), "rb") as process:
+        with suppress(ProcessLookupError), os.fdopen(os.pidfd_open(self.pid), "rb") as process:
             signal.pidfd_send_signal(process.fileno(), signal.SIGTERM)
             if not select.select([process], [], [], STOP_SECONDS)[0]:
                 raise BridgeError(f"{self} still runs {STOP_SECONDS} s after SIGTERM")
