@@ -42,6 +42,7 @@ READ_TARGET = 2.93e6
 WRITE_TARGET = 2.88e6
 ROCE_READ_TARGET = 2.86e6
 ROCE_WRITE_TARGET = 2.78e6
+VCU118_TARGET = 1.62e6  # Two x4 links carry 1.69M blocks of 4 KiB a second, with nothing else.
 
 Result = dict[str, Any]
 
@@ -68,6 +69,9 @@ SMALL: dict[str, object] = {"bs": "512", "ssd-model": "optane"}
 ALONE: dict[str, object] = {"connections": 1, "ssds": 1, "ssd-model": "null"}
 # A connection's commands come and go in a batch, so its share shows only over several turns.
 MANY: dict[str, object] = {"connections": 960, "iodepth": 16, "ios": 3 * 960 * 16}
+VCU118: dict[str, object] = {"root-lanes": 4}
+# At 128, writes that outrun the SSDs use up the slots, and TCP stalls in time-outs.
+WITHIN_SLOTS: dict[str, object] = {"iodepth": 64}
 
 ROWS = (
     Row("tcp-960-connections", MANY, 0.97 * READ_TARGET, fair_share=0.5),
@@ -88,6 +92,8 @@ ROWS = (
     Row("roce-one-connection-read", ROCE | ALONE, 0.99 * ROCE_READ_TARGET),
     Row("roce-one-connection-write", ROCE | ALONE | WRITE, 0.99 * ROCE_WRITE_TARGET),
     Row("roce-512-read", ROCE | SMALL, 12e6, goal=14e6),
+    Row("vcu118-4k-read", VCU118, VCU118_TARGET),
+    Row("vcu118-4k-write", VCU118 | WRITE | WITHIN_SLOTS, VCU118_TARGET),
 )
 
 

@@ -16,7 +16,6 @@ from support.bitstreams import DATA, bit_file
 # Prints each of Vivado's commands that a script calls. There are two cables.
 VIVADO = """
 set script [lindex $argv [lsearch $argv -source]+1]
-set argv [lrange $argv [lsearch $argv -tclargs]+1 end]
 proc get_hw_targets {_ pattern} { lsearch -all -inline {Digilent/A1 Digilent/B2} $pattern }
 proc get_hw_devices {_ pattern} { lsearch -all -inline {xcvu9p_0} $pattern }
 proc unknown {args} { puts [join $args |]; return [lindex $args 1] }

@@ -247,7 +247,7 @@ def test_nothing_is_stopped_without_a_cable_or_root(bench):
     ("step", "options", "state"),
     [
         ("stop", (), "has not been touched"),
-        ("remove", (), "has not been touched"),
+        ("remove", (), "has not been touched.*card bind"),
         ("load", (), "off the PCI bus, and its FPGA may be blank.*run this command again"),
         ("flash", ("--flash",), "flash may be partly written.*run this command again"),
         ("link", (), "no card appeared.*FPGA is loaded, but .* off the PCI bus. Reboot"),

@@ -104,7 +104,10 @@ def _replace_design(
     """Take the card off the bus, load it, and return it as it comes back."""
     with ExitStack() as stack:
         if slot:
-            with _step(UNTOUCHED + restart, f"Taking {slot.address} off the PCI bus"):
+            with _step(
+                f"{UNTOUCHED} `sudo bridgectl card bind` gives the card back to VFIO.{restart}",
+                f"Taking {slot.address} off the PCI bus",
+            ):
                 stack.enter_context(hotplug.link_may_drop(slot))
                 hotplug.remove(slot)
         if images:

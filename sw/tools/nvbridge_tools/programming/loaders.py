@@ -68,7 +68,6 @@ class OpenFpgaLoader:
 class Vivado:
     # An error ends a batch run with status 1.
     OPEN = f"""
-set files [lassign $argv cable]
 open_hw_manager
 connect_hw_server
 set targets [get_hw_targets -quiet $cable]
@@ -120,13 +119,16 @@ boot_hw_device $device
     def _run(self, steps: str, *files: Path) -> None:
         # Vivado leaves files in its working directory.
         with tempfile.TemporaryDirectory() as work:
-            _show([*self._command(Path(work), steps), *(each.absolute() for each in files)], work)
+            _show(self._command(Path(work), steps, *files), work)
 
-    def _command(self, work: Path, steps: str) -> list[str | Path]:
+    def _command(self, work: Path, steps: str, *files: Path) -> list[str | Path]:
+        # In the script, since arguments would pass through the shell scripts that start Vivado.
+        names = " ".join(_tcl_word(str(each.absolute())) for each in files)
+        settings = f"set cable {_tcl_word(self._targets)}\nset files [list {names}]"
         script = work / "program.tcl"
-        script.write_text(f"{self.OPEN}{steps}close_hw_manager\n")
+        script.write_text(f"{settings}{self.OPEN}{steps}close_hw_manager\n")
         batch = ["-mode", "batch", "-nojournal", "-nolog", "-notrace"]
-        return [self._program, *batch, "-source", script, "-tclargs", self._targets]
+        return [self._program, *batch, "-source", script]
 
 
 def find_loader(tool: Tool | None, cable: str | None, for_flash: bool) -> Loader:
@@ -145,6 +147,10 @@ def find_loader(tool: Tool | None, cable: str | None, for_flash: bool) -> Loader
         f"{missing[tool] if tool else 'neither openFPGALoader nor Vivado is'} on the PATH; "
         'install the package openfpgaloader, or for Vivado use `sudo env PATH="$PATH" bridgectl`'
     )
+
+
+def _tcl_word(text: str) -> str:
+    return re.sub(r"[^\w/.-]", r"\\\g<0>", text)
 
 
 def _ask(command: Sequence[str | Path], advice: str = "", cwd: str | None = None) -> str:
