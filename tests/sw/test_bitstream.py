@@ -75,16 +75,3 @@ def test_what_is_no_file(tmp_path):
         read_bitstream(tmp_path / "missing.bit")
     with pytest.raises(BridgeError, match="not a regular file"):
         read_bitstream(tmp_path)
-
-
-def test_both_flash_images_must_be_whole(read, tmp_path):
-    bitstream = read(bit_file())
-    images = [tmp_path / "bridge_primary.mcs", tmp_path / "bridge_secondary.mcs"]
-    for image in images:
-        with pytest.raises(BridgeError, match=f"cannot read {image}.*make bitstream"):
-            bitstream.flash_images()
-        image.write_text(":020000040000FA\r\n")
-        with pytest.raises(BridgeError, match=f"{image} is truncated"):
-            bitstream.flash_images()
-        image.write_text(":020000040000FA\r\n:00000001FF\r\n")
-    assert bitstream.flash_images() == images

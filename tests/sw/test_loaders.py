@@ -3,7 +3,6 @@
 import shlex
 import shutil
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -19,6 +18,7 @@ set script [lindex $argv [lsearch $argv -source]+1]
 proc get_hw_targets {_ pattern} { lsearch -all -inline {Digilent/A1 Digilent/B2} $pattern }
 proc get_hw_devices {_ pattern} { lsearch -all -inline {xcvu9p_0} $pattern }
 proc unknown {args} { puts [join $args |]; return [lindex $args 1] }
+if {[file exists bridge.bit]} { puts [read [open bridge.bit]] }
 source $script
 """
 
@@ -43,11 +43,14 @@ def install(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def fpga(install):
+def fpga(install, tmp_path):
+    # The design that leads to the flash has 19 MB, and the model needs none of it.
+    (tmp_path / "to-flash.bit").write_bytes(bit_file(data=bytes(101)))
     with Fpga() as fpga:
         threading.Thread(target=fpga.serve_forever, args=(0.01,)).start()
-        fpga.cable = f"--cable xvc-client --ip 127.0.0.1 --port {fpga.server_address[1]}"
-        install("openFPGALoader", f'exec {install.real["openFPGALoader"]} {fpga.cable} "$@"')
+        fpga.options = f"--cable xvc-client --ip 127.0.0.1 --port {fpga.server_address[1]}"
+        fpga.options += f" --bridge {tmp_path}/to-flash.bit"
+        install("openFPGALoader", f'exec {install.real["openFPGALoader"]} {fpga.options} "$@"')
         yield fpga
         fpga.shutdown()
 
@@ -58,92 +61,86 @@ def vivado(install, tmp_path):
     install("vivado", f'exec {install.real["tclsh"]} {tmp_path}/vivado.tcl "$@"')
 
 
-def check_load(fpga, tmp_path):
+def check_load_and_flash(fpga, tmp_path):
     path = tmp_path / "a name with no known suffix.1"
     path.write_bytes(bit_file())
-    loader = find_loader(None, None, for_flash=False)
+    loader = find_loader(None, None)
     loader.detect()
     assert not fpga.configuration
     loader.load(path)
     assert fpga.configuration.startswith("".join(f"{byte:08b}" for byte in DATA))
+    assert not any(fpga.flash.content)
+
+    loader.flash(path)
+    assert fpga.flash.content.startswith(DATA + b"\xff")
+    assert fpga.flash.bytes_read >= len(DATA) and fpga.last_started == "from the flash"
 
 
-def test_openfpgaloader_finds_the_fpga_and_shifts_the_file_into_it(fpga, tmp_path):
-    check_load(fpga, tmp_path)
+def test_openfpgaloader_loads_the_fpga_and_its_flash(fpga, tmp_path):
+    check_load_and_flash(fpga, tmp_path)
 
 
 def test_openfpgaloader_finds_another_fpga(fpga):
     fpga.idcode = 0x0362D093
     with pytest.raises(BridgeError, match=r"(?s)no xcvu9p on the JTAG cable.*xc7a35"):
-        find_loader(None, None, for_flash=False).detect()
+        find_loader(None, None).detect()
 
 
 def test_openfpgaloader_finds_no_cable_of_that_serial_number(install):
-    loader = OpenFpgaLoader(install.real["openFPGALoader"], "no such cable", for_flash=False)
+    loader = OpenFpgaLoader(install.real["openFPGALoader"], "no such cable")
     with pytest.raises(BridgeError, match=r"(?s)check the board's power.*unable to open ftdi"):
         loader.detect()
 
 
 @pytest.mark.soak
-def test_debian_13s_openfpgaloader_loads_and_takes_both_flash_images(request, tmp_path, capfd):
+def test_so_does_debian_13s(request, tmp_path):
     apt, tree = debian.Apt(tmp_path / "apt"), tmp_path / "tree"
     apt.fetch(["openfpgaloader"])
     apt.unpack(tree)
     fpga, install = map(request.getfixturevalue, ("fpga", "install"))
     command = shlex.join(debian.command_in(tree, "openFPGALoader"))
-    # Without the design that leads to the flash, it fails just after it has read both images.
-    install("openFPGALoader", f'exec {command} {fpga.cable} --bridge {tmp_path}/none.bit "$@"')
-    check_load(fpga, tmp_path)
-    images = [tmp_path / "bridge_primary.mcs", tmp_path / "bridge_secondary.mcs"]
-    for image in images:
-        image.write_text(":020000040000FA\n:04000000AA995566FE\n:00000001FF\n")
-    capfd.readouterr()
-    with pytest.raises(BridgeError, match="openFPGALoader failed with status"):
-        find_loader(None, None, for_flash=True).flash(*images)
-    said, errors = capfd.readouterr()
-    assert "write to flash" in said and said.count("Parse file DONE") == 2 and "none.bit" in errors
+    install("openFPGALoader", f'exec {command} {fpga.options} "$@"')
+    check_load_and_flash(fpga, tmp_path)
 
 
 def test_an_old_openfpgaloader_is_refused_or_passed_over(install, request):
-    install("openFPGALoader", "echo arty")
-    with pytest.raises(BridgeError, match=r"does not know the vcu118; install .* 0\.11"):
-        find_loader(None, None, for_flash=False)
     install("openFPGALoader", "echo vcu118 xcvu9p irlength 6")
-    with pytest.raises(BridgeError, match="wrong IR length"):
-        find_loader(None, None, for_flash=False).detect()
+    with pytest.raises(BridgeError, match=r"wrong IR length.*install .* 0\.11"):
+        find_loader(None, None).detect()
+    install("openFPGALoader", "echo arty")
+    with pytest.raises(BridgeError, match="does not know the vcu118"):
+        find_loader(None, None)
     request.getfixturevalue("vivado")
-    assert isinstance(find_loader(None, None, for_flash=True), Vivado)
-    with pytest.raises(BridgeError, match="cannot write the second flash chip"):
-        find_loader(Tool.OPENFPGALOADER, None, for_flash=True)
+    assert isinstance(find_loader(None, None), Vivado)
+    with pytest.raises(BridgeError, match="does not know the vcu118"):
+        find_loader(Tool.OPENFPGALOADER, None)
 
 
 def test_a_missing_tool_is_named(install):
     with pytest.raises(BridgeError, match="neither openFPGALoader nor Vivado"):
-        find_loader(None, None, for_flash=False)
+        find_loader(None, None)
     install("openFPGALoader", "echo vcu118")
     with pytest.raises(BridgeError, match="Vivado is not on the PATH"):
-        find_loader(Tool.VIVADO, None, for_flash=False)
+        find_loader(Tool.VIVADO, None)
 
 
 def test_vivado_needs_exactly_one_cable(vivado):
-    for cable, count in ((None, 2), ("C3", 0)):
+    for cable, count in ((None, 2), ("C3", 0), ("[exit] $B2", 0)):
         with pytest.raises(BridgeError, match=f"{count} JTAG cables match"):
-            find_loader(None, cable, for_flash=False).detect()
+            find_loader(None, cable).detect()
 
 
-def test_vivado_loads_and_flashes(vivado, capfd):
-    loader, here = find_loader(None, "B2", for_flash=True), Path.cwd()
-    loader.load(Path("a $b [c].bit"))
+def test_vivado_loads_and_flashes(vivado, tmp_path, capfd):
+    loader, path = find_loader(None, "B2"), tmp_path / "a $b [c]"
+    path.write_text("the bitstream")
+    loader.load(path)
     calls = capfd.readouterr().out.splitlines()
-    assert "current_hw_target|Digilent/B2" in calls
+    assert {"the bitstream", "current_hw_target|Digilent/B2"} <= set(calls)
     assert calls[-3:-1] == [
-        f"set_property|PROGRAM.FILE|{here}/a $b [c].bit|xcvu9p_0",
+        "set_property|PROGRAM.FILE|bridge.bit|xcvu9p_0",
         "program_hw_devices|xcvu9p_0",
     ]
-    loader.flash(Path("/1.mcs"), Path("/2.mcs"))
+    loader.flash(path)
     calls = capfd.readouterr().out.splitlines()
-    assert "set_property|PROGRAM.FILES|/1.mcs /2.mcs|PROGRAM.HW_CFGMEM" in calls
-    assert [call.partition("|")[0] for call in calls[-3:-1]] == [
-        "program_hw_cfgmem",
-        "boot_hw_device",
-    ]
+    steps = ["write_cfgmem", "program_hw_devices", "program_hw_cfgmem", "boot_hw_device"]
+    assert [name for call in calls if (name := call.partition("|")[0]) in steps] == steps

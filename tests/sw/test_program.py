@@ -51,8 +51,6 @@ class Bench(Machine):
         self.add(driver="vfio-pci")
         (root / "port/config").write_bytes(bytes(PORT.get(at, 0) for at in range(256)))
         (root / "bridge.bit").write_bytes(bit_file())
-        for half in ("primary", "secondary"):
-            (root / f"bridge_{half}.mcs").write_text(":00000001FF\n")
         monkeypatch.setattr(hotplug, "RESCAN_SECONDS", 0)
         monkeypatch.setattr(command, "find_loader", lambda *_: self)
         monkeypatch.setattr(vfio, "open_card", self.open_card)
@@ -73,14 +71,14 @@ class Bench(Machine):
     def detect(self):
         self.step("detect")
 
-    def load(self, *files, name="load"):
+    def load(self, file, name="load"):
         self.step(name)
         self.writes.append(name)
-        self.files, self.port_while_loading = [each.name for each in files], self.port()
+        self.file, self.port_while_loading = file.name, self.port()
         self.build = self.build if self.fails == "wrong board" else NEW_BUILD
 
-    def flash(self, *files):
-        self.load(*files, name="flash")
+    def flash(self, file):
+        self.load(file, name="flash")
 
     def systemctl(self, verb, *arguments):
         if verb == "show":
@@ -149,13 +147,13 @@ def test_a_service_is_stopped_and_started_round_the_load(bench):
     said = bench.program()
     assert bench.writes == ["stop bridged-a.service", *OFF_AND_ON, "start bridged-a.service"]
     assert f"{CARD} runs build b01d1d00" in said and "served again" in said
-    assert bench.files == ["bridge.bit"]
+    assert bench.file == "bridge.bit"
     assert (bench.port_while_loading, bench.port()) == (QUIET_PORT, PORT)
 
 
-def test_flash_takes_the_images_beside_the_file(bench):
+def test_flash_replaces_the_load(bench):
     assert "power goes" not in bench.program("--flash")
-    assert "flash" in bench.writes and bench.files == ["bridge_primary.mcs", "bridge_secondary.mcs"]
+    assert "flash" in bench.writes and "load" not in bench.writes
 
 
 def test_a_daemon_that_is_no_service_is_ended_and_its_command_is_given(bench):

@@ -1,4 +1,4 @@
-"""Vivado's .bit file, and the flash images that go with it."""
+"""Vivado's .bit file."""
 
 import os
 import re
@@ -12,27 +12,13 @@ DEVICE, PACKAGE = "xcvu9p", "flga2104"
 PREAMBLE = bytes.fromhex("0009 0ff00ff00ff00ff000 0001")
 DESIGN, PART, DATE, TIME, DATA = b"a", b"b", b"c", b"d", b"e"
 UNSET_USER_ID = 0xFFFF_FFFF
-MCS_END = b":00000001FF"
 
 
 @dataclass(frozen=True)
 class Bitstream:
-    path: Path
     part: str
     built: str
     user_id: int | None  # What the design's `mgmt.build_id` reads.
-
-    def flash_images(self) -> list[Path]:
-        """Return the halves for the board's two flash chips, as `write_cfgmem` names them."""
-        images = [
-            self.path.with_name(f"{self.path.stem}_{h}.mcs") for h in ("primary", "secondary")
-        ]
-        for image in images:
-            with _open(image, "; `make bitstream` writes it beside the .bit file") as file:
-                file.seek(max(0, file.seek(0, os.SEEK_END) - 2 * len(MCS_END)))
-                if not file.read().rstrip().upper().endswith(MCS_END):
-                    raise BridgeError(f"{image} is truncated: it has no end-of-file record")
-        return images
 
 
 def read_bitstream(path: Path) -> Bitstream:
@@ -55,16 +41,16 @@ def read_bitstream(path: Path) -> Bitstream:
     found = re.search(r";UserID=(?:0x)?([0-9a-f]{1,8})(?:;|$)", design, re.IGNORECASE)
     user_id = int(found[1], 16) if found else UNSET_USER_ID
     built = " ".join(fields[key] for key in (DATE, TIME) if key in fields)
-    return Bitstream(path, part, built, None if user_id == UNSET_USER_ID else user_id)
+    return Bitstream(part, built, None if user_id == UNSET_USER_ID else user_id)
 
 
-def _open(path: Path, advice: str = "") -> BinaryIO:
+def _open(path: Path) -> BinaryIO:
     if path.exists() and not path.is_file():
         raise BridgeError(f"{path} is not a regular file")
     try:
         return path.open("rb")
     except OSError as error:
-        raise BridgeError(f"cannot read {path}: {error.strerror}{advice}") from error
+        raise BridgeError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _read_header(path: Path, file: BinaryIO) -> tuple[dict[bytes, str], int]:

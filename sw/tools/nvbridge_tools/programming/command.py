@@ -15,7 +15,7 @@ from nvbridge.errors import BridgeError
 from ..output import plain
 from . import daemon as daemons
 from . import target
-from .bitstream import Bitstream, read_bitstream
+from .bitstream import read_bitstream
 from .loaders import Loader, Tool, find_loader
 
 UNTOUCHED = "The FPGA has not been touched."
@@ -42,7 +42,6 @@ def program(
 ) -> None:
     """Load the FPGA over JTAG, and bring the card back without a reboot."""
     bitstream = read_bitstream(file)
-    images = bitstream.flash_images() if flash else []
     identity = "no UserID" if bitstream.user_id is None else f"build {bitstream.user_id:08x}"
     _say(plain(f"{file}: {bitstream.part}, {identity}, {bitstream.built}").plain)
 
@@ -56,7 +55,7 @@ def program(
             raise BridgeError("there are several cards; name this one's JTAG cable with --cable")
         hotplug.require_right()
         daemon = _find_daemon(context.obj, pid, slot, alone=not others)
-        jtag = find_loader(loader, cable, flash)
+        jtag = find_loader(loader, cable)
         _say("Looking for the FPGA on its JTAG cable")
         jtag.detect()
         if pid is not None and not force:
@@ -69,7 +68,7 @@ def program(
     if daemon:
         with _step(UNTOUCHED + restart, f"Stopping {daemon}"):
             daemon.stop()
-    slot = _replace_design(slot, others, jtag, bitstream, images, restart)
+    slot = _replace_design(slot, others, jtag, file, flash, restart)
     with _step(
         f"The FPGA is loaded and on the bus as {slot.address}, but its build is unchecked. "
         f"Cure that, or reboot without cutting the power.{restart}",
@@ -81,7 +80,7 @@ def program(
         build_id = target.read_build_id(slot)
     with _step(
         "The card works, with another design than the file's. Check that the JTAG cable is this "
-        f"card's{', and that the .mcs files are of the same build' if flash else ''}, "
+        f"card's{', and that the loader verified the flash' if flash else ''}, "
         f"and {AGAIN}.{restart}"
     ):
         if bitstream.user_id not in (None, build_id):
@@ -97,8 +96,8 @@ def _replace_design(
     slot: slots.Slot | None,
     others: list[slots.Slot],
     jtag: Loader,
-    bitstream: Bitstream,
-    images: list[Path],
+    file: Path,
+    flash: bool,
     restart: str,
 ) -> slots.Slot:
     """Take the card off the bus, load it, and return it as it comes back."""
@@ -110,24 +109,24 @@ def _replace_design(
             ):
                 stack.enter_context(hotplug.link_may_drop(slot))
                 hotplug.remove(slot)
-        if images:
+        if flash:
             with _step(
                 "The card is off the PCI bus, and its flash may be partly written, so it may not "
                 f"start at power-on. JTAG works regardless: {AGAIN}.{restart}",
                 "Writing the flash, which can take half an hour",
             ):
-                jtag.flash(*images)
+                jtag.flash(file)
         else:
             with _step(
                 "The card is off the PCI bus, and its FPGA may be blank. Its flash is as it was: "
                 f"{AGAIN}, or power the machine off and on to load that.{restart}",
                 "Loading the FPGA",
             ):
-                jtag.load(bitstream.path)
+                jtag.load(file)
         loaded = (
             "The flash is written, but the card is off the PCI bus. See that the board's mode "
             "switches select Master SPI, and power the machine off and on."
-            if images
+            if flash
             else "The FPGA is loaded, but the card is off the PCI bus. Reboot without cutting the "
             "power: firmware may turn off a slot that was empty when it started."
         )

@@ -14,7 +14,7 @@ from nvbridge.errors import BridgeError
 from .bitstream import DEVICE
 
 BOARD = "vcu118"
-FLASH_PART = "mt25qu01g-spi-x1_x2_x4_x8"
+FLASH_PART, FLASH_MIB = "mt25qu01g-spi-x1_x2_x4", 128
 IR_LENGTH = 18  # Six bits for each die.
 LINES_SHOWN = 10
 CHECK_CABLE = "check the board's power and its JTAG cable, and that no other program has the cable"
@@ -34,18 +34,16 @@ class Loader(Protocol):
     def load(self, bitstream: Path) -> None:
         """Configure the FPGA, until its power goes."""
 
-    def flash(self, primary: Path, secondary: Path) -> None:
-        """Write both flash chips, and have the FPGA configure itself from them."""
+    def flash(self, bitstream: Path) -> None:
+        """Write and verify the first flash chip, and have the FPGA configure itself from it."""
 
 
 class OpenFpgaLoader:
     NEWER = "install openFPGALoader 0.11 or later, or use --loader vivado"
 
-    def __init__(self, program: str, cable: str | None, for_flash: bool) -> None:
+    def __init__(self, program: str, cable: str | None) -> None:
         if BOARD not in _ask([program, "--list-boards"]).split():
             raise BridgeError(f"{program} does not know the {BOARD}; {self.NEWER}")
-        if for_flash and "--target-flash" not in _ask([program, "--help"]):
-            raise BridgeError(f"{program} cannot write the second flash chip; {self.NEWER}")
         self._command = [program, "--board", BOARD, *(["--ftdi-serial", cable] if cable else [])]
 
     def detect(self) -> None:
@@ -57,12 +55,14 @@ class OpenFpgaLoader:
             raise BridgeError(f"{self._command[0]} has a wrong IR length for it; {self.NEWER}")
 
     def load(self, bitstream: Path) -> None:
-        # Without --file-type, a name that does not end in .bit would be written to the flash.
-        _show([*self._command, "--write-sram", "--file-type", "bit", "--bitstream", bitstream])
+        self._write(bitstream, "--write-sram")
 
-    def flash(self, primary: Path, secondary: Path) -> None:
-        images: list[str | Path] = ["--bitstream", primary, "--secondary-bitstream", secondary]
-        _show([*self._command, "--write-flash", "--verify", "--target-flash", "both", *images])
+    def flash(self, bitstream: Path) -> None:
+        self._write(bitstream, "--write-flash", "--verify")
+
+    def _write(self, bitstream: Path, *options: str) -> None:
+        # Without --file-type, a name that does not end in .bit goes to the flash, header and all.
+        _show([*self._command, *options, "--file-type", "bit", "--bitstream", bitstream])
 
 
 class Vivado:
@@ -84,13 +84,14 @@ set device [lindex $devices 0]
 current_hw_device $device
 """
     LOAD = """
-set_property PROGRAM.FILE [lindex $files 0] $device
+set_property PROGRAM.FILE bridge.bit $device
 program_hw_devices $device
 """
     FLASH = f"""
+write_cfgmem -format mcs -interface SPIx4 -size {FLASH_MIB} -loadbit "up 0x0 bridge.bit" bridge.mcs
 create_hw_cfgmem -hw_device $device [lindex [get_cfgmem_parts {FLASH_PART}] 0]
 set flash [get_property PROGRAM.HW_CFGMEM $device]
-set_property PROGRAM.FILES $files $flash
+set_property PROGRAM.FILES bridge.mcs $flash
 set_property PROGRAM.ADDRESS_RANGE use_file $flash
 set_property PROGRAM.UNUSED_PIN_TERMINATION pull-none $flash
 set_property PROGRAM.ERASE 1 $flash
@@ -113,30 +114,30 @@ boot_hw_device $device
     def load(self, bitstream: Path) -> None:
         self._run(self.LOAD, bitstream)
 
-    def flash(self, primary: Path, secondary: Path) -> None:
-        self._run(self.FLASH, primary, secondary)
+    def flash(self, bitstream: Path) -> None:
+        self._run(self.FLASH, bitstream)
 
-    def _run(self, steps: str, *files: Path) -> None:
-        # Vivado leaves files in its working directory.
+    def _run(self, steps: str, bitstream: Path) -> None:
         with tempfile.TemporaryDirectory() as work:
-            _show(self._command(Path(work), steps, *files), work)
+            # Vivado wants the suffix, and splits names at spaces.
+            shutil.copyfile(bitstream, Path(work, "bridge.bit"))
+            _show(self._command(Path(work), steps), work)
 
-    def _command(self, work: Path, steps: str, *files: Path) -> list[str | Path]:
-        # In the script, since arguments would pass through the shell scripts that start Vivado.
-        names = " ".join(_tcl_word(str(each.absolute())) for each in files)
-        settings = f"set cable {_tcl_word(self._targets)}\nset files [list {names}]"
+    def _command(self, work: Path, steps: str) -> list[str | Path]:
+        # In the script, since an argument would pass through the shell scripts that start Vivado.
+        pattern = re.sub(r"[^\w*]", r"\\\g<0>", self._targets)
         script = work / "program.tcl"
-        script.write_text(f"{settings}{self.OPEN}{steps}close_hw_manager\n")
+        script.write_text(f"set cable {pattern}{self.OPEN}{steps}close_hw_manager\n")
         batch = ["-mode", "batch", "-nojournal", "-nolog", "-notrace"]
         return [self._program, *batch, "-source", script]
 
 
-def find_loader(tool: Tool | None, cable: str | None, for_flash: bool) -> Loader:
+def find_loader(tool: Tool | None, cable: str | None) -> Loader:
     """Return the tool that was asked for; by default openFPGALoader if it will do, else Vivado."""
     vivado = shutil.which("vivado") or shutil.which("vivado_lab")
     if tool != Tool.VIVADO and (program := shutil.which("openFPGALoader")):
         try:
-            return OpenFpgaLoader(program, cable, for_flash)
+            return OpenFpgaLoader(program, cable)
         except BridgeError:
             if tool or not vivado:
                 raise
@@ -147,10 +148,6 @@ def find_loader(tool: Tool | None, cable: str | None, for_flash: bool) -> Loader
         f"{missing[tool] if tool else 'neither openFPGALoader nor Vivado is'} on the PATH; "
         'install the package openfpgaloader, or for Vivado use `sudo env PATH="$PATH" bridgectl`'
     )
-
-
-def _tcl_word(text: str) -> str:
-    return re.sub(r"[^\w/.-]", r"\\\g<0>", text)
 
 
 def _ask(command: Sequence[str | Path], advice: str = "", cwd: str | None = None) -> str:
