@@ -22,7 +22,10 @@ INIT = Path(__file__).with_name("init")
 # QEMU 7.2's emulation can leave garbage in EFLAGS after CMPXCHG16B, and the kernel then panics.
 CPU = "max,-cx16"
 MACHINE = ("-M", "q35", "-cpu", CPU, "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot")
-KERNEL_OPTIONS = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests"
+# On a busy machine the timer check fails, and with an IOMMU the kernel then panics.
+KERNEL_OPTIONS = (
+    "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests no_timer_check"
+)
 KVM_PROBE_SECONDS = 5
 CARD_PATIENCE_MS = 600_000  # A late reply would break the link for good.
 
