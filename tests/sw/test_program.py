@@ -214,6 +214,7 @@ def test_one_of_several_cards_needs_its_address_and_its_cable(bench):
     bench.add(OTHER, group=8)
     bench.refuses("name one of")
     bench.refuses("--cable", "--card", CARD)
+    bench.refuses("no card at 0000:09:00.0", "--card", "09:00.0", "--cable", "A1")
     assert f"{CARD} runs build" in bench.program("--card", CARD, "--cable", "A1")
 
 

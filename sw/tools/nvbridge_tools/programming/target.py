@@ -15,6 +15,11 @@ def choose_slot(address: str | None, force: bool) -> slots.Slot | None:
         raise _corundum(address)
     if address:
         if not (slot := slots.slot_at(address)).path.exists():
+            if slots.cards() and not force:  # A slip must not reload a card that is on the bus.
+                raise BridgeError(
+                    f"there is no card at {slot.address}; see `bridgectl card list`, "
+                    "or give --force if it is off the bus"
+                )
             return None
         if slot.driver == CORUNDUM_DRIVER:
             raise _corundum(slot.address)

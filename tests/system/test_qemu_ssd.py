@@ -14,6 +14,7 @@ from support.host import Controller
 
 pytestmark = pytest.mark.soak
 
+CARD = ("--ssd-model", "qemu")
 SIZE = 16 << 20
 BAD_READ, BAD_WRITE = 20_000, 21_000
 WRITE_FAULT, UNRECOVERED_READ_ERROR = 0x280, 0x281
@@ -23,21 +24,6 @@ RULES = "".join(
 )
 
 noise = Random(1).randbytes
-
-
-@pytest.fixture(scope="module")
-def card():
-    card = Bridge("--ssds", 3, "--ssd-size", SIZE, "--ssd-model", "qemu")
-    (card.folder / "ssd1.blkdebug").write_text(RULES)
-    with card:
-        yield card
-
-
-@pytest.fixture
-def bridge(card):
-    yield card
-    card.unplug()
-    card.call("clear")
 
 
 def connect(bridge, ssd, controller=Controller):
@@ -95,6 +81,9 @@ def test_the_other_commands(bridge):
 
 
 def test_a_media_error_reaches_the_host_without_data_and_io_goes_on(bridge):
+    bridge.down()
+    (bridge.folder / "ssd1.blkdebug").write_text(RULES)
+    bridge.up()
     io, data = connect(bridge, 1), noise(16384)
     at_rest = bridge.resources()
     assert io.run(nvme.read(BAD_READ - 20, 16384))[:3] == (UNRECOVERED_READ_ERROR, 0, b"")
