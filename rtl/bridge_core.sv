@@ -116,6 +116,10 @@ module bridge_core
   push_t     push;
   pull_t     pull;
 
+  logic         window_cap_valid, slot_credit_valid;
+  window_cap_t  window_cap;
+  slot_credit_t slot_credit;
+
   tcp u_tcp (
     .clk_i, .rst_i(rst), .now_us_i, .reg_req_i(reg_req[BLOCK_TCP]), .reg_rsp_o(reg_rsp[BLOCK_TCP]),
     .irq_o(irqs.tcp), .idle_o(idle[BLOCK_TCP]),
@@ -128,6 +132,7 @@ module bridge_core
     .delivery_valid_o(delivery_valid), .delivery_ready_i(delivery_ready), .delivery_o(delivery),
     .chunk_valid_o(rx_chunk_valid), .chunk_ready_i(rx_chunk_ready), .chunk_o(rx_chunk),
     .receipt_valid_i(receipt_valid), .receipt_ready_o(receipt_ready), .receipt_i(receipt),
+    .window_cap_valid_i(window_cap_valid), .window_cap_i(window_cap),
     .push_valid_i(push_valid), .push_ready_o(push_ready), .push_i(push),
     .pull_valid_o(pull_valid), .pull_ready_i(pull_ready), .pull_o(pull)
   );
@@ -165,6 +170,7 @@ module bridge_core
     .delivery_valid_i(delivery_valid), .delivery_ready_o(delivery_ready), .delivery_i(delivery),
     .rx_chunk_valid_i(rx_chunk_valid), .rx_chunk_ready_o(rx_chunk_ready), .rx_chunk_i(rx_chunk),
     .receipt_valid_o(receipt_valid), .receipt_ready_i(receipt_ready), .receipt_o(receipt),
+    .window_cap_valid_o(window_cap_valid), .window_cap_o(window_cap),
     .push_valid_o(push_valid), .push_ready_i(push_ready), .push_o(push),
     .pull_valid_i(pull_valid), .pull_ready_o(pull_ready), .pull_i(pull),
     .tx_chunk_valid_o(tx_chunk_valid), .tx_chunk_ready_i(tx_chunk_ready), .tx_chunk_o(tx_chunk),
@@ -172,6 +178,7 @@ module bridge_core
     .cmd_o(cmds[FabricTcp]),
     .slot_offer_i(tcp_slot_offer), .slot_take_o(tcp_slot_take),
     .slot_hold_valid_i(slot_hold_valid), .slot_hold_i(slot_hold),
+    .slot_credit_valid_i(slot_credit_valid), .slot_credit_i(slot_credit),
     .op_valid_i(ops_valid[FabricTcp]), .op_ready_o(ops_ready[FabricTcp]), .op_i(ops),
     .fetched_valid_o(fetches_valid[FabricTcp]), .fetched_ready_i(fetches_ready[FabricTcp]),
     .fetched_o(fetches[FabricTcp]),
@@ -276,6 +283,7 @@ module bridge_core
     .cmd_valid_i(cmd_valid), .cmd_ready_o(cmd_ready), .cmd_i(cmd),
     .slot_offer_o(slot_offer), .slot_take_i(slot_take),
     .slot_hold_valid_o(slot_hold_valid), .slot_hold_o(slot_hold),
+    .slot_credit_valid_o(slot_credit_valid), .slot_credit_o(slot_credit),
     .op_valid_o(op_valid), .op_ready_i(op_ready), .op_o(op),
     .fetched_valid_i(fetched_valid), .fetched_ready_o(fetched_ready), .fetched_i(fetched),
     .released_valid_i(released_valid), .released_ready_o(released_ready), .released_i(released),

@@ -42,6 +42,7 @@ READ_TARGET = 2.93e6
 WRITE_TARGET = 2.88e6
 ROCE_READ_TARGET = 2.86e6
 ROCE_WRITE_TARGET = 2.78e6
+NAND_IOPS = 400e3
 VCU118_TARGET = 1.62e6  # Two x4 links carry 1.69M blocks of 4 KiB a second, with nothing else.
 
 Result = dict[str, Any]
@@ -55,7 +56,6 @@ class Row:
     flags: dict[str, object]
     gate: float
     metric: str = "iops"
-    goal: float | None = None  # Shown, but not enforced.
     fair_share: float = 0  # The least that a connection may complete, over the mean.
     quick: bool = False
     check_capture: bool = False
@@ -70,8 +70,10 @@ ALONE: dict[str, object] = {"connections": 1, "ssds": 1, "ssd-model": "null"}
 # A connection's commands come and go in a batch, so its share shows only over several turns.
 MANY: dict[str, object] = {"connections": 960, "iodepth": 16, "ios": 3 * 960 * 16}
 VCU118: dict[str, object] = {"root-lanes": 4}
-# At 128, writes that outrun the SSDs use up the slots, and TCP stalls in time-outs.
-WITHIN_SLOTS: dict[str, object] = {"iodepth": 64}
+MIXED: dict[str, object] = {"rw": "randrw", "ssds": 14, "connections": 14, "ios": 9000}
+STANDARD_MTU: dict[str, object] = {"mtu": 1500}
+FEW_SSDS: dict[str, object] = WRITE | {"ssds": 4, "connections": 32}
+ONE_SSD: dict[str, object] = WRITE | {"ssds": 1, "bs": "512", "ios": 2000}
 
 ROWS = (
     Row("tcp-960-connections", MANY, 0.97 * READ_TARGET, fair_share=0.5),
@@ -83,7 +85,11 @@ ROWS = (
     Row("tcp-digest-write", DIGESTS | WRITE, 0.99 * WRITE_TARGET),
     Row("tcp-one-connection-read", ALONE, 0.99 * READ_TARGET),
     Row("tcp-one-connection-write", ALONE | WRITE, 0.99 * WRITE_TARGET),
-    Row("tcp-512-read", SMALL, 12e6, goal=17e6),
+    Row("tcp-512-read", SMALL, 17e6),
+    Row("tcp-mixed", MIXED, 4.05e6),
+    Row("tcp-mtu-1500-read", STANDARD_MTU, 2.78e6),
+    Row("tcp-overload-write", FEW_SSDS, 0.95 * 4 * NAND_IOPS),
+    Row("tcp-overload-512-write", ONE_SSD, 0.95 * NAND_IOPS),
     Row("roce-960-connections", ROCE | MANY, 0.97 * ROCE_READ_TARGET, fair_share=0.5),
     Row("roce-4k-read", ROCE, ROCE_READ_TARGET, quick=True, check_capture=True),
     Row("roce-4k-write", ROCE | WRITE, ROCE_WRITE_TARGET),
@@ -91,9 +97,12 @@ ROWS = (
     Row("roce-128k-write", ROCE | LARGE | WRITE, 96, metric="gbps"),
     Row("roce-one-connection-read", ROCE | ALONE, 0.99 * ROCE_READ_TARGET),
     Row("roce-one-connection-write", ROCE | ALONE | WRITE, 0.99 * ROCE_WRITE_TARGET),
-    Row("roce-512-read", ROCE | SMALL, 12e6, goal=14e6),
+    Row("roce-512-read", ROCE | SMALL, 14e6),
+    Row("roce-mixed", ROCE | MIXED, 3.9e6),
+    Row("roce-mtu-1500-read", ROCE | STANDARD_MTU, 2.67e6),
+    Row("roce-overload-write", ROCE | FEW_SSDS, 0.95 * 4 * NAND_IOPS),
     Row("vcu118-4k-read", VCU118, VCU118_TARGET),
-    Row("vcu118-4k-write", VCU118 | WRITE | WITHIN_SLOTS, VCU118_TARGET),
+    Row("vcu118-4k-write", VCU118 | WRITE, VCU118_TARGET),
 )
 
 
@@ -203,9 +212,7 @@ def shortfall(row: Row, result: Result) -> str | None:
     return None
 
 
-def figure(value: float | None, metric: str) -> str:
-    if value is None:
-        return "-"
+def figure(value: float, metric: str) -> str:
     return f"{value / 1e6:.3f}M" if metric == "iops" else f"{value:.1f} Gb/s"
 
 
@@ -220,7 +227,7 @@ def describe(row: Row, result: Result) -> str:
     limit = measured * result["wire_limit_iops"] / result["iops"]
     return table_line(
         row.name,
-        *(figure(value, row.metric) for value in (measured, row.gate, row.goal, limit)),
+        *(figure(value, row.metric) for value in (measured, row.gate, limit)),
         f"{result['latency_us']['mean']:.1f}",
         f"{result['slowest_connection_share']:.2f}",
         f"{result['cycles_per_second']:,.0f}",
@@ -249,7 +256,7 @@ def select_rows() -> list[Row]:
 def main() -> int:
     rows = select_rows()
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    columns = ("simulated", "target", "goal", "wire limit", "mean us", "slowest", "cycles/s")
+    columns = ("simulated", "target", "wire limit", "mean us", "slowest", "cycles/s")
     print(table_line("row", *columns), flush=True)
     failures = 0
     with ThreadPoolExecutor(PARALLEL_ROWS) as pool:

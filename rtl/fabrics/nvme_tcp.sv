@@ -22,6 +22,8 @@ module nvme_tcp
   output logic          receipt_valid_o,
   input  logic          receipt_ready_i,
   output receipt_t      receipt_o,
+  output logic          window_cap_valid_o,
+  output window_cap_t   window_cap_o,
 
   output logic          push_valid_o,
   input  logic          push_ready_i,
@@ -40,6 +42,8 @@ module nvme_tcp
   output logic [1:0]    slot_take_o,
   input  logic          slot_hold_valid_i,
   input  slot_hold_t    slot_hold_i,
+  input  logic          slot_credit_valid_i,
+  input  slot_credit_t  slot_credit_i,
   input  logic          op_valid_i,
   output logic          op_ready_o,
   input  fabric_op_t    op_i,
@@ -145,7 +149,14 @@ module nvme_tcp
     .out_data_o(transfers[FromReceiver]), .level_o(finish_level)
   );
 
-  logic chosen_valid, chosen_ready, transfers_idle;
+  logic chosen_valid, chosen_ready, transfers_idle, window_idle;
+
+  nvme_tcp_window u_window (
+    .clk_i, .rst_i, .idle_o(window_idle),
+    .cmd_valid_i(cmd_valid_o), .cmd_i(cmd_o),
+    .credit_valid_i(slot_credit_valid_i), .credit_i(slot_credit_i),
+    .cap_valid_o(window_cap_valid_o), .cap_o(window_cap_o)
+  );
 
   stream_arbiter #(.data_t(transfer_op_t), .Inputs(3)) u_transfer_ops (
     .clk_i, .rst_i,
@@ -274,7 +285,7 @@ module nvme_tcp
     tx_room_q <= int'(push_level) < Depth - Slack && int'(begin_level) < Depth - Slack;
     idle_o <= parser_idle && packer_idle && receiver_idle && transfers_idle && !chosen_valid &&
         items_ready && !staged_op_valid && enqueue_idle && walker_idle &&
-        slicer_idle && emitter_idle &&
+        slicer_idle && emitter_idle && window_idle &&
         {receipt_level, cmd_level, finish_level, push_level, begin_level,
          slice_level, release_level} == '0 &&
         !rst_i;

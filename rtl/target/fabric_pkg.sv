@@ -31,6 +31,15 @@ package fabric_pkg;
     logic  hold;
   } slot_hold_t;
 
+  // How many more slots' worth of data a connection should let its host send. Advice that keeps
+  // holds rare: it follows each command's arrival, and comes before its response.
+  typedef struct packed {
+    conn_t      conn;
+    logic       limited;
+    logic       holds_none;  // No further credit is coming, so the host must get one write through.
+    logic [6:0] slots;
+  } slot_credit_t;
+
   // A whole command. Any in-capsule data is in the slot's pages, from row 0.
   typedef struct packed {
     conn_t             conn;

@@ -24,6 +24,8 @@ module target
   input  logic [1:0]  slot_take_i,
   output logic        slot_hold_valid_o,
   output slot_hold_t  slot_hold_o,
+  output logic        slot_credit_valid_o,
+  output slot_credit_t slot_credit_o,
 
   output logic        op_valid_o,
   input  logic        op_ready_i,
@@ -180,7 +182,7 @@ module target
     .arrive_kind_i(arrive_kind), .arrive_usage_i(arrive_usage),
     .verdict_valid_o(verdict_valid), .accepted_o(accepted),
     .release_valid_i(release_valid), .release_ready_o(release_ready), .release_conn_i(holding.conn),
-    .slot_hold_valid_o, .slot_hold_o,
+    .slot_hold_valid_o, .slot_hold_o, .slot_credit_valid_o, .slot_credit_o,
     .overflow_valid_o(overflow_valid), .overflow_conn_o(overflow_conn),
     .control_i(control), .control_done_o(queues_done), .queue_i(staged_queue),
     .queue_o(loaded_queue), .queue_status_o(queue_status), .ns_in_flight_o(ns_in_flight)

@@ -22,7 +22,6 @@ module target_budget
   localparam int ReplyTags = 128;
   localparam int IoPages = PagesPerPool - DaemonPages;
   // Each of these leaves the other a part of the to_ssd pool that it cannot take.
-  localparam int SlotPages = 512;
   localparam int SolicitedPages = 704;
   localparam int BareTags = 256;
 
@@ -61,7 +60,7 @@ module target_budget
       READ_PAGES: '{count_t'(IoPages), Read, 1'b1, 1'b0},
       WRITE_PAGES: '{count_t'(IoPages), Write | Slot, 1'b1, 1'b1},
       SOLICITED_PAGES: '{count_t'(SolicitedPages), Write, 1'b1, 1'b1},
-      SLOT_PAGES: '{count_t'(SlotPages), Slot, 1'b1, 1'b1},
+      SLOT_PAGES: '{count_t'(IoSlots), Slot, 1'b1, 1'b1},
       DAEMON_READ_PAGES: '{count_t'(DaemonPages), DaemonRead, 1'b1, 1'b0},
       DAEMON_WRITE_PAGES: '{count_t'(DaemonPages), DaemonWrite, 1'b1, 1'b1},
       IO_TAGS: '{count_t'(Tags - DaemonTags - ReplyTags), Read | Write | Bare | Slot, 1'b0, 1'b0},

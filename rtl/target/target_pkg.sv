@@ -6,11 +6,13 @@ package target_pkg;
 
   localparam int Nsids = 32;
   localparam int SpareEntries = 64;  // Not for granting: dropped commands pass through them.
+  localparam int IoSlots = 512;
   localparam int SlotsPerHolder = 128;
 
   typedef logic [$clog2(QueueEntries)-1:0] entry_t;
   typedef logic [$clog2(Namespaces)-1:0] ns_t;
   typedef logic [$clog2(MaxQueueDepth)-1:0] queue_index_t;
+  typedef logic [$clog2(IoSlots):0] slot_count_t;
   typedef logic [47:0] lba_t;
   typedef logic [11:0] count_t;
 

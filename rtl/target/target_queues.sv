@@ -31,6 +31,8 @@ module target_queues
 
   output logic          slot_hold_valid_o,
   output slot_hold_t    slot_hold_o,
+  output logic          slot_credit_valid_o,
+  output slot_credit_t  slot_credit_o,
   output logic          overflow_valid_o,
   output conn_t         overflow_conn_o,
 
@@ -53,7 +55,7 @@ module target_queues
     logic [9:0]    max_in_flight;
     queue_index_t  sqhd;
     depth_t        unanswered;
-    logic [9:0]    slots;
+    slot_count_t   slots;
     backend_t      slot_backend;  // Of the latest command with a slot.
     logic          held;
   } ctx_t;
@@ -83,17 +85,19 @@ module target_queues
   conn_t in_conn, conn;
   op_t   in_op, op;
   ctx_t  ctx, next;
-  logic  usage_idle, usage_valid_q, usage_up_q, usage_down_q;
+  logic  usage_idle, credit_idle, usage_valid_q, usage_up_q, usage_down_q;
 
-  usage_t     usage_q;
-  logic [1:0] control_done_q;
+  usage_t      usage_q;
+  logic [1:0]  control_done_q;
+  slot_count_t backend_slots, all_slots, free_slots_q;
 
   assign message_ready_o = ready;
   assign arrive_ready_o  = message_ready_o && !message_valid_i;
   assign release_ready_o = arrive_ready_o && !arrive_valid_i;
   assign control_ready   = release_ready_o && !release_valid_i;
   assign control_done_o  = control_done_q[1];
-  assign idle_o          = engine_idle && usage_idle && !usage_valid_q && !slot_hold_valid_o;
+  assign idle_o =
+      engine_idle && usage_idle && credit_idle && !usage_valid_q && !slot_hold_valid_o;
 
   always_comb begin
     in_op = '{kind: DO_MESSAGE, arrive: arrive_kind_i, message: message_i, usage: '0};
@@ -125,6 +129,8 @@ module target_queues
                        && ctx.unanswered != '0);
   assign ends    = first && op.kind == DO_MESSAGE && op.message.kind != SAY_FETCH;
   assign answers = ends && op.message.kind != SAY_NOTHING;
+  assign crowded = backend_slots >= slot_count_t'(SlotsPerHolder)
+                   && at_least(backend_slots, free_slots_q);
   assign hold    = ctx.slots >= 10'(SlotsPerHolder) || (ctx.slots != '0 && crowded);
 
   always_comb begin
@@ -169,6 +175,7 @@ module target_queues
 
   always_ff @(posedge clk_i) begin
     holding_q         <= valid && !done;
+    free_slots_q      <= slot_count_t'(IoSlots) - all_slots;
     verdict_valid_o   <= first && op.kind == DO_ARRIVE;
     overflow_valid_o  <= command && full;
     slot_hold_valid_o <= holding_q && counted_q && hold != ctx.held;
@@ -221,14 +228,28 @@ module target_queues
 
   target_usage u_usage (
     .clk_i, .rst_i,
-    .idle_o        (usage_idle),
-    .valid_i       (usage_valid_q),
-    .up_i          (usage_up_q),
-    .down_i        (usage_down_q),
-    .usage_i       (usage_q),
+    .idle_o         (usage_idle),
+    .valid_i        (usage_valid_q),
+    .up_i           (usage_up_q),
+    .down_i         (usage_down_q),
+    .usage_i        (usage_q),
     .ns_in_flight_o,
-    .backend_i     (ctx.slot_backend),
-    .crowded_o     (crowded)
+    .backend_i      (ctx.slot_backend),
+    .backend_slots_o(backend_slots),
+    .all_slots_o    (all_slots)
+  );
+
+  target_credit u_credit (
+    .clk_i, .rst_i,
+    .idle_o  (credit_idle),
+    .valid_i (valid && done && op.kind inside {DO_ARRIVE, DO_MESSAGE}),
+    .conn_i  (conn),
+    .writes_i(op.usage.slot),
+    .own_i   (ctx.slots),
+    .ssd_i   (backend_slots),
+    .all_i   (all_slots),
+    .valid_o (slot_credit_valid_o),
+    .credit_o(slot_credit_o)
   );
 
 `ifndef SYNTHESIS

@@ -14,15 +14,16 @@ module target_usage
   output logic [15:0] ns_in_flight_o,  // Two cycles after a valid_i that is neither up nor down.
 
   input  backend_t    backend_i,
-  output logic        crowded_o        // One more slot would put this SSD over its share.
+  output slot_count_t backend_slots_o,
+  output slot_count_t all_slots_o
 );
   logic        cleared, change_q, down_q, report_q;
   ns_t         ns_q;
   logic [15:0] commands;
-  logic [9:0]  slots_q[Ssds];
+  slot_count_t slots_q[Ssds];
 
-  assign idle_o    = cleared && !change_q;
-  assign crowded_o = !backend_i.is_local && slots_q[backend_i.ssd] >= 10'(SlotsPerHolder);
+  assign idle_o          = cleared && !change_q;
+  assign backend_slots_o = backend_i.is_local ? '0 : slots_q[backend_i.ssd];
 
   always_ff @(posedge clk_i) begin
     change_q <= valid_i && usage_i.mapped && (up_i || down_i);
@@ -35,9 +36,11 @@ module target_usage
     if (valid_i && usage_i.slot && !usage_i.backend.is_local) begin
       slots_q[usage_i.backend.ssd] <= slots_q[usage_i.backend.ssd] + (down_i ? '1 : 10'd1);
     end
+    if (valid_i && usage_i.slot) all_slots_o <= all_slots_o + (down_i ? '1 : 10'd1);
     if (rst_i) begin
-      change_q <= 1'b0;
-      slots_q  <= '{default: '0};
+      change_q    <= 1'b0;
+      slots_q     <= '{default: '0};
+      all_slots_o <= '0;
     end
   end
 

@@ -4,6 +4,11 @@ package byte_stream_pkg;
 
   typedef logic [23:0] stream_bytes_t;  // Holds all that one connection can have queued.
   typedef logic [14:0] burst_bytes_t;
+  typedef logic [9:0] cap_units_t;
+
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int CapUnitBytes = 512;
+  /* verilator lint_on UNUSEDPARAM */
 
   // The next bytes of a connection's stream. Unless it is empty, they follow as chunks, the final
   // one marked last.
@@ -24,6 +29,14 @@ package byte_stream_pkg;
     logic        refused;
     logic        reopen;
   } receipt_t;
+
+  // A cap on a connection's receive window, until the next one. No segment is sent just to tell
+  // of it, so whoever lifts a cap of 0 must also have something to send.
+  typedef struct packed {
+    conn_t      conn;
+    logic       capped;
+    cap_units_t units;
+  } window_cap_t;
 
   // The framer has this many more bytes to send.
   typedef struct packed {

@@ -37,6 +37,8 @@ module tcp
   input  logic        receipt_valid_i,
   output logic        receipt_ready_o,
   input  receipt_t    receipt_i,
+  input  logic        window_cap_valid_i,
+  input  window_cap_t window_cap_i,
 
   input  logic        push_valid_i,
   output logic        push_ready_o,
@@ -176,7 +178,7 @@ module tcp
   tcp_sender u_sender (
     .clk_i, .rst_i, .settings_i(settings), .now_i(now_q),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
-    .opening_i(opening),
+    .opening_i(opening), .window_cap_valid_i, .window_cap_i,
     .room_i(tx_room_q), .port_room_i(port_room),
     .pull_valid_o(new_pull_valid), .pull_o(new_pull),
     .burst_valid_o(new_burst_valid), .burst_o(new_burst),

@@ -14,6 +14,8 @@ module tcp_sender
   output logic                request_ready_o,
   input  sender_request_t     request_i,
   input  opening_t            opening_i,
+  input  logic                window_cap_valid_i,
+  input  window_cap_t         window_cap_i,
 
   // The outputs have no ready: room_i promises space for eight more of each.
   input  logic                room_i,
@@ -61,6 +63,24 @@ module tcp_sender
     .idle_o(engine_idle)
   );
 
+  // The window is ready in a turn's last step.
+  logic        caps_cleared, capped;
+  cap_units_t  cap_units;
+  logic [19:0] cap, window_bytes_q;
+
+  state_ram #(.data_t(logic [$bits(cap_units_t):0]), .Depth(Connections)) u_caps (
+    .clk_i, .rst_i, .ready_o(caps_cleared),
+    .write_i(window_cap_valid_i), .write_addr_i(window_cap_i.conn),
+    .write_data_i({window_cap_i.capped, window_cap_i.units}),
+    .read_i(valid), .read_addr_i(conn), .read_data_o({capped, cap_units})
+  );
+
+  assign cap = 20'(int'(cap_units) * CapUnitBytes);
+
+  always_ff @(posedge clk_i) begin
+    if (valid) window_bytes_q <= capped && cap < settings_i.window ? cap : settings_i.window;
+  end
+
   // Values that several operations need.
   span_us_t      probe_after_q;
   time_us_t      probe_at_q, timeout_at_q, soon_q, ack_at_q;
@@ -71,7 +91,7 @@ module tcp_sender
     soon_q   <= now_i + time_us_t'(settings_i.min_probe);
     ack_at_q <= now_i + time_us_t'(settings_i.ack_delay);
     if (valid) begin
-      automatic logic [19:0] window = settings_i.window >> ctx.options.rcv_scale;
+      automatic logic [19:0] window = window_bytes_q >> ctx.options.rcv_scale;
       step_q        <= done ? 8'd1 : step_q << 1;
       probe_after_q <= larger(ctx.rtt_min << 1, settings_i.min_probe);
       probe_at_q    <= now_i + time_us_t'(probe_after_q);
@@ -230,5 +250,5 @@ module tcp_sender
     if (rst_i) {pull_valid_o, burst_valid_o, turn_valid_o, order_valid_o, event_valid_o} <= '0;
   end
 
-  assign idle_o = engine_idle && !timers_valid_o;
+  assign idle_o = engine_idle && caps_cleared && !timers_valid_o;
 endmodule

@@ -27,6 +27,8 @@ class Bench:
         self.tx_chunks = Sink(dut, "tx_chunk", chunk_t, stall=0.2)
         self.cmds = Sink(dut, "cmd", self.fabric.fabric_cmd_t, stall=0.2)
         self.holds = Source(dut, "slot_hold", self.fabric.slot_hold_t)
+        self.credits = Source(dut, "slot_credit", self.fabric.slot_credit_t)
+        self.caps = Monitor(dut, "window_cap", self.stream.window_cap_t)
         self.ops = Source(dut, "op", self.fabric.fabric_op_t, stall=0.2)
         self.fetched = Sink(dut, "fetched", self.fabric.fetched_t, stall=0.2)
         self.released = Sink(dut, "released", stall=0.2)

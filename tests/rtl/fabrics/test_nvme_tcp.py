@@ -311,3 +311,25 @@ async def in_capsule_data_without_room_is_refused_then_resumed(dut, cause):
     await bench.settle()
     assert commands(bench) == [(1, 2, 0, data), (1, 3, 0, b"")]
     assert [(each.bytes, each.fin) for each in bench.receipts.take()] == [(len(stream) - 84, 1)]
+
+
+@scenario
+async def credit_becomes_a_window_for_writes_as_long_as_the_latest(dut):
+    bench = await Bench.create(dut)
+    await bench.open(1)
+    for length, slots, holds_none, window in (
+        (4096, 96, 0, 96 * 4096),
+        (512, 40, 0, 40 * 512),
+        (1536, 3, 0, 3 * 1024),
+        (2048, 0, 0, 0),
+        (2048, 0, 1, 9216),  # One full segment.
+        (4096, 5, 1, 5 * 4096),
+    ):
+        bench.deliver(1, capsule(1, bytes(length)) + capsule(2))
+        await bench.settle()
+        bench.credits.send(conn=1, limited=1, holds_none=holds_none, slots=slots)
+        bench.credits.send(conn=2, limited=0)
+        await bench.settle()
+        capped, free = bench.caps.take()
+        assert (capped.conn, capped.capped, capped.units * 512) == (1, 1, window)
+        assert (free.conn, free.capped) == (2, 0)

@@ -133,6 +133,7 @@ class Bench:
         self._submits = Sink(dut, "submit", backend.submission_t, stall)
         self._completes = Source(dut, "complete", backend.completion_t, stall)
         self._holds = Monitor(dut, "slot_hold", fabric.slot_hold_t)
+        self.credits = Monitor(dut, "slot_credit", fabric.slot_credit_t)
         self._to_net, self._to_ssd = Pool(dut, "to_net"), Pool(dut, "to_ssd")
         dut.slot_take_i.value = 0
 

@@ -23,6 +23,8 @@ module target_with_buffer
   input  logic [1:0]  slot_take_i,
   output logic        slot_hold_valid_o,
   output slot_hold_t  slot_hold_o,
+  output logic        slot_credit_valid_o,
+  output slot_credit_t slot_credit_o,
 
   output logic        op_valid_o,
   input  logic        op_ready_i,

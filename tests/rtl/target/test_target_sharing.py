@@ -115,17 +115,56 @@ async def a_large_command_is_not_starved(dut):
 @scenario
 async def slots_are_held_by_connection_and_by_ssd(dut):
     bench = await Bench.create(dut, move_data=False)
-    await bench.connect(range(3), [0, 1])
+    await bench.connect(range(5), [0, 1, 2])
     bench.ssds[0].close()
-    flights = [bench.send(transfer(0, nvme.WRITE, 1, in_capsule=True)) for _ in range(127)]
-    await bench.settle()
-    assert bench.held == set()
-    for conn in (0, 1):
-        flights.append(bench.send(transfer(conn, nvme.WRITE, 1, in_capsule=True)))
+    bench.ssds[1].close()
+    flights = []
+    for conn, nsid, count, held in (
+        (0, 1, 127, set()),
+        (0, 1, 1, {0}),  # A connection's 128.
+        (1, 1, 126, {0}),
+        (2, 1, 2, {0, 2}),  # The SSD has as many as are free.
+        (3, 2, 120, {0, 2}),
+        (4, 2, 7, {0, 2}),
+        (4, 2, 1, {0, 2, 4}),  # Any SSD may have 128.
+    ):
+        for _ in range(count):
+            flights.append(bench.send(transfer(conn, nvme.WRITE, nsid, in_capsule=True)))
         await bench.settle()
-        assert bench.held == set(range(conn + 1))
-    await others_are_served(bench, 2, 2)
+        assert bench.held == held
+    await bench.connect([5], [0, 1, 2])
+    await others_are_served(bench, 5, 3)
     await finish(bench, flights)
+
+
+@scenario
+async def credit_falls_with_the_slots_of_the_connection_its_ssd_and_all(dut):
+    bench = await Bench.create(dut, move_data=False)
+    await bench.connect(range(8), range(6))
+    flights = []
+
+    async def latest_credit():
+        await bench.settle()
+        credit = bench.credits.take()[-1]
+        return credit.conn, credit.slots if credit.limited else None, credit.holds_none
+
+    for ssd in range(6):
+        bench.ssds[ssd].close()
+    for conn, nsid, count, slots in (
+        (0, 1, 10, 96 - 10 - 10),
+        (1, 1, 5, 96 - 15 - 5),
+        (0, 1, 70, 0),
+        *((conn, conn, 100, 0) for conn in (2, 3, 4)),
+        (5, 5, 8, 448 - 393 - 8),
+    ):
+        for _ in range(count):
+            flights.append(bench.send(transfer(conn, nvme.WRITE, nsid, in_capsule=True)))
+        assert await latest_credit() == (conn, slots, 0)
+    await finish(bench, flights)
+    await bench.run([transfer(0, nvme.WRITE, 1, in_capsule=True)])
+    assert await latest_credit() == (0, 95, 1)  # Its own slot was still counted for the SSD.
+    await bench.run([transfer(0, nvme.READ, 1)])
+    assert await latest_credit() == (0, None, 1)
 
 
 @scenario

@@ -36,6 +36,7 @@ class Bench:
         self.deliveries = Sink(dut, "delivery", self.stream.delivery_t, stall=0.2)
         self.chunks = Sink(dut, "chunk", package("bridge_pkg").chunk_t, stall=0.2)
         self.receipts = Source(dut, "receipt", self.stream.receipt_t, stall=0.2)
+        self.caps = Source(dut, "window_cap", self.stream.window_cap_t)
         self.pushes = Source(dut, "push", self.stream.push_t, stall=0.2)
         self.pulls = Sink(dut, "pull", self.stream.pull_t, stall=0.2)
         self.now = 2**32 - 100  # So does the clock.
@@ -235,6 +236,25 @@ async def a_refusal_shuts_the_window_until_there_is_room(dut):
     assert bench.acks() == [(3001, WINDOW)]
     assert bench.received[7] == data
     assert await bench.events() == [EVENT_FIN]
+
+
+@scenario
+async def a_cap_narrows_its_own_connections_window_and_loses_no_bytes(dut):
+    bench = await Bench.create(dut)
+    await bench.regs.write("window", 100_000)
+    data, seq = random.randbytes(MSS + 1), 0
+    for cap, window in (
+        ({"conn": 8, "capped": 1, "units": 1}, 100_000),
+        ({"conn": 7, "capped": 1, "units": 18}, 18 * 512),
+        ({"conn": 7, "capped": 1, "units": 0}, 0),
+        ({"conn": 7, "capped": 1, "units": 700}, 100_000),
+        ({"conn": 7, "capped": 0, "units": 0}, 100_000),
+    ):
+        bench.caps.send(**cap)
+        await bench.peer(seq, data=data)
+        seq += len(data)
+        assert bench.acks() == [(seq, window >> 4)]
+    assert bench.received[7] == 5 * data
 
 
 @scenario
