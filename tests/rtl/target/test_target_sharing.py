@@ -123,9 +123,10 @@ async def slots_are_held_by_connection_and_by_ssd(dut):
         (0, 1, 127, set()),
         (0, 1, 1, {0}),  # A connection's 128.
         (1, 1, 126, {0}),
-        (2, 1, 2, {0, 2}),  # The SSD has as many as are free.
+        (2, 1, 2, {0}),
+        (2, 1, 1, {0, 2}),  # It finds that the SSD has as many as are free.
         (3, 2, 120, {0, 2}),
-        (4, 2, 7, {0, 2}),
+        (4, 2, 8, {0, 2}),
         (4, 2, 1, {0, 2, 4}),  # Any SSD may have 128.
     ):
         for _ in range(count):
@@ -150,9 +151,10 @@ async def credit_falls_with_the_slots_of_the_connection_its_ssd_and_all(dut):
 
     for ssd in range(6):
         bench.ssds[ssd].close()
+    # The SSD's count is the one that a command finds, before it adds or frees its own slot.
     for conn, nsid, count, slots in (
-        (0, 1, 10, 96 - 10 - 10),
-        (1, 1, 5, 96 - 15 - 5),
+        (0, 1, 10, 96 - 9 - 10),
+        (1, 1, 5, 96 - 14 - 5),
         (0, 1, 70, 0),
         *((conn, conn, 100, 0) for conn in (2, 3, 4)),
         (5, 5, 8, 448 - 393 - 8),
@@ -162,7 +164,7 @@ async def credit_falls_with_the_slots_of_the_connection_its_ssd_and_all(dut):
         assert await latest_credit() == (conn, slots, 0)
     await finish(bench, flights)
     await bench.run([transfer(0, nvme.WRITE, 1, in_capsule=True)])
-    assert await latest_credit() == (0, 95, 1)  # Its own slot was still counted for the SSD.
+    assert await latest_credit() == (0, 95, 1)
     await bench.run([transfer(0, nvme.READ, 1)])
     assert await latest_credit() == (0, None, 1)
 
