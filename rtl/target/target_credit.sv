@@ -14,7 +14,9 @@ module target_credit
   input  conn_t        conn_i,
   input  logic         writes_i,  // The command that came or went has a slot.
   input  slot_count_t  own_i,
-  input  slot_count_t  ssd_i,     // In use for the SSD that the connection wrote to last.
+
+  // One cycle after valid_i.
+  input  slot_count_t  ssd_i,  // In use for the SSD that the connection wrote to last.
   input  slot_count_t  all_i,
 
   output logic         valid_o,
@@ -28,7 +30,7 @@ module target_credit
 
   logic [2:1]  valid_q, limited_q;
   conn_t       conn_q[2:1];
-  slot_count_t own_q, ssd_q;
+  slot_count_t own_q;
   balance_t    by_ssd_q, by_all_q;
   logic        holds_none_q;
 
@@ -40,12 +42,11 @@ module target_credit
       conn_q[1]    <= conn_i;
       limited_q[1] <= writes_i || own_i != '0;
       own_q        <= own_i;
-      ssd_q        <= ssd_i;
     end
     if (valid_q[1]) begin
       conn_q[2]    <= conn_q[1];
       limited_q[2] <= limited_q[1];
-      by_ssd_q     <= balance_t'(SsdSlots) - balance_t'(ssd_q) - balance_t'(own_q);
+      by_ssd_q     <= balance_t'(SsdSlots) - balance_t'(ssd_i) - balance_t'(own_q);
       by_all_q     <= balance_t'(AllSlots) - balance_t'(all_i) - balance_t'(own_q);
       holds_none_q <= own_q == '0;
     end

@@ -76,8 +76,9 @@ module target_queues
 
   // Spelled out so that it merges with the logic after it, which a carry chain would not.
   function automatic logic at_least(logic [9:0] value, logic [9:0] limit);
-    at_least = 1'b1;
-    for (int i = 0; i < $bits(value); i++) if (value[i] != limit[i]) at_least = value[i];
+    logic [9:0] outweighed;
+    for (int i = 0; i < $bits(value); i++) outweighed[i] = (value & ~limit) >> i != '0;
+    return (~value & limit & ~outweighed) == '0;
   endfunction
 
   logic  ready, valid, engine_idle, control_waits_q, control_ready, holding_q, done;
@@ -234,7 +235,7 @@ module target_queues
     .down_i         (usage_down_q),
     .usage_i        (usage_q),
     .ns_in_flight_o,
-    .backend_i      (ctx.slot_backend),
+    .backend_i      (op.kind == DO_ARRIVE && op.usage.slot ? op.usage.backend : ctx.slot_backend),
     .backend_slots_o(backend_slots),
     .all_slots_o    (all_slots)
   );

@@ -14,7 +14,7 @@ module target_usage
   output logic [15:0] ns_in_flight_o,  // Two cycles after a valid_i that is neither up nor down.
 
   input  backend_t    backend_i,
-  output slot_count_t backend_slots_o,
+  output slot_count_t backend_slots_o,  // One cycle after backend_i.
   output slot_count_t all_slots_o
 );
   logic        cleared, change_q, down_q, report_q;
@@ -22,8 +22,7 @@ module target_usage
   logic [15:0] commands;
   slot_count_t slots_q[Ssds];
 
-  assign idle_o          = cleared && !change_q;
-  assign backend_slots_o = backend_i.is_local ? '0 : slots_q[backend_i.ssd];
+  assign idle_o = cleared && !change_q;
 
   always_ff @(posedge clk_i) begin
     change_q <= valid_i && usage_i.mapped && (up_i || down_i);
@@ -32,6 +31,7 @@ module target_usage
       ns_q   <= usage_i.ns;
       down_q <= down_i;
     end
+    backend_slots_o <= backend_i.is_local ? '0 : slots_q[backend_i.ssd];
     if (report_q) ns_in_flight_o <= commands;
     if (valid_i && usage_i.slot && !usage_i.backend.is_local) begin
       slots_q[usage_i.backend.ssd] <= slots_q[usage_i.backend.ssd] + (down_i ? '1 : 10'd1);

@@ -66,7 +66,7 @@ module tcp_sender
   // The window is ready in a turn's last step.
   logic        caps_cleared, capped;
   cap_units_t  cap_units;
-  logic [19:0] cap, window_bytes_q;
+  logic [19:0] cap_q, window_q, scaled;
 
   state_ram #(.data_t(logic [$bits(cap_units_t):0]), .Depth(Connections)) u_caps (
     .clk_i, .rst_i, .ready_o(caps_cleared),
@@ -75,29 +75,29 @@ module tcp_sender
     .read_i(valid), .read_addr_i(conn), .read_data_o({capped, cap_units})
   );
 
-  assign cap = 20'(int'(cap_units) * CapUnitBytes);
+  assign scaled = window_q >> ctx.options.rcv_scale;
 
   always_ff @(posedge clk_i) begin
-    if (valid) window_bytes_q <= capped && cap < settings_i.window ? cap : settings_i.window;
+    if (valid) begin
+      cap_q    <= capped ? 20'(int'(cap_units) * CapUnitBytes) : '1;
+      window_q <= ctx.refusing ? '0 : cap_q < settings_i.window ? cap_q : settings_i.window;
+    end
   end
 
   // Values that several operations need.
   span_us_t      probe_after_q;
   time_us_t      probe_at_q, timeout_at_q, soon_q, ack_at_q;
   stream_bytes_t loss_window_q;
-  logic [15:0]   window_q;
 
   always_ff @(posedge clk_i) begin
     soon_q   <= now_i + time_us_t'(settings_i.min_probe);
     ack_at_q <= now_i + time_us_t'(settings_i.ack_delay);
     if (valid) begin
-      automatic logic [19:0] window = window_bytes_q >> ctx.options.rcv_scale;
       step_q        <= done ? 8'd1 : step_q << 1;
       probe_after_q <= larger(ctx.rtt_min << 1, settings_i.min_probe);
       probe_at_q    <= now_i + time_us_t'(probe_after_q);
       timeout_at_q  <= now_i + time_us_t'(ctx.rto);
       loss_window_q <= larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
-      window_q      <= ctx.refusing ? '0 : window[19:16] != '0 ? '1 : window[15:0];
     end
     if (rst_i) step_q <= 8'd1;
   end
@@ -228,7 +228,7 @@ module tcp_sender
         mss:    ctx.options.mss,
         seq:    ctx.snd_una + seq_t'(turn_effects.send_offset),
         ack:    ctx.rcv_acked,
-        window: window_q,
+        window: scaled[19:16] != '0 ? '1 : scaled[15:0],
         bytes:  burst_bytes_t'(turn_effects.bytes)
       };
       order_o <= '{
