@@ -154,7 +154,7 @@ class _Member:
 class RootBlock:
     """A root port, whose clock runs only outside PERST, with a switch and an SSD."""
 
-    def __init__(self, dut, index):
+    def __init__(self, dut, index, stream_bits=128):
         signals = {n: getattr(dut, f"root_{n}{index}") for n in ("clk", "perst", "in", "out")}
         inputs = SimpleNamespace(signal=signals["in"], layout=card.from_root_block_t, word=0)
         outputs = SimpleNamespace(signal=signals["out"], layout=card.to_root_block_t, word=None)
@@ -174,7 +174,7 @@ class RootBlock:
             for stream in streams:
                 pins[f"{stream}_ready_{theirs}"] = _Member(ready, f"{stream}_tready")
                 for name in ("valid", "data", "keep", "last", "user"):
-                    width = int(dut.RootWidth.value) // 32 if name == "keep" else None
+                    width = stream_bits // 32 if name == "keep" else None
                     pins[f"{stream}_{name}_{ours}"] = _Member(data, f"{stream}.t{name}", width)
         block = SimpleNamespace(
             clk_i=signals["clk"], rst_i=dut.rst_i, perst_o=signals["perst"], **pins

@@ -116,7 +116,7 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
     dut.host_user_reset.value = 1
     await power_up(dut)
     assert dut.mac_sys_reset.value and dut.root_perst0.value and dut.root_perst1.value
-    roots = [RootBlock(dut, index) for index in range(2)]
+    roots = [RootBlock(dut, index, int(dut.RootWidth.value)) for index in range(2)]
     host = Host(dut)
     await host.enumerate()
     bus, daemon = HostBus(host), []
