@@ -34,12 +34,6 @@ FIO_JOBS = (
     "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=512k "
     "--name=large --stonewall --bs=1m --offset=2m --size=2m"
 )
-# The same block sizes in half the bytes. What a step costs is mostly simulating its payload.
-SHORT_FIO_JOBS = (
-    "--name=small --bsrange=512-16k --size=192k "
-    "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=320k "
-    "--name=large --stonewall --bs=1m --offset=2m --size=1m"
-)
 
 
 class DemoError(Exception):
@@ -217,10 +211,10 @@ def disconnect(demo: Demo) -> None:
     require("/dev/nvme" not in demo.run("nvme list"), "a device is left")
 
 
-def fio(demo: Demo, ssd: int, mtu: int, digests: bool = False, jobs: str = FIO_JOBS) -> None:
+def fio(demo: Demo, ssd: int, mtu: int, digests: bool = False) -> None:
     demo.set_mtu(mtu)
     demo.connect(ssd, "--hdr-digest --data-digest" if digests else "")
-    demo.run(f"{FIO} --filename={demo.device(ssd)} {jobs}")
+    demo.run(f"{FIO} --filename={demo.device(ssd)} {FIO_JOBS}")
     demo.run(f"nvme disconnect -n {NQN.format(ssd)}")
 
 
@@ -291,9 +285,7 @@ STEPS: dict[str, Step] = {
     **_steps_over(
         "rdma",
         {
-            f"fio verifies 512 B to 1 MiB at MTU {mtu}": partial(
-                fio, ssd=ssd, mtu=mtu, jobs=SHORT_FIO_JOBS
-            )
+            f"fio verifies 512 B to 1 MiB at MTU {mtu}": partial(fio, ssd=ssd, mtu=mtu)
             for ssd, mtu in enumerate(ROCE_MTUS)
         },
     ),

@@ -64,13 +64,6 @@ def test_a_full_queue_of_1_mib_transfers(guest, transport):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("mtu", demo.ROCE_MTUS)
-def test_the_longer_fio_jobs_over_rdma(guest, mtu):
-    guest.transport = "rdma"
-    demo.fio(guest, 0, mtu)
-
-
-@pytest.mark.soak
 def test_losing_one_packet_of_each_kind_leaves_the_data_intact(guest, relay):
     """One command at a time, since the stock rdma_rxe breaks its queue pair if it resends more."""
     guest.transport = "rdma"

@@ -34,8 +34,7 @@ def test_other_widths_are_refused():
     assert "4 or 8 lanes" in bridgectl("sim", "bench", "--root-lanes", 2, check=False).stderr
 
 
-@pytest.mark.soak
-@pytest.mark.parametrize("transport", ["tcp", "roce"])
+@pytest.mark.parametrize("transport", ["tcp", pytest.param("roce", marks=pytest.mark.soak)])
 def test_960_connections_open_and_complete_io(transport):
     many = ("--connections", 960, "--iodepth", 2, "--ios", 2000)
     assert bench(*many, "--transport", transport)["connections_served"] == 960
