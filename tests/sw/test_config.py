@@ -120,6 +120,25 @@ def test_port_set_keeps_what_it_is_not_told():
     assert (address.vlan, address.gateway) == (None, None)
 
 
+def test_port_set_keeps_each_address_on_its_own_vlan_and_gateway():
+    addresses = [
+        {"ip": "192.0.2.1/24", "vlan": 7, "gateway": "192.0.2.254"},
+        {"ip": "192.0.2.11/24"},
+        {"ip": "198.51.100.1/24", "vlan": 8, "gateway": "198.51.100.254"},
+    ]
+    first = Config(ports=[with_port().port(0).replace(addresses=addresses)])
+
+    def after(**request):
+        port = with_port(first, **request).port(0)
+        return [(each.vlan, each.gateway and each.gateway.packed[3]) for each in port.addresses]
+
+    assert after(mtu=9000) == [(7, 254), (None, None), (8, 254)]
+    assert after(gateway="198.51.100.9") == [(7, 254), (None, None), (8, 9)]
+    assert after(vlan=9) == [(9, 254), (9, None), (9, 254)]
+    assert after(ips=["198.51.100.2/24", "192.0.2.11/25"]) == [(8, 254), (None, None)]
+    assert after(ips=["203.0.113.1/24"]) == [(7, None)]
+
+
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [

@@ -186,7 +186,7 @@ def new_port(index: int, random: Random) -> Port:
 
 
 def set_port(config: Config, request: PortRequest, random: Random) -> Config:
-    """Change a port. The VLAN goes to all its addresses, the gateway to those that reach it."""
+    """Change a port. A VLAN goes to all its addresses, and a gateway to those that reach it."""
     port = config.port(request.port) or new_port(request.port, random)
     ips = request.ips if request.ips is not None else tuple(each.ip for each in port.addresses)
     if not ips and (request.vlan or request.gateway):
@@ -194,20 +194,28 @@ def set_port(config: Config, request: PortRequest, random: Random) -> Config:
     gateway = request.gateway
     if gateway and not gateway.is_unspecified and all(gateway not in ip.network for ip in ips):
         raise BridgeError(f"gateway {gateway} is outside the networks of port {port.index}")
-    vlans = [each.vlan for each in port.addresses] if request.vlan is None else [request.vlan]
-    gateways = [gateway] if gateway else [each.gateway for each in port.addresses]
-    addresses = [
-        Address(
-            ip=ip,
-            vlan=next(iter(vlans), None) or None,
-            gateway=next((each for each in gateways if each and each in ip.network), None),
-        )
-        for ip in ips
-    ]
+    addresses = [_address(port, ip, request) for ip in ips]
     settings = request.model_dump(exclude={"port", "ips", "vlan", "gateway"}, exclude_none=True)
     port = port.replace(addresses=addresses, **settings)
     ports = {each.index: each for each in (*config.ports, port)}
     return config.replace(ports=[ports[index] for index in sorted(ports)])
+
+
+def _address(port: Port, ip: IPv4Interface, request: PortRequest) -> Address:
+    """Keep what the request leaves open: the address's own settings, or else a neighbour's."""
+    closest = min(
+        port.addresses,
+        key=lambda each: (each.ip.ip != ip.ip, ip.ip not in each.ip.network),
+        default=Address(ip=ip),
+    )
+    gateway = closest.gateway
+    if request.gateway and (request.gateway.is_unspecified or request.gateway in ip.network):
+        gateway = request.gateway
+    return Address(
+        ip=ip,
+        vlan=(closest.vlan if request.vlan is None else request.vlan) or None,
+        gateway=gateway if gateway and gateway in ip.network else None,
+    )
 
 
 def _plain_hex(identifier: str | None) -> str | None:
