@@ -2,12 +2,13 @@
 
 import json
 import os
+from random import Random
 
 import pytest
 from pydantic import ValidationError
 
 from fakes import MIB, NQN, mapped, volume, with_port
-from nvbridge import config, mapping
+from nvbridge import config, edits, mapping
 from nvbridge.config import Config
 from nvbridge.errors import BridgeError
 
@@ -78,8 +79,21 @@ def test_adjacent_slices_are_taken_and_overlapping_ones_are_not():
     two = mapped(mapped(size=MIB), offset=MIB, size=MIB)
     first, second = two.subsystem(NQN).namespaces
     assert len({first.uuid.hex, first.nguid, second.uuid.hex, second.nguid}) == 4
-    with pytest.raises(ValidationError, match=f"overlap namespace 2 of {NQN}"):
+    with pytest.raises(BridgeError, match=f"overlap namespace 2 of {NQN}"):
         mapped(two, nqn=NQN + "2", offset=2 * MIB - 512)
+    moved = [first, second.replace(offset=MIB - 512)]
+    with pytest.raises(ValidationError, match=f"overlap namespace 1 of {NQN}"):
+        two.with_subsystem(two.subsystem(NQN).replace(namespaces=moved))
+
+
+def test_a_shared_namespace_is_overlapped_only_on_request():
+    shared = mapped(shared=True)
+    with pytest.raises(BridgeError, match="--share allows that"):
+        mapped(shared, nqn=NQN + "2")
+    request = edits.NamespaceRequest(device="ssdA", nqn=NQN, size=MIB)
+    with pytest.raises(BridgeError, match="--share allows that"):
+        edits.add_namespace(shared, request, volume(), Random(1))
+    assert len(mapped(shared, nqn=NQN + "2", shared=True).subsystems) == 2
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from .mapping import (
     SliceRequest,
     Volume,
     admit,
+    check_blocks_free,
     new_namespace,
     new_subsystem,
     show_to,
@@ -84,6 +85,7 @@ def add_namespace(
 ) -> tuple[Config, Namespace]:
     subsystem = find(config, request.nqn)
     namespace = new_namespace(subsystem, request, volume, random).replace(hosts=request.hosts)
+    check_blocks_free(config, namespace)
     subsystem = admit(subsystem, request.hosts or ())
     return config.with_subsystem(with_namespace(subsystem, namespace)), namespace
 

@@ -112,6 +112,15 @@ def new_namespace(
     )
 
 
+def check_blocks_free(config: Config, namespace: Namespace) -> None:
+    """Refuse a newcomer that overlaps without asking, even if what it overlaps is shared."""
+    for owner, other in () if namespace.shared else config.namespaces():
+        if other.overlaps(namespace):
+            raise BridgeError(
+                f"the blocks overlap namespace {other.nsid} of {owner.nqn}; --share allows that"
+            )
+
+
 def with_namespace(subsystem: Subsystem, namespace: Namespace) -> Subsystem:
     namespaces = sorted([*subsystem.namespaces, namespace], key=lambda each: each.nsid)
     return subsystem.replace(namespaces=namespaces)
@@ -152,6 +161,8 @@ def map_volume(
     namespace = new_namespace(subsystem, request, volume, random).replace(hosts=())
     if twin := next((ns for ns in subsystem.namespaces if _repeats(request, namespace, ns)), None):
         namespace = twin
+    else:
+        check_blocks_free(config, namespace)
     namespace = show_to(namespace, hosts)
     subsystem = subsystem.replace(
         namespaces=[ns for ns in subsystem.namespaces if ns is not twin],

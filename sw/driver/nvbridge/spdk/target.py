@@ -23,7 +23,7 @@ from ..config import (
 from ..errors import BridgeError
 from ..foreign import Settings, UnsupportedError, transport_of
 from ..identities import Identities
-from ..mapping import Volume, with_namespace
+from ..mapping import Volume, check_blocks_free, with_namespace
 from ..wire.nvme import DISCOVERY_NQN
 from ..wire.nvme_tcp import DISCOVERY_SERVICE
 from . import params
@@ -153,6 +153,7 @@ class Target:
             eui64=new.eui64,
             bdev=bdev.name,
         )
+        check_blocks_free(self.config, namespace)
         self.config = self.config.with_subsystem(with_namespace(subsystem, namespace))
         return nsid
 
