@@ -124,6 +124,22 @@ def test_device_replaces_an_ssd_in_our_own_file():
         planned(file, choices={"GONE": Choice("ssd1", 0, MIB)})
 
 
+@pytest.mark.parametrize(
+    ("choice", "kept"),
+    [(Choice("ssd0"), True), (Choice("ssd1"), False), (Choice("ssd0", MIB), False)],
+)
+def test_saved_identifiers_stay_with_their_blocks(choice, kept):
+    live = mapped(BLANK, size=MIB, eui64="0123456789abcdef")
+    file = live.model_dump(mode="json")
+    result = planned(file, live, {"A": choice}, seed=2)
+    (old,), (new,) = (each.subsystems[0].namespaces for each in (live, result.config))
+    assert [getattr(old, key) == getattr(new, key) for key in ("uuid", "nguid", "eui64")] == [
+        kept
+    ] * 3
+    assert ("other identifiers" in str(result.report["notes"])) != kept
+    assert planned(file, result.config, {"A": choice}, seed=3).config == result.config
+
+
 def test_sixteen_subsystems_on_four_addresses():
     config = planned(samples.nvmetcli(16), choices=SLICES).config
     assert [str(each.ip) for each in config.port(0).addresses] == [

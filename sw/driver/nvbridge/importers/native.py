@@ -67,7 +67,10 @@ def _objects(parent: Json, key: str) -> Iterator[tuple[Place, Json]]:
 
 
 def _complete_blocks(context: Context, entry: Json) -> _Blocks:
-    """Put in the SSD that --device gives for this one, and the sizes that are left out."""
+    """Put in the SSD that --device gives for this one, and the sizes that are left out.
+
+    Identifiers stay with the blocks that they were made for.
+    """
     blocks = _Blocks.model_validate(entry)
     name = blocks.device.serial if isinstance(blocks.device, SsdDevice) else NULL_VOLUME.name
     volume = context.card.volume(name)
@@ -76,6 +79,10 @@ def _complete_blocks(context: Context, entry: Json) -> _Blocks:
         end = start + volume.size
         if blocks.offset + (blocks.size or 1) > volume.size:
             raise BridgeError(f"this passes the end of what --device gives for {name}")
+        if (volume.device, start) != (blocks.device, 0):
+            context.note(f"what was on {name} has other identifiers on {volume.name}")
+            for key in ("uuid", "nguid", "eui64"):
+                entry.pop(key, None)
         blocks = _Blocks(device=volume.device, offset=start + blocks.offset)
         entry |= {"device": blocks.device, "offset": blocks.offset}
     elif volume:
