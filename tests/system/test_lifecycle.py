@@ -3,12 +3,13 @@
 import json
 import os
 import signal
+import subprocess
 from random import Random
 
 import pytest
 
 from support import nvme
-from support.bridge import SUBSYSTEM, bridgectl
+from support.bridge import BRIDGECTL, SUBSYSTEM, bridgectl
 from support.host import Controller
 
 noise = Random(1).randbytes
@@ -102,6 +103,19 @@ def test_a_reset_in_the_middle_of_transfers_leaks_nothing(bridge, nic):
 
 def test_a_second_sim_up_is_refused(bridge):
     assert "already running" in bridgectl("sim", "up", "--dir", bridge.folder, check=False).stderr
+
+
+def test_a_second_daemon_is_refused_the_same_configuration(bridge, nic):
+    bridge.map()
+    io = Controller(nic, SUBSYSTEM).io_queue()
+    files = {"virtual-card": "card.sock", "config": "config.json", "socket": "second.sock"}
+    options = [f"--{option}={bridge.folder / name}" for option, name in files.items()]
+    second = subprocess.run(
+        [BRIDGECTL.with_name("bridged"), *options], capture_output=True, text=True, timeout=120
+    )
+    assert second.returncode == 1
+    assert "another daemon keeps" in second.stderr
+    io.ok(nvme.read(0, 512))
 
 
 def test_sim_up_replaces_a_daemon_that_was_killed(bridge):

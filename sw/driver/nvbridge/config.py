@@ -1,9 +1,11 @@
 """The configuration: one versioned JSON file. SSDs are named by serial number, never by slot."""
 
+import fcntl
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -434,6 +436,25 @@ class Config(Model):
 def describe(error: ValidationError) -> str:
     """Return pydantic's complaints as one line."""
     return "; ".join(text for _, text in complaints(error))
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the only daemon that keeps this file. It is replaced on saving, so another is locked."""
+    try:
+        lock = os.open(f"{path.resolve()}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise BridgeError(f"cannot lock {path}: {error.strerror}") from error
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise BridgeError(
+                f"another daemon keeps {path}; give each card a file of its own with --config"
+            ) from error
+        yield
+    finally:
+        os.close(lock)
 
 
 def load(path: Path) -> Config:

@@ -13,6 +13,7 @@ import typer
 from nvbridge import api, rpc
 from nvbridge.bus import Bus, mqnic, slots, vfio
 from nvbridge.bus.virtual_card import VirtualCardBus
+from nvbridge.config import locked
 from nvbridge.errors import BridgeError
 from nvbridge.events import EventLog
 from nvbridge.service import Service
@@ -98,7 +99,9 @@ def serve(
                 bus = stack.enter_context(mqnic.open_card(nic))
             else:
                 bus = stack.enter_context(vfio.open_card(slots.find_card(card)))
-            service = Service(bus, TIMINGS[pace], config or _default_config())
+            config = config or _default_config()
+            stack.enter_context(locked(config))
+            service = Service(bus, TIMINGS[pace], config)
             server.methods = api.methods(service, events)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, stop)
