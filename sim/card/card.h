@@ -29,6 +29,7 @@ class Card {
   u64 interrupt_edges() const { return interrupt_edges_; }
 
   Mac& mac(int port) { return macs_[port]; }
+  const std::deque<Ssd>& ssds() const { return ssds_; }
   std::deque<QemuSsd>& qemu_ssds() { return qemu_ssds_; }
   void flush_capture();
   // Throws std::invalid_argument if this card cannot run it.

@@ -146,6 +146,11 @@ json ControlSocket::run_command(ByteView text) try {
             {"writes", writes},
             {"interrupts", interrupts}};
   }
+  if (command.at("command") == "caches") {
+    json bytes = json::array();
+    for (const Ssd& ssd : card_.ssds()) bytes.push_back(ssd.cached_bytes());
+    return {{"bytes", bytes}};
+  }
   if (command.at("command") != "result") return {{"error", "there is no such command"}};
   if (!card_.benchmark()) return {{"error", "no benchmark has been started"}};
   result_fetched_ = card_.benchmark()->finished();

@@ -89,6 +89,10 @@ class Bridge:
             image.seek(offset)
             return image.read(length)
 
+    def cached_bytes(self, ssd):
+        with closing(VirtualCardBus(self.folder / "card.sock")) as bus:
+            return bus.command("caches")["bytes"][ssd]
+
     def settles(self, condition):
         """Wait for something that the bridge does in its own time."""
         deadline = time.monotonic() + PATIENCE_SECONDS

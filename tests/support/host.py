@@ -158,6 +158,15 @@ class Controller:
         queue.ok(nvme.connect(*self._names, **where, size=size, cattr=self._cattr))
         return queue
 
+    def shut_down(self):
+        """Return CSTS once it says that the shutdown is complete."""
+        self.admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN))
+        for _ in range(1000):
+            csts = self.admin.ok(nvme.property_get(nvme.CSTS)).result
+            if csts >> 2 & 3 == 2:
+                return csts
+        raise AssertionError("the shutdown never completed")
+
     def namespaces(self):
         return nvme.namespace_ids(self.admin.ok(nvme.identify(0x02)).data)
 

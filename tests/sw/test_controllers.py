@@ -36,9 +36,16 @@ class Bench:
         )
         drive = SimpleNamespace(index=0, size=64 * MIB, block_size=512, health=SmartLog())
         drive.abilities = Abilities(32 * 1024, Oncs.DATASET_MANAGEMENT)
+        drive.flush = self._flush
+        self.flushes, self.flush_works = 0, True
         self.namespaces = NamespaceTable(tables, self.clock.scheduler, {"A": drive}, 4, 128 * 1024)
         self.fabric = Fabric(tables, self.namespaces, self.clock.scheduler, BOARD, connections, 128)
         self.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
+
+    def _flush(self):
+        self.flushes += 1
+        yield SECOND // 2
+        return self.flush_works
 
     def controller(self, subnqn=NQN, hostnqn=nvme.HOST, transport="tcp", **connect):
         admin = Link(self, transport)
@@ -240,6 +247,38 @@ def test_reset_and_shutdown_end_only_when_io_has_drained(bench, cc, during, afte
     bench.in_flight[io.conn] = 0
     bench.clock.run(SECOND)
     assert admin.ok(nvme.property_get(nvme.CSTS)).result == after
+
+
+@pytest.mark.parametrize(("works", "csts"), [(True, 0b1001), (False, 0b1010)])
+def test_shutdown_flushes_after_the_last_command_and_ends_after_the_flush(bench, works, csts):
+    bench.flush_works = works
+    admin = bench.controller()
+    io, _ = bench.connect_io(admin)
+    bench.in_flight[io.conn] = 1
+    admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN))
+    bench.clock.run(SECOND)
+    assert bench.flushes == 0
+    bench.in_flight[io.conn] = 0
+    bench.clock.run(SECOND // 4)
+    assert (bench.flushes, admin.ok(nvme.property_get(nvme.CSTS)).result) == (1, 0b0101)
+    bench.clock.run(SECOND)
+    assert (bench.flushes, admin.ok(nvme.property_get(nvme.CSTS)).result) == (1, csts)
+
+
+def test_features_read_back_and_cannot_be_saved(bench):
+    admin = bench.controller(kato=5000)
+    write_cache, queues, events, keep_alive, save = 0x06, 0x07, 0x0B, 0x0F, 1 << 31
+
+    def get(fid):
+        return admin.run(nvme.Request(nvme.GET_FEATURES, 0, (fid,)))
+
+    assert [get(fid).result for fid in (write_cache, events, keep_alive)] == [1, 0, 5000]
+    for fid, value in ((write_cache, 1), (queues, 0x20002), (events, 0x100), (keep_alive, 9000)):
+        admin.ok(nvme.set_feature(fid, value))
+        assert admin.run(nvme.set_feature(save | fid, 0)).status == nvme.FEATURE_NOT_SAVEABLE
+        assert get(fid).result == value
+    assert admin.run(nvme.set_feature(write_cache, 0)).status == nvme.FEATURE_NOT_CHANGEABLE
+    assert get(0x7E).status == admin.run(nvme.set_feature(0x7E, 0)).status == nvme.INVALID_FIELD
 
 
 def test_blocks_are_not_mapped_again_while_old_commands_run(bench):

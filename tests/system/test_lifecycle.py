@@ -101,6 +101,25 @@ def test_a_reset_in_the_middle_of_transfers_leaks_nothing(bridge, nic):
     bridge.settles(lambda: bridge.resources() == at_rest)
 
 
+def test_a_shutdown_empties_the_cache_of_the_ssd(bridge, nic):
+    bridge.map("ssd1")
+    for _ in range(6):  # Takes both of the daemon's queues past their ends.
+        controller = Controller(nic, SUBSYSTEM)
+        controller.io_queue().ok(nvme.write(0, noise(512)))
+        assert bridge.cached_bytes(1) >= 512
+        assert controller.shut_down() == 0b1001
+        assert bridge.cached_bytes(1) == 0
+        assert bridge.call("ssd_smart", ssd="ssd1")["host_write_commands"]
+
+
+def test_unmap_empties_the_cache_of_the_ssd(bridge, nic):
+    bridge.map("ssd1")
+    Controller(nic, SUBSYSTEM).io_queue().ok(nvme.write(0, noise(512)))
+    assert bridge.cached_bytes(1) >= 512
+    bridge.call("unmap", device="ssd1")
+    bridge.settles(lambda: bridge.cached_bytes(1) == 0)
+
+
 def test_a_second_sim_up_is_refused(bridge):
     assert "already running" in bridgectl("sim", "up", "--dir", bridge.folder, check=False).stderr
 

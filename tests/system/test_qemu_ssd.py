@@ -69,6 +69,13 @@ def test_many_commands_at_once_go_round_the_queues(bridge):
     assert smart["host_write_commands"] == len(blocks)
 
 
+def test_the_daemon_flushes_it_at_each_shutdown(bridge, nic):
+    bridge.map("ssd2")
+    for _ in range(6):
+        assert Controller(nic, SUBSYSTEM).shut_down() == 0b1001
+        assert bridge.call("ssd_smart", ssd="ssd2")["temperature_celsius"]
+
+
 def test_the_other_commands(bridge):
     io, data = connect(bridge, 2), noise(8192)
     io.ok(nvme.write(0, data))

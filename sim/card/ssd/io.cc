@@ -51,6 +51,7 @@ void Ssd::start_io(const Job& job) {
       return fetch_data(job, length, [=, this](Bytes data) {
         events_.after(jittered(profile_.write_latency), [=, this, data = std::move(data)] {
           media_.write(offset, data);
+          bytes_stored_ += length;
           complete(job, kSuccess);
         });
       });
@@ -67,9 +68,14 @@ void Ssd::start_io(const Job& job) {
         events_.after(jittered(profile_.write_latency),
                       [=, this, ranges = std::move(data)] { manage_dataset(job, ranges); });
       });
-    default:  // Flush or Write Zeroes.
+    case kFlush:
+      return events_.after(jittered(profile_.write_latency), [job, this, stored = bytes_stored_] {
+        bytes_flushed_ = std::max(bytes_flushed_, stored);
+        complete(job, kSuccess);
+      });
+    default:  // Write Zeroes.
       return events_.after(jittered(profile_.write_latency), [=, this] {
-        if (job.command.opcode == kWriteZeroes) media_.zero(offset, length);
+        media_.zero(offset, length);
         complete(job, kSuccess);
       });
   }

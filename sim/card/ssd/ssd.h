@@ -32,6 +32,8 @@ class Ssd : public Endpoint {
   LinkPair& link() override { return link_; }
   void reset() override;
   bool plugged_in() const override { return media_.plugged_in(); }
+  // Bytes that were written after the last Flush began, which a power cut could lose.
+  u64 cached_bytes() const { return bytes_stored_ - bytes_flushed_; }
 
  private:
   static constexpr u32 kVersion = 0x00010400;
@@ -128,4 +130,5 @@ class Ssd : public Endpoint {
   unsigned async_event_requests_ = 0;
   Time next_start_ = 0;
   u64 bytes_read_ = 0, bytes_written_ = 0, reads_ = 0, writes_ = 0;
+  u64 bytes_stored_ = 0, bytes_flushed_ = 0;
 };

@@ -7,6 +7,7 @@ from functools import reduce
 from operator import and_
 
 from ..config import Subsystem
+from ..scheduler import Scheduler, Task
 from ..wire import nvme
 from ..wire.nvme import Cap, Cc, Csts, LogPage, Notice, Property, Status, Version
 from .commands import CommandError, Reply
@@ -40,6 +41,7 @@ class Controller:
         self,
         tables: Tables,
         pool: Pool,
+        scheduler: Scheduler,
         identity: Identity,
         cntlid: int,
         admin: Queue,
@@ -63,7 +65,9 @@ class Controller:
         self.enabled_notices = Notice(0)
         self._tables = tables
         self._pool = pool
+        self._scheduler = scheduler
         self._cc = Cc()
+        self._shutdowns = 0  # That have yet to complete.
         self._fatal = False
         self._granted: int | None = None
         self._reserved: set[int] = set()  # Granted queue IDs that have not connected.
@@ -92,7 +96,7 @@ class Controller:
 
     def get_property(self, offset: int, wide: bool) -> int:
         # A reset or shutdown is over only when no command from before it can still take effect.
-        shst = nvme.SHUTDOWN_OCCURRING if self.draining else nvme.SHUTDOWN_COMPLETE
+        shst = nvme.SHUTDOWN_OCCURRING if self._shutdowns else nvme.SHUTDOWN_COMPLETE
         rdy = self.ready or bool(self.draining)
         properties: dict[int, Cap | Version | Cc | Csts] = {
             Property.CAP: Cap(mqes=self.depth - 1, cqr=1, to=READY_TIMEOUT, css_nvm=1),
@@ -107,10 +111,10 @@ class Controller:
     def set_property(self, offset: int, wide: bool, value: int) -> None:
         if offset != Property.CC or wide:
             raise CommandError(Status.INVALID_FIELD)
-        was_enabled, cc = self._cc.en, Cc.from_int(value & 0xFFFF_FFFF)
+        before, cc = self._cc, Cc.from_int(value & 0xFFFF_FFFF)
         self._cc = cc
         self._fatal = bool(cc.en and (self._fatal or cc.mps or cc.ams or cc.css))
-        if was_enabled and not cc.en:
+        if before.en and not cc.en:
             self.end_io("the host reset the controller")
             self.enabled_notices = Notice(0)
             self._event_pending = self._event_masked = False
@@ -118,6 +122,8 @@ class Controller:
                 self._answer_event_request(Reply(Status.ABORTED_SQ_DELETION))
         elif cc.shn:
             self.end_io("the host shut the controller down")
+        if cc.shn and not before.shn:
+            self._scheduler.spawn(self._shut_down())
 
     def grant_queues(self, wanted: int) -> int:
         """Reserve I/O queues. The first grant holds until a reset."""
@@ -175,6 +181,17 @@ class Controller:
     def clear_event(self) -> None:
         """Note that the host has read the event's log page, so that it can be raised again."""
         self._event_pending = self._event_masked = False
+
+    def _shut_down(self) -> Task[None]:
+        """A host may count on a completed shutdown as it does on a Flush."""
+        self._shutdowns += 1
+        written = (export.written_drive for export in self.exports.values())
+        drives = {drive.index: drive for drive in written if drive}
+        yield from self._scheduler.until(lambda: not self.draining)
+        for drive in drives.values():
+            if not (yield from drive.flush()):
+                self._fatal = True
+        self._shutdowns -= 1
 
     def _report_event(self) -> Reply:
         self._event_pending, self._event_masked = False, True

@@ -191,6 +191,7 @@ class Fabric:
         controller = Controller(
             self._tables,
             self.pool,
+            self._scheduler,
             request.identity,
             cntlid=cntlid,
             admin=queue,

@@ -25,6 +25,9 @@ class Drive(Protocol):
     abilities: Abilities
     health: SmartLog
 
+    def flush(self) -> Task[bool]:
+        """Make every completed write durable; say whether that worked."""
+
 
 @dataclass(frozen=True)
 class Export:
@@ -34,6 +37,11 @@ class Export:
     namespace: Namespace
     drive: Drive | None  # None: the null device.
     abilities: Abilities
+
+    @property
+    def written_drive(self) -> Drive | None:
+        """The SSD whose cache may hold writes to this namespace."""
+        return None if self.namespace.read_only else self.drive
 
 
 class NamespaceTable:
@@ -113,3 +121,5 @@ class NamespaceTable:
         self._free.append(export.index)
         if any(ns.uuid not in self.exports for _, ns in self._config.namespaces()):
             self.apply(self._config)
+        if drive := export.written_drive:
+            yield from drive.flush()  # No host can any more.

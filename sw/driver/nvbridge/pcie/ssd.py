@@ -1,6 +1,8 @@
-"""One SSD: enabling its controller, its admin queue, and handing its I/O queues to hardware."""
+"""One SSD: enabling its controller, its admin commands, and handing its I/O queues to hardware."""
 
 import logging
+from collections import Counter
+from contextlib import ExitStack
 from typing import Any
 
 from ..errors import BridgeError
@@ -10,8 +12,8 @@ from ..registers.ssd import CommandOp, StageControlState
 from ..scheduler import Scheduler, Task
 from ..timing import SECOND, Timing
 from ..wire import nvme
-from ..wire.nvme import AdminOpcode, Cap, Cc, Cns, Cqe, Csts, Oncs, Property, Sqe
-from ..wire.nvme_data import IdentifyController, IdentifyNamespace, SmartLog
+from ..wire.nvme import AdminOpcode, Cap, Cc, Cns, Cqe, Csts, IoOpcode, Oncs, Property, Sqe
+from ..wire.nvme_data import VWC_PRESENT, IdentifyController, IdentifyNamespace, SmartLog
 from ..wire.struct import Little, printable
 from .enumeration import Endpoint, PcieError
 from .root_port import RootPort
@@ -21,7 +23,9 @@ ADMIN_DMA, IO_SQ_DMA, IO_CQ_DMA, DMA_PER_SSD = 0x100 << 32, 0x200 << 32, 0x300 <
 ADMIN_BYTES, ADMIN_SQ, ADMIN_CQ = 0x4000, 0x1000, 0x2000
 
 ADMIN_ENTRIES = 4
-ADMIN_QID, IO_QID = 0, 1
+# Hardware runs IO_QID, so the daemon needs another pair for Flush. That one lies in the admin
+# pair's memory, which is safe as long as the two have one command at a time between them.
+ADMIN_QID, IO_QID, FLUSH_QID = 0, 1, 2
 QUEUE_ORDERS = range(2, 9)
 BLOCK_SIZES = (512, 4096)
 NAMESPACE_ID_BYTES = 4
@@ -62,8 +66,9 @@ class Ssd:
         self._cap = Cap()
         self._nsid = 1
         self._queue_order = QUEUE_ORDERS[-1]
-        self._submitted = 0  # Admin commands; one at a time.
-        self._reading_health = False
+        self._has_cache = self._has_flush_queues = False
+        self._submitted: Counter[int] = Counter()  # By queue.
+        self._busy = False
         self._overdue = False  # A late admin command could overwrite the next one's data.
 
     def describe(self) -> dict[str, Any]:
@@ -106,6 +111,24 @@ class Ssd:
             raise SsdError(f"{self.name} does not report its health: {error}") from error
         return self.health
 
+    def flush(self) -> Task[bool]:
+        """Make every completed write durable; say whether that worked."""
+        if not self._has_cache:
+            return True
+        try:
+            with (yield from self._turn()):
+                if not self._has_flush_queues:
+                    base = self._dma(ADMIN_DMA)
+                    yield from self._create_queues(
+                        FLUSH_QID, ADMIN_ENTRIES, sq=base + ADMIN_SQ, cq=base + ADMIN_CQ
+                    )
+                    self._has_flush_queues = True
+                yield from self._run(Sqe(opc=IoOpcode.FLUSH, nsid=self._nsid), FLUSH_QID)
+        except (SsdError, PcieError) as error:
+            log.error("%s may hold writes in its cache: %s", self.name, error)
+            return False
+        return True
+
     def watch_health(self) -> Task[None]:
         """Keep `health` fresh, so that a host's request for it never waits for the SSD."""
         try:
@@ -120,12 +143,11 @@ class Ssd:
         orders = [order for order in QUEUE_ORDERS if 1 << order <= self._cap.mqes + 1]
         if self._cap.mpsmin or not self._cap.css_nvm or not orders:
             raise SsdError("it needs 4 KiB pages, the NVM command set and queues of 4 entries")
-        if self._doorbell(IO_QID, completion=True) >= self.endpoint.bar_bytes:
+        if self._doorbell(FLUSH_QID, completion=True) >= self.endpoint.bar_bytes:
             raise SsdError("its doorbells lie outside its BAR")
         self._queue_order = orders[-1]
         self._store(StageControlState.ADMIN)
         yield from self._set_enable(Cc())
-        self._registers.admin.write(bytes(ADMIN_ENTRIES * Cqe.size()), self._admin(ADMIN_CQ))
         self._write(Property.AQA, int(nvme.Aqa(asqs=ADMIN_ENTRIES - 1, acqs=ADMIN_ENTRIES - 1)))
         for register, offset in ((Property.ASQ, ADMIN_SQ), (Property.ACQ, ADMIN_CQ)):
             high, low = divmod(self._dma(ADMIN_DMA) + offset, 1 << 32)
@@ -148,7 +170,8 @@ class Ssd:
 
     def _identify_controller(self) -> Task[None]:
         yield from self._identify(Cns.CONTROLLER, nsid=0)
-        data = IdentifyController.fetch(self._read_data, ("sn", "rtd3r"), ("oncs", "fna"))
+        data = IdentifyController.fetch(self._read_data, ("sn", "rtd3r"), ("oncs", "reserved526"))
+        self._has_cache = bool(data.vwc & VWC_PRESENT)
         self.serial, self.model = printable(data.sn), printable(data.mn)
         self.firmware = printable(data.fr)
         mdts = data.mdts or 32  # 0 means no limit.
@@ -172,9 +195,7 @@ class Ssd:
             )
 
     def _read_health(self, up_to: str = "endurance_group_warning") -> Task[None]:
-        yield from self._scheduler.until(lambda: not self._reading_health)
-        self._reading_health = True
-        try:
+        with (yield from self._turn()):
             yield from self._run(
                 nvme.GetLogPageCommand(
                     opc=AdminOpcode.GET_LOG_PAGE,
@@ -184,24 +205,27 @@ class Ssd:
                     numdl=SmartLog.size() // 4 - 1,
                 )
             )
-        finally:
-            self._reading_health = False
         self.health = SmartLog.fetch(self._read_data, ("critical_warning", up_to))
 
     def _create_io_queues(self) -> Task[None]:
-        one_pair = int(nvme.NumberOfQueues(nsq=0, ncq=0))
+        two_pairs = int(nvme.NumberOfQueues(nsq=1, ncq=1))
         yield from self._run(
             nvme.FeaturesCommand(
-                opc=AdminOpcode.SET_FEATURES, fid=nvme.Feature.NUMBER_OF_QUEUES, cdw11=one_pair
+                opc=AdminOpcode.SET_FEATURES, fid=nvme.Feature.NUMBER_OF_QUEUES, cdw11=two_pairs
             )
         )
         self.max_commands = (1 << self._queue_order) - 1
+        yield from self._create_queues(
+            IO_QID, 1 << self._queue_order, sq=self._dma(IO_SQ_DMA), cq=self._dma(IO_CQ_DMA)
+        )
+
+    def _create_queues(self, qid: int, entries: int, sq: int, cq: int) -> Task[None]:
         for opcode, base, cqid in (
-            (AdminOpcode.CREATE_IO_CQ, IO_CQ_DMA, 0),
-            (AdminOpcode.CREATE_IO_SQ, IO_SQ_DMA, IO_QID),
+            (AdminOpcode.CREATE_IO_CQ, cq, 0),
+            (AdminOpcode.CREATE_IO_SQ, sq, qid),
         ):
-            queue = {"qid": IO_QID, "qsize": self.max_commands, "pc": 1, "cqid": cqid}
-            yield from self._run(nvme.CreateQueueCommand(opc=opcode, prp1=self._dma(base), **queue))
+            queue = {"qid": qid, "qsize": entries - 1, "pc": 1, "cqid": cqid}
+            yield from self._run(nvme.CreateQueueCommand(opc=opcode, prp1=base, **queue))
 
     def _identify(self, cns: Cns, nsid: int) -> Task[None]:
         data = self._dma(ADMIN_DMA)
@@ -209,28 +233,38 @@ class Ssd:
             nvme.IdentifyCommand(opc=AdminOpcode.IDENTIFY, nsid=nsid, prp1=data, cns=cns)
         )
 
-    def _run(self, command: Little) -> Task[None]:
-        """Run an admin command that must succeed."""
+    def _turn(self) -> Task[ExitStack]:
+        """Wait until no other task runs commands, and return what holds them off."""
+        yield from self._scheduler.until(lambda: not self._busy)
+        self._busy = True
+        turn = ExitStack()
+        turn.callback(setattr, self, "_busy", False)
+        return turn
+
+    def _run(self, command: Little, qid: int = ADMIN_QID) -> Task[None]:
+        """Run a command that must succeed."""
         if self._overdue:
-            raise SsdError("it did not complete an earlier admin command")
-        lap, slot = divmod(self._submitted, ADMIN_ENTRIES)
-        self._submitted += 1
+            raise SsdError("it did not complete an earlier command")
+        lap, slot = divmod(self._submitted[qid], ADMIN_ENTRIES)
+        self._submitted[qid] += 1
+        following = self._submitted[qid] % ADMIN_ENTRIES
         admin, entry = self._registers.admin, self._admin(ADMIN_CQ) + slot * Cqe.size()
         sqe = Sqe.parse(bytes(command))
         sqe.cid = slot
         admin.write(bytes(sqe), self._admin(ADMIN_SQ) + slot * Sqe.size())
-        self._write(self._doorbell(ADMIN_QID, completion=False), self._submitted % ADMIN_ENTRIES)
+        admin.write(bytes(Cqe(p=lap % 2)), entry)  # The other pair may have left either phase.
+        self._write(self._doorbell(qid, completion=False), following)
 
         def completion() -> Cqe:
             return Cqe.parse(admin.read(Cqe.size(), entry))
 
         self._scheduler.refresh()
-        name = AdminOpcode(sqe.opc).name
+        name = (AdminOpcode(sqe.opc) if qid == ADMIN_QID else IoOpcode(sqe.opc)).name
         patience_us = self._timing.device_us
         if not (yield from self._scheduler.until(lambda: completion().p != lap % 2, patience_us)):
             self._overdue = True
             raise SsdError(f"it did not complete {name}")
-        self._write(self._doorbell(ADMIN_QID, completion=True), self._submitted % ADMIN_ENTRIES)
+        self._write(self._doorbell(qid, completion=True), following)
         if status := completion().status:
             raise SsdError(f"it failed {name} with status {status:#x}")
 
