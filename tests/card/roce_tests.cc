@@ -1,4 +1,4 @@
-// Tests of the RoCEv2 initiator's rules, with hand-made packets in the bridge's place.
+// Tests of the RoCEv2 initiator's rules, with crafted packets in the bridge's place.
 #include "bench/rc_requester.h"
 #include "bench/rc_responder.h"
 #include "ethernet/frame.h"

@@ -56,10 +56,14 @@ def test_demo_step(booted, step):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("transport", TRANSPORTS)
-def test_a_full_queue_of_1_mib_transfers(guest, transport):
+@pytest.mark.parametrize("mtu", [1500, 9000])
+@pytest.mark.parametrize(
+    ("transport", "options"), [("tcp", ""), ("tcp", "--hdr-digest --data-digest"), ("rdma", "")]
+)
+def test_a_full_queue_of_1_mib_transfers(guest, transport, options, mtu):
     guest.transport = transport
-    guest.connect(0, "--hdr-digest --data-digest" if transport == "tcp" else "")
+    guest.set_mtu(mtu)
+    guest.connect(0, options)
     guest.run(f"{demo.FIO} --filename={guest.device(0)} --name=deep --bs=1m --size=32m")
 
 

@@ -125,7 +125,7 @@ def test_data_that_was_not_asked_for_ends_its_connection(nic):
     io = Controller(nic, SUBSYSTEM).io_queue()
     header = host.DATA_HEADER.pack(1, 2, 0, 512)
     io.tcp.send(io.pdu(host.H2C_DATA, header, noise(512), host.LAST))
-    assert terminated(io).fes in (1, 2)
+    assert terminated(io).fes == 1
 
 
 @pytest.mark.parametrize(

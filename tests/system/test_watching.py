@@ -96,6 +96,31 @@ def test_stats_names_the_cause_of_a_drop(bridge, nic):
     assert "bad data digest" in bridge.ctl("stats").stdout
 
 
+def test_stats_names_the_cause_of_a_retransmission(bridge, nic):
+    bridge.map()
+    queue = Controller(nic, SUBSYSTEM).io_queue()
+
+    def timeouts():
+        return bridge.call("stats")["retransmissions"]["tcp"]["timeout"]
+
+    before = timeouts()
+    cid = queue.submit(nvme.read(0, 512))  # The host acknowledges nothing until it waits.
+    bridge.settles(lambda: timeouts() > before)
+    assert queue.wait(cid).status == nvme.SUCCESS
+
+
+def test_events_can_be_followed(bridge):
+    command = [BRIDGECTL, "--socket", bridge.folder / "bridged.sock", "events", "-f", "--json"]
+    with subprocess.Popen(["timeout", "120", *command], stdout=subprocess.PIPE) as follower:
+        events = map(json.loads, follower.stdout)
+        seen = [next(events)["id"]]
+        bridge.map(nqn=SUBSYSTEM + "-followed")
+        while "-followed" not in (event := next(events))["text"]:
+            seen.append(event["id"])
+        follower.terminate()
+    assert seen == list(range(seen[0], event["id"]))
+
+
 def test_status_leads_from_the_ssd_to_the_host_and_keeps_its_name_as_text(bridge, nic):
     bridge.map("ssd1", hosts=[AWKWARD, nvme.HOST], read_only=True)
     Controller(nic, SUBSYSTEM, AWKWARD).io_queue()
