@@ -12,7 +12,6 @@ from random import Random
 import pytest
 
 from guest_shell import BRIDGECTL, COMMAND_LOOP, CommandError, GuestShell
-from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge_tools.simulation import Simulation
 from support import nvme
 from support.bitstreams import bit_file
@@ -97,7 +96,7 @@ def guest(bridge):
 
 
 def counts(bridge):
-    with closing(VirtualCardBus(bridge.folder / "card.sock")) as bus:
+    with bridge.bus() as bus:
         return bus.command("host")
 
 

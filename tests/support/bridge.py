@@ -89,8 +89,11 @@ class Bridge:
             image.seek(offset)
             return image.read(length)
 
+    def bus(self):
+        return closing(VirtualCardBus(self.folder / "card.sock"))
+
     def cached_bytes(self, ssd):
-        with closing(VirtualCardBus(self.folder / "card.sock")) as bus:
+        with self.bus() as bus:
             return bus.command("caches")["bytes"][ssd]
 
     def settles(self, condition):
@@ -113,5 +116,5 @@ class Bridge:
 
     def read_register(self, pick):
         """Read the register that `pick` takes from the register map."""
-        with closing(VirtualCardBus(self.folder / "card.sock")) as bus:
+        with self.bus() as bus:
             return pick(Registers(bus)).read()

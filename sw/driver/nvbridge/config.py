@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -349,6 +349,16 @@ class Subsystem(Model):
         return [ns for ns in self.namespaces if ns.hosts is None or hostnqn in ns.hosts]
 
 
+def overlap_problem(
+    namespace: Namespace, others: Iterable[tuple[Subsystem, Namespace]]
+) -> str | None:
+    """Return a complaint about the first of `others` that has some of the same blocks."""
+    for owner, other in others:
+        if other.overlaps(namespace):
+            return f"the blocks overlap namespace {other.nsid} of {owner.nqn}; --share allows that"
+    return None
+
+
 class Config(Model):
     version: Annotated[Literal[1], _as_number] = 1
     ports: tuple[Port, ...] = ()
@@ -391,13 +401,8 @@ class Config(Model):
         for place, subsystem, namespace in placed:
             if isinstance(namespace.device, SsdDevice) and not namespace.shared:
                 earlier = exclusive.setdefault(namespace.device.serial, [])
-                for owner, other in earlier:
-                    if other.overlaps(namespace):
-                        raise ValueAtError(
-                            place,
-                            f"the blocks overlap namespace {other.nsid} of {owner.nqn}; "
-                            "--share allows that",
-                        )
+                if problem := overlap_problem(namespace, earlier):
+                    raise ValueAtError(place, problem)
                 earlier.append((subsystem, namespace))
         return self
 
@@ -441,20 +446,18 @@ def describe(error: ValidationError) -> str:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only daemon that keeps this file. It is replaced on saving, so another is locked."""
-    try:
-        lock = os.open(f"{path.resolve()}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise BridgeError(f"cannot lock {path}: {error.strerror}") from error
-    try:
+    with ExitStack() as stack:
         try:
+            lock = os.open(f"{path.resolve()}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
+            stack.callback(os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise BridgeError(
                 f"another daemon keeps {path}; give each card a file of its own with --config"
             ) from error
+        except OSError as error:
+            raise BridgeError(f"cannot lock {path}: {error.strerror}") from error
         yield
-    finally:
-        os.close(lock)
 
 
 def load(path: Path) -> Config:

@@ -19,6 +19,7 @@ from .config import (
     Pause,
     Port,
     Subsystem,
+    overlap_problem,
 )
 from .errors import BridgeError
 
@@ -114,11 +115,8 @@ def new_namespace(
 
 def check_blocks_free(config: Config, namespace: Namespace) -> None:
     """Refuse a newcomer that overlaps without asking, even if what it overlaps is shared."""
-    for owner, other in () if namespace.shared else config.namespaces():
-        if other.overlaps(namespace):
-            raise BridgeError(
-                f"the blocks overlap namespace {other.nsid} of {owner.nqn}; --share allows that"
-            )
+    if not namespace.shared and (problem := overlap_problem(namespace, config.namespaces())):
+        raise BridgeError(problem)
 
 
 def with_namespace(subsystem: Subsystem, namespace: Namespace) -> Subsystem:

@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from contextlib import ExitStack
 from typing import Any
 
 from ..errors import BridgeError
@@ -116,14 +115,7 @@ class Ssd:
         if not self._has_cache:
             return True
         try:
-            with (yield from self._turn()):
-                if not self._has_flush_queues:
-                    base = self._dma(ADMIN_DMA)
-                    yield from self._create_queues(
-                        FLUSH_QID, ADMIN_ENTRIES, sq=base + ADMIN_SQ, cq=base + ADMIN_CQ
-                    )
-                    self._has_flush_queues = True
-                yield from self._run(Sqe(opc=IoOpcode.FLUSH, nsid=self._nsid), FLUSH_QID)
+            yield from self._alone(self._flush_cache())
         except (SsdError, PcieError) as error:
             log.error("%s may hold writes in its cache: %s", self.name, error)
             return False
@@ -195,17 +187,24 @@ class Ssd:
             )
 
     def _read_health(self, up_to: str = "endurance_group_warning") -> Task[None]:
-        with (yield from self._turn()):
-            yield from self._run(
-                nvme.GetLogPageCommand(
-                    opc=AdminOpcode.GET_LOG_PAGE,
-                    nsid=nvme.ALL_NAMESPACES,
-                    prp1=self._dma(ADMIN_DMA),
-                    lid=nvme.LogPage.SMART,
-                    numdl=SmartLog.size() // 4 - 1,
-                )
-            )
+        command = nvme.GetLogPageCommand(
+            opc=AdminOpcode.GET_LOG_PAGE,
+            nsid=nvme.ALL_NAMESPACES,
+            prp1=self._dma(ADMIN_DMA),
+            lid=nvme.LogPage.SMART,
+            numdl=SmartLog.size() // 4 - 1,
+        )
+        yield from self._alone(self._run(command))
         self.health = SmartLog.fetch(self._read_data, ("critical_warning", up_to))
+
+    def _flush_cache(self) -> Task[None]:
+        if not self._has_flush_queues:
+            base = self._dma(ADMIN_DMA)
+            yield from self._create_queues(
+                FLUSH_QID, ADMIN_ENTRIES, sq=base + ADMIN_SQ, cq=base + ADMIN_CQ
+            )
+            self._has_flush_queues = True
+        yield from self._run(Sqe(opc=IoOpcode.FLUSH, nsid=self._nsid), FLUSH_QID)
 
     def _create_io_queues(self) -> Task[None]:
         two_pairs = int(nvme.NumberOfQueues(nsq=1, ncq=1))
@@ -233,13 +232,14 @@ class Ssd:
             nvme.IdentifyCommand(opc=AdminOpcode.IDENTIFY, nsid=nsid, prp1=data, cns=cns)
         )
 
-    def _turn(self) -> Task[ExitStack]:
-        """Wait until no other task runs commands, and return what holds them off."""
+    def _alone(self, task: Task[None]) -> Task[None]:
+        """Run a task while no other one sends commands."""
         yield from self._scheduler.until(lambda: not self._busy)
         self._busy = True
-        turn = ExitStack()
-        turn.callback(setattr, self, "_busy", False)
-        return turn
+        try:
+            yield from task
+        finally:
+            self._busy = False
 
     def _run(self, command: Little, qid: int = ADMIN_QID) -> Task[None]:
         """Run a command that must succeed."""
