@@ -29,10 +29,11 @@ FIO = (
     "fio --ioengine=libaio --direct=1 --rw=randwrite --iodepth=32 --verify=crc32c "
     "--verify_fatal=1 --verify_state_save=0 --group_reporting"
 )
+# Each job is long enough to fill the queue.
 FIO_JOBS = (
     "--name=small --bsrange=512-16k --size=512k "
-    "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=512k "
-    "--name=large --stonewall --bs=1m --offset=2m --size=2m"
+    "--name=medium --stonewall --bsrange=16k-192k --offset=1m --size=6m "
+    "--name=large --stonewall --bs=1m --offset=7m --size=32m"
 )
 
 

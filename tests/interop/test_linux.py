@@ -56,18 +56,6 @@ def test_demo_step(booted, step):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("mtu", [1500, 9000])
-@pytest.mark.parametrize(
-    ("transport", "options"), [("tcp", ""), ("tcp", "--hdr-digest --data-digest"), ("rdma", "")]
-)
-def test_a_full_queue_of_1_mib_transfers(guest, transport, options, mtu):
-    guest.transport = transport
-    guest.set_mtu(mtu)
-    guest.connect(0, options)
-    guest.run(f"{demo.FIO} --filename={guest.device(0)} --name=deep --bs=1m --size=32m")
-
-
-@pytest.mark.soak
 def test_losing_one_packet_of_each_kind_leaves_the_data_intact(guest, relay):
     """One command at a time, since the stock rdma_rxe breaks its queue pair if it resends more."""
     guest.transport = "rdma"
