@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from nvbridge.errors import BridgeError
 from nvbridge_tools.output import plain
 from nvbridge_tools.watching import rates
-from support import nvme
+from support import nvme, pools
 from support.bridge import BRIDGECTL, SUBSYSTEM
 from support.host import DDGST, Controller
 from support.rdma_host import Controller as RdmaController
@@ -196,3 +196,23 @@ def test_the_shell_completes_commands_and_names_from_the_daemon(bridge):
     assert complete("subs") == ["subsystem"]
     assert complete("map ss") == ["ssd0", "ssd1", "ssd2"]
     assert complete("host add nq") == [SUBSYSTEM]
+
+
+def test_the_pools_show_what_a_host_and_its_command_hold(bridge, nic):
+    bridge.map()
+    pools.wait_until_back(bridge)
+    rows = json.loads(bridge.ctl("stats", "--pools", "--json").stdout)
+    at_rest = [row["at_rest"] for row in rows]
+    entries = 32768 - 64  # The target keeps some spare.
+    assert at_rest == [960, 958, 64, 60, 2044, entries, 1024, 1024, entries - 1024]
+    io = Controller(nic, SUBSYSTEM).io_queue()
+    pools.wait_until_back(bridge, connected=True)
+    io.submit(nvme.write(0, bytes(16384)))
+    io.read_pdu()  # The R2T, which stays unanswered.
+    held = pools.lent(bridge)
+    assert (held["write_pages"], held["tags"], held["connections"]) == (4, 1, 2)
+    assert "write pages commands 954 958 4" in " ".join(
+        bridge.ctl("stats", "--pools").stdout.split()
+    )
+    bridge.unplug()
+    pools.wait_until_back(bridge)

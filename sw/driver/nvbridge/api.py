@@ -78,6 +78,7 @@ def methods(service: Service, events: EventLog) -> dict[str, Method]:
         **_measurements(service),
         "stats": taking(Nothing, lambda _: statistics.events()),
         "io_stats": taking(Nothing, lambda _: statistics.io()),
+        "pool_list": taking(Nothing, lambda _: service.pools.describe()),
         "event_list": taking(EventFilter, lambda request: events.after(request.after)),
     }
     return own | spdk.methods(service, own)

@@ -27,6 +27,7 @@ from .pcie.bring_up import Backplane
 from .pcie.ssd import Ssd
 from .perf.generator import LoadGenerator
 from .perf.workload import Workload
+from .pools import Pools
 from .profiler import Profiler
 from .registers.mgmt import IrqStatus
 from .scheduler import Scheduler, Task
@@ -85,6 +86,7 @@ class Service:
         )
         self.perf = LoadGenerator(card, tables, self.fabric, self.namespaces, scheduler, timing)
         self.profiler = Profiler(card, self.meter, self.ethernet, self.backplane, scheduler)
+        self.pools = Pools(card, self.fabric)
         self._check_fits(self.config)
         self._apply(self.config)
         self.metrics = MetricsEndpoint()

@@ -169,6 +169,12 @@ class Statistics:
         for ssd in service.ssds:
             ready.add_metric((ssd.name, ssd.serial, ssd.model), not ssd.problem)
         yield ready
+        free = GaugeMetricFamily("nvbridge_pool_free", "What is not lent.", labels=("pool",))
+        at_rest = GaugeMetricFamily("nvbridge_pool_at_rest", "The same at rest.", labels=("pool",))
+        for row in service.pools.describe():
+            free.add_metric((row["pool"],), row["free"])
+            at_rest.add_metric((row["pool"],), row["at_rest"])
+        yield from (free, at_rest)
         connections = len(list(service.fabric.connections()))
         yield GaugeMetricFamily("nvbridge_connections", "Open queues.", connections)
 

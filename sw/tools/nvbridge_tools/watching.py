@@ -103,12 +103,29 @@ def top(
             wide_console().print(_rates_table(sample))
 
 
+def _show_pools(pools: list[Item], as_json: bool) -> None:
+    rows = (
+        [
+            *(row["pool"].replace("_", " "), row["held_by"]),
+            *(f"{n:,}" for n in (row["free"], row["at_rest"], row["at_rest"] - row["free"])),
+        ]
+        for row in pools
+    )
+    show(pools, as_json, ["Pool", "Held by", "Free", "At rest", "In use"], rows)
+
+
 def stats(
     context: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Also counts that are 0.")] = False,
+    pools: Annotated[
+        bool, typer.Option("--pools", help="Instead: free pages, tags, entries and connections.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Count frames, drops and retransmissions by cause, since the daemon started."""
+    if pools:
+        _show_pools(rpc.call(context.obj, "pool_list"), as_json)
+        return
     events = rpc.call(context.obj, "stats")
     rows = (
         [heading.replace("_", " "), source, cause.replace("_", " "), f"{total:,}"]
