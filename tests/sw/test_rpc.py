@@ -88,6 +88,8 @@ def test_a_batch_gets_one_reply_without_its_notifications(server, path):
         (request("missing", id=1), -32601, "missing"),
         (request("echo", id=1, params=[1]), -32602, "by name"),
         (request("check", id=1, params={"port": "x"}), -32602, "port: "),
+        (request("echo", id=float("nan")), -32600, "a finite number"),
+        (b'{"jsonrpc": "2.0", "method": "echo", "id": [1e999]}', -32600, "a finite number"),
         (request("refuse", id=1), -32000, "not today"),
         (request("crash", id=1), -32603, "crash failed with KeyError"),
         (request("opaque", id=1), -32603, "opaque failed with TypeError"),

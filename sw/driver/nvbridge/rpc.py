@@ -6,6 +6,7 @@ that has to wait returns a Future; its client's later requests wait with it, and
 
 import json
 import logging
+import math
 import os
 import re
 import selectors
@@ -181,6 +182,9 @@ class Server:
             and isinstance(request.get("method"), str)
         ):
             return _failure(None, ErrorCode.INVALID_REQUEST, "not a JSON-RPC 2.0 request")
+        if not _is_id(request.get("id")):
+            cause = "an id is a string, a finite number or null"
+            return _failure(None, ErrorCode.INVALID_REQUEST, cause)
         reply = yield from self._call(
             request.get("id"), request["method"], request.get("params", {})
         )
@@ -208,6 +212,11 @@ class Server:
             log.exception("%s failed", method)
             cause = f"{method} failed with {type(error).__name__}; see the daemon's log"
             return _failure(id_, ErrorCode.INTERNAL_ERROR, cause)
+
+
+def _is_id(value: Any) -> bool:
+    """The reply repeats it, and JSON has no way to write what is not finite."""
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
 def _is_done(client: _Client) -> bool:
