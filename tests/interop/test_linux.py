@@ -14,12 +14,14 @@ from demo import KIB, NQN, TRANSPORTS, Route
 from guest_shell import CommandError
 from nvbridge import rpc
 from nvbridge.bus.virtual_card import VirtualCardBus
-from support import roce
+from support import dhchap, roce
 from support.relay import TO_BRIDGE, TO_HOST, Relay
 
 STOP_SECONDS = 60
 INLINE, KEYED = 4 * KIB, 16 * KIB  # Lengths of writes.
 TCP_ON_PORT_1 = Route("tcp", 1)
+KEY, CTRL_KEY, WRONG_KEY = dhchap.key(1, transform=1), dhchap.key(2, 3, 64), dhchap.key(3)
+KEYED_SSD = 5
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +62,42 @@ def iwarp(guest, relay, request):
     yield guest
     guest.set_mtu(9000)
     relay.asks_for_crc = False
+
+
+@pytest.fixture
+def set_keys(guest):
+    """Gives the guest keys for one subsystem, until the test ends."""
+    socket, nqn = guest.folder / "bridged.sock", NQN.format(KEYED_SSD)
+    (host,) = (each["host"] for each in rpc.call(socket, "host_list", nqn=nqn))
+
+    def set_keys(key=KEY, ctrl_key=CTRL_KEY, **terms):
+        terms["key_file"] = dhchap.key_file(guest.folder / "host.key", key)
+        terms["ctrl_key_file"] = dhchap.key_file(guest.folder / "ctrl.key", ctrl_key)
+        rpc.call(socket, "host_set", nqn=nqn, host=host, dhchap=terms)
+
+    yield set_keys
+    rpc.call(socket, "host_set", nqn=nqn, host=host, dhchap=None)
+
+
+def connect_with_keys(guest, key=KEY, ctrl_key=None):
+    """Return what the kernel logs. Each queue must have authenticated, and an I/O queue work."""
+    mutual = f"--dhchap-ctrl-secret {ctrl_key}" if ctrl_key else ""
+    guest.connect(KEYED_SSD, f"--dhchap-secret {key} {mutual}")
+    queues = rpc.call(guest.folder / "bridged.sock", "connection_list", nqn=NQN.format(KEYED_SSD))
+    assert sorted((each["qid"], each["authenticated"]) for each in queues) == [
+        (qid, True) for qid in range(3)
+    ]
+    guest.write_noise(KEYED_SSD, 0, 4 * KIB)
+    log = guest.run("dmesg -c")
+    assert not demo.TROUBLE.search(log), log
+    assert ("controller authenticated" in log) == bool(ctrl_key)
+    return log
+
+
+def refusal(guest, options):
+    with pytest.raises(CommandError):
+        guest.connect(KEYED_SSD, options)
+    return guest.run("dmesg -c")
 
 
 def write_and_read_while_losing(guest, relay, losses):
@@ -131,6 +169,54 @@ def test_tcp_and_iwarp_share_an_address_and_a_service(guest):
     guest.bridgectl(f"listener add {listener}")
     demo.share_namespace(guest, [TCP_ON_PORT_1, TRANSPORTS["iwarp"]])
     guest.bridgectl(f"listener del {listener}")
+
+
+@pytest.mark.parametrize(
+    "transport", ["tcp", *(pytest.param(x, marks=pytest.mark.soak) for x in ("roce", "iwarp"))]
+)
+def test_linux_gets_in_with_the_right_keys_only(guest, set_keys, transport):
+    guest.route = TRANSPORTS[transport]
+    set_keys()
+    assert "no key" in refusal(guest, "")
+    assert "authentication failed" in refusal(guest, f"--dhchap-secret {WRONG_KEY}")
+    doubting = f"--dhchap-secret {KEY} --dhchap-ctrl-secret {WRONG_KEY}"
+    assert "controller authentication failed" in refusal(guest, doubting)
+    assert "hash hmac(sha512) dhgroup ffdhe2048" in connect_with_keys(guest, KEY, CTRL_KEY)
+    log = (guest.folder / "bridged.log").read_text()
+    assert "it has the wrong key" in log
+    assert "the host rejected the controller's key" in log
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("group", dhchap.GROUPS)
+@pytest.mark.parametrize("hash_id", dhchap.HASHES)
+def test_linux_authenticates_with_each_hash_and_group(guest, set_keys, hash_id, group):
+    """Transports, directions, transformations and key lengths take turns."""
+    turn, name, group_name = hash_id + group, dhchap.HASHES[hash_id], dhchap.GROUPS[group]
+    guest.route = list(TRANSPORTS.values())[turn % 3]
+    key = dhchap.key(4, turn % 4, (32, 48, 64)[group % 3])
+    set_keys(key, hashes=[name], dhgroups=[group_name])
+    log = connect_with_keys(guest, key, CTRL_KEY if turn % 2 else None)
+    assert f"hash hmac({name}) dhgroup {group_name}" in log
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_linux_changes_to_a_new_key_on_every_queue_without_reconnecting(guest, set_keys, transport):
+    def successes():
+        return (guest.folder / "bridged.log").read_text().count(", both ways")
+
+    guest.route, new_key = TRANSPORTS[transport], dhchap.key(5, transform=2, length=48)
+    set_keys()
+    connect_with_keys(guest, KEY, CTRL_KEY)
+    before, deadline = successes(), time.monotonic() + 120
+    set_keys(new_key)
+    controller = guest.controller(KEYED_SSD).removeprefix("/dev/")
+    guest.run(f"echo -n {new_key} >/sys/class/nvme/{controller}/dhchap_secret")
+    while successes() < before + 3:
+        assert time.monotonic() < deadline
+        guest.write_noise(KEYED_SSD, 0, 4 * KIB)
+    guest.write_noise(KEYED_SSD, 0, 4 * KIB)
 
 
 def test_idle_and_busy_controllers_outlive_a_stopped_daemon(guest):

@@ -5,7 +5,7 @@ import struct
 
 from crc32c import crc32c
 
-from . import nvme
+from . import dhchap, nvme
 from .network import TcpConnection
 
 IC_REQ, IC_RESP, H2C_TERM, C2H_TERM, CAPSULE_CMD, CAPSULE_RESP, H2C_DATA, C2H_DATA = range(8)
@@ -139,23 +139,33 @@ class Queue(CommandQueue):
 
 
 class Controller:
-    """An enabled controller. `options` go to every Queue."""
+    """An enabled controller. `options` go to every Queue; `keys` are ours and the bridge's."""
 
-    def __init__(self, nic, subnqn, hostnqn=nvme.HOST, *, kato=0, cattr=0, **options):
-        self.nic, self.options = nic, options
+    def __init__(self, nic, subnqn, hostnqn=nvme.HOST, *, kato=0, cattr=0, keys=(), **options):
+        self.nic, self.options, self.keys = nic, options, keys
         self._names, self._cattr = (subnqn, hostnqn), cattr
         self._qids = itertools.count(1)
         self.admin = self.open_queue(0, 32)
-        self.cntlid = self.admin.ok(nvme.connect(*self._names, kato=kato, cattr=cattr)).result
+        self.cntlid = self._connect(self.admin, kato=kato)
         self.admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
 
     def open_queue(self, qid, size):
         return Queue(self.nic, **self.options)
 
-    def io_queue(self, size=32):
+    def handshake(self, queue):
+        return dhchap.Handshake(queue, *self._names, *self.keys)
+
+    def _connect(self, queue, authenticate=True, **fields):
+        result = queue.ok(nvme.connect(*self._names, cattr=self._cattr, **fields)).result
+        assert result & ~0xFFFF == (dhchap.ATR if self.keys else 0)
+        if self.keys and authenticate:
+            self.handshake(queue).run()
+        return result & 0xFFFF
+
+    def io_queue(self, size=32, authenticate=True):
         where = {"qid": next(self._qids), "cntlid": self.cntlid}
         queue = self.open_queue(where["qid"], size)
-        queue.ok(nvme.connect(*self._names, **where, size=size, cattr=self._cattr))
+        self._connect(queue, authenticate, **where, size=size)
         return queue
 
     def shut_down(self):

@@ -49,7 +49,9 @@ class Queue(host.CommandQueue):
         response, invalidated = self.qp.receive()
         result, sqhd, cid, status = struct.unpack("<QH2xHH", response)
         request, key, to_invalidate = self._commands.pop(cid)
-        assert invalidated == to_invalidate
+        # The daemon may park an Authentication Send, and hardware then forgets the key.
+        may_be_parked = (request.opcode, request.nsid) == (nvme.FABRICS, nvme.AUTHENTICATION_SEND)
+        assert invalidated == to_invalidate or (may_be_parked and invalidated is None)
         _, memory = self.qp.memory.pop(key, (0, b""))
         data = bytes(memory) if request.length else b""
         self._completions[cid] = nvme.Completion(status >> 1 & 0x7FF, result, data, sqhd)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from . import config_methods, edits, listings, ssd_methods
+from . import config_methods, edits, keys, listings, ssd_methods
 from .config import Config, Metrics, Model, Referral, Subsystem
 from .errors import BridgeError
 from .events import EventLog, watch_links
@@ -138,6 +138,19 @@ def _changes(service: Service) -> dict[str, Method]:
     def add_subsystem(config: Config, request: edits.SubsystemRequest) -> Config:
         return edits.add_subsystem(config, request, service.random)
 
+    def set_host(config: Config, request: edits.HostKeys) -> Config:
+        changed = edits.set_host(config, request)
+        for path in request.dhchap.files if request.dhchap else ():
+            keys.check(path)
+        return changed
+
+    def add_host(config: Config, request: edits.NewHost) -> Config:
+        config = edits.add_host(config, request)
+        if request.dhchap is None:
+            return config
+        wanted = edits.HostKeys(nqn=request.nqn, host=request.host, dhchap=request.dhchap)
+        return set_host(config, wanted)
+
     def clear(config: Config, _: Nothing) -> Config:
         return Config(ports=config.ports, metrics=config.metrics)
 
@@ -153,7 +166,8 @@ def _changes(service: Service) -> dict[str, Method]:
         "namespace_del": editing(edits.NamespaceName, edits.delete_namespace),
         "listener_add": editing(edits.ListenerRequest, edits.add_listener),
         "listener_del": editing(edits.ListenerRequest, edits.delete_listener),
-        "host_add": editing(edits.HostRequest, edits.add_host),
+        "host_add": editing(edits.NewHost, add_host),
+        "host_set": editing(edits.HostKeys, set_host),
         "host_del": editing(edits.HostRequest, edits.delete_host),
         "referral_add": editing(Referral, edits.add_referral),
         "referral_del": editing(Referral, edits.delete_referral),

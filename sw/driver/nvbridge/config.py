@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from uuid import UUID
 
 from pydantic import (
@@ -17,8 +17,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    SerializerFunctionWrapHandler,
     TypeAdapter,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 
@@ -36,13 +38,17 @@ MAX_IN_CAPSULE_BYTES = 4096
 DEFAULT_MODEL = "nvmeof-bridge"
 MAX_MTU = 9194  # The largest frame, 9,216 bytes, less a tagged header and the FCS.
 
+# Names and paths get printed, so a key that is given in the place of one must go no further.
+_KEY = re.compile(r"DHHC-?\d*:|NVMeTLSkey-\d+:|:\d\d:[\w+/]{40}", re.IGNORECASE)
+
 
 def is_nqn(name: str) -> bool:
     return bool(re.fullmatch(r"nqn\.\d{4}-\d{2}\.\S+", name))
 
 
 def _not_an_nqn(name: str) -> str:
-    return f"{name!r} is not an NQN such as nqn.2025-01.com.example:name"
+    shown = "a key" if _KEY.search(name) else repr(name)
+    return f"{shown} is not an NQN such as nqn.2025-01.com.example:name"
 
 
 def _check_name(name: str) -> str:
@@ -87,6 +93,14 @@ def _check_not_zero(identifier: str) -> str:
     return identifier
 
 
+def _check_key_file(path: str) -> str:
+    if _KEY.search(path):
+        raise ValueError("this looks like a key itself; put it in a file, and name that")
+    if not path.startswith("/") or not path.isprintable():
+        raise ValueError("a key file needs an absolute path")
+    return path
+
+
 # A Literal alone would not take a number that is written as a string.
 _as_number = BeforeValidator(TypeAdapter(int).validate_python)
 
@@ -112,12 +126,18 @@ Name = Annotated[str, AfterValidator(_check_name)]  # Its subsystem says whether
 Nqn = Annotated[Name, AfterValidator(_check_nqn)]
 TransportName = Literal["tcp", "roce", "iwarp"]
 Pause = Literal["off", "global", "pfc"]
+KeyFile = Annotated[str, AfterValidator(_check_key_file)]
+# Both are in the order of preference that holds by default.
+Hash = Literal["sha512", "sha384", "sha256"]
+DhGroup = Literal["ffdhe2048", "ffdhe3072", "ffdhe4096", "ffdhe6144", "ffdhe8192", "null"]
+HASHES: tuple[Hash, ...] = get_args(Hash)
+DHGROUPS: tuple[DhGroup, ...] = get_args(DhGroup)
 
 
 class Model(BaseModel):
     """Unknown keys are refused: a newer file must not lose settings without a word."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     def replace(self, **changes: object) -> Self:
         """Return a checked copy with some fields changed."""
@@ -288,8 +308,27 @@ class Namespace(Model):
         )
 
 
+class Dhchap(Model):
+    """How a host authenticates. The secrets stay in their files."""
+
+    key_file: KeyFile
+    ctrl_key_file: KeyFile | None = None  # For a host that has the bridge prove itself too.
+    hashes: Annotated[tuple[Hash, ...], Field(min_length=1)] = HASHES  # The first offered is used.
+    dhgroups: Annotated[tuple[DhGroup, ...], Field(min_length=1)] = DHGROUPS
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.key_file, self.ctrl_key_file) if self.ctrl_key_file else (self.key_file,)
+
+
 class Host(Model):
     nqn: Name
+    dhchap: Dhchap | None = None
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The first release refuses keys that it does not know. Let it read what it can serve."""
+        return {name: value for name, value in dump(self).items() if value is not None}
 
 
 class Subsystem(Model):
@@ -337,6 +376,18 @@ class Subsystem(Model):
     def admits(self, hostnqn: str) -> bool:
         """Say whether a host may find this subsystem and connect to it."""
         return self.allow_any_host or any(host.nqn == hostnqn for host in self.hosts)
+
+    def host(self, hostnqn: str) -> Host | None:
+        return next((each for each in self.hosts if each.nqn == hostnqn), None)
+
+    def with_host(self, host: Host) -> Self:
+        """Return a copy with this host added, or in place of the one with its NQN."""
+        return self.replace(hosts=tuple({each.nqn: each for each in (*self.hosts, host)}.values()))
+
+    def dhchap_of(self, hostnqn: str) -> Dhchap | None:
+        """Return how a host must authenticate. That holds even if any host may connect."""
+        host = self.host(hostnqn)
+        return host.dhchap if host else None
 
     def listens_at(self, place: Listener) -> bool:
         return any(listener.covers(place) for listener in self.listeners)

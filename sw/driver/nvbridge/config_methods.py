@@ -7,6 +7,7 @@ import hashlib
 import logging
 from typing import Any
 
+from . import keys
 from .config import Config, Model
 from .errors import BridgeError
 from .importers.context import Card
@@ -37,6 +38,8 @@ def get(service: Service) -> dict[str, Any]:
 def replace(service: Service, request: Replacement) -> None:
     if request.revision not in (None, _revision(service.config)):
         raise BridgeError("somebody changed the configuration meanwhile; try again")
+    for path in sorted(keys.files_of(request.config) - keys.files_of(service.config)):
+        keys.check(path)
     if request.dry_run:
         service.check(request.config)
     else:

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from .config import Config, Host, Listener, Model, Namespace, Referral, Subsystem
+from .config import Config, Dhchap, Host, Listener, Model, Namespace, Referral, Subsystem
 from .errors import BridgeError
 from .mapping import (
     SliceRequest,
@@ -53,6 +53,15 @@ class ListenerRequest(SubsystemName):
 class HostRequest(SubsystemName):
     host: str
     nsids: tuple[int, ...] | None = None  # None: all namespaces.
+
+
+class NewHost(HostRequest):
+    dhchap: Dhchap | None = None  # None: a host that is known keeps its keys.
+
+
+class HostKeys(SubsystemName):
+    host: str
+    dhchap: Dhchap | None  # None: it need not authenticate.
 
 
 def find(config: Config, nqn: str) -> Subsystem:
@@ -116,8 +125,7 @@ def delete_listener(config: Config, request: ListenerRequest) -> Config:
 def add_host(config: Config, request: HostRequest) -> Config:
     subsystem = find(config, request.nqn)
     if request.nsids is None:
-        hosts = dict.fromkeys([*subsystem.hosts, Host(nqn=request.host)])
-        subsystem = subsystem.replace(hosts=tuple(hosts))
+        subsystem = subsystem.with_host(subsystem.host(request.host) or Host(nqn=request.host))
     else:
         _require_nsids(subsystem, request.nsids)
         subsystem = admit(subsystem, (request.host,))
@@ -126,6 +134,13 @@ def add_host(config: Config, request: HostRequest) -> Config:
         for ns in subsystem.namespaces
     ]
     return config.with_subsystem(subsystem.replace(namespaces=namespaces))
+
+
+def set_host(config: Config, request: HostKeys) -> Config:
+    subsystem = find(config, request.nqn)
+    if not subsystem.host(request.host):
+        raise BridgeError(f"{subsystem.nqn} has no such host; see `bridgectl host list`")
+    return config.with_subsystem(subsystem.with_host(Host(nqn=request.host, dhchap=request.dhchap)))
 
 
 def delete_host(config: Config, request: HostRequest) -> Config:

@@ -24,7 +24,8 @@ KNOWN_NAMES = {
 SERVICES = range(1, 1 << 16)
 
 NO_ANA = "the bridge has no ANA; every path is optimized"
-NO_AUTHENTICATION = "the bridge has no DH-CHAP or TLS"
+NO_KEYS = "the bridge takes keys only from `bridgectl host add --key-file`"
+NO_TLS = "the bridge has no TLS"
 NO_METADATA = "the bridge has no metadata or protection information"
 NO_RESERVATIONS = "the bridge has no reservations"
 

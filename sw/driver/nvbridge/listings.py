@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from .config import Listener, Namespace, Port, Subsystem
+from . import keys
+from .config import Dhchap, Listener, Namespace, Port, Subsystem
+from .nvmf.queues import Trust
 from .service import Service
 
 Json = dict[str, Any]
@@ -51,7 +53,7 @@ def subsystem(service: Service, item: Subsystem) -> Json:
             "nsids": sorted(controller.exports),
         }
         for controller in service.fabric.controllers.values()
-        if controller.identity.subnqn == item.nqn
+        if controller.identity.subnqn == item.nqn and controller.admin.trust is not Trust.PENDING
     ]
     return item.model_dump(mode="json") | {
         "namespaces": [namespace(service, each) for each in item.namespaces],
@@ -63,8 +65,19 @@ def subsystem(service: Service, item: Subsystem) -> Json:
 def hosts(item: Subsystem) -> list[Json]:
     return [
         {"nqn": item.nqn, "host": host.nqn, "nsids": [n.nsid for n in item.namespaces_of(host.nqn)]}
+        | ({"dhchap": _dhchap(host.dhchap)} if host.dhchap else {})
         for host in item.hosts
     ]
+
+
+def _dhchap(settings: Dhchap) -> Json:
+    problem = None
+    try:
+        for path in settings.files:
+            keys.read(path)
+    except keys.SecretError as error:
+        problem = str(error)
+    return settings.model_dump(mode="json") | {"problem": problem}
 
 
 def connections(service: Service) -> list[Json]:
@@ -79,6 +92,7 @@ def connections(service: Service) -> list[Json]:
             "cntlid": controller.cntlid if controller else None,
             "qid": queue.qid if controller else None,
             "depth": queue.size if controller else None,
+            "authenticated": queue.trust is Trust.PROVEN,
         }
         for queue, controller in service.fabric.connections()
     ]

@@ -241,7 +241,7 @@ def _without_idle_hosts(subsystem: Subsystem) -> Subsystem:
     if any(namespace.hosts is None for namespace in subsystem.namespaces):
         return subsystem
     named = dict.fromkeys(nqn for ns in subsystem.namespaces for nqn in ns.hosts or ())
-    hosts = [Host(nqn=nqn) for nqn in named if subsystem.admits(nqn)]
+    hosts = [subsystem.host(nqn) or Host(nqn=nqn) for nqn in named if subsystem.admits(nqn)]
     return subsystem.replace(hosts=hosts, allow_any_host=False)
 
 

@@ -27,7 +27,7 @@ READERS: dict[str, Callable[[Context], Config]] = {
     "nvmetcli": nvmetcli.read,
     "SPDK": spdk.read,
 }
-SHOWN_WHEN_ADDED = ("addresses", "device", "offset", "size", "allow_any_host")
+SHOWN_WHEN_ADDED = ("addresses", "device", "offset", "size", "allow_any_host", "dhchap")
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,8 @@ def _parts(config: Config, card: Card) -> dict[str, Json]:
             subsystem, "namespaces", "hosts", "listeners"
         )
         parts |= {f"namespace {each.nsid} {of}": settings(each) for each in subsystem.namespaces}
-        parts |= {f"host {each.nqn} {of}": {} for each in subsystem.hosts}
+        for host in subsystem.hosts:
+            parts[f"host {host.nqn} {of}"] = {"dhchap": host.dhchap and settings(host.dhchap)}
         parts |= {f"listener {each} {of}": {} for each in subsystem.listeners}
     parts |= {f"referral to {each} for {each.nqn}": {} for each in config.referrals}
     if config.metrics:

@@ -1,10 +1,14 @@
 """`bridgectl subsystem`, `host` and `clear`."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from nvbridge import rpc
+from nvbridge.config import DHGROUPS, HASHES
+from nvbridge.errors import BridgeError
 
 from .options import AnyNqn, Json, Nqn, given, size_option
 from .output import show
@@ -14,6 +18,21 @@ host_app = typer.Typer(no_args_is_help=True, help="The hosts that may connect to
 
 Host = Annotated[str, typer.Argument(help="The host's NQN, from its /etc/nvme/hostnqn.")]
 Nsids = Annotated[list[int] | None, typer.Option("--nsid", help="Only this namespace; repeatable.")]
+KeyFile = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Holds the host's key, from `nvme gen-dhchap-key`."),
+]
+CtrlKeyFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Holds the key with which the bridge answers.")
+]
+Hashes = Annotated[
+    list[str] | None,
+    typer.Option("--hash", help=f"Repeatable, best first. Default: {', '.join(HASHES)}."),
+]
+DhGroups = Annotated[
+    list[str] | None,
+    typer.Option("--dhgroup", help=f"Repeatable, best first. Default: {', '.join(DHGROUPS)}."),
+]
 
 
 @app.command("add", help="Add a subsystem that holds nothing and listens nowhere.")
@@ -84,9 +103,77 @@ def list_all(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) 
 
 
 @host_app.command("add")
-def add_host(context: typer.Context, nqn: Nqn, host: Host, nsids: Nsids = None) -> None:
+def add_host(
+    context: typer.Context,
+    nqn: Nqn,
+    host: Host,
+    nsids: Nsids = None,
+    key_file: KeyFile = None,
+    ctrl_key_file: CtrlKeyFile = None,
+    hashes: Hashes = None,
+    dhgroups: DhGroups = None,
+) -> None:
     """Let a host connect, and use every namespace of the subsystem."""
-    rpc.call(context.obj, "host_add", nqn=nqn, host=host, **given(nsids=nsids or None))
+    dhchap = _dhchap(key_file, ctrl_key_file, hashes, dhgroups)
+    if dhchap and key_file is None:
+        raise BridgeError("authentication needs the host's key: give --key-file")
+    settings = given(nsids=nsids or None, dhchap=dhchap or None)
+    rpc.call(context.obj, "host_add", nqn=nqn, host=host, **settings)
+    if dhchap:
+        _warn_if_open(context.obj, nqn)
+
+
+@host_app.command("set")
+def set_host(
+    context: typer.Context,
+    nqn: Nqn,
+    host: Host,
+    key_file: KeyFile = None,
+    ctrl_key_file: CtrlKeyFile = None,
+    hashes: Hashes = None,
+    dhgroups: DhGroups = None,
+    no_ctrl_key: Annotated[
+        bool, typer.Option("--no-ctrl-key", help="Remove the bridge's key.")
+    ] = False,
+    no_keys: Annotated[
+        bool, typer.Option("--no-keys", help="Let the host in without authentication.")
+    ] = False,
+) -> None:
+    """Change how a host authenticates. What is not given stays."""
+    changes = _dhchap(key_file, ctrl_key_file, hashes, dhgroups)
+    if no_ctrl_key and changes.setdefault("ctrl_key_file", None):
+        raise BridgeError("--no-ctrl-key excludes --ctrl-key-file")
+    if no_keys == bool(changes):
+        raise BridgeError("give the settings to change or --no-keys, but not both")
+    (subsystem,) = rpc.call(context.obj, "subsystem_list", nqn=nqn)
+    known: dict[str, Any] = next((each for each in subsystem["hosts"] if each["nqn"] == host), {})
+    dhchap = None if no_keys else known.get("dhchap", {}) | changes
+    if dhchap and "key_file" not in dhchap:
+        raise BridgeError("authentication needs the host's key: give --key-file")
+    rpc.call(context.obj, "host_set", nqn=nqn, host=host, dhchap=dhchap)
+    if dhchap:
+        _warn_if_open(context.obj, nqn)
+
+
+def _dhchap(
+    key_file: str | None,
+    ctrl_key_file: str | None,
+    hashes: list[str] | None,
+    dhgroups: list[str] | None,
+) -> dict[str, Any]:
+    """A link is not followed, so that it can be pointed at a new key."""
+    files = given(key_file=key_file, ctrl_key_file=ctrl_key_file)
+    paths = {name: str(Path(file).absolute()) for name, file in files.items()}
+    return paths | given(hashes=hashes or None, dhgroups=dhgroups or None)
+
+
+def _warn_if_open(socket: Path, nqn: str) -> None:
+    if rpc.call(socket, "subsystem_list", nqn=nqn)[0]["allow_any_host"]:
+        print(
+            "warning: under another name, any host may still connect without a key; "
+            f"end that with `bridgectl subsystem set {nqn} --no-any-host`",
+            file=sys.stderr,
+        )
 
 
 @host_app.command("del")
@@ -99,8 +186,17 @@ def delete_host(context: typer.Context, nqn: Nqn, host: Host, nsids: Nsids = Non
 def list_hosts(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
     """List the hosts that are named, and the namespaces that each may use."""
     hosts = rpc.call(context.obj, "host_list", nqn=nqn)
-    rows = ([each["nqn"], each["host"], " ".join(map(str, each["nsids"]))] for each in hosts)
-    show(hosts, as_json, ["NQN", "Host", "NSIDs"], rows)
+    rows = (
+        [each["nqn"], each["host"], " ".join(map(str, each["nsids"])), _keys(each.get("dhchap"))]
+        for each in hosts
+    )
+    show(hosts, as_json, ["NQN", "Host", "NSIDs", "Keys"], rows)
+
+
+def _keys(dhchap: dict[str, Any] | None) -> str:
+    if dhchap is None:
+        return "none"
+    return str(dhchap["problem"] or ("mutual" if dhchap["ctrl_key_file"] else "one-way"))
 
 
 def clear(

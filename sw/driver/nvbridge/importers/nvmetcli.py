@@ -25,8 +25,9 @@ from ..config import (
 from ..errors import BridgeError
 from ..foreign import (
     NO_ANA,
-    NO_AUTHENTICATION,
+    NO_KEYS,
     NO_METADATA,
+    NO_TLS,
     AtMost,
     Only,
     OptionalNguid,
@@ -84,7 +85,7 @@ class _Address(TransportAddress):
     def require_plain(self) -> None:
         treq = self.treq.lower()
         if treq == "required" or (self.tsas.lower().startswith("tls") and treq != "not required"):
-            raise UnsupportedError(f"it needs a secure channel, and {NO_AUTHENTICATION}")
+            raise UnsupportedError(f"it needs a secure channel, and {NO_TLS}")
 
 
 class _Parameters(Settings):
@@ -180,7 +181,7 @@ class _Reader:
         for index, nqn in enumerate(entry.allowed_hosts):
             with self._context.entry(f"host {nqn} of {entry.nqn}", *place, "allowed_hosts", index):
                 if nqn in self._keyed:
-                    cause = f"has a key, and {NO_AUTHENTICATION}"
+                    cause = f"has a key, and {NO_KEYS}"
                     if attr.allow_any_host:
                         raise BridgeError(f"host {nqn} {cause}; allow_any_host would let it in")
                     raise UnsupportedError(f"it {cause}")
@@ -235,7 +236,7 @@ class _Reader:
             raise UnsupportedError("it has no subsystem")
         self._context.review(port, *place)
         if port.addr.tsas.lower().startswith("tls"):
-            self._context.ignore((*place, "addr", "tsas"), f"optional TLS: {NO_AUTHENTICATION}")
+            self._context.ignore((*place, "addr", "tsas"), f"optional TLS: {NO_TLS}")
         self._config = self._context.with_address(self._config, ip)
         for nqn in port.subsystems:
             subsystem = edits.find(self._config, nqn)

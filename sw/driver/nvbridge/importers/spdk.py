@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..config import Config
 from ..document import Place
-from ..foreign import NO_AUTHENTICATION, Settings, UnsupportedError
+from ..foreign import NO_KEYS, Settings, UnsupportedError
 from ..mapping import Volume
 from ..spdk import params
 from ..spdk.target import EDITS, Target
@@ -60,7 +60,7 @@ def _calls(context: Context) -> Iterator[_Call]:
                 context.review(entry, *place)
                 method = OLDER_NAMES.get(entry.method, entry.method)
                 if method == "nvmf_subsystem_set_keys":
-                    raise context.document.error(place, f"{method}: {NO_AUTHENTICATION}")
+                    raise context.document.error(place, f"{method}: {NO_KEYS}")
                 if method in EDITS:
                     request = context.parse(EDITS[method][0], entry.params or {}, *place, "params")
                     yield _Call(place, method, request)
@@ -90,7 +90,7 @@ class _Replay:
             if subsystem and subsystem.admits(request.host):
                 raise context.document.error(
                     place,
-                    f"host {request.host} has a key, and {NO_AUTHENTICATION}; "
+                    f"host {request.host} has a key, and {NO_KEYS}; "
                     f"{request.nqn} would let it in without",
                 )
         return self._target.config

@@ -1,30 +1,33 @@
-"""The life of queues and controllers: Connect, keep-alive expiry, and draining."""
+"""The life of queues and controllers: Connect, admission, keep-alive expiry, and draining."""
 
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from ..config import Config, Subsystem
+from ..config import Config, Dhchap, Subsystem
 from ..errors import BridgeError
 from ..registers.target import QueueState
 from ..scheduler import Scheduler, Task
 from ..timing import MILLISECOND, SECOND, Timing
 from ..wire import nvme
 from ..wire.nvme import AdminOpcode, FabricsType, Status
+from ..wire.nvme_auth import AUTHREQ_ATR
 from .admin import AdminCommands
+from .authentication import Authenticator
 from .commands import Command, CommandError, Reply
 from .connect import Connect, invalid
 from .controller import Controller
 from .logs import discovery_log
 from .namespaces import Export, NamespaceTable
-from .queues import Link, Pool, Queue
+from .queues import Link, Pool, Queue, Trust
 from .tables import Tables
 
 COMMANDS_PER_POLL = 16
 MAX_AWAITING_CONNECT = 256
 DISCOVERY_KATO_MS = 120_000  # For a host that asks for none and never leaves.
 CHECKS_PER_KATO = 8
+AUTHENTICATION = (FabricsType.AUTHENTICATION_SEND, FabricsType.AUTHENTICATION_RECEIVE)
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +50,12 @@ class Fabric:
         self._scheduler = scheduler
         self._timing = timing
         self._admin = AdminCommands(namespaces.card_abilities, tables.nsids, self._discovery_log)
+        self._authenticator = Authenticator(tables, scheduler, timing, self._authenticated)
         self._config = Config()
         self._generation = 0
         self._free = deque(range(connections))
         self._queues: dict[int, Queue] = {}
-        self._awaiting_connect: dict[int, Queue] = {}  # Oldest first.
+        self._awaiting_connect: dict[int, Queue] = {}  # Or authentication. Oldest first.
         self._owners: dict[Queue, Controller] = {}  # Until the queue has drained.
         self._last_cntlids: dict[str, int] = {}
         namespaces.on_change = self._refresh_namespaces
@@ -81,7 +85,9 @@ class Fabric:
         """Give a new connection a number and a queue for its Connect, if one is free."""
         crowded = not self._free or len(self._awaiting_connect) >= MAX_AWAITING_CONNECT
         if crowded and self._awaiting_connect:
-            next(iter(self._awaiting_connect.values())).link.close("no Connect, and others wait")
+            oldest = next(iter(self._awaiting_connect.values()))
+            missing = "authentication" if oldest in self._owners else "Connect"
+            oldest.link.close(f"no {missing}, and others wait")
         if not self._free:
             return None
         queue = Queue(self._free.popleft(), link)
@@ -96,6 +102,7 @@ class Fabric:
         queue = self._queues[conn]
         queue.stopped = True
         self._awaiting_connect.pop(conn, None)
+        self._authenticator.forget(queue)
         self._tables.store_queue(conn, QueueState.OFF, queue.size or 1, qid=queue.qid)
         controller = self._owners.get(queue)
         if controller and queue.qid:
@@ -154,6 +161,11 @@ class Fabric:
                 return (self._connect_io if request.qid else self._connect_admin)(queue, request)
             if is_connect or not controller:
                 raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+            if header.opc == AdminOpcode.FABRICS and header.fctype in AUTHENTICATION:
+                settings = self._dhchap(controller)
+                return self._authenticator.execute(queue, controller.identity, settings, command)
+            if queue.trust is Trust.PENDING:
+                raise CommandError(Status.AUTHENTICATION_REQUIRED)
             if queue.qid:
                 raise CommandError(Status.INVALID_OPCODE)
             return self._admin.execute(controller, command)
@@ -183,7 +195,13 @@ class Fabric:
         queues = (controller.admin, *controller.io_queues.values())
         if not all(subsystem.listens_at(queue.link.listener) for queue in queues):
             return "its listener was removed"
+        if self._dhchap(controller) and any(queue.trust is Trust.UNASKED for queue in queues):
+            return "its host has been given a key"
         return None
+
+    def _dhchap(self, controller: Controller) -> Dhchap | None:
+        subsystem = self._config.subsystem(controller.identity.subnqn)
+        return subsystem.dhchap_of(controller.identity.hostnqn) if subsystem else None
 
     def _free_cntlid(self, subsystem: Subsystem | None) -> int | None:
         """Go round the range, so that no host meets the ID of a controller that just ended."""
@@ -224,7 +242,7 @@ class Fabric:
         self._scheduler.spawn(self._expect_keep_alive(controller))
         who = request.identity
         log.info("controller %d: %s connected to %s", controller.cntlid, who.hostnqn, who.subnqn)
-        return self._enable(queue, controller, request)
+        return self._enable(queue, controller)
 
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
         self._admit(queue, request)
@@ -245,9 +263,9 @@ class Fabric:
         controller.io_queues[request.qid] = queue
         self._bind(queue, controller, request)
         # A write from the host's earlier queues must not land on top of a newer one.
-        earlier = [q for q in self._draining_for(request) if q.qid]
+        earlier = [q for q in self._draining_for(request) if q.qid and q.trust is not Trust.PENDING]
         if not earlier:
-            return self._enable(queue, controller, request)
+            return self._enable(queue, controller)
         self._scheduler.spawn(self._enable_after(earlier, queue, controller, request))
         return None
 
@@ -259,23 +277,43 @@ class Fabric:
                 yield queue
 
     def _bind(self, queue: Queue, controller: Controller, request: Connect) -> None:
-        queue.qid, queue.size = request.qid, request.size
+        queue.qid, queue.size, queue.flow_control = request.qid, request.size, request.flow_control
         self._owners[queue] = controller
         del self._awaiting_connect[queue.conn]
 
-    def _enable(self, queue: Queue, controller: Controller, request: Connect) -> Reply:
+    def _enable(self, queue: Queue, controller: Controller) -> Reply:
+        """Return the reply to a Connect that is granted."""
+        if settings := self._dhchap(controller):
+            self._awaiting_connect[queue.conn] = queue
+            self._authenticator.expect(queue, controller.identity, settings)
+        else:
+            queue.trust = Trust.UNASKED
+        self._store(queue, controller)
+        return Reply(result=controller.cntlid | (AUTHREQ_ATR if settings else 0))
+
+    def _authenticated(self, queue: Queue) -> None:
+        before, queue.trust = queue.trust, Trust.PROVEN
+        if before is Trust.PENDING:
+            del self._awaiting_connect[queue.conn]
+            self._store(queue, self._owners[queue])
+
+    def _store(self, queue: Queue, controller: Controller) -> None:
+        """To hardware, an I/O queue is an admin queue until it has authenticated.
+
+        So it reaches no namespace and no share of the I/O pages; and SQHD counts, unlike in NEW.
+        """
+        io = bool(queue.qid) and queue.trust is not Trust.PENDING
         c2h_success = not controller.subsystem or controller.subsystem.c2h_success
-        queue.link.connected(bool(queue.qid), c2h_success and not request.flow_control)
+        queue.link.connected(io, c2h_success and not queue.flow_control)
         self._tables.store_queue(
             queue.conn,
-            QueueState.IO if queue.qid else QueueState.ADMIN,
+            QueueState.IO if io else QueueState.ADMIN,
             queue.size,
             qid=queue.qid,
             row=controller.admin.conn,
-            flow_control=request.flow_control,
+            flow_control=queue.flow_control,
             port=queue.link.listener.port,
         )
-        return Reply(result=controller.cntlid)
 
     def _enable_after(
         self, earlier: list[Queue], queue: Queue, controller: Controller, request: Connect
@@ -284,11 +322,11 @@ class Fabric:
             lambda: queue.stopped or not any(each in self._owners for each in earlier)
         )
         if not queue.stopped:
-            self._tables.answer(queue.conn, request.cid, self._enable(queue, controller, request))
+            self._tables.answer(queue.conn, request.cid, self._enable(queue, controller))
 
     def _expect_connect(self, queue: Queue) -> Task[None]:
         yield self._timing.connect_us
-        if self._awaiting_connect.get(queue.conn) is queue:
+        if not queue.stopped and queue not in self._owners:
             queue.link.close("no Connect in time")
 
     def _expect_keep_alive(self, controller: Controller) -> Task[None]:
@@ -307,7 +345,7 @@ class Fabric:
 
     def _was_used(self, queue: Queue) -> bool:
         before, queue.activity = queue.activity, self._tables.queue_status(queue.conn).activity
-        return queue.activity != before
+        return queue.activity != before and (not queue.qid or queue.trust is not Trust.PENDING)
 
     def _exports_for(self, controller: Controller) -> dict[int, Export]:
         subsystem = self._config.subsystem(controller.identity.subnqn)

@@ -1,6 +1,7 @@
 """Queues, and the pool of connections and entries that backs every grant."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Protocol
 
 from ..config import Listener
@@ -15,10 +16,16 @@ class Link(Protocol):
         """Note that a command has arrived."""
 
     def connected(self, io: bool, may_imply_success: bool) -> None:
-        """Note what kind of queue this is, before its Connect is answered."""
+        """Note what kind of queue this is, before Connect or authentication is answered."""
 
     def close(self, reason: str) -> None:
         """End the connection. The transport calls `Fabric.stop`, and later `Fabric.detach`."""
+
+
+class Trust(Enum):
+    PENDING = auto()  # It may only connect and authenticate.
+    UNASKED = auto()  # Its host had no key when it connected.
+    PROVEN = auto()
 
 
 @dataclass(eq=False)
@@ -27,6 +34,8 @@ class Queue:
     link: Link
     size: int = 0  # Entries. 0 until Connect.
     qid: int = 0
+    flow_control: bool = True
+    trust: Trust = Trust.PENDING
     stopped: bool = False
     activity: int = 0  # The hardware's count when it was last looked at.
 

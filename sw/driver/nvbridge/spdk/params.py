@@ -18,9 +18,10 @@ from ..config import (
 )
 from ..foreign import (
     NO_ANA,
-    NO_AUTHENTICATION,
+    NO_KEYS,
     NO_METADATA,
     NO_RESERVATIONS,
+    NO_TLS,
     AtMost,
     Only,
     OptionalEui64,
@@ -33,8 +34,8 @@ from ..wire.nvme import DISCOVERY_NQN, MAX_CNTLID
 
 MAX_IO_BYTES = 128 << 10
 
-Key = Annotated[str, Only(NO_AUTHENTICATION, vital=True)]
-SecureChannel = Annotated[bool, Only(NO_AUTHENTICATION, vital=True)]
+Key = Annotated[str, Only(NO_KEYS, vital=True)]
+SecureChannel = Annotated[bool, Only(NO_TLS, vital=True)]
 Protection = Annotated[bool, Only(NO_METADATA)]
 NoLimit = Annotated[int, Only("the bridge sets no such limit")]
 Hint = Annotated[int, Only("the bridge gives hosts no such hint")]
@@ -193,7 +194,7 @@ class RemoveHost(OfSubsystem):
 
 class AddHost(OfSubsystem):
     host: Name
-    psk: Key = ""
+    psk: Annotated[str, Only(NO_TLS, vital=True)] = ""
     dhchap_key: Key = ""
     dhchap_ctrlr_key: Key = ""
 

@@ -201,12 +201,13 @@ class Target:
         self._change(request, listeners=kept)
 
     def add_host(self, request: params.AddHost) -> None:
-        hosts = dict.fromkeys([*self._subsystem(request).hosts, Host(nqn=request.host)])
-        self._change(request, hosts=tuple(hosts))
+        subsystem = self._subsystem(request)
+        if not subsystem.host(request.host):
+            self._change(request, hosts=(*subsystem.hosts, Host(nqn=request.host)))
 
     def remove_host(self, request: params.RemoveHost) -> None:
         hosts = self._subsystem(request).hosts
-        if Host(nqn=request.host) not in hosts:
+        if all(host.nqn != request.host for host in hosts):
             raise BridgeError(f"{request.host} is not among the hosts of {request.nqn}")
         self._change(request, hosts=[host for host in hosts if host.nqn != request.host])
 

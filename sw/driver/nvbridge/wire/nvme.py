@@ -42,6 +42,8 @@ class FabricsType(IntEnum):
     PROPERTY_SET = 0x00
     CONNECT = 0x01
     PROPERTY_GET = 0x04
+    AUTHENTICATION_SEND = 0x05
+    AUTHENTICATION_RECEIVE = 0x06
 
 
 class Status(IntEnum):
@@ -64,6 +66,7 @@ class Status(IntEnum):
     CONNECT_CONTROLLER_BUSY = 0x181
     CONNECT_INVALID_PARAMETERS = 0x182
     CONNECT_INVALID_HOST = 0x184
+    AUTHENTICATION_REQUIRED = 0x191
 
 
 DO_NOT_RETRY = 0x4000  # In the 15-bit status field.
