@@ -4,7 +4,8 @@
         run("fifo", __file__, parameters={"Depth": 4})
 
 The environment may set SEED (default 1), COCOTB_TEST_FILTER (a regular expression on test
-names) and WAVES=1 (writes dump.vcd in the build folder, under build/cocotb).
+names), WAVES=1 (writes dump.vcd in the build folder, under build/cocotb) and RTL_COVERAGE (a
+folder for line counts). Every stream in the product's RTL gets a stream_checker.
 """
 
 import fcntl
@@ -13,6 +14,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import uuid
+import warnings
 from pathlib import Path
 
 import cocotb_tools.config
@@ -20,9 +23,17 @@ import find_libpython
 from cocotb_tools.check_results import get_results
 
 from rtl_sources import ROOT, sources_for, waivers
+from stream_binds import binds, product, unexcused
 
 BUILDS = ROOT / "build" / "cocotb"
 WAVES = os.environ.get("WAVES") == "1"
+COVERAGE = os.environ.get("RTL_COVERAGE")
+# The benches that a broken handshake fails. In the others it is a warning, as their streams that
+# may withdraw are not yet listed in stream_rules.py.
+STRICT_HANDSHAKES = {
+    *["test_cells", "test_net", "test_stream_checker"],
+    *["test_iwarp_fuzz", "test_net_fuzz", "test_nvme_tcp_fuzz", "test_roce_fuzz"],
+}
 
 
 def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, env=None):
@@ -39,6 +50,8 @@ def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, 
     program = _build(top, parameters or {}, [tests.parent / s for s in sources], internals)
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results.xml")
+        violations = Path(scratch, "violations")
+        violations.touch()
         environment = {
             **({"COCOTB_TEST_FILTER": only} if only else {}),
             **os.environ,
@@ -54,12 +67,19 @@ def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, 
             "COCOTB_RESULTS_FILE": str(results),
             **(env or {}),
         }
-        command = [program, *(["--trace"] if WAVES else [])]
+        command = [program, f"+violations={violations}", *(["--trace"] if WAVES else [])]
+        if COVERAGE:
+            command.append(f"+verilator+coverage+file+{COVERAGE}/{top}-{uuid.uuid4().hex}.dat")
         status = subprocess.run(command, cwd=program.parent, env=environment).returncode
         assert status == 0, f"the simulation of {top} stopped with status {status}"
         ran, failed = get_results(results)
+        broken = unexcused(violations.read_text().splitlines())
     assert ran > 0, f"{tests.name} ran no test"
     assert failed == 0, f"{failed} of {ran} cocotb tests failed on {top}"
+    if broken:
+        message = "\n".join(["handshakes that tools/stream_rules.py does not allow:", *broken])
+        assert tests.stem not in STRICT_HANDSHAKES, message
+        warnings.warn(message, stacklevel=2)
 
 
 def _build(top, parameters, extra, internals):
@@ -70,24 +90,29 @@ def _build(top, parameters, extra, internals):
         *["--cc", "--exe", "--build", "--vpi", "--quiet", "--prefix", "Vtop", "-o", "simulator"],
         *["--top-module", top, "--timescale", "1ns/1ps", "--assert", "-Wno-fatal"],
         "-fno-life-post",  # Without it Verilator 5.052 miscompiles some loops.
+        *["--expand-limit", "4"],  # Saves as much C++ as the checkers add.
         *(["--public-flat-rw"] if internals else []),
         *(["--trace-vcd", "--trace-structs"] if WAVES else []),
+        *(["--coverage-line"] if COVERAGE else []),
         *[f"-G{name}={value}" for name, value in sorted(parameters.items())],
         *["-LDFLAGS", f"-Wl,-rpath,{libs} -L{libs} -lcocotbvpi_verilator"],
         *["-MAKEFLAGS", "CXX=g++ LINK=g++ AR=ar OBJCACHE=ccache OPT_FAST=-Og OPT_GLOBAL=-O1"],
         str(cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"),
     ]
     files = waivers() + sources_for(top, extra)
+    checks = binds(product(sources_for(top, extra)))
     folder = BUILDS / f"{top}-{_digest([repr(options).encode()])}"
     folder.mkdir(parents=True, exist_ok=True)
-    program = folder / f"simulator-{_digest(path.read_bytes() for path in files)}"
+    contents = [checks.encode(), *(path.read_bytes() for path in files)]
+    program = folder / f"simulator-{_digest(contents)}"
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             ports = folder / "ports.vlt"
             ports.write_text(f'`verilator_config\npublic_flat_rw -module "{top}" -var "*"\n')
+            (folder / "checks.sv").write_text(checks)
             build = subprocess.run(
-                ["verilator", "-Mdir", ".", *options, ports, *files],
+                ["verilator", "-Mdir", ".", *options, ports, *files, "checks.sv"],
                 cwd=folder,
                 stdout=subprocess.DEVNULL,
                 env=os.environ | {"MAKEFLAGS": ""},

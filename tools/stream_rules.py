@@ -1,0 +1,59 @@
+"""What stream_binds.py cannot tell from the names of ports. Keys are `module.ready port`."""
+
+# A `ready` that has no `valid`, or that does not answer the one of its name.
+NOT_STREAMS = {
+    "id_pool.ready_o": "says that the pool has filled after reset",
+    "state_ram.ready_o": "says that the table has been cleared after reset",
+    "net_lookup.ready_o": "says that the table has been cleared after reset",
+    "ssd_ledger.ready_o": "says that the table has been cleared after reset",
+    "net_rx_port.beat_ready_i": "pops the beats of a stored frame, which are all there",
+    "net_rx_router.beat_ready_o": "pops the beats of a stored frame, which are all there",
+    "net_rx_router.verdict_ready_o": "pops a verdict that the router asserts is there",
+}
+
+# Payloads that do not follow their stream's ports under its name, mostly as streams share them.
+PAYLOADS = {
+    "async_fifo.in_ready_o": ("in_data_i", "in_last_i"),
+    "iwarp_control.rx_ready_i": ("opening_o",),
+    "iwarp_control.tx_ready_i": ("opening_o",),
+    "iwarp_judge.verdict_ready_o": ("wrong_i",),
+    "iwarp_reads.cancelled_ready_i": ("read_o",),
+    "iwarp_reads.request_ready_i": ("read_o",),
+    "net.rx_packet_beat_ready_i": ("rx_beat_o",),
+    "net_rx_port.verdict_ready_i": ("intact_o",),
+    "net_rx_router.roce_ready_i": ("beat_o",),
+    "net_rx_router.tcp_ready_i": ("beat_o",),
+    "nvme_tcp_control.rx_ready_i": ("command_o",),
+    "nvme_tcp_control.tx_ready_i": ("command_o",),
+    "parser_mux.deliveries_ready_i": ("delivery_i",),
+    "rdma_mux.works_ready_i": ("work_conn_i",),
+    "roce_control.command_ready_i": ("command_conn_o", "command_o"),
+    "target_releaser.conn_credit_ready_i": ("tag_o", "holding_o"),
+    "target_releaser.queue_ready_i": ("tag_o", "holding_o"),
+    "target_releaser.wait_ready_i": ("tag_o",),
+    "target_responder.unfetched_ready_i": ("dropped_tag_o",),
+    "target_responder.unsent_ready_i": ("dropped_tag_o",),
+    "target_router.completed_ready_i": ("account_o",),
+    "target_router.message_ready_i": ("account_o", "message_o"),
+    "target_router.ssd_credit_ready_i": ("account_o",),
+    "target_router.submit_ready_i": ("account_o",),
+    "target_submitter.completed_ready_o": ("ssd_i",),
+    "target_submitter.in_ready_o": ("ssd_i", "tag_i"),
+}
+
+# Streams whose signals are members of structs: valid, ready and payload, by module and name.
+IN_STRUCTS = {
+    "mgmt_axil.aw": ("axil_i.awvalid", "axil_o.awready", ("axil_i.awaddr",)),
+    "mgmt_axil.w": ("axil_i.wvalid", "axil_o.wready", ("axil_i.wdata", "axil_i.wstrb")),
+    "mgmt_axil.b": ("axil_o.bvalid", "axil_i.bready", ("axil_o.bresp",)),
+    "mgmt_axil.ar": ("axil_i.arvalid", "axil_o.arready", ("axil_i.araddr",)),
+    "mgmt_axil.r": ("axil_o.rvalid", "axil_i.rready", ("axil_o.rdata", "axil_o.rresp")),
+}
+
+# Streams whose offer may be withdrawn or replaced, and why that loses nothing. "KEY in INSTANCE"
+# and "KEY in OUTER.INNER" narrow a rule to instances of those names.
+MAY_WITHDRAW = {
+    "stream_arbiter.in_ready_o": "its contract allows that, and is proved",
+    "stream_stage.in_ready_o in u_out": "an arbiter chooses again in each cycle of a stall",
+    "pcie_port.daemon_ready_o": "the daemon's request may time out",
+}
