@@ -29,7 +29,7 @@ vpath %.rdl $(dir $(BLOCK_RDL))
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .PHONY: help setup verilator lock gen registers build lint lint-python lint-rtl format test soak synth \
-  bitstream bench demo clean
+  coverage bitstream bench demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -93,6 +93,14 @@ test: lint build ## Lint, then run the regression
 
 soak: build ## Run the tests that are too long for `make test`
 	pytest --numprocesses $(JOBS) --dist loadfile -m soak
+
+# Each simulator is built a second time, with counters. The whole core is the dearest, and
+# tests/rtl/card has it too.
+coverage: gen ## Measure the RTL's line coverage by block, and fail under 90%
+	rm -rf build/coverage && mkdir build/coverage
+	RTL_COVERAGE=$(CURDIR)/build/coverage \
+	  pytest --numprocesses $(JOBS) --dist loadfile tests/rtl --ignore tests/rtl/core
+	python tools/rtl_coverage.py build/coverage
 
 synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card
 	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only)
