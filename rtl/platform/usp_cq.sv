@@ -1,5 +1,5 @@
-// Turns the CQ stream into plain requests at full rate, drops messages, and paces non-posted
-// requests so that the root complex never has to stall CQ for one.
+// Turns the CQ stream into plain requests at full rate, drops messages and poisoned writes, and
+// paces non-posted requests so that the root complex never has to stall CQ for one.
 module usp_cq
   import tlp_pkg::*;
   import usp_pkg::*;
@@ -96,7 +96,8 @@ module usp_cq
       held_strobe_q <= strobes[1];
     end
     if (take && !inside_q) begin
-      ignored_q <= is_message || wide.discontinue;
+      ignored_q <= is_message || wide.discontinue ||
+                   (descriptor.poisoned && descriptor.request_type == ReqMemoryWrite);
       header_q <= '{
           kind:         descriptor.request_type == ReqMemoryRead ? TLP_MEMORY_READ
                       : descriptor.request_type == ReqMemoryWrite ? TLP_MEMORY_WRITE

@@ -137,6 +137,17 @@ async def a_discontinued_write_arrives_short(dut):
 
 
 @case
+async def a_poisoned_write_is_dropped_whole(dut):
+    bench = await setup(dut)
+    for length in (16, 256):
+        frame = Tlp_us(memory_write(0x1000, bytes(length))).pack_us_cq()
+        frame.data[2] |= 1 << 15  # The model sets this bit only on RQ.
+        bench.block.send_posted_frame(frame)
+    bench.block.send(memory_write(0x2000, b"good"))
+    assert (await bench.receive())[1] == dict(enumerate(b"good"))
+
+
+@case
 async def reads_wait_for_room_and_writes_pass_them(dut):
     bench = await setup(dut)
     await ClockCycles(dut.clk_i, 50)
