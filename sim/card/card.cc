@@ -52,6 +52,15 @@ Endpoint& Card::add_ssd(int index, u64 seed) {
                             options_.block_size, seed);
 }
 
+void Card::plug_in_new_ssd() {
+  size_t index = ssds_.size();
+  if (index >=
+      std::min<size_t>(options_.ssds + Rtl::kRootPorts, Rtl::kRootPorts * Switch::kMaxPorts)) {
+    throw std::invalid_argument("the switches have no empty port left");
+  }
+  switch_of(index).attach(slot_of(index), add_ssd(index, Random(options_.seed + index).next()));
+}
+
 bool Card::models_busy() const {
   return std::ranges::any_of(macs_, &Mac::busy) ||
          std::ranges::any_of(root_ports_, &RootPort::busy);

@@ -31,6 +31,15 @@ class Card {
   Mac& mac(int port) { return macs_[port]; }
   const std::deque<Ssd>& ssds() const { return ssds_; }
   std::deque<QemuSsd>& qemu_ssds() { return qemu_ssds_; }
+  Ssd& ssd(size_t index) { return ssds_.at(index); }
+  Media& media(size_t index) { return *media_.at(index); }
+  RootPort& root_port_of(size_t ssd) { return root_ports_[ssd % Rtl::kRootPorts]; }
+  Switch& switch_of(size_t ssd) { return switches_[ssd % Rtl::kRootPorts]; }
+  static size_t slot_of(size_t ssd) { return ssd / Rtl::kRootPorts; }
+  // Takes the next number. Throws std::invalid_argument if its switch has no empty port.
+  void plug_in_new_ssd();
+  // A model has changed by itself, and the RTL may have to react.
+  void wake() { quiet_cycles_ = 0; }
   void flush_capture();
   // Throws std::invalid_argument if this card cannot run it.
   void start_benchmark(BenchSettings settings);

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "faults.h"
+
 namespace {
 
 using nlohmann::json;
@@ -138,6 +140,16 @@ json ControlSocket::run_command(ByteView text) try {
     card_.mac(port).set_link(command.at("up"));
     card_.tick();
     return {{"up", command.at("up")}};
+  }
+  if (command.at("command") == "fault") {
+    inject_fault(card_, command);
+    card_.wake();
+    return {{"injected", true}};
+  }
+  if (command.at("command") == "faults") {
+    json pending = json::array();
+    for (const Ssd& ssd : card_.ssds()) pending.push_back(ssd.faults_pending());
+    return {{"pending", pending}};
   }
   if (command.at("command") == "host") {
     auto [reads, writes, interrupts] = host_.counts();

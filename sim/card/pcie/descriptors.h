@@ -26,7 +26,7 @@ struct RcDescriptor {
   u32 tag : 8, completer_id : 16, : 1, tc : 3, attr : 3, : 1;
 };
 static_assert(sizeof(RcDescriptor) == 12);
-constexpr u32 kRcErrorBadStatus = 2;
+constexpr u32 kRcErrorBadStatus = 2, kRcErrorTimeout = 9;
 
 struct CcDescriptor {
   u32 lower_address : 7, : 1, address_type : 2, : 6, byte_count : 13, locked : 1, : 2;

@@ -5,7 +5,8 @@
 namespace {
 
 constexpr Time kLinkTraining = 10 * kMicrosecond;
-constexpr unsigned kManagementLatency = 4;  // Cycles.
+constexpr Time kCompletionTimeout = 200 * kMicrosecond;  // PCIe allows 50 us to 50 ms.
+constexpr unsigned kManagementLatency = 4;               // Cycles.
 constexpr unsigned kMaxNpCredit = 32;
 constexpr int kMaxReportedCredit = 15;
 constexpr size_t kTransmitBuffer = 8;  // Packets.
@@ -72,13 +73,14 @@ void RootPort::drive() {
   // Neither stream overtakes a posted write that is still crossing CQ.
   if (!cq_.busy()) start_request();
   if (!cq_.busy() && !rc_.busy()) start_completion();
+  if (events_.now() >= request_deadline_ && !rc_.busy()) time_out_request();
   cq_.drive();
   rc_.drive();
 }
 
 void RootPort::sample() {
   if (pins_.cfg_mgmt_read || pins_.cfg_mgmt_write || management_cycles_) sample_management();
-  follow_reset(pins_.perst || config_.secondary_reset());
+  follow_reset(pins_.perst || held_ || config_.secondary_reset());
   if (!link_up_) return;
 
   if (pins_.cq_np_req && np_credit_ < kMaxNpCredit) np_credit_++;
@@ -109,8 +111,15 @@ void RootPort::report_stall() const {
   fail("%s: no progress for %lu cycles: %s", name_.c_str(), kStallLimit, cause.c_str());
 }
 
+void RootPort::drop_link(bool held) {
+  held_ = held;
+  follow_reset(true);
+  below_.set_cut_off(true);
+}
+
 void RootPort::follow_reset(bool in_reset) {
   if (in_reset == in_reset_) return;
+  if (pins_.perst) below_.set_cut_off(false);
   in_reset_ = in_reset;
   events_.cancel_all();
   link_up_ = false;
@@ -170,6 +179,7 @@ void RootPort::start_request() {
   descriptor.address = tlp.address;
   descriptor.dword_count = tlp.dwords;
   descriptor.request_type = read ? kRequestMemoryRead : kRequestMemoryWrite;
+  descriptor.poisoned = tlp.poisoned;
   descriptor.requester_id = tlp.requester_id;
   descriptor.tag = tlp.tag;
   cq_.start(bytes_of(descriptor), tlp.data, tlp.first_be, tlp.last_be);
@@ -185,6 +195,7 @@ void RootPort::start_completion() {
   if (inbound_.empty() || !inbound_.front().is_completion()) return;
   Tlp& tlp = inbound_.front();
   Link::release(tlp);
+  if (!open_requests_.contains(tlp.tag)) return inbound_.pop_front();  // It has timed out.
   const Tlp request = std::move(open_requests_.at(tlp.tag));
   open_requests_.erase(tlp.tag);
 
@@ -201,6 +212,16 @@ void RootPort::start_completion() {
   rc_.start(bytes_of(descriptor), tlp.data, request.is_memory() ? request.first_be : 0xf,
             request.last_be);
   inbound_.pop_front();
+}
+
+void RootPort::time_out_request() {
+  request_deadline_ = kNever;
+  if (open_requests_.empty()) return;
+  RcDescriptor descriptor{};
+  descriptor.error_code = kRcErrorTimeout;
+  descriptor.request_completed = 1;
+  descriptor.tag = open_requests_.extract(open_requests_.begin()).key();
+  rc_.start(bytes_of(descriptor), {}, 0, 0);
 }
 
 void RootPort::take_request() {
@@ -226,7 +247,10 @@ void RootPort::take_request() {
           .data = copy_of(rq_.packet().subspan(sizeof descriptor))};
   check_request(tlp);
   if (on_tlp) on_tlp(tlp, false);
-  if (tlp.is_non_posted()) open_requests_[tlp.tag] = tlp;
+  if (tlp.is_non_posted()) {
+    open_requests_[tlp.tag] = tlp;
+    request_deadline_ = events_.now() + kCompletionTimeout;
+  }
   link_.send(std::move(tlp));
 }
 

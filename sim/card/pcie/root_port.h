@@ -27,6 +27,10 @@ class RootPort {
   void sample();
   bool busy() const { return owed_work() || rq_.busy() || cc_.busy() || management_cycles_; }
 
+  // The link goes down, which resets all below it. Unless `held`, it then trains again.
+  void drop_link(bool held);
+  bool link_held() const { return held_; }
+
   // Sees each of the SSDs' requests as the RTL is offered it, and all that the RTL has sent.
   std::function<void(const Tlp&, bool inbound)> on_tlp;
 
@@ -46,6 +50,7 @@ class RootPort {
   void receive(Tlp tlp);
   void start_request();
   void start_completion();
+  void time_out_request();
   void take_request();
   void check_request(const Tlp& tlp) const;
   void take_completion();
@@ -60,10 +65,11 @@ class RootPort {
   PacketSink rq_, cc_;
   PacketSource rc_, cq_;
 
-  bool in_reset_ = true, link_up_ = false;
+  bool in_reset_ = true, link_up_ = false, held_ = false;
   unsigned management_cycles_ = 0;
   unsigned np_credit_ = 0;
   u64 stalled_cycles_ = 0;
+  Time request_deadline_ = kNever;
   std::deque<Tlp> inbound_;     // Requests and completions, in order of arrival.
   std::deque<Tlp> held_reads_;  // Waiting for cq_np_req; posted writes overtake them.
   std::map<u32, OpenRead> open_reads_;

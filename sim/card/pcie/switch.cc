@@ -21,14 +21,29 @@ Switch::Switch(Scheduler& scheduler, std::string name, unsigned upstream_lanes,
     events_.after(kLatency, [this, tlp = std::move(tlp)]() mutable { route_down(std::move(tlp)); });
   };
   for (Port& port : ports_) {
-    if (!port.endpoint) continue;
-    port.endpoint->link().up.on_receive = [this, &port](Tlp tlp) {
-      events_.after(kLatency, [this, &port, tlp = std::move(tlp)]() mutable {
-        route_up(port, std::move(tlp));
-      });
-    };
+    if (port.endpoint) listen_to(port);
   }
   reset();
+}
+
+void Switch::listen_to(Port& port) {
+  port.endpoint->link().up.on_receive = [this, &port](Tlp tlp) {
+    events_.after(kLatency, [this, &port, tlp = std::move(tlp)]() mutable {
+      route_up(port, std::move(tlp));
+    });
+  };
+}
+
+void Switch::attach(size_t slot, Endpoint& endpoint) {
+  Port& port = ports_.at(slot);
+  port.endpoint = &endpoint;
+  listen_to(port);
+  reset_endpoint(port);
+}
+
+void Switch::drop_link(size_t slot, bool held) {
+  ports_.at(slot).held = held;
+  reset_endpoint(ports_[slot]);
 }
 
 void Switch::reset() {
@@ -48,7 +63,7 @@ void Switch::reset_ports() {
 }
 
 void Switch::reset_endpoint(Port& port) {
-  port.occupied = port.endpoint && port.endpoint->plugged_in();
+  port.occupied = port.endpoint && !port.held && port.endpoint->plugged_in();
   port.config.set_link_up(port.link_up());
   if (!port.endpoint) return;
   port.endpoint->link().reset();
@@ -102,6 +117,7 @@ void Switch::route_memory(Tlp tlp) {
   auto port = std::ranges::find_if(ports_, [&](Port& p) { return claims(p.config); });
   if (claims(upstream_) && port != ports_.end()) return send_down(*port, std::move(tlp));
   if (!tlp.is_posted()) return reject(tlp);
+  if (cut_off_) return Link::release(tlp);
   fail("%s: %s port has Memory Space Enable and a window for %s", name_.c_str(),
        claims(upstream_) ? "no downstream" : "no upstream", tlp.describe().c_str());
 }

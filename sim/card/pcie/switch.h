@@ -28,15 +28,24 @@ class Switch {
   unsigned upstream_lanes() const { return upstream_lanes_; }
   void reset();
 
+  // Puts an endpoint into the port that was left empty.
+  void attach(size_t slot, Endpoint& endpoint);
+  // The slot's link goes down, which resets its endpoint. Unless `held`, it comes back at once.
+  void drop_link(size_t slot, bool held);
+  bool link_held(size_t slot) const { return ports_.at(slot).held; }
+  // While set, the root does not know that the switch was reset, so writes may find no window.
+  void set_cut_off(bool cut_off) { cut_off_ = cut_off; }
+
  private:
   struct Port {
     ConfigSpace config;
     Endpoint* endpoint;
     std::string name;
-    bool occupied = false;
+    bool occupied = false, held = false;
     bool link_up() const { return occupied && !config.secondary_reset(); }
   };
 
+  void listen_to(Port& port);
   void route_down(Tlp tlp);
   void route_config(Tlp tlp);
   void route_memory(Tlp tlp);
@@ -55,4 +64,5 @@ class Switch {
   LinkPair link_;
   ConfigSpace upstream_{PortType::kUpstream, upstream_lanes_};
   std::vector<Port> ports_;
+  bool cut_off_ = false;
 };

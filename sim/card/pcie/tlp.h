@@ -36,6 +36,7 @@ struct Tlp {
   CompletionStatus status = CompletionStatus::kSuccess;
   u32 byte_count = 0;
   u32 lower_address = 0;
+  bool poisoned = false;
   Bytes data = {};
   Link* credit_of = nullptr;  // The link whose receive buffer holds this packet.
 

@@ -3,6 +3,7 @@
 namespace {
 
 constexpr u32 kLargestRead = 512;
+constexpr u8 kPoison = 0x02;  // Leaves a completion entry's phase as it is.
 
 }  // namespace
 
@@ -27,7 +28,17 @@ void Dma::write(Priority priority, std::vector<Segment> segments, Bytes data,
   pump();
 }
 
+void Dma::probe(u64 address, std::function<void(bool answered)> done) {
+  reads_[kControl].push_back(
+      std::make_shared<Transfer>(Transfer{.segments = {{address, sizeof(u32)}},
+                                          .data = Bytes(sizeof(u32)),
+                                          .done = [done](Bytes) { done(true); },
+                                          .refused = [done] { done(false); }}));
+  pump();
+}
+
 void Dma::abandon() {
+  poisoned_.clear();
   reads_ = {};
   writes_ = {};
   for (auto& [tag, read] : open_) read.transfer = nullptr;
@@ -86,6 +97,10 @@ bool Dma::issue_write() {
   size_t offset = transfer->issued;
   Tlp tlp = cut(*transfer, TlpType::kMemoryWrite, config_.max_payload());
   tlp.data = copy_of(ByteView(transfer->data).subspan(offset, tlp.dwords * 4));
+  if (std::erase_if(poisoned_, [&](u64 at) { return at - tlp.address < tlp.data.size(); })) {
+    tlp.poisoned = true;
+    for (u8& byte : tlp.data) byte ^= kPoison;
+  }
   read_went_last_ = false;
   link_.send(std::move(tlp));
   if (transfer->issued == transfer->data.size()) {
@@ -103,7 +118,7 @@ void Dma::take_completion(const Tlp& tlp) {
   OpenRead& read = open->second;
   std::shared_ptr<Transfer> transfer = read.transfer;
   bool success = tlp.status == CompletionStatus::kSuccess;
-  if (transfer && !success) {
+  if (transfer && !success && !transfer->refused) {
     fail("%s: its read of %u bytes at %#lx, for %s, was refused: %s", name_.c_str(), read.remaining,
          read.address, transfer->purpose().c_str(), tlp.describe().c_str());
   }
@@ -115,6 +130,7 @@ void Dma::take_completion(const Tlp& tlp) {
   read.address += tlp.data.size();
   read.remaining -= tlp.data.size();
   if (!success || read.remaining == 0) open_.erase(open);
+  if (transfer && !success) transfer->refused();
   if (transfer && transfer->received == transfer->data.size()) {
     transfer->done(std::move(transfer->data));
   }

@@ -26,6 +26,11 @@ class Dma {
   // `sent` runs once the last TLP is on the link, so that no later write can overtake it.
   void write(Priority priority, std::vector<Segment> segments, Bytes data,
              std::function<void()> sent = {});
+  // A read of one dword that may be refused.
+  void probe(u64 address, std::function<void(bool answered)> done);
+  // The next write TLP that covers this address has wrong data, and says so.
+  void poison(u64 address) { poisoned_.push_back(address); }
+  bool awaits(const Tlp& completion) const { return open_.contains(completion.tag); }
   void take_completion(const Tlp& tlp);
 
   // Forgets all transfers. Reads already on the link keep their tags until they are answered.
@@ -42,7 +47,7 @@ class Dma {
     Bytes data;
     Purpose purpose = {};
     std::function<void(Bytes)> done = {};
-    std::function<void()> sent = {};
+    std::function<void()> sent = {}, refused = {};
     size_t segment = 0, issued = 0, received = 0;
   };
   using Queues = std::array<std::deque<std::shared_ptr<Transfer>>, 2>;
@@ -62,6 +67,7 @@ class Dma {
   const ConfigSpace& config_;
   Queues reads_, writes_;
   std::map<u8, OpenRead> open_;
+  std::vector<u64> poisoned_;
   u8 next_tag_ = 0;
   bool read_went_last_ = false, pumping_ = false;
 };

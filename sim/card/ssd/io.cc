@@ -18,9 +18,10 @@ void Ssd::set_hung(bool hung) {
   for (const Job& job : std::exchange(unstarted_, {})) execute_io(job);
 }
 
-void Ssd::execute_io(const Job& job) {
+void Ssd::execute_io(Job job) {
   if (hung_) return unstarted_.push_back(job);
   if (Status status = check_io(job); status != kSuccess) return complete(job, status);
+  if (!apply_faults(job)) return;
   u64 bytes = moves_blocks(job.command) ? job.command.block_count() * block_size_ : 0;
   Time start = std::max(next_start_, events_.now());
   next_start_ = start + std::max(profile_.per_command, Time(bytes * profile_.per_byte));
@@ -39,7 +40,8 @@ Status Ssd::check_io(const Job& job) const {
   if (moves_blocks(command) && command.block_count() * block_size_ > kMaxTransfer) {
     return kInvalidField;
   }
-  return has_range && !in_range(command.slba(), command.block_count()) ? kLbaOutOfRange : kSuccess;
+  if (!has_range) return kSuccess;
+  return in_range(command.slba(), command.block_count()) ? check_media(job) : kLbaOutOfRange;
 }
 
 void Ssd::start_io(const Job& job) {

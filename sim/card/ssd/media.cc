@@ -47,6 +47,24 @@ std::optional<std::string> FileMedia::serial() const {
   return std::getline(file, line) ? std::optional(line) : std::nullopt;
 }
 
+void FileMedia::set_plugged_in(bool plugged_in) {
+  auto marker = std::filesystem::path(path_).replace_extension("unplugged");
+  if (plugged_in) {
+    std::filesystem::remove(marker);
+  } else if (!std::ofstream(marker)) {
+    fail_to("unplug");
+  }
+}
+
+void FileMedia::replace(const std::string& serial) {
+  std::filesystem::path beside(path_);
+  int number = 1;
+  while (exists(beside.replace_extension(format("replaced-%d", number)))) number++;
+  std::filesystem::rename(path_, beside);
+  *this = FileMedia(path_, size_);
+  if (!(std::ofstream(beside.replace_extension("serial")) << serial << std::endl)) fail_to("name");
+}
+
 void FileMedia::fail_to(const char* action) const {
   fail("cannot %s %s: %s", action, path_.c_str(), strerror(errno));
 }

@@ -30,6 +30,9 @@ class FileMedia : public Media {
   void zero(u64 offset, u64 length) override;
   bool plugged_in() const override;
   std::optional<std::string> serial() const override;
+  void set_plugged_in(bool plugged_in);
+  // Starts a blank image with this serial number. The old one stays, as NAME.replaced-N.
+  void replace(const std::string& serial);
 
  private:
   [[noreturn]] void fail_to(const char* action) const;

@@ -95,6 +95,8 @@ enum Status : u16 {
   kAsyncEventLimit = 0x105,
   kInvalidLogPage = 0x109,
   kInvalidQueueDeletion = 0x10c,
+  kWriteFault = 0x280,
+  kUnrecoveredReadError = 0x281,
   kCompareFailure = 0x285,
 };
 constexpr u16 kDoNotRetry = 0x4000;

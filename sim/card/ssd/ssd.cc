@@ -29,6 +29,8 @@ Ssd::Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& medi
 }
 
 void Ssd::reset() {
+  cut_off_ |= cc_.en;
+  end_unless_held(DeviceFault::kDeaf);
   reset_controller();
   dma_.reset();
   config_ = ConfigSpace(PortType::kEndpoint, kLanes);
@@ -48,6 +50,8 @@ void Ssd::reset_controller() {
   async_event_requests_ = 0;
   next_start_ = 0;
   unstarted_.clear();
+  end_unless_held(DeviceFault::kFatal);
+  for (const Job& job : std::exchange(lingering_, {})) late_.push_back(job);
   features_ = {{kArbitration, 0},
                {kPowerManagement, 0},
                {kTemperatureThreshold, 343},
@@ -61,13 +65,15 @@ void Ssd::reset_controller() {
 
 void Ssd::receive(Tlp tlp) {
   Link::release(tlp);
+  if (cut_off_ && tlp.is_completion() && !dma_.awaits(tlp)) return;
   config_.check_payload(tlp, name_);
   if (tlp.is_completion()) return dma_.take_completion(tlp);
+  if (has(DeviceFault::kDeaf)) return;
   tlp.is_memory() ? access_bar(tlp) : configure(tlp);
 }
 
 void Ssd::configure(const Tlp& request) {
-  if (retries_left_ > 0 || events_.now() < configurable_at_) {
+  if (retries_left_ > 0 || events_.now() < configurable_at_ || has(DeviceFault::kRetry)) {
     retries_left_ -= retries_left_ > 0;
     return link_.up.send(request.reply(config_.id(), CompletionStatus::kRetry));
   }
@@ -80,6 +86,7 @@ void Ssd::access_bar(const Tlp& request) {
     if (!request.is_posted()) {
       return link_.up.send(request.reply(config_.id(), CompletionStatus::kUnsupported));
     }
+    if (cut_off_) return;
     fail("%s: BAR0 is at %#lx and Memory Space Enable is %d, so it does not claim %s",
          name_.c_str(), config_.bar(), config_.memory_enabled(), request.describe().c_str());
   }
@@ -128,6 +135,7 @@ u32 Ssd::read_register(u32 offset) const {
 
 void Ssd::write_register(u32 offset, u32 value) {
   if (offset >= kDoorbells) {
+    if (csts_.cfs) return;
     u32 doorbell = (offset - kDoorbells) / 4;
     doorbell % 2 ? ring_cq(doorbell / 2, value) : ring_sq(doorbell / 2, value);
   } else if (offset == kCc) {
@@ -168,6 +176,9 @@ void Ssd::enable() {
         "the queues page-aligned with two entries or more",
         name_.c_str(), std::bit_cast<u32>(cc_), admin_registers_[kAqa], asq, acq);
   }
+  cut_off_ = false;
+  csts_.cfs = has(DeviceFault::kFatal);
+  if (csts_.cfs || has(DeviceFault::kNotReady)) return;
   events_.after(kStateChange, [=, this] {
     sqs_[0] = {asq, aqa.asqs + 1u, 0};
     cqs_[0] = {acq, aqa.acqs + 1u};
@@ -252,20 +263,21 @@ void Ssd::complete(const Job& job, Status status, u32 result) {
   completion.sqid = job.sqid;
   completion.cid = job.command.cid;
   completion.status = status == kSuccess ? 0 : status | kDoNotRetry;
-  cqs_.at(sq.cqid).waiting.push_back(completion);
+  cqs_.at(sq.cqid).waiting.emplace_back(completion, job.poisons_completion);
   post_completions(sq.cqid);
 }
 
 void Ssd::post_completions(u16 cqid) {
   CompletionQueue& cq = cqs_.at(cqid);
   while (!cq.waiting.empty() && (cq.tail + 1) % cq.size != cq.head) {
-    Completion completion = cq.waiting.front();
+    auto [completion, poisoned] = cq.waiting.front();
     cq.waiting.pop_front();
     completion.phase = cq.phase;
     u64 address = cq.base + cq.tail * sizeof completion;
     cq.tail = (cq.tail + 1) % cq.size;
     cq.phase ^= cq.tail == 0;
     sqs_.at(completion.sqid).cids.erase(completion.cid);
+    if (poisoned) dma_.poison(address);
     dma_.write(Dma::kControl, {{address, sizeof completion}}, copy_of(bytes_of(completion)));
     finish_deletion(completion.sqid);
   }

@@ -1,5 +1,6 @@
 // An NVMe 1.4 SSD on a Gen3 x4 link, with one namespace and polled queues.
-// ssd.cc has the registers and queues, prp.cc the data pointers, admin.cc and io.cc the commands.
+// ssd.cc has the registers and queues, prp.cc the data pointers, admin.cc and io.cc the commands,
+// and faults.cc what goes wrong on request.
 #pragma once
 
 #include <optional>
@@ -24,6 +25,24 @@ inline constexpr SsdProfile kSsdProfiles[] = {
     {"instant", 0, 0, 0, 0},
 };
 
+// Faults that each strike one I/O command.
+enum class CommandFault {
+  kLost,
+  kLateDma,
+  kStrayDma,
+  kUnknownCompletion,
+  kPoisonedData,
+  kPoisonedCompletion,
+};
+
+// Faults of the whole SSD.
+enum class DeviceFault {
+  kFatal,     // Sets CSTS.CFS and drops all work. Disabling the controller ends it.
+  kDeaf,      // Ignores every request. A reset of the link ends it.
+  kNotReady,  // CSTS.RDY does not rise.
+  kRetry,     // Answers configuration requests with retry status.
+};
+
 class Ssd : public Endpoint {
  public:
   Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& media, u32 block_size,
@@ -36,6 +55,15 @@ class Ssd : public Endpoint {
   u64 cached_bytes() const { return bytes_stored_ - bytes_flushed_; }
   // While hung, it fetches I/O commands but starts none.
   void set_hung(bool hung);
+
+  void inject(CommandFault fault, unsigned commands);
+  // One that is `held` outlasts every reset.
+  void inject(DeviceFault fault, bool held);
+  void spoil_blocks(u64 slba, u64 blocks);
+  void clear_faults();
+  // How many injected command faults have yet to strike.
+  size_t faults_pending() const;
+  u64 block_count() const { return media_.size() / block_size_; }
 
  private:
   static constexpr u32 kVersion = 0x00010400;
@@ -57,11 +85,12 @@ class Ssd : public Endpoint {
     u32 size;
     u32 head = 0, tail = 0;
     bool phase = true;
-    std::deque<nvme::Completion> waiting = {};
+    std::deque<std::pair<nvme::Completion, bool>> waiting = {};  // And whether it is poisoned.
   };
   struct Job {
     u16 sqid;
     nvme::Command command;
+    bool poisons_completion = false;
   };
   using Segments = std::vector<Dma::Segment>;
 
@@ -101,13 +130,23 @@ class Ssd : public Endpoint {
   void get_log_page(const Job& job);
   void access_feature(const Job& job);
 
-  void execute_io(const Job& job);
+  void execute_io(Job job);
   nvme::Status check_io(const Job& job) const;
   void start_io(const Job& job);
   void manage_dataset(const Job& job, ByteView ranges);
   bool in_range(u64 slba, u64 blocks) const;
   Time jittered(Time latency);
-  u64 block_count() const { return media_.size() / block_size_; }
+
+  bool has(DeviceFault fault) const { return device_faults_.contains(fault); }
+  void end_unless_held(DeviceFault fault);
+  bool strikes(CommandFault fault);
+  // Returns false if the command is to go no further.
+  bool apply_faults(Job& job);
+  nvme::Status check_media(const Job& job) const;
+  void post_unknown_completion(u16 sqid, u16 cid);
+  void stray_from(const Job& job);
+  void trespass(u64 address, bool also_read = true);
+  void finish_late(const Job& job);
 
   EventScope events_;
   int index_;
@@ -135,4 +174,11 @@ class Ssd : public Endpoint {
   std::vector<Job> unstarted_;
   u64 bytes_read_ = 0, bytes_written_ = 0, reads_ = 0, writes_ = 0;
   u64 bytes_stored_ = 0, bytes_flushed_ = 0;
+
+  std::map<CommandFault, unsigned> command_faults_;  // How many commands each will yet strike.
+  std::map<DeviceFault, bool> device_faults_;        // Whether each is held.
+  std::vector<std::pair<u64, u64>> bad_blocks_;      // First block and count.
+  std::vector<Job> lingering_, late_;                // Of kLateDma: before and after a reset.
+  // Its link was reset while it ran, so packets for what it then was may still arrive.
+  bool cut_off_ = false;
 };

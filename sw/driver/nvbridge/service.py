@@ -9,6 +9,7 @@ from . import config as configuration
 from . import mapping, nvme_iwarp, nvme_roce, nvme_tcp, registers
 from .bus import ALL_ONES, AllOnesError, Bus
 from .config import Config, Device, Namespace, SsdDevice
+from .drives import Drives
 from .errors import BridgeError, CardError
 from .mapping import NULL_VOLUME, MapRequest, PortRequest, UnmapRequest, Volume
 from .meter import Meter
@@ -25,6 +26,7 @@ from .nvmf.namespaces import NamespaceTable
 from .nvmf.tables import Tables
 from .pcie.bring_up import Backplane
 from .pcie.ssd import Ssd
+from .pcie.watch import Watch
 from .perf.generator import LoadGenerator
 from .perf.workload import Workload
 from .pools import Pools
@@ -54,11 +56,8 @@ class Service:
         scheduler.finish(self._reset(timing))
 
         self.meter = Meter(card.meter)
-        self._tables = tables = Tables(card.target, self.meter)
-        self.backplane = Backplane(card, scheduler, timing)
-        self.ssds = self.backplane.ssds
+        tables = Tables(card.target, self.meter)
         self._drives: dict[str, Ssd] = {}
-        scheduler.finish(self._scan())
         self.namespaces = NamespaceTable(
             tables,
             scheduler,
@@ -75,6 +74,12 @@ class Service:
             connections=card.mgmt.connections.read(),
             max_depth=card.mgmt.max_queue_depth.read(),
         )
+        self.perf = LoadGenerator(card, tables, self.fabric, self.namespaces, scheduler, timing)
+        drives = Drives(self._drives, tables, self.namespaces, self.perf)
+        self.backplane = Backplane(card, drives, scheduler, timing)
+        self.ssds = self.backplane.ssds
+        scheduler.finish(self.backplane.scan(self.backplane.ports))
+        scheduler.spawn(Watch(self.backplane, scheduler, timing).run())
         self.ethernet = EthernetPorts(card.net, card.mgmt)
         self.ip = IpStack(self.ethernet, scheduler)
         paths = Paths(card.net)
@@ -84,7 +89,6 @@ class Service:
         self._roce = nvme_roce.Transport(
             self.ip, scheduler, timing, RoceEngine(card, paths, timing), self.fabric, self.random
         )
-        self.perf = LoadGenerator(card, tables, self.fabric, self.namespaces, scheduler, timing)
         self.profiler = Profiler(card, self.meter, self.ethernet, self.backplane, scheduler)
         self.pools = Pools(card, self.fabric)
         self._check_fits(self.config)
@@ -122,8 +126,7 @@ class Service:
 
     def rescan(self) -> Task[None]:
         """Start SSDs that are new or had failed, and the namespaces that wait for them."""
-        yield from self._scan()
-        self.namespaces.apply(self.config)
+        return self.backplane.rescan()
 
     def volume(self, name: str) -> Volume:
         """Return the device with this name or serial number, if it can be mapped."""
@@ -135,7 +138,9 @@ class Service:
         return Volume(ssd.name, SsdDevice(serial=ssd.serial), ssd.size, ssd.block_size)
 
     def ssd(self, name: str) -> Ssd:
-        ssd = next((ssd for ssd in self.ssds if name in (ssd.name, ssd.serial)), None)
+        # An SSD that has moved leaves its serial number behind in its old slot.
+        named = (ssd for ssd in self.ssds if name in (ssd.name, ssd.serial))
+        ssd = min(named, key=lambda ssd: bool(ssd.problem), default=None)
         if ssd is None:
             raise BridgeError(f"there is no SSD {name!r}; see `bridgectl ssd list`")
         return ssd
@@ -216,12 +221,6 @@ class Service:
             yield from self.scheduler.until(lambda: mgmt.status.read().ready, timing.device_us)
         ):
             raise CardError("the card does not come out of reset")
-
-    def _scan(self) -> Task[None]:
-        for ssd in (yield from self.backplane.scan()):
-            if not ssd.problem:
-                self._drives[ssd.serial] = ssd
-                self._tables.set_ssd_limit(ssd.index, ssd.max_commands)
 
     def _check_fits(self, config: Config) -> None:
         ports = self.registers.net.port

@@ -57,6 +57,12 @@ _BLOCK_EVENTS = {
         ("retransmissions", "gap", "resends"),
         ("retransmissions", "rnr_nak", "rnr_naks_received"),
     ),
+    "ssd": (
+        ("drops", "refused_dma_read", "refused_reads"),
+        ("drops", "refused_dma_write", "refused_writes"),
+        ("drops", "unknown_completion", "unknown_completions"),
+        ("drops", "short_read", "short_reads"),
+    ),
     "target": (
         ("commands", "accepted", "commands_accepted"),
         ("commands", "failed", "commands_failed"),
@@ -169,6 +175,12 @@ class Statistics:
         for ssd in service.ssds:
             ready.add_metric((ssd.name, ssd.serial, ssd.model), not ssd.problem)
         yield ready
+        resets = CounterMetricFamily(
+            "nvbridge_ssd_resets", "Faults that a reset cured.", labels=_IO_LABELS["ssds"]
+        )
+        for ssd in service.ssds:
+            resets.add_metric((ssd.name, ssd.serial), ssd.resets)
+        yield resets
         free = GaugeMetricFamily("nvbridge_pool_free", "What is not lent.", labels=("pool",))
         at_rest = GaugeMetricFamily("nvbridge_pool_at_rest", "The same at rest.", labels=("pool",))
         for row in service.pools.describe():

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,10 +18,10 @@ from nvbridge.config import locked
 from nvbridge.errors import BridgeError
 from nvbridge.events import EventLog
 from nvbridge.service import Service
-from nvbridge.timing import BOARD, MILLISECOND, WALL_CLOCK_SIMULATION
+from nvbridge.timing import BOARD, MILLISECOND, SECOND, WALL_CLOCK_SIMULATION
 
 from . import systemd
-from .options import DEFAULT_SOCKET
+from .options import DEFAULT_SOCKET, SsdTimeout
 
 DEFAULT_CONFIG = Path("/var/lib/nvmeof-bridge/config.json")
 REQUEST_POLL_US = 50 * MILLISECOND
@@ -65,6 +66,7 @@ def serve(
     timing: Annotated[
         Pace | None, typer.Option(help="Time-outs. Default: board, but not with --virtual-card.")
     ] = None,
+    ssd_timeout: SsdTimeout = None,
     print_unit: Annotated[
         bool, typer.Option("--print-unit", help="Print the systemd unit, and exit.")
     ] = False,
@@ -79,6 +81,9 @@ def serve(
     if nic and (card or virtual_card):
         raise typer.BadParameter("--mqnic excludes --card and --virtual-card")
     pace = timing or (Pace.SIMULATION if virtual_card else Pace.BOARD)
+    times = TIMINGS[pace]
+    if ssd_timeout:
+        times = replace(times, ssd_timeout_us=ssd_timeout * SECOND)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     events = EventLog()
     logging.getLogger().addHandler(events)
@@ -101,7 +106,7 @@ def serve(
                 bus = stack.enter_context(vfio.open_card(slots.find_card(card)))
             config = config or _default_config()
             stack.enter_context(locked(config))
-            service = Service(bus, TIMINGS[pace], config)
+            service = Service(bus, times, config)
             server.methods = api.methods(service, events)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, stop)

@@ -14,6 +14,14 @@ from nvbridge.errors import BridgeError
 DEFAULT_SOCKET = Path("/run/bridged.sock")
 UNITS = "KMGT"
 
+SsdTimeout = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        metavar="SECONDS",
+        help="Reset an SSD that keeps a command this long. Default: 12, or 120 in simulation.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

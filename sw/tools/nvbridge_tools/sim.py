@@ -13,16 +13,15 @@ import typer
 from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.errors import BridgeError
 
-from .options import size_option
+from .options import SsdTimeout, size_option
 from .sim_bench import bench
-from .sim_options import Capture, LinkSpeed, RootLanes
+from .sim_fault import fault
+from .sim_options import Capture, Folder, LinkSpeed, RootLanes
 from .simulation import Simulation
 
 GUEST_ADDRESS = IPv4Interface("192.0.2.2/24")
 
 app = typer.Typer(no_args_is_help=True, help="Run the RTL as a virtual card.")
-
-Folder = Annotated[Path, typer.Option("--dir", help="Holds the images, sockets and logs.")]
 
 
 class SsdModel(StrEnum):
@@ -55,6 +54,7 @@ def up(
     ssd_size: Annotated[int, size_option("The size of each new image.")] = 1 << 30,
     block_size: Annotated[int, typer.Option(help="512 or 4096.")] = 512,
     ssd_model: SsdModel = SsdModel.NAND,
+    ssd_timeout: SsdTimeout = None,
     root_lanes: RootLanes = 8,
     link_speed: LinkSpeed = "100",
     pcap: Capture = None,
@@ -73,7 +73,7 @@ def up(
     if simulation.card.pid():
         if _has_vfio_host(simulation):
             raise BridgeError(f"a guest is the host of the card in {folder}; power it off first")
-        simulation.start_daemon()
+        simulation.start_daemon(ssd_timeout)
     else:
         simulation.daemon.stop()
         simulation.start_card(
@@ -98,7 +98,7 @@ def up(
             print(f"The card waits for its host at {simulation.vfio_socket}", file=sys.stderr)
             return
         with simulation.ending_on_failure():
-            simulation.start_daemon()
+            simulation.start_daemon(ssd_timeout)
     print(f"export BRIDGECTL_SOCKET={simulation.daemon_socket}")
 
 
@@ -165,4 +165,5 @@ def guest(
     )
 
 
+app.command()(fault)
 app.command()(bench)

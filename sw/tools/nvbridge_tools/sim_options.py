@@ -8,6 +8,7 @@ import typer
 PORTS = 2
 SPEEDS = ("25", "50", "100")
 
+Folder = Annotated[Path, typer.Option("--dir", help="Holds the images, sockets and logs.")]
 Capture = Annotated[Path | None, typer.Option(help="Write every frame to this capture.")]
 
 

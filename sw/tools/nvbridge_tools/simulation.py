@@ -105,10 +105,11 @@ class Simulation:
                 command += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
         self.card.start(command, lambda: rpc.is_listening(self.card_socket), detach)
 
-    def start_daemon(self) -> None:
+    def start_daemon(self, ssd_timeout: int | None = None) -> None:
         command: list[object] = [sys.executable, "-m", "nvbridge_tools.bridged"]
         command += ["--virtual-card", self.card_socket, "--socket", self.daemon_socket]
         command += ["--config", self.folder / "config.json"]
+        command += ["--ssd-timeout", ssd_timeout] if ssd_timeout else []
         self.daemon.start(command, self._daemon_answers, detach=True)
 
     def stop(self) -> None:

@@ -37,6 +37,7 @@ def show_ssd(context: typer.Context, name: Name, as_json: Json = False) -> None:
             *((key.capitalize(), ssd[key]) for key in ("name", "serial", "model", "firmware")),
             ("Size", f"{format_size(ssd['size'])} in blocks of {ssd['block_size']} bytes"),
             ("State", _state(ssd)),
+            ("Resets", ssd["resets"]),
         ]
     )
     hops = (

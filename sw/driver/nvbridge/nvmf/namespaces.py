@@ -67,7 +67,7 @@ class NamespaceTable:
         self._drives = drives
         self._config = Config()
         self._free = deque(range(capacity))
-        self._draining: dict[int, Namespace] = {}
+        self._draining: dict[int, Export] = {}
         self._lent = 0
 
     def abilities_of(self, device: Device) -> Abilities | None:
@@ -91,7 +91,8 @@ class NamespaceTable:
                 return f"the SSD has only {drive.size} bytes"
         if not self._free and self._lent:
             return "`bridgectl perf` has the card's last namespaces"
-        if not self._free or any(map(namespace.overlaps, self._draining.values())):
+        draining = (export.namespace for export in self._draining.values())
+        if not self._free or any(map(namespace.overlaps, draining)):
             return _STILL_RUNNING
         return None
 
@@ -100,9 +101,17 @@ class NamespaceTable:
         for subsystem, namespace in self._config.namespaces():
             if namespace.device == device:
                 return f"it is mapped as namespace {namespace.nsid} of {subsystem.nqn}"
-        if any(namespace.device == device for namespace in self._draining.values()):
+        if any(export.namespace.device == device for export in self._draining.values()):
             return _STILL_RUNNING
         return None
+
+    def drains(self, drive: Drive) -> bool:
+        """Say whether namespaces that were taken off an SSD still have commands."""
+        return any(export.drive is drive for export in self._draining.values())
+
+    def follow_drives(self) -> None:
+        """Withdraw the namespaces of SSDs that have gone, and serve those of new ones."""
+        self.apply(self._config)
 
     def lend(self, count: int) -> list[int]:
         """Set aside numbers of the hardware's table; all or none."""
@@ -122,20 +131,23 @@ class NamespaceTable:
         self._config = config
         wanted = {namespace.uuid: namespace for _, namespace in config.namespaces()}
         for uuid, export in list(self.exports.items()):
-            if uuid not in wanted or not export.namespace.serves_like(wanted[uuid]):
+            unchanged = uuid in wanted and export.namespace.serves_like(wanted[uuid])
+            if not unchanged or export.drive is not self._drive_of(export.namespace.device):
                 self._scheduler.spawn(self._retire(self.exports.pop(uuid)))
         for subsystem, namespace in config.namespaces():
             if reason := self.why_waiting(namespace):
                 log.warning("namespace %d of %s waits: %s", namespace.nsid, subsystem.nqn, reason)
             elif namespace.uuid not in self.exports:
                 device = namespace.device
-                drive = self._drives[device.serial] if isinstance(device, SsdDevice) else None
                 abilities = self.abilities_of(device)
                 assert abilities, "a namespace waits for its SSD"
-                export = Export(self._free.popleft(), namespace, drive, abilities)
+                export = Export(self._free.popleft(), namespace, self._drive_of(device), abilities)
                 self._store(export, enabled=True)
                 self.exports[namespace.uuid] = export
         self.on_change()
+
+    def _drive_of(self, device: Device) -> Drive | None:
+        return self._drives.get(device.serial) if isinstance(device, SsdDevice) else None
 
     def _store(self, export: Export, enabled: bool) -> None:
         ssd = export.drive.index if export.drive else None
@@ -148,7 +160,7 @@ class NamespaceTable:
 
     def _retire(self, export: Export) -> Task[None]:
         self._store(export, enabled=False)
-        self._draining[export.index] = export.namespace
+        self._draining[export.index] = export
         yield 0  # The controllers' maps must let go of the number before it is free.
         yield from self._scheduler.until(lambda: not self._tables.namespace_in_flight(export.index))
         del self._draining[export.index]

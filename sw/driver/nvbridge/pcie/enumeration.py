@@ -129,10 +129,16 @@ class Enumeration:
     """One depth-first walk. A device that fails is logged and left out.
 
     Every slot keeps a bus number and a window, so filling it later changes nothing that is in use.
+    So the walk may leave a slow device below a switch for later, after `laggard_us`.
     """
 
     def __init__(
-        self, space: ConfigSpace, scheduler: Scheduler, limits: Limits, retry_us: int
+        self,
+        space: ConfigSpace,
+        scheduler: Scheduler,
+        limits: Limits,
+        retry_us: int,
+        laggard_us: int | None = None,
     ) -> None:
         self.endpoints: list[Endpoint] = []
         self.max_payload_bytes = limits.max_payload_bytes
@@ -140,6 +146,7 @@ class Enumeration:
         self._scheduler = scheduler
         self._limits = limits
         self._retry_us = retry_us
+        self._laggard_us = laggard_us or retry_us
         self._last_bus = ROOT.bus
         self._next_address = limits.memory.start
         self._slots: dict[Location, _Slot] = {}  # By the location of the device in each.
@@ -164,8 +171,33 @@ class Enumeration:
                         found.append(endpoint)
         return found
 
+    @property
+    def slots(self) -> Collection[Location]:
+        return self._slots.keys()
+
+    def may_be_occupied(self, location: Location) -> bool:
+        """Say whether a slot's link is up, or its port cannot tell; or raise a PcieError."""
+        return self._link_may_be_up(self._slots[location].bridges[-1])
+
+    def reset_link(self, location: Location) -> Task[None]:
+        """Reset what is in a switch's slot, or raise a PcieError."""
+        port = self._slots[location].bridges[-1]
+        if port == ROOT:
+            raise PcieError("it is on the root port itself")
+        control = self._space.read_config(port, Offset.BRIDGE_CONTROL)
+        self._space.write_config(port, Offset.BRIDGE_CONTROL, control | pci.SECONDARY_BUS_RESET)
+        self._scheduler.refresh()
+        yield pci.SECONDARY_BUS_RESET_US
+        self._space.write_config(port, Offset.BRIDGE_CONTROL, control & ~pci.SECONDARY_BUS_RESET)
+
+    def refill(self, location: Location) -> Task[Endpoint | None]:
+        """Set up the SSD in one slot, if there is one; or raise a PcieError."""
+        return self._fill(location, self._slots[location])
+
     def path(self, endpoint: Endpoint) -> list[Hop]:
         """Read the state of each function from the root port to an SSD."""
+        if endpoint.location not in self._express:
+            raise AbsentError("its slot has not been set up")
         return [self._hop(location) for location in (*endpoint.bridges, endpoint.location)]
 
     def _hop(self, location: Location) -> Hop:
@@ -178,7 +210,7 @@ class Enumeration:
     def _fill(self, location: Location, slot: _Slot) -> Task[Endpoint | None]:
         if not self._link_may_be_up(slot.bridges[-1]):
             return None
-        is_bridge, is_nvme = yield from self._probe(location)
+        is_bridge, is_nvme = yield from self._probe(location, self._retry_us)
         if is_bridge:
             raise PcieError("a new switch needs bus numbers; restart the daemon")
         if not is_nvme:
@@ -211,7 +243,8 @@ class Enumeration:
 
     def _device(self, location: Location, bridges: tuple[Location, ...]) -> Task[None]:
         with _leaving_out(location):
-            is_bridge, is_nvme = yield from self._probe(location)
+            patience_us = self._retry_us if bridges == (ROOT,) else self._laggard_us
+            is_bridge, is_nvme = yield from self._probe(location, patience_us)
             if is_bridge:
                 yield from self._bridge((*bridges, location))
             elif is_nvme:
@@ -219,9 +252,9 @@ class Enumeration:
                 endpoint, self._next_address = self._endpoint(location, bridges, free)
                 self.endpoints.append(endpoint)
 
-    def _probe(self, location: Location) -> Task[tuple[bool, bool]]:
+    def _probe(self, location: Location, patience_us: int) -> Task[tuple[bool, bool]]:
         """Wait for a device, and say whether it is a bridge and whether it is an SSD."""
-        if not (yield from self._scheduler.until(lambda: self._is_ready(location), self._retry_us)):
+        if not (yield from self._scheduler.until(lambda: self._is_ready(location), patience_us)):
             raise NotReadyError("it is present, but still asks for retries")
         header = pci.Header.from_int(self._space.read_config(location, Offset.HEADER))
         kind = pci.ClassCode.from_int(self._space.read_config(location, Offset.CLASS))

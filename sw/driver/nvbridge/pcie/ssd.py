@@ -14,7 +14,7 @@ from ..wire import nvme
 from ..wire.nvme import AdminOpcode, Cap, Cc, Cns, Cqe, Csts, IoOpcode, Oncs, Property, Sqe
 from ..wire.nvme_data import VWC_PRESENT, IdentifyController, IdentifyNamespace, SmartLog
 from ..wire.struct import Little, printable
-from .enumeration import Endpoint, PcieError
+from .enumeration import ALL_ONES, Endpoint, PcieError
 from .root_port import RootPort
 
 # The addresses at which an SSD reaches the card; see the register reference.
@@ -30,6 +30,7 @@ BLOCK_SIZES = (512, 4096)
 NAMESPACE_ID_BYTES = 4
 MAX_BLOCKS = (1 << 48) - 1
 HEALTH_INTERVAL_US = 60 * SECOND
+STARTING = "it is starting"
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,15 @@ class SsdError(BridgeError):
     """An SSD failed, or is of a kind that the card cannot serve."""
 
 
+class ReplacedError(SsdError):
+    """What came back after a reset is not what hosts were using."""
+
+
 class Ssd:
-    """Its first active namespace is what gets served. With a `problem`, nothing is."""
+    """Its first active namespace is what gets served. With a `problem`, nothing is.
+
+    With a `fault` it awaits a reset, and the daemon sends it no command until then.
+    """
 
     def __init__(
         self,
@@ -52,7 +60,9 @@ class Ssd:
     ) -> None:
         self.index = index
         self.name = f"ssd{index}"
-        self.problem: str | None = None
+        self.problem: str | None = STARTING
+        self.fault: str | None = None
+        self.resets = 0
         self.serial = self.model = self.firmware = ""
         self.size = self.block_size = self.max_commands = 0
         self.abilities = Abilities(0, Oncs(0))
@@ -68,7 +78,6 @@ class Ssd:
         self._has_cache = self._has_flush_queues = False
         self._submitted: Counter[int] = Counter()  # By queue.
         self._busy = False
-        self._overdue = False  # A late admin command could overwrite the next one's data.
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -81,14 +90,16 @@ class Ssd:
             "pcie": f"{self.port.index}:{self.endpoint.location}",
             "link": str(self.endpoint.link),
             "problem": self.problem,
+            "resets": self.resets,
         }
 
     def start(self) -> Task[None]:
+        """Bring it up. If that works, its problem is still STARTING, for the caller to clear."""
         try:
             yield from self._enable()
             yield from self._identify_controller()
             yield from self._identify_namespace()
-            yield from self._read_health()
+            yield from self._fetch_health()
             yield from self._create_io_queues()
             self._store(StageControlState.RUNNING)
         except (SsdError, PcieError) as error:
@@ -98,14 +109,65 @@ class Ssd:
         """Leave an SSD that has no I/O unused, and refuse its DMA."""
         log.error("%s cannot be used: %s", self.name, problem)
         self.problem = problem
+        self.fail_commands()
+
+    def diagnose(self) -> str | None:
+        """Return what is wrong with a running SSD, if anything is."""
+        if self.fault:
+            return self.fault
+        try:
+            status = self._status()
+        except PcieError as error:
+            return f"it does not answer: {error}"
+        if status.cfs:
+            return "it reports a fatal status"
+        return None if status.rdy else "its controller is no longer ready"
+
+    def count_overdue(self) -> int:
+        """Return how many of its commands were already outstanding at the last call."""
+        self._registers.command.write(ssd=self.index, op=CommandOp.AGE)
+        return self._registers.overdue.read().commands
+
+    def suspend(self, fault: str) -> None:
+        """Ring no more doorbells. It may still complete the commands that it has."""
+        self.fault = fault
+        self._store(StageControlState.ADMIN)
+
+    def disable(self) -> Task[None]:
+        """Make it let go of all its commands, or raise."""
+        self._status()  # A write to an SSD that has lost its BAR would go astray.
+        yield from self._set_enable(Cc(), self._timing.laggard_us)
+
+    def fail_commands(self) -> None:
+        """End its commands with an error. It must be unable to carry them out any more."""
         self._store(StageControlState.OFF)
+
+    def restart(self, endpoint: Endpoint) -> Task[None]:
+        """Bring it up again once its commands have been failed, or raise."""
+        yield from self._scheduler.until(lambda: not self._busy)
+        fault, self.fault, self._busy = self.fault, None, True
+        self.endpoint, self._has_flush_queues = endpoint, False
+        self._submitted.clear()
+        try:
+            yield from self._enable()
+            yield from self._identify_controller(again=True)
+            yield from self._identify_namespace(again=True)
+            yield from self._create_io_queues()
+            if self.fault:
+                raise SsdError(self.fault)
+            self._store(StageControlState.RUNNING)
+        except (SsdError, PcieError):
+            self.fault = fault
+            raise
+        finally:
+            self._busy = False
 
     def read_smart(self) -> Task[SmartLog]:
         """Ask the SSD for its whole log."""
         if self.problem:
             raise SsdError(f"{self.name} cannot be used: {self.problem}")
         try:
-            yield from self._read_health(up_to="reserved232")
+            yield from self._alone(self._fetch_health(up_to="reserved232"))
         except (SsdError, PcieError) as error:
             raise SsdError(f"{self.name} does not report its health: {error}") from error
         return self.health
@@ -123,12 +185,13 @@ class Ssd:
 
     def watch_health(self) -> Task[None]:
         """Keep `health` fresh, so that a host's request for it never waits for the SSD."""
-        try:
-            while True:
-                yield HEALTH_INTERVAL_US
-                yield from self._read_health()
-        except (SsdError, PcieError) as error:
-            log.error("%s no longer reports its health: %s", self.name, error)
+        while not self.problem:
+            yield HEALTH_INTERVAL_US
+            try:
+                yield from self._alone(self._fetch_health())
+            except (SsdError, PcieError) as error:
+                if not self.problem and not self.fault:
+                    log.error("%s does not report its health: %s", self.name, error)
 
     def _enable(self) -> Task[None]:
         self._cap = Cap.from_int(self._read(Property.CAP) | self._read(Property.CAP + 4) << 32)
@@ -147,9 +210,14 @@ class Ssd:
             self._write(register + 4, high)
         yield from self._set_enable(Cc(en=1, iosqes=nvme.SQES, iocqes=nvme.CQES))
 
-    def _set_enable(self, cc: Cc) -> Task[None]:
+    def _status(self) -> Csts:
+        if (value := self._read(Property.CSTS)) == ALL_ONES:
+            raise PcieError("CSTS reads as all ones")
+        return Csts.from_int(value)
+
+    def _set_enable(self, cc: Cc, longest_us: int | None = None) -> Task[None]:
         def settled() -> bool:
-            status = Csts.from_int(self._read(Property.CSTS))
+            status = self._status()
             if cc.en and status.cfs:
                 raise SsdError("it reports a fatal status")
             return bool(status.rdy == cc.en)
@@ -157,36 +225,48 @@ class Ssd:
         self._write(Property.CC, int(cc))
         timeout_us = max(self._cap.to, 1) * nvme.READY_TIMEOUT_UNIT_US
         self._scheduler.refresh()
-        if not (yield from self._scheduler.until(settled, timeout_us)):
+        if not (
+            yield from self._scheduler.until(settled, min(timeout_us, longest_us or timeout_us))
+        ):
             raise SsdError(f"CSTS.RDY did not become {cc.en} within CAP.TO")
 
-    def _identify_controller(self) -> Task[None]:
+    def _identify_controller(self, again: bool = False) -> Task[None]:
         yield from self._identify(Cns.CONTROLLER, nsid=0)
         data = IdentifyController.fetch(self._read_data, ("sn", "rtd3r"), ("oncs", "reserved526"))
-        self._has_cache = bool(data.vwc & VWC_PRESENT)
-        self.serial, self.model = printable(data.sn), printable(data.mn)
-        self.firmware = printable(data.fr)
         mdts = data.mdts or 32  # 0 means no limit.
-        self.abilities = Abilities(nvme.MEMORY_PAGE_BYTES << mdts, Oncs(data.oncs & int(~Oncs(0))))
+        abilities = Abilities(nvme.MEMORY_PAGE_BYTES << mdts, Oncs(data.oncs & int(~Oncs(0))))
+        serial, nsid = printable(data.sn), self._nsid
+        if again and serial != self.serial:
+            raise ReplacedError(f"{serial!r} has taken its place")
+        if again and abilities != self.abilities:
+            raise ReplacedError("its largest transfer or its commands have changed")
+        self._has_cache = bool(data.vwc & VWC_PRESENT)
+        self.serial, self.model, self.firmware = serial, printable(data.mn), printable(data.fr)
+        self.abilities = abilities
         if data.ver:  # Set since NVMe 1.2. An older SSD may have no list of namespaces.
             yield from self._identify(Cns.ACTIVE_NAMESPACES, nsid=0)
             self._nsid = int.from_bytes(self._read_data(NAMESPACE_ID_BYTES, 0), "little")
         if not self._nsid:
             raise SsdError("it has no namespace")
+        if again and nsid != self._nsid:
+            raise ReplacedError("its first namespace has changed")
 
-    def _identify_namespace(self) -> Task[None]:
+    def _identify_namespace(self, again: bool = False) -> Task[None]:
         yield from self._identify(Cns.NAMESPACE, self._nsid)
         data = IdentifyNamespace.fetch(self._read_data, ("nsze", "dpc"), ("lbaf", "reserved384"))
         block_format = data.lbaf[data.flbas_high << 4 | data.flbas_low]
-        self.block_size = 1 << block_format.lbads
-        self.size = min(data.nsze, MAX_BLOCKS) * self.block_size
+        block_size = 1 << block_format.lbads
+        size = min(data.nsze, MAX_BLOCKS) * block_size
+        if again and (block_size, size) != (self.block_size, self.size):
+            raise ReplacedError("its size or format has changed")
+        self.block_size, self.size = block_size, size
         if block_format.ms or self.block_size not in BLOCK_SIZES:
             raise SsdError(
                 f"it has blocks of {self.block_size}+{block_format.ms} bytes; "
                 "format it with 512 or 4096 and no metadata"
             )
 
-    def _read_health(self, up_to: str = "endurance_group_warning") -> Task[None]:
+    def _fetch_health(self, up_to: str = "endurance_group_warning") -> Task[None]:
         command = nvme.GetLogPageCommand(
             opc=AdminOpcode.GET_LOG_PAGE,
             nsid=nvme.ALL_NAMESPACES,
@@ -194,7 +274,7 @@ class Ssd:
             lid=nvme.LogPage.SMART,
             numdl=SmartLog.size() // 4 - 1,
         )
-        yield from self._alone(self._run(command))
+        yield from self._run(command)
         self.health = SmartLog.fetch(self._read_data, ("critical_warning", up_to))
 
     def _flush_cache(self) -> Task[None]:
@@ -233,8 +313,10 @@ class Ssd:
         )
 
     def _alone(self, task: Task[None]) -> Task[None]:
-        """Run a task while no other one sends commands."""
-        yield from self._scheduler.until(lambda: not self._busy)
+        """Run a task while no other one sends commands, and after any reset that is due."""
+        yield from self._scheduler.until(lambda: self.problem or not (self._busy or self.fault))
+        if self.problem:
+            raise SsdError(self.problem)
         self._busy = True
         try:
             yield from task
@@ -243,8 +325,8 @@ class Ssd:
 
     def _run(self, command: Little, qid: int = ADMIN_QID) -> Task[None]:
         """Run a command that must succeed."""
-        if self._overdue:
-            raise SsdError("it did not complete an earlier command")
+        if self.fault:
+            raise SsdError(self.fault)
         lap, slot = divmod(self._submitted[qid], ADMIN_ENTRIES)
         self._submitted[qid] += 1
         following = self._submitted[qid] % ADMIN_ENTRIES
@@ -260,13 +342,21 @@ class Ssd:
 
         self._scheduler.refresh()
         name = (AdminOpcode(sqe.opc) if qid == ADMIN_QID else IoOpcode(sqe.opc)).name
-        patience_us = self._timing.device_us
-        if not (yield from self._scheduler.until(lambda: completion().p != lap % 2, patience_us)):
-            self._overdue = True
-            raise SsdError(f"it did not complete {name}")
+        if not (
+            yield from self._scheduler.until(
+                lambda: self.fault or completion().p != lap % 2, self._timing.device_us
+            )
+        ):
+            # Only a reset keeps it from overwriting the next command's data.
+            self.fault = f"it did not complete {name}"
+        if self.fault:
+            raise SsdError(self.fault)
         self._write(self._doorbell(qid, completion=True), following)
-        if status := completion().status:
-            raise SsdError(f"it failed {name} with status {status:#x}")
+        if (cqe := completion()).cid != slot:
+            self.fault = f"it completed an unknown command in place of {name}"
+            raise SsdError(self.fault)
+        if cqe.status:
+            raise SsdError(f"it failed {name} with status {cqe.status:#x}")
 
     def _read_data(self, length: int, offset: int) -> bytes:
         return self._registers.admin.read(length, self._admin(offset))

@@ -103,6 +103,14 @@ class LoadGenerator:
         self._cut_short(self._find(run_id), "it was told to stop")
         return self.status(run_id)
 
+    def uses(self, ssd: Ssd) -> bool:
+        return bool(self._active and any(job.ssd is ssd for job in self._active.jobs.all))
+
+    def do_without(self, ssd: Ssd) -> None:
+        """End the run that uses an SSD, if one does."""
+        if self._active and self.uses(ssd):
+            self._cut_short(self._active, f"{ssd.name} cannot be used: {ssd.problem}")
+
     def shut_down(self) -> Task[None]:
         """End any run, and wait a short while for its commands."""
         if run := self._active:

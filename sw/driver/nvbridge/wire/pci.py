@@ -28,6 +28,7 @@ class Offset(IntEnum):
     PREFETCH_BASE_UPPER = 0x28
     PREFETCH_LIMIT_UPPER = 0x2C
     CAPABILITIES = 0x34
+    BRIDGE_CONTROL = 0x3C
     EXTENDED_CAPABILITIES = 0x100
 
 
@@ -39,6 +40,8 @@ class ExpressOffset(IntEnum):
 
 
 ACS_CONTROL_OFFSET = 0x04
+SECONDARY_BUS_RESET = 1 << 22  # In the dword at BRIDGE_CONTROL.
+SECONDARY_BUS_RESET_US = 2000
 
 
 class PortType(IntEnum):

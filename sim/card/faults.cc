@@ -1,0 +1,99 @@
+#include "faults.h"
+
+#include <nlohmann/json.hpp>
+
+namespace {
+
+using nlohmann::json;
+
+constexpr u64 kMaxCommands = 1'000'000;
+constexpr size_t kMaxSerialBytes = 20;
+
+const std::map<std::string, CommandFault> kCommandFaults = {
+    {"lost-command", CommandFault::kLost},
+    {"late-dma", CommandFault::kLateDma},
+    {"stray-dma", CommandFault::kStrayDma},
+    {"unknown-completion", CommandFault::kUnknownCompletion},
+    {"poisoned-data", CommandFault::kPoisonedData},
+    {"poisoned-completion", CommandFault::kPoisonedCompletion},
+};
+
+const std::map<std::string, DeviceFault> kDeviceFaults = {
+    {"fatal", DeviceFault::kFatal},
+    {"completion-timeout", DeviceFault::kDeaf},
+    {"not-ready", DeviceFault::kNotReady},
+    {"retry-status", DeviceFault::kRetry},
+};
+
+void require(bool condition, const std::string& problem) {
+  if (!condition) throw std::invalid_argument(problem);
+}
+
+u64 number(const json& command, const char* name, u64 fallback, u64 least, u64 most) {
+  json value = command.value(name, json(fallback));
+  require(value.is_number_unsigned() && value >= least && value <= most,
+          format("%s must be from %lu to %lu", name, least, most));
+  return value;
+}
+
+FileMedia& image_of(Card& card, size_t index) {
+  auto* image = dynamic_cast<FileMedia*>(&card.media(index));
+  require(image, "an SSD without an image cannot be moved");
+  return *image;
+}
+
+void move_ssd(Card& card, size_t index, const std::string& kind, const json& command) {
+  FileMedia& image = image_of(card, index);
+  if (kind == "replace") {
+    std::string serial = command.at("serial");
+    require(!serial.empty() && serial.size() <= kMaxSerialBytes &&
+                std::ranges::all_of(serial, [](char c) { return c >= ' ' && c <= '~'; }),
+            "a serial number is 1 to 20 ASCII characters");
+    image.replace(serial);
+    card.ssd(index).clear_faults();
+  } else {
+    require(image.plugged_in() == (kind == "remove"),
+            format("ssd%zu is already %s its slot", index, kind == "remove" ? "out of" : "in"));
+  }
+  image.set_plugged_in(kind != "remove");
+  card.switch_of(index).drop_link(Card::slot_of(index), false);
+}
+
+void clear(Card& card, size_t index) {
+  card.ssd(index).clear_faults();
+  Switch& above = card.switch_of(index);
+  if (above.link_held(Card::slot_of(index))) above.drop_link(Card::slot_of(index), false);
+  if (card.root_port_of(index).link_held()) card.root_port_of(index).drop_link(false);
+}
+
+}  // namespace
+
+void inject_fault(Card& card, const json& command) {
+  require(card.qemu_ssds().empty(), "only a modelled SSD takes faults, not QEMU's");
+  std::string kind = command.at("kind");
+  size_t index = command.at("ssd"), ssds = card.ssds().size();
+  bool hold = command.value("hold", false);
+  if (kind == "insert" && index == ssds) return card.plug_in_new_ssd();
+  require(index < ssds, format("there is no ssd%zu; `insert` adds ssd%zu next", index, ssds));
+
+  Ssd& ssd = card.ssd(index);
+  if (kCommandFaults.contains(kind)) {
+    ssd.inject(kCommandFaults.at(kind), number(command, "count", 1, 1, kMaxCommands));
+  } else if (kDeviceFaults.contains(kind)) {
+    ssd.inject(kDeviceFaults.at(kind), hold);
+  } else if (kind == "media-error") {
+    u64 lba = number(command, "lba", 0, 0, ssd.block_count() - 1), rest = ssd.block_count() - lba;
+    ssd.spoil_blocks(lba, number(command, "blocks", command.contains("lba") ? 1 : rest, 1, rest));
+  } else if (kind == "stall") {
+    ssd.set_hung(true);
+  } else if (kind == "link-down") {
+    card.switch_of(index).drop_link(Card::slot_of(index), hold);
+  } else if (kind == "root-link-down") {
+    card.root_port_of(index).drop_link(hold);
+  } else if (kind == "remove" || kind == "insert" || kind == "replace") {
+    move_ssd(card, index, kind, command);
+  } else {
+    require(kind == "clear", "there is no fault '" + kind + "'");
+    clear(card, index);
+  }
+}

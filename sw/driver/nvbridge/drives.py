@@ -1,0 +1,38 @@
+"""The SSDs that take commands, as the namespaces and the load generator see them."""
+
+from .nvmf.namespaces import NamespaceTable
+from .nvmf.tables import Tables
+from .pcie.ssd import Ssd
+from .perf.generator import LoadGenerator
+
+
+class Drives:
+    """The `Users` of the backplane. It keeps `by_serial`, which the namespace table reads."""
+
+    def __init__(
+        self,
+        by_serial: dict[str, Ssd],
+        tables: Tables,
+        namespaces: NamespaceTable,
+        perf: LoadGenerator,
+    ) -> None:
+        self._by_serial = by_serial
+        self._tables, self._namespaces, self._perf = tables, namespaces, perf
+
+    def serve(self, ssd: Ssd) -> None:
+        self._tables.set_ssd_limit(ssd.index, ssd.max_commands)
+        if self._by_serial.get(ssd.serial) is not ssd:
+            self._by_serial[ssd.serial] = ssd
+            self._namespaces.follow_drives()
+
+    def hold(self, ssd: Ssd) -> None:
+        self._tables.set_ssd_limit(ssd.index, 0)
+
+    def withdraw(self, ssd: Ssd) -> None:
+        del self._by_serial[ssd.serial]
+        self._namespaces.follow_drives()
+        self._perf.do_without(ssd)
+        self._tables.set_ssd_limit(ssd.index, ssd.max_commands)
+
+    def has_commands_for(self, ssd: Ssd) -> bool:
+        return self._namespaces.drains(ssd) or self._perf.uses(ssd)

@@ -1,0 +1,62 @@
+"""Random I/O on one namespace, against a model of what each block must hold."""
+
+from collections import Counter
+
+from . import nvme
+
+BLOCK = 512
+REGION_BLOCKS, REGIONS = 32, 8  # A region has one command at a time, so order never matters.
+
+
+class CheckedIo:
+    """`media(offset, length)` reads the SSD's image, which starts as zeros."""
+
+    def __init__(self, queue, media, random):
+        self.queue, self.statuses = queue, Counter()
+        self._media, self._random = media, random
+        self._model = bytearray(BLOCK * REGION_BLOCKS * REGIONS)
+        self._running = {}  # By region.
+
+    def submit(self, count=REGIONS, writes=0.5):
+        """Start commands in up to so many regions that have none."""
+        random = self._random
+        idle = [region for region in range(REGIONS) if region not in self._running]
+        for region in random.sample(idle, min(count, len(idle))):
+            blocks = random.choice((1, 8, 8, 17, REGION_BLOCKS))
+            lba = region * REGION_BLOCKS + random.randint(0, REGION_BLOCKS - blocks)
+            if random.random() < writes:
+                request = nvme.write(lba, random.randbytes(BLOCK * blocks))
+            else:
+                request = nvme.read(lba, BLOCK * blocks)
+            self._running[region] = self.queue.submit(request), BLOCK * lba, request
+
+    def finish(self, count=REGIONS):
+        """Wait for the oldest commands, and check them."""
+        for region in list(self._running)[:count]:
+            cid, offset, request = self._running.pop(region)
+            completion = self.queue.wait(cid)
+            self.statuses[completion.status] += 1
+            part = slice(offset, offset + (request.length or len(request.data)))
+            if request.data and completion.status == nvme.SUCCESS:
+                self._model[part] = request.data
+            elif request.data:
+                self._settle(offset, request.data)
+            elif completion.status == nvme.SUCCESS:
+                assert completion.data == self._model[part], f"wrong data at {offset}"
+
+    def check_media(self):
+        assert not self._running
+        assert self._media(0, len(self._model)) == self._model
+
+    def take_errors(self):
+        statuses, self.statuses = self.statuses, Counter()
+        del statuses[nvme.SUCCESS]
+        return statuses
+
+    def _settle(self, offset, data):
+        """A failed write leaves each block old or new, and must change none from now on."""
+        stored = self._media(offset, len(data))
+        for at in range(0, len(data), BLOCK):
+            old = self._model[offset + at :][:BLOCK]
+            assert stored[at : at + BLOCK] in (old, data[at : at + BLOCK])
+        self._model[offset : offset + len(data)] = stored

@@ -1,0 +1,263 @@
+"""SSD faults under load, in lock step. ssd0 and ssd2 share a root port; ssd1 has the other."""
+
+from functools import partial
+from random import Random
+
+import pytest
+
+from nvbridge.pcie.recovery import LINK_IS_DOWN, MAX_RESETS
+from nvbridge.perf.workload import Workload
+from support import nvme
+from support.checked_io import CheckedIo
+from support.host import Controller
+from support.lockstep import QUICK, LockstepCard
+from support.rdma_host import Controller as RoceController
+from support.rdma_host import IwarpController
+
+DATA_TRANSFER_ERROR, WRITE_FAULT, UNRECOVERED_READ_ERROR = 0x004, 0x280, 0x281
+GONE = {nvme.INTERNAL_ERROR, nvme.INVALID_NAMESPACE}
+HOSTS = {"tcp": Controller, "roce": RoceController, "iwarp": IwarpController}
+NEED_A_RESET = (
+    *("lost-command", "late-dma", "poisoned-completion", "fatal", "completion-timeout"),
+    *("link-down", "root-link-down"),
+)
+COUNTERS = ("refused_reads", "refused_writes", "unknown_completions", "short_reads")
+
+
+class Rig:
+    """Three SSDs, each with a host on another transport. The seed picks which has which."""
+
+    def __init__(self, card, seed):
+        card.start_daemon()
+        self.card, self.random = card, Random(seed)
+        self.ssds = card.service.ssds
+        self.controllers, self.loads = [], []
+        nic = card.nic()
+        for ssd in range(3):
+            nqn, transport = f"nqn.2025-01.org.example:ssd{ssd}", list(HOSTS)[(ssd + seed) % 3]
+            card.map(f"ssd{ssd}", nqn, transport)
+            self.controllers.append(HOSTS[transport](nic, nqn))
+            queue = self.controllers[-1].io_queue()
+            self.loads.append(CheckedIo(queue, partial(card.image, ssd), self.random))
+
+    def strike(self, kind, ssd=0, **options):
+        """Inject a fault while all SSDs have commands; return the errors that each host saw."""
+        submitted = self.card.service.registers.ssd.submitted
+        for load in self.loads:
+            load.submit(3)
+        self.loads[ssd].finish(1)
+        before = submitted.read()
+        self.loads[ssd].submit(2, writes=0)
+        self.card.settles(lambda: submitted.read() != before)
+        self.card.run(self.random.randrange(100))
+        self.card.fault(kind, ssd, **options)
+        self.loads[ssd].submit(1, writes=0)
+        return self.round()
+
+    def round(self):
+        for load in self.loads:
+            load.submit(2)
+        for load in self.loads:
+            load.finish()
+        return [load.take_errors() for load in self.loads]
+
+    def works(self, ssd):
+        """Wait until an SSD is in use and its host has its namespace."""
+        service = self.card.service
+        self.card.settles(lambda: not (self.ssds[ssd].problem or self.ssds[ssd].fault))
+        self.card.settles(lambda: not service.backplane.recovery.busy)
+        self.card.settles(lambda: len(service.namespaces.exports) == 3)
+
+    def check_all_is_well(self):
+        assert self.round() == [{}, {}, {}]
+        for load in self.loads:
+            load.check_media()
+            assert not load.queue._completions  # None came twice, or unasked.
+        self.card.wait_for_pools()
+
+    def counters(self):
+        return {name: getattr(self.card.service.registers.ssd, name).read() for name in COUNTERS}
+
+    def resets(self):
+        return [ssd.resets for ssd in self.ssds]
+
+    def disconnect(self):
+        for controller, load in zip(self.controllers, self.loads, strict=True):
+            load.queue.close()
+            controller.admin.close()
+        self.card.wait_for_pools(connected=False)
+
+
+@pytest.fixture(scope="module")
+def rig(request):
+    """Each test leaves the three SSDs working, but for the one that replaces an SSD."""
+    seed = getattr(request, "param", 0)
+    with LockstepCard(seed=seed) as card:
+        rig = Rig(card, seed)
+        yield rig
+        rig.disconnect()
+
+
+def survive_a_reset(rig, kind, ssd):
+    hit = {ssd, 2 - ssd} if kind == "root-link-down" else {ssd}
+    before = rig.resets()
+    errors = rig.strike(kind, ssd)
+    assert set(errors[ssd]) == {nvme.INTERNAL_ERROR}, kind
+    for index in range(3):
+        rig.works(index)
+        assert set(errors[index]) <= ({nvme.INTERNAL_ERROR} if index in hit else set()), kind
+        assert rig.resets()[index] == before[index] + (index in hit), kind
+    if kind in ("lost-command", "late-dma"):
+        assert errors[ssd].total() == 1
+    counted = rig.counters()
+    rig.check_all_is_well()
+    if kind == "late-dma":
+        assert rig.counters()["refused_writes"] == counted["refused_writes"] + 4
+        assert rig.counters()["unknown_completions"] == counted["unknown_completions"] + 1
+
+
+def shrug_off(rig, kind, ssd):
+    expected, counted = {
+        "unknown-completion": ({}, {"unknown_completions": 2}),
+        "stray-dma": ({}, {"refused_reads": 7}),
+        "poisoned-data": ({DATA_TRANSFER_ERROR: 1}, {"short_reads": 1}),
+    }[kind]
+    before, resets = rig.counters(), rig.resets()
+    assert rig.strike(kind, ssd) == [expected if index == ssd else {} for index in range(3)], kind
+    rise = {name: count - before[name] for name, count in rig.counters().items()}
+    # Four rows each; a Write also has its own data attacked.
+    assert rise.pop("refused_writes") in ((32, 36) if kind == "stray-dma" else (0,))
+    assert {name: count for name, count in rise.items() if count} == counted
+    assert rig.resets() == resets
+    rig.check_all_is_well()
+
+
+def come_back(rig, kind, ssd, cure, **options):
+    hit = {ssd, 2 - ssd} if kind == "root-link-down" else {ssd}
+    errors = rig.strike(kind, ssd, **options)
+    assert errors[ssd][nvme.INTERNAL_ERROR], kind
+    for index in range(3):
+        assert set(errors[index]) <= (GONE if index in hit else set()), kind
+    for index in hit:
+        rig.card.settles(lambda index=index: rig.ssds[index].problem)
+        assert rig.ssds[index].problem == LINK_IS_DOWN
+        assert rig.controllers[index].namespaces() == []
+    assert [set(each) for each in rig.round()] == [
+        {nvme.INVALID_NAMESPACE} if index in hit else set() for index in range(3)
+    ]
+    rig.card.wait_for_pools()
+    rig.card.fault(cure, ssd)
+    for index in hit:
+        rig.works(index)
+    rig.check_all_is_well()
+
+
+SCENARIOS = [
+    *(partial(survive_a_reset, kind=kind) for kind in NEED_A_RESET),
+    *(partial(shrug_off, kind=kind) for kind in ("unknown-completion", "stray-dma")),
+    partial(shrug_off, kind="poisoned-data"),
+    partial(come_back, kind="remove", cure="insert"),
+    partial(come_back, kind="link-down", cure="clear", hold=True),
+    partial(come_back, kind="root-link-down", cure="clear", hold=True),
+]
+
+
+def test_every_fault_under_load(rig):
+    for scenario in SCENARIOS:
+        scenario(rig, ssd=0)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("rig", range(1, 10), indirect=True)
+def test_faults_in_random_order(rig):
+    for scenario in rig.random.choices(SCENARIOS, k=40):
+        scenario(rig, ssd=rig.random.randrange(3))
+        rig.card.run(4 * QUICK.ssd_timeout_us)  # Or an SSD would be retired for failing so often.
+
+
+def test_media_errors_reach_the_host_and_reset_nothing(rig):
+    io, resets = rig.loads[0].queue, rig.resets()
+    rig.card.fault("media-error", 0, lba=1000, blocks=2)
+    assert [io.run(nvme.read(lba, 1024)).status for lba in range(998, 1003)] == [
+        *(nvme.SUCCESS, *[UNRECOVERED_READ_ERROR] * 3, nvme.SUCCESS)
+    ]
+    assert io.run(nvme.write(1001, b"x" * 8192)).status == WRITE_FAULT
+    errors = rig.strike("media-error")
+    assert errors[0] and set(errors[0]) <= {WRITE_FAULT, UNRECOVERED_READ_ERROR}
+    assert errors[1:] == [{}, {}] and rig.resets() == resets
+    rig.card.fault("clear", 0)
+    rig.check_all_is_well()
+
+
+def test_a_slow_command_is_kept_and_those_that_come_during_a_reset_wait(rig):
+    card, io = rig.card, rig.loads[0].queue
+    card.fault("stall", 0)
+    slow = io.submit(nvme.read(0, 512))
+    card.run(QUICK.ssd_timeout_us - 500)
+    card.fault("clear", 0)
+    assert io.wait(slow).status == nvme.SUCCESS
+
+    resets = rig.ssds[0].resets
+    card.fault("link-down", 0)
+    card.settles(lambda: rig.ssds[0].fault)
+    assert rig.ssds[0].resets == resets
+    io.ok(nvme.read(0, 512))
+    assert rig.ssds[0].resets == resets + 1
+
+
+def test_an_ssd_that_resets_do_not_cure_is_retired_until_a_rescan(rig):
+    card = rig.card
+    errors = rig.strike("fatal", hold=True)
+    assert set(errors[0]) <= GONE and errors[1:] == [{}, {}]
+    card.settles(lambda: rig.ssds[0].problem)
+    assert rig.ssds[0].problem == "a reset did not help: it reports a fatal status"
+
+    for resets in range(MAX_RESETS + 1):
+        card.fault("fatal", 1)
+        card.settles(lambda resets=resets: rig.ssds[1].resets > resets or rig.ssds[1].problem)
+    assert rig.ssds[1].problem.startswith(f"it keeps failing after {MAX_RESETS} resets")
+
+    card.fault("clear", 0)
+    card.run(4 * QUICK.watch_us)
+    assert [bool(ssd.problem) for ssd in rig.ssds] == [True, True, False]
+    card.finish(card.service.rescan())
+    rig.check_all_is_well()
+
+
+def test_a_replacement_gets_nothing_that_was_meant_for_the_old_ssd(rig):
+    card, service, io = rig.card, rig.card.service, rig.loads[0].queue
+    io.ok(nvme.write(0, b"o" * 1024))
+    # This write has passed its checks, and the host sends the data only when it waits.
+    unfinished = io.submit(nvme.write(0, b"x" * 16384))
+    card.run(100)
+    card.fault("replace", 0, serial="NEW")
+    card.run(10 * QUICK.watch_us)
+    assert (rig.ssds[0].serial, rig.ssds[0].problem) == ("SIM0000", "'NEW' has taken its place")
+    assert io.wait(unfinished).status == nvme.INTERNAL_ERROR
+    card.settles(lambda: not rig.ssds[0].problem)
+    assert rig.ssds[0].serial == "NEW" and rig.controllers[0].namespaces() == []
+    assert card.image(0, 0, 16384) == bytes(16384)
+    assert (card.folder / "ssd0.replaced-1").read_bytes()[:1024] == b"o" * 1024
+
+    card.fault("insert", 3)
+    card.settles(lambda: len(rig.ssds) == 4 and not rig.ssds[3].problem)
+    for nsid, (ssd, serial) in enumerate(((0, "NEW"), (3, "SIM0003")), start=2):
+        card.map(serial, service.config.subsystems[0].nqn)
+        io.ok(nvme.write(0, b"n" * 512, nsid))
+        assert card.image(ssd, 0, 512) == b"n" * 512
+
+
+def test_a_perf_run_does_not_go_on_to_overwrite_a_replacement():
+    with LockstepCard(ssds=1) as card:
+        card.start_daemon()
+        service = card.service
+        card.fault("stall", 0)
+        run = service.start_perf(
+            Workload(rw="randwrite", iodepth=1, ios=10**6, ssds=("ssd0",), destroy_data=True)
+        )
+        card.fault("replace", 0, serial="NEW")
+        card.settles(lambda: service.ssds[0].serial == "NEW" and not service.ssds[0].problem)
+        stopped = service.perf.status(run["id"])["result"]["stopped"]
+        assert stopped == "ssd0 cannot be used: 'NEW' has taken its place"
+        assert card.image(0, 0, 1 << 20) == bytes(1 << 20)
+        card.wait_for_pools(connected=False)
