@@ -74,6 +74,7 @@ module bridge_core
   logic        tx_segment_valid, tx_segment_ready, tx_chunk_valid, tx_chunk_ready, tx_queued_valid;
   tx_segment_t tx_segment;
   chunk_t      tx_chunk;
+  forecast_t   tx_forecast;
   tx_queued_t  tx_queued;
   port_level_t tx_level[EthPorts], tx_packet_level[EthPorts];
   logic        rx_packet_valid, rx_packet_ready, rx_packet_beat_valid, rx_packet_beat_ready;
@@ -81,6 +82,7 @@ module bridge_core
   logic        tx_packet_valid, tx_packet_ready, tx_packet_chunk_valid, tx_packet_chunk_ready;
   tx_packet_t  tx_packet;
   chunk_t      tx_packet_chunk;
+  logic        tx_packet_steady;
 
   logic link_up[EthPorts];
 
@@ -101,7 +103,7 @@ module bridge_core
     .tx_segment_valid_i(tx_segment_valid), .tx_segment_ready_o(tx_segment_ready),
     .tx_segment_i(tx_segment),
     .tx_payload_valid_i(tx_chunk_valid), .tx_payload_ready_o(tx_chunk_ready),
-    .tx_payload_i(tx_chunk),
+    .tx_payload_i(tx_chunk), .tx_forecast_i(tx_forecast),
     .tx_queued_valid_o(tx_queued_valid), .tx_queued_o(tx_queued), .tx_level_o(tx_level),
     .rx_packet_valid_o(rx_packet_valid), .rx_packet_ready_i(rx_packet_ready),
     .rx_packet_o(rx_packet),
@@ -110,7 +112,7 @@ module bridge_core
     .tx_packet_i(tx_packet),
     .tx_packet_chunk_valid_i(tx_packet_chunk_valid),
     .tx_packet_chunk_ready_o(tx_packet_chunk_ready), .tx_packet_chunk_i(tx_packet_chunk),
-    .tx_packet_level_o(tx_packet_level)
+    .tx_packet_steady_i(tx_packet_steady), .tx_packet_level_o(tx_packet_level)
   );
 
   logic      delivery_valid, delivery_ready, rx_chunk_valid, rx_chunk_ready;
@@ -156,10 +158,11 @@ module bridge_core
   buffer_write_t to_ssd_write, to_net_write;
   buffer_addr_t  to_ssd_read, to_net_read;
   beat_t         to_ssd_data, to_net_data;
+  payload_sum_t  to_net_sum;
 
   logic [Fabrics-1:0] cmds_valid, cmds_ready, ops_valid, ops_ready, fetches_valid, fetches_ready;
   logic [Fabrics-1:0] releases_valid, releases_ready, write_valid;
-  logic [FabricRdma:0] read_valid, data_valid;
+  logic [FabricRdma:0] read_valid, read_steady, data_valid;
   fabric_cmd_t        cmds[Fabrics];
   fabric_op_t         ops;
   fetched_t           fetches[Fabrics];
@@ -168,7 +171,8 @@ module bridge_core
   logic [1:0]         tcp_slot_take, rdma_slot_want, rdma_slot_take;
   buffer_write_t      writes[Fabrics];
   buffer_addr_t       reads[FabricRdma+1];
-  logic               tcp_read_yield, rdma_write_ready, rdma_read_ready, perf_write_ready;
+  logic               tcp_read_yield, tcp_read_quiet;
+  logic               rdma_write_ready, rdma_read_ready, perf_write_ready;
 
   logic [Protocols-1:0] opened_valid, deliveries_valid, deliveries_ready;
   logic [Protocols-1:0] chunks_valid, chunks_ready;
@@ -199,8 +203,11 @@ module bridge_core
     .push_valid_o(push_valid), .push_ready_i(push_ready), .push_o(push),
     .pull_valid_i(pull_valid), .pull_ready_o(pull_ready), .pull_i(pull),
     .chunk_valid_o(tx_chunk_valid), .chunk_ready_i(tx_chunk_ready), .chunk_o(tx_chunk),
-    .read_yield_i(tcp_read_yield), .read_valid_o(read_valid[FabricTcp]), .read_o(reads[FabricTcp]),
-    .data_valid_i(data_valid[FabricTcp]), .data_i(to_net_data)
+    .forecast_o(tx_forecast),
+    .read_yield_i(tcp_read_yield), .read_quiet_o(tcp_read_quiet),
+    .read_steady_o(read_steady[FabricTcp]),
+    .read_valid_o(read_valid[FabricTcp]), .read_o(reads[FabricTcp]),
+    .data_valid_i(data_valid[FabricTcp]), .data_i(to_net_data), .data_sum_i(to_net_sum)
   );
 
   fabric_window u_window (
@@ -279,7 +286,7 @@ module bridge_core
     .tx_packet_valid_o(tx_packet_valid), .tx_packet_ready_i(tx_packet_ready),
     .tx_packet_o(tx_packet),
     .tx_chunk_valid_o(tx_packet_chunk_valid), .tx_chunk_ready_i(tx_packet_chunk_ready),
-    .tx_chunk_o(tx_packet_chunk), .tx_level_i(tx_packet_level),
+    .tx_chunk_o(tx_packet_chunk), .tx_steady_o(tx_packet_steady), .tx_level_i(tx_packet_level),
     .receive_room_i(receive_room), .claim_valid_o(claims_valid[CarrierRoce]),
     .claim_conn_o(claims_conn[CarrierRoce]),
     .grant_valid_i(grants_valid[CarrierRoce]), .grant_i(grant),
@@ -290,6 +297,7 @@ module bridge_core
     .work_valid_i(works_valid[CarrierRoce]), .work_ready_o(works_ready[CarrierRoce]), .work_i(work),
     .sent_valid_o(releases_valid[FabricRdma]), .sent_ready_i(releases_ready[FabricRdma]),
     .sent_o(releases[FabricRdma]),
+    .read_quiet_i(tcp_read_quiet), .read_steady_o(read_steady[FabricRdma]),
     .read_valid_o(read_valid[FabricRdma]), .read_ready_i(rdma_read_ready),
     .read_o(reads[FabricRdma]), .data_valid_i(data_valid[FabricRdma]), .data_i(to_net_data)
   );
@@ -360,6 +368,7 @@ module bridge_core
     .clk_i, .rst_i(rst),
     .tcp_write_valid_i(write_valid[FabricTcp]), .tcp_write_i(writes[FabricTcp]),
     .tcp_read_valid_i(read_valid[FabricTcp]), .tcp_read_i(reads[FabricTcp]),
+    .tcp_read_steady_i(read_steady[FabricTcp]), .rdma_read_steady_i(read_steady[FabricRdma]),
     .tcp_read_yield_o(tcp_read_yield), .tcp_data_valid_o(data_valid[FabricTcp]),
     .rdma_write_valid_i(write_valid[FabricRdma]), .rdma_write_ready_o(rdma_write_ready),
     .rdma_write_i(writes[FabricRdma]),
@@ -408,7 +417,7 @@ module bridge_core
     .target_req_i(buffer_req), .target_rsp_o(buffer_rsp),
     .to_net_write_valid_i(to_net_write_valid), .to_net_write_i(to_net_write),
     .to_net_read_valid_i(to_net_read_valid), .to_net_read_i(to_net_read),
-    .to_net_data_valid_o(to_net_data_valid), .to_net_data_o(to_net_data),
+    .to_net_data_valid_o(to_net_data_valid), .to_net_data_o(to_net_data), .to_net_sum_o(to_net_sum),
     .to_ssd_write_valid_i(to_ssd_write_valid), .to_ssd_write_i(to_ssd_write),
     .to_ssd_read_valid_i(to_ssd_read_valid), .to_ssd_read_i(to_ssd_read),
     .to_ssd_data_valid_o(to_ssd_data_valid), .to_ssd_data_o(to_ssd_data)

@@ -55,5 +55,6 @@ IN_STRUCTS = {
 MAY_WITHDRAW = {
     "stream_arbiter.in_ready_o": "its contract allows that, and is proved",
     "stream_stage.in_ready_o in u_out": "an arbiter chooses again in each cycle of a stall",
+    "context_engine.in_ready_o": "it reads an operation only in the cycle that takes it",
     "pcie_port.daemon_ready_o": "the daemon's request may time out",
 }

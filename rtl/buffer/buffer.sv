@@ -17,6 +17,7 @@ module buffer
   input  buffer_addr_t  to_net_read_i,
   output logic          to_net_data_valid_o,
   output beat_t         to_net_data_o,
+  output payload_sum_t  to_net_sum_o,
 
   input  logic          to_ssd_write_valid_i,
   input  buffer_write_t to_ssd_write_i,
@@ -29,7 +30,7 @@ module buffer
 
   assign idle_o = to_net_idle && to_ssd_idle;
 
-  buffer_pool u_to_net (
+  buffer_pool #(.Summed(1)) u_to_net (
     .clk_i, .rst_i,
     .idle_o       (to_net_idle),
     .req_i        (target_req_i.to_net),
@@ -39,7 +40,8 @@ module buffer
     .read_valid_i (to_net_read_valid_i),
     .read_i       (to_net_read_i),
     .data_valid_o (to_net_data_valid_o),
-    .data_o       (to_net_data_o)
+    .data_o       (to_net_data_o),
+    .sum_o        (to_net_sum_o)
   );
 
   buffer_pool u_to_ssd (
@@ -52,6 +54,7 @@ module buffer
     .read_valid_i (to_ssd_read_valid_i),
     .read_i       (to_ssd_read_i),
     .data_valid_o (to_ssd_data_valid_o),
-    .data_o       (to_ssd_data_o)
+    .data_o       (to_ssd_data_o),
+    .sum_o        ()
   );
 endmodule

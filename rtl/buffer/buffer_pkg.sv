@@ -22,4 +22,13 @@ package buffer_pkg;
     lane_mask_t   mask;
     beat_t        data;
   } buffer_write_t;
+
+  typedef logic [7:0] summed_rows_t;
+
+  // Comes with each row that is read from the pool to the network. The tag's latest writes were its
+  // first `rows` rows, whole and in order, and `sum` is theirs. With 0 rows nothing is known.
+  typedef struct packed {
+    summed_rows_t rows;
+    word_sum_t    sum;
+  } payload_sum_t;
 endpackage

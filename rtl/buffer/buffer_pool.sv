@@ -3,7 +3,9 @@ module buffer_pool
   import bridge_pkg::*;
   import buffer_pkg::*;
   import page_pkg::*;
-(
+#(
+  parameter bit Summed = 1'b0
+) (
   input  logic          clk_i,
   input  logic          rst_i,
   output logic          idle_o,
@@ -17,7 +19,8 @@ module buffer_pool
   input  logic          read_valid_i,
   input  buffer_addr_t  read_i,
   output logic          data_valid_o,
-  output beat_t         data_o
+  output beat_t         data_o,
+  output payload_sum_t  sum_o
 );
   localparam int RowsPerPage = PageBytes / BeatBytes;
   localparam int WordsPerRow = BeatBytes / 4;
@@ -49,7 +52,7 @@ module buffer_pool
   page_t                  write_page_q, read_page_q;
   lane_mask_t             write_mask_q;
 
-  logic       waiting_q, side_write, side_read, allocator_idle, allocated, accessed_q;
+  logic       waiting_q, side_write, side_read, allocator_idle, sums_idle, allocated, accessed_q;
   place_t     side_place, write_place, read_place;
   row_word_t  side_word;
   page_line_t line;
@@ -67,7 +70,7 @@ module buffer_pool
   assign read_place  = read_valid_i ? read_i : side_place;
 
   assign rsp_o  = '{allocated: allocated, accessed: accessed_q, rdata: rdata_q};
-  assign idle_o = allocator_idle && !waiting_q && writing_q == '0 && reading_q == '0;
+  assign idle_o = allocator_idle && sums_idle && !waiting_q && writing_q == '0 && reading_q == '0;
 
   always_ff @(posedge clk_i) begin
     waiting_q      <= req_i.access.valid || (waiting_q && !side_write && !side_read);
@@ -147,4 +150,21 @@ module buffer_pool
     .read_addr_i ({read_page_q, read_row_q[RowsStage]}),
     .read_data_o (stored)
   );
+
+  if (Summed) begin : g_sums
+    buffer_sums u_sums (
+      .clk_i, .rst_i,
+      .idle_o       (sums_idle),
+      .write_valid_i(write_valid_i || side_write),
+      .write_i      (write_place),
+      .write_whole_i(write_valid_i && write_i.mask == '1),
+      .write_data_i (write_q[1].data),
+      .read_valid_i,
+      .read_tag_i   (read_i.tag),
+      .sum_o
+    );
+  end else begin : g_no_sums
+    assign sums_idle = 1'b1;
+    assign sum_o     = '0;
+  end
 endmodule

@@ -43,6 +43,17 @@ package bridge_pkg;
     beat_t       data;
   } chunk_t;
 
+  // A ones-complement sum of 16-bit words, whose carries may not have been folded in yet.
+  typedef logic [23:0] word_sum_t;
+
+  // Comes with a chunk of a run of `bytes` bytes: with its last, or with a whole row that the rest
+  // follow without a pause. It has the sum of the run's words, each with its first byte lowest.
+  typedef struct packed {
+    logic        valid;
+    logic [14:0] bytes;
+    word_sum_t   sum;
+  } forecast_t;
+
   // The register bus. `valid` and `ack` are one-cycle pulses; one access is outstanding at most.
   // The address holds until the `ack`.
   typedef struct packed {
@@ -60,6 +71,11 @@ package bridge_pkg;
 
   function automatic logic has_passed(deadline_t deadline, time_us_t now);
     return deadline.armed && $signed(now - deadline.at) >= 0;
+  endfunction
+
+  // One step of a ones-complement sum; two always suffice.
+  function automatic logic [16:0] fold(logic [31:0] sum);
+    return 17'(sum[31:16]) + 17'(sum[15:0]);
   endfunction
 
   // The lanes below `count`.

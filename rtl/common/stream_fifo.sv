@@ -1,11 +1,13 @@
 // A first-in, first-out queue of at least Depth items (a power of two), one per cycle each way.
 // Every output is a register. Up to 64 deep it uses LUT RAM and an item takes two cycles to pass;
 // deeper, block RAM and three. level_o counts all items held, the one on the output included.
+// With Bypass, an item that has nothing to wait for takes one cycle. That costs a LUT a bit.
 module stream_fifo #(
   parameter  type data_t    = logic [7:0],
   parameter  int  Depth     = 16,
   parameter       Style     = Depth <= 64 ? "distributed" : "block",
   parameter  bit  NeverFull = 1'b0,  // The user ignores in_ready_o; simulation checks that it may.
+  parameter  bit  Bypass    = 1'b0,
   localparam type level_t   = logic [$clog2(Depth):0]
 ) (
   input  logic   clk_i,
@@ -24,7 +26,7 @@ module stream_fifo #(
   typedef logic [$clog2(Depth)-1:0] addr_t;
 
   addr_t write_addr_q, read_addr_q;
-  logic  push, pop, advance, stored, read;
+  logic  push, pop, advance, stored, read, skips;
 
   assign push    = in_valid_i && in_ready_o;
   assign pop     = out_valid_o && out_ready_i;
@@ -34,7 +36,7 @@ module stream_fifo #(
 
   always_ff @(posedge clk_i) begin
     if (push) write_addr_q <= write_addr_q + 1'b1;
-    if (read) read_addr_q <= read_addr_q + 1'b1;
+    if (read || skips) read_addr_q <= read_addr_q + 1'b1;
     if (push && !pop) begin
       level_o    <= level_o + 1'b1;
       in_ready_o <= level_o != level_t'(Depth - 1);
@@ -50,32 +52,50 @@ module stream_fifo #(
     end
   end
 
-  data_t word;
+  // An item that skips the RAM is written all the same, so the write does not wait for out_ready_i.
+  if (Depth <= 64 && Bypass) begin : g_open
+    (* ram_style = Style *) logic [$bits(data_t)-1:0] words[Depth];
 
-  ram #(.data_t(data_t), .Depth(Depth), .Style(Style)) u_ram (
-    .clk_i,
-    .write_i     (push),
-    .write_addr_i(write_addr_q),
-    .write_data_i(in_data_i),
-    .read_i      (read),
-    .read_addr_i (read_addr_q),
-    .read_data_o (word)
-  );
-
-  if (Depth <= 64) begin : g_shallow
-    assign read       = stored && advance;
-    assign out_data_o = word;
-
-    always_ff @(posedge clk_i) out_valid_o <= !rst_i && (stored || !advance);
-  end else begin : g_deep
-    logic word_valid_q;
-
-    assign read = stored && (advance || !word_valid_q);
+    assign read  = stored && advance;
+    assign skips = in_valid_i && !stored && advance;
 
     always_ff @(posedge clk_i) begin
-      if (advance && word_valid_q) out_data_o <= word;
-      word_valid_q <= !rst_i && (stored || (word_valid_q && !advance));
-      out_valid_o  <= !rst_i && (word_valid_q || !advance);
+      if (push) words[write_addr_q] <= in_data_i;
+      if (read || skips) out_data_o <= stored ? data_t'(words[read_addr_q]) : in_data_i;
+      out_valid_o <= !rst_i && (stored || in_valid_i || !advance);
+    end
+  end else begin : g_ram
+    data_t word;
+
+    ram #(.data_t(data_t), .Depth(Depth), .Style(Style)) u_ram (
+      .clk_i,
+      .write_i     (push),
+      .write_addr_i(write_addr_q),
+      .write_data_i(in_data_i),
+      .read_i      (read),
+      .read_addr_i (read_addr_q),
+      .read_data_o (word)
+    );
+
+    if (Depth <= 64) begin : g_shallow
+      assign read       = stored && advance;
+      assign skips      = 1'b0;
+      assign out_data_o = word;
+
+      always_ff @(posedge clk_i) out_valid_o <= !rst_i && (stored || !advance);
+    end else begin : g_deep
+      logic word_valid_q;
+
+      assign read  = stored && (advance || !word_valid_q);
+      assign skips = Bypass && in_valid_i && !stored && !word_valid_q && advance;
+
+      always_ff @(posedge clk_i) begin
+        if ((advance && word_valid_q) || skips) begin
+          out_data_o <= word_valid_q || !Bypass ? word : in_data_i;
+        end
+        word_valid_q <= !rst_i && (stored || (word_valid_q && !advance));
+        out_valid_o  <= !rst_i && (word_valid_q || !advance || skips);
+      end
     end
   end
 

@@ -94,7 +94,7 @@ module nvme_rdma_receiver
     if (packed_valid) next_row_q <= row + 1'b1;
   end
 
-  stream_fifo #(.data_t(placement_t), .Depth(Depth), .NeverFull(1)) u_placements (
+  stream_fifo #(.data_t(placement_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_placements (
     .clk_i, .rst_i,
     .in_valid_i(packed_valid), .in_ready_o(),
     .in_data_i('{

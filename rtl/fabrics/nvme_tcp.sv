@@ -125,7 +125,7 @@ module nvme_tcp
     .digest_error_o(digest_error), .idle_o(receiver_idle)
   );
 
-  stream_fifo #(.data_t(fabric_cmd_t), .Depth(Depth), .NeverFull(1)) u_cmds (
+  stream_fifo #(.data_t(fabric_cmd_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_cmds (
     .clk_i, .rst_i,
     .in_valid_i(new_cmd_valid), .in_ready_o(), .in_data_i(new_cmd),
     .out_valid_o(cmd_valid_o), .out_ready_i(cmd_ready_i), .out_data_o(cmd_o),

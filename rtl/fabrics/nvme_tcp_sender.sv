@@ -132,7 +132,7 @@ module nvme_tcp_sender
   );
 
   always_ff @(posedge clk_i) begin
-    message_valid_o  <= step_q == DIGEST || (message_valid_o && !message_ready_i);
+    message_valid_o  <= (options.hdgst ? digests : writes) || (message_valid_o && !message_ready_i);
     transfer_valid_o <= writes && is_fetch;
 
     if (valid && !op.sets_options && step_q == MEASURE) begin

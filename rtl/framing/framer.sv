@@ -28,18 +28,23 @@ module framer
   output logic                 chunk_valid_o,
   input  logic                 chunk_ready_i,
   output chunk_t               chunk_o,
+  output forecast_t            forecast_o,
 
   input  logic                 read_yield_i,  // Leave the read port alone for a cycle, soon.
+  output logic                 read_quiet_o,  // A yield that starts within two cycles is in time.
+  output logic                 read_steady_o, // No yield may start.
   output logic                 read_valid_o,
   output buffer_addr_t         read_o,
   input  logic                 data_valid_i,
-  input  beat_t                data_i
+  input  beat_t                data_i,
+  input  payload_sum_t         data_sum_i
 );
   localparam int Depth = 32;
 
   typedef logic [$clog2(Depth):0] level_t;
 
   logic     room_q, blank_valid, blank_ready, freed_valid, items_ready, item_valid, appender_idle;
+  logic     new_push_valid;
   item_id_t blank, freed, item_id;
   item_t    item;
   push_t    new_push;
@@ -56,13 +61,14 @@ module framer
     .clk_i, .rst_i, .message_valid_i, .message_ready_o, .message_conn_i, .message_i,
     .blank_valid_i(blank_valid), .blank_ready_o(blank_ready), .blank_i(blank),
     .room_i(room_q),
-    .item_valid_o(item_valid), .item_id_o(item_id), .item_o(item), .push_o(new_push),
+    .item_valid_o(item_valid), .item_id_o(item_id), .item_o(item),
+    .push_valid_o(new_push_valid), .push_o(new_push),
     .idle_o(appender_idle)
   );
 
-  stream_fifo #(.data_t(push_t), .Depth(Depth), .NeverFull(1)) u_pushes (
+  stream_fifo #(.data_t(push_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_pushes (
     .clk_i, .rst_i,
-    .in_valid_i(item_valid), .in_ready_o(), .in_data_i(new_push),
+    .in_valid_i(new_push_valid), .in_ready_o(), .in_data_i(new_push),
     .out_valid_o(push_valid_o), .out_ready_i(push_ready_i), .out_data_o(push_o),
     .level_o(push_level)
   );
@@ -84,16 +90,29 @@ module framer
     .idle_o(walker_idle)
   );
 
-  stream_fifo #(.data_t(slice_t), .Depth(Depth)) u_slices (
+  stream_fifo #(.data_t(slice_t), .Depth(Depth), .Bypass(1)) u_slices (
     .clk_i, .rst_i,
     .in_valid_i(new_slice_valid), .in_ready_o(new_slice_ready), .in_data_i(new_slice),
     .out_valid_o(slice_valid), .out_ready_i(slice_ready), .out_data_o(slice),
     .level_o(slice_level)
   );
 
+  logic      foretells, foretold;
+  forecast_t forecast;
+
+  framer_forecast u_forecast (
+    .clk_i, .rst_i,
+    .at_rest_i(slicer_idle && emitter_idle), .slice_valid_i(slice_valid), .slice_i(slice),
+    .starts_o(foretells), .data_valid_i, .data_sum_i, .forecast_o(forecast)
+  );
+
+  assign forecast_o =
+      '{valid: foretold && forecast.valid, bytes: forecast.bytes, sum: forecast.sum};
+
   framer_slicer u_slicer (
     .clk_i, .rst_i,
     .slice_valid_i(slice_valid), .slice_ready_o(slice_ready), .slice_i(slice),
+    .foretold_i(foretells), .steady_o(read_steady_o),
     .room_i(piece_room && !read_yield_i), .piece_valid_o(piece_valid), .piece_o(piece),
     .row_valid_o(row_valid), .row_o(read_o), .row_use_o(row_use),
     .release_valid_o(release_valid),
@@ -106,7 +125,7 @@ module framer
     .clk_i, .rst_i,
     .room_o(piece_room), .piece_valid_i(piece_valid), .piece_i(piece),
     .row_valid_i(row_valid), .row_use_i(row_use), .data_valid_i, .data_i,
-    .chunk_valid_o, .chunk_ready_i, .chunk_o,
+    .chunk_valid_o, .chunk_ready_i, .chunk_o, .foretold_o(foretold),
     .idle_o(emitter_idle)
   );
 
@@ -118,7 +137,8 @@ module framer
   );
 
   always_ff @(posedge clk_i) begin
-    room_q <= int'(push_level) < Depth - 4;
+    room_q       <= int'(push_level) < Depth - 4;
+    read_quiet_o <= slicer_idle && !slice_valid;
     idle_o <= items_ready && appender_idle && walker_idle && slicer_idle && emitter_idle &&
         {push_level, slice_level, release_level} == '0 && !rst_i;
   end

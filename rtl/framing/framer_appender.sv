@@ -23,7 +23,8 @@ module framer_appender
   output logic                 item_valid_o,
   output item_id_t             item_id_o,
   output item_t                item_o,
-  output push_t                push_o,  // With item_valid_o.
+  output logic                 push_valid_o,  // A cycle before its item, since a pull takes longer.
+  output push_t                push_o,
 
   output logic                 idle_o
 );
@@ -42,7 +43,8 @@ module framer_appender
 
   assign message_ready_o = Protocols'(picked_q) << source_q;
   assign blank_ready_o   = picked_q;
-  assign push_o          = '{conn: conn_q, bytes: in_bytes(item_o.message.size)};
+  assign push_valid_o    = picked_q;
+  assign push_o          = '{conn: conn_q, bytes: in_bytes(message_i[source_q].size)};
   assign idle_o          = cleared && !picked_q && !item_valid_o;
 
   always_ff @(posedge clk_i) begin

@@ -20,6 +20,7 @@ module framer_emitter
   output logic     chunk_valid_o,
   input  logic     chunk_ready_i,
   output chunk_t   chunk_o,
+  output logic     foretold_o,
 
   output logic     idle_o
 );
@@ -59,14 +60,14 @@ module framer_emitter
   );
 
   // Rows and digests have a piece each, so room for the piece is room for them.
-  stream_fifo #(.data_t(piece_t), .Depth(Depth), .NeverFull(1)) u_pieces (
+  stream_fifo #(.data_t(piece_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_pieces (
     .clk_i, .rst_i,
     .in_valid_i(piece_valid_i), .in_ready_o(), .in_data_i(piece_i),
     .out_valid_o(piece_valid), .out_ready_i(complete && ready), .out_data_o(piece),
     .level_o(level)
   );
 
-  stream_fifo #(.data_t(beat_t), .Depth(Depth), .NeverFull(1)) u_rows (
+  stream_fifo #(.data_t(beat_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_rows (
     .clk_i, .rst_i,
     .in_valid_i(row_valid_q && use_q.sent), .in_ready_o(), .in_data_i(row_q),
     .out_valid_o(row_valid), .out_ready_i(piece_valid && piece.kind == PIECE_ROW && ready),
@@ -90,10 +91,10 @@ module framer_emitter
     if (piece.kind == PIECE_DIGEST) chunk.data[DigestBytes-1:0] = digest;
   end
 
-  stream_stage #(.data_t(chunk_t)) u_out (
+  stream_stage #(.data_t(logic [$bits(chunk_t):0])) u_out (
     .clk_i, .rst_i,
-    .in_valid_i(complete), .in_ready_o(ready), .in_data_i(chunk),
-    .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_data_o(chunk_o)
+    .in_valid_i(complete), .in_ready_o(ready), .in_data_i({piece.foretold, chunk}),
+    .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_data_o({foretold_o, chunk_o})
   );
 
   assign idle_o = reads_idle && level == '0 && !chunk_valid_o;

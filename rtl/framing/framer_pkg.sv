@@ -19,6 +19,7 @@ package framer_pkg;
   // Bytes `from` up to `to` of a message; or none, and the release of its tag.
   typedef struct packed {
     logic        release_only;
+    logic        alone;  // The pull is this message, all of it and no more.
     item_bytes_t from;
     item_bytes_t to;
     message_t    message;
@@ -33,6 +34,7 @@ package framer_pkg;
   // One chunk of the stream, before its row or digest has arrived.
   typedef struct packed {
     piece_e      kind;
+    logic        foretold;  // The message's forecast goes with it.
     lane_t       lane;
     lane_count_t count;
     text_t       text;

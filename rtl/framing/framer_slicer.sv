@@ -13,6 +13,8 @@ module framer_slicer
   input  logic         slice_valid_i,
   output logic         slice_ready_o,
   input  slice_t       slice_i,
+  input  logic         foretold_i,  // With a slice that finds this stage idle.
+  output logic         steady_o,    // From then until its last row is read.
 
   input  logic         room_i,  // For four more pieces.
   output logic         piece_valid_o,
@@ -126,15 +128,15 @@ module framer_slicer
   end
 
   // Stage 4: the piece's lanes.
-  logic   cut_q;
+  logic   cut_q, foretold_q;
   piece_e kind_q;
   lane_t  first_q, last_q;
   text_t  text_q;
 
   assign piece_valid_o = cut_q;
   assign piece_o = '{
-    kind: kind_q, lane: first_q, count: lane_count_t'(last_q) - lane_count_t'(first_q) + 1'b1,
-    text: text_q
+    kind: kind_q, foretold: foretold_q, lane: first_q,
+    count: lane_count_t'(last_q) - lane_count_t'(first_q) + 1'b1, text: text_q
   };
   assign idle_o =
       !laid_q && !spanned_q && todo_q == '0 && !cut_q && !row_valid_o && !release_valid_o;
@@ -143,7 +145,9 @@ module framer_slicer
     cut_q           <= steps && !current[Release] && (!current[Data] || sent);
     row_valid_o     <= steps && current[Data];
     release_valid_o <= steps && current[Release];
+    steady_o        <= foretold_i || (steady_o && !(steps && finishes));
     if (steps) begin
+      foretold_q <= steady_o && (plan_q[Data].any ? current[Data] && !reached_q : finishes);
       row_o.tag <= message_q.tag;
       row_o.row <= row_t'(int'(message_q.start) * (DataUnitBytes / BeatBytes)) + row_t'(row_q);
       row_use_o <= '{
@@ -167,6 +171,6 @@ module framer_slicer
         text_q  <= message_q.text;
       end
     end
-    if (rst_i) {cut_q, row_valid_o, release_valid_o} <= '0;
+    if (rst_i) {cut_q, row_valid_o, release_valid_o, steady_o} <= '0;
   end
 endmodule

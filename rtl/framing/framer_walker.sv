@@ -61,7 +61,7 @@ module framer_walker
   item_t         stored, item_q;
   item_bytes_t   from_q, size;
   stream_bytes_t reach_q, beyond_q;  // The pull's end, from this item's start and the next's.
-  logic          covers_q, continues_q, starts, applies, acked;
+  logic          covers_q, continues_q, aligned_q, starts, applies, acked;
 
   assign origin  = pull.kind == PULL_NEXT ? ctx.cursor : ctx.head;
   assign starts  = valid && state_q == START;
@@ -91,10 +91,11 @@ module framer_walker
     unique case (state_q)
       START: begin
         if (valid) begin
-          state_q <= FETCH;
-          id_q    <= id;
-          from_q  <= origin.offset;
-          reach_q <= stream_bytes_t'(origin.offset) + pull.bytes;
+          state_q   <= FETCH;
+          id_q      <= id;
+          from_q    <= origin.offset;
+          aligned_q <= origin.offset == '0;
+          reach_q   <= stream_bytes_t'(origin.offset) + pull.bytes;
         end
       end
       FETCH: begin
@@ -110,10 +111,11 @@ module framer_walker
       end
       default: begin
         if (applies) begin
-          state_q <= continues_q ? FETCH : START;
-          id_q    <= id;
-          from_q  <= '0;
-          reach_q <= beyond_q;
+          state_q   <= continues_q ? FETCH : START;
+          id_q      <= id;
+          from_q    <= '0;
+          aligned_q <= 1'b0;
+          reach_q   <= beyond_q;
         end
       end
     endcase
@@ -126,7 +128,7 @@ module framer_walker
   // A release takes the same way as the slices, so it cannot overtake a read of the tag's pages.
   assign slice_valid_o = state_q == APPLY && (!acked || (covers_q && item_q.message.releases));
   assign slice_o = '{
-    release_only: acked, from: from_q, to: covers_q ? size : item_bytes_t'(reach_q),
-    message: item_q.message
+    release_only: acked, alone: !acked && aligned_q && covers_q && !continues_q,
+    from: from_q, to: covers_q ? size : item_bytes_t'(reach_q), message: item_q.message
   };
 endmodule

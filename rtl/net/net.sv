@@ -35,6 +35,7 @@ module net
   input  logic        tx_payload_valid_i,
   output logic        tx_payload_ready_o,
   input  chunk_t      tx_payload_i,
+  input  forecast_t   tx_forecast_i,
   output logic        tx_queued_valid_o,
   output tx_queued_t  tx_queued_o,
   output port_level_t tx_level_o[EthPorts],
@@ -52,6 +53,7 @@ module net
   input  logic        tx_packet_chunk_valid_i,
   output logic        tx_packet_chunk_ready_o,
   input  chunk_t      tx_packet_chunk_i,
+  input  logic        tx_packet_steady_i,
   output port_level_t tx_packet_level_o[EthPorts]
 );
   logic [EthPorts-1:0] enable, sent, pause_sent, room, rx_idle, tx_idle;
@@ -62,13 +64,14 @@ module net
   rx_tally_t           rx_tally[EthPorts];
 
   logic [EthPorts-1:0] frame_valid, frame_ready, beat_ready, built_valid, seal_valid;
+  logic [EthPorts-1:0] verdict_valid, verdict_ready, intact;
   frame_t              frames[EthPorts];
   frame_beat_t         beats[EthPorts];
   logic                built_last;
   lane_mask_t          built_keep;
   beat_t               built_data;
   seal_t               seal;
-  logic [EthPorts-1:0] packet_room, packet_beat_valid, packet_seal_valid;
+  logic [EthPorts-1:0] packet_room, packet_beat_valid, packet_ahead, packet_seal_valid;
   mac_beat_t           packet_beat;
   packet_seal_t        packet_seal;
 
@@ -84,6 +87,7 @@ module net
       .rx_last_i(rx_last_i[p]), .rx_error_i(rx_error_i[p]),
       .frame_valid_o(frame_valid[p]), .frame_ready_i(frame_ready[p]), .frame_o(frames[p]),
       .beat_ready_i(beat_ready[p]), .beat_o(beats[p]),
+      .verdict_valid_o(verdict_valid[p]), .verdict_ready_i(verdict_ready[p]), .intact_o(intact[p]),
       .level_o(rx_level), .control_valid_o(mac_control_valid), .control_o(mac_control),
       .tally_o(rx_tally[p]), .idle_o(rx_idle[p])
     );
@@ -97,7 +101,7 @@ module net
       .clk_i, .rst_i,
       .room_o(room[p]), .level_o(tx_level_o[p]),
       .beat_valid_i(built_valid[p]), .beat_i('{built_last, built_keep, built_data}),
-      .seal_valid_i(seal_valid[p]), .seal_i(seal),
+      .ahead_i(1'b0), .seal_valid_i(seal_valid[p]), .seal_i(seal),
       .link_up_i(link_up_i[p]),
       .out_valid_o(queue_valid[QueueCommon]), .out_ready_i(queue_ready[QueueCommon]),
       .out_data_o(queued[QueueCommon]),
@@ -108,7 +112,7 @@ module net
       .clk_i, .rst_i,
       .room_o(packet_room[p]), .level_o(tx_packet_level_o[p]),
       .beat_valid_i(packet_beat_valid[p]), .beat_i(packet_beat),
-      .seal_valid_i(packet_seal_valid[p]), .seal_i(packet_seal),
+      .ahead_i(packet_ahead[p]), .seal_valid_i(packet_seal_valid[p]), .seal_i(packet_seal),
       .link_up_i(link_up_i[p]),
       .out_valid_o(queue_valid[QueueRoce]), .out_ready_i(queue_ready[QueueRoce]),
       .out_data_o(queued[QueueRoce]),
@@ -147,6 +151,7 @@ module net
     .clk_i, .rst_i,
     .frame_valid_i(frame_valid), .frame_ready_o(frame_ready), .frame_i(frames),
     .beat_ready_o(beat_ready), .beat_i(beats),
+    .verdict_valid_i(verdict_valid), .verdict_ready_o(verdict_ready), .intact_i(intact),
     .lookup_valid_o(key_valid), .lookup_key_o(key), .lookup_hit_i(hit), .lookup_conn_i(conn),
     .segment_valid_o(rx_segment_valid_o), .segment_ready_i(rx_segment_ready_i),
     .segment_o(rx_segment_o),
@@ -231,7 +236,8 @@ module net
     .clk_i, .rst_i,
     .header_valid_i(header_valid), .header_ready_o(header_ready), .header_i(header),
     .payload_valid_i(tx_payload_valid_i), .payload_ready_o(tx_payload_ready_o),
-    .payload_i(tx_payload_i), .queued_valid_o(tx_queued_valid_o), .queued_o(tx_queued_o),
+    .payload_i(tx_payload_i), .forecast_i(tx_forecast_i),
+    .queued_valid_o(tx_queued_valid_o), .queued_o(tx_queued_o),
     .control_valid_i(control_valid), .control_ready_o(control_ready), .control_i(control),
     .control_dropped_o(control_drop),
     .room_i(room),
@@ -258,9 +264,9 @@ module net
     .header_valid_i(packet_header_valid), .header_ready_o(packet_header_ready),
     .header_i(packet_header),
     .payload_valid_i(tx_packet_chunk_valid_i), .payload_ready_o(tx_packet_chunk_ready_o),
-    .payload_i(tx_packet_chunk_i),
+    .payload_i(tx_packet_chunk_i), .steady_i(tx_packet_steady_i),
     .room_i(packet_room), .beat_valid_o(packet_beat_valid), .beat_o(packet_beat),
-    .seal_valid_o(packet_seal_valid), .seal_o(packet_seal),
+    .ahead_o(packet_ahead), .seal_valid_o(packet_seal_valid), .seal_o(packet_seal),
     .idle_o(packet_builder_idle)
   );
 

@@ -29,14 +29,17 @@ module net_checksums
   logic signed [16:0]         left_q;  // Bytes from this beat's end to the end of the IP packet.
   ipv4_header_t               ip_q;
   logic [9:0][15:0]           ip_words;
-  logic [BeatBytes/2-1:0][15:0] words_q;
-  logic [17:0]                quads_q[8], ip_parts_q[3];
-  logic [19:0]                halves_q[2], ip_total_q;
+  beat_t                      words_q;
+  word_sum_t                  words_sum;
+  logic [17:0]                ip_parts_q[3];
+  logic [19:0]                ip_total_q;
   logic [15:0]                pseudo_q[2:4], ip_sum_q[5:6];
   logic [28:0]                total_q;
   logic [16:0]                folded_q, ip_folded_q;
 
   assign ip_words = ip_q;
+
+  beat_sum u_words (.clk_i, .valid_i(valid_q[2]), .data_i(words_q), .sum_o(words_sum));
 
   always_ff @(posedge clk_i) begin
     if (valid_i) begin
@@ -58,21 +61,7 @@ module net_checksums
           left_q[15:6] == '1 ? lanes_below({1'b0, left_q[5:0]}) : '0;
       words_q <= reverse_bytes(keep_lanes(data_q, in_packet & ~lanes_below(skip_q)));
     end
-    if (valid_q[2]) begin
-      for (int i = 0; i < 8; i++) begin
-        quads_q[i] <= 18'(words_q[4*i]) + 18'(words_q[4*i+1]) +
-                      18'(words_q[4*i+2]) + 18'(words_q[4*i+3]);
-      end
-    end
-    if (valid_q[3]) begin
-      for (int i = 0; i < 2; i++) begin
-        halves_q[i] <= 20'(quads_q[4*i]) + 20'(quads_q[4*i+1]) +
-                       20'(quads_q[4*i+2]) + 20'(quads_q[4*i+3]);
-      end
-    end
-    if (valid_q[4]) begin
-      total_q <= (first_q[4] ? 29'(pseudo_q[4]) : total_q) + 29'(halves_q[0]) + 29'(halves_q[1]);
-    end
+    if (valid_q[4]) total_q <= (first_q[4] ? 29'(pseudo_q[4]) : total_q) + 29'(words_sum);
     if (valid_q[5]) folded_q <= fold(32'(total_q));
     if (valid_q[6]) sums_o.tcp <= 16'(fold(32'(folded_q)));
 

@@ -22,6 +22,11 @@ package net_pkg;
   localparam int IcrcBytes = 4;
   localparam int MinFrameBytes = 60;
   localparam int ChecksumLatency = 7;
+  // A RoCEv2 packet is steady if it ends in this many whole rows or more, which come without a
+  // pause. It can then start to leave before its ICRC is known.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int SteadyRows = 8;
+  /* verilator lint_on UNUSEDPARAM */
 
   // A port's receive and transmit FIFOs each hold this many beats.
   localparam int PortFifoBeats = 1024;
@@ -227,11 +232,6 @@ package net_pkg;
       source: path.key.local_ip, destination: path.key.remote_ip, default: '0
     };
     return head;
-  endfunction
-
-  // One step of a ones-complement sum; two always suffice.
-  function automatic logic [16:0] fold(logic [31:0] sum);
-    return 17'(sum[31:16]) + 17'(sum[15:0]);
   endfunction
 
   localparam int LookupBanks = 4;

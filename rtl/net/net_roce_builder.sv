@@ -13,10 +13,14 @@ module net_roce_builder
   input  logic                payload_valid_i,
   output logic                payload_ready_o,
   input  chunk_t              payload_i,
+  input  logic                steady_i,  // With the first row of a steady packet.
 
   input  logic [EthPorts-1:0] room_i,  // For a packet of any size.
   output logic [EthPorts-1:0] beat_valid_o,
   output mac_beat_t           beat_o,
+
+  // From the next cycle, the frame being built stays ahead of the MAC, its seal included.
+  output logic [EthPorts-1:0] ahead_o,
 
   // Follows each frame's last beat.
   output logic [EthPorts-1:0] seal_valid_o,
@@ -95,6 +99,18 @@ module net_roce_builder
     .idle_o(seal_idle)
   );
 
+  logic  ahead;
+  port_t ahead_port;
+
+  // The seal lags the trailer by the packer's three cycles and the ICRC's. This lags as much.
+  delay_line #(.data_t(port_t), .Cycles(3 + ChecksumLatency)) u_ahead (
+    .clk_i, .rst_i,
+    .in_valid_i(payload_valid_i && payload_ready_o && steady_i), .in_data_i(meta_q.port),
+    .out_valid_o(ahead), .out_data_o(ahead_port),
+    .idle_o()
+  );
+
+  assign ahead_o       = EthPorts'(ahead) << ahead_port;
   assign beat_valid_o  = EthPorts'(beat_valid) << beat_meta.port;
   assign seal_valid_o  = EthPorts'(sealed) << sealed_meta.port;
   assign seal_o.offset = sealed_meta.icrc_offset;

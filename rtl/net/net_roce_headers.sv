@@ -99,7 +99,7 @@ module net_roce_headers
     end
   end
 
-  stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1)) u_out (
+  stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_out (
     .clk_i, .rst_i,
     .in_valid_i(valid_q[Stages]), .in_ready_o(), .in_data_i(literal_q),
     .out_valid_o, .out_ready_i, .out_data_o,

@@ -1,5 +1,6 @@
 // Takes one MAC's frames at line rate, stores them whole and says where each should go.
-// A frame that might not fit is dropped at its first beat; a bad one is stored as ROUTE_DROP.
+// A frame that might not fit is dropped at its first beat; a malformed one is stored as ROUTE_DROP.
+// Any other is offered while its checksums are still being computed, and their verdict follows.
 module net_rx_port
   import bridge_pkg::*;
   import net_pkg::*;
@@ -25,6 +26,9 @@ module net_rx_port
   output frame_t       frame_o,
   input  logic         beat_ready_i,
   output frame_beat_t  beat_o,
+  output logic         verdict_valid_o,  // ChecksumLatency cycles after the offer at the latest.
+  input  logic         verdict_ready_i,
+  output logic         intact_o,
 
   output port_level_t  level_o,
   output logic         control_valid_o,  // A pause or PFC frame.
@@ -111,11 +115,9 @@ module net_rx_port
     frame_bytes_t length;
   } findings_t;
 
-  findings_t    findings, checked;
+  findings_t    findings, findings_q;
   frame_bytes_t untagged_length;
-  logic         checked_valid, pipeline_idle;
-  checksums_t   sums;
-  logic [31:0]  icrc_error;
+  logic         found_q;
 
   assign ip              = head_q.body.ip;
   assign arp             = arp_t'(head_q.body);
@@ -153,9 +155,52 @@ module net_rx_port
         ip.total_length[1:0] != '0 || roce.udp.length != ip.total_length - 16'(IpHeaderBytes);
   end
 
-  delay_line #(.data_t(findings_t), .Cycles(ChecksumLatency - 1)) u_findings (
+  always_ff @(posedge clk_i) begin
+    found_q <= ended_q && !rst_i;
+    if (ended_q) findings_q <= findings;
+  end
+
+  // Stage 4: the route.
+  typedef struct packed {
+    logic damaged;
+    logic ours;
+    logic bad_length;
+    logic is_ip;
+    logic is_tcp;
+    logic is_roce;
+    logic is_offered;
+  } summary_t;
+
+  summary_t summary, checked;
+  frame_t   frame;
+
+  always_comb begin
+    summary.damaged = findings_q.damaged;
+    summary.ours    = !findings_q.damaged && findings_q.for_us;
+    summary.is_ip   = findings_q.is_ip;
+    summary.is_tcp  = findings_q.is_ip && findings_q.is_tcp;
+    summary.is_roce = findings_q.is_ip && findings_q.is_roce;
+    summary.bad_length = findings_q.bad_frame_length ||
+        (summary.is_ip && findings_q.bad_ip_length) ||
+        (summary.is_tcp && findings_q.bad_tcp_length) ||
+        (summary.is_roce && findings_q.bad_roce_length);
+    summary.is_offered = summary.ours && !summary.bad_length && !findings_q.is_mac_control;
+
+    frame = '{route: ROUTE_DAEMON, port: Port, length: findings_q.length};
+    if (findings_q.is_arp_request) frame.route = ROUTE_ARP;
+    if (summary.is_tcp && !findings_q.is_syn) frame.route = ROUTE_TCP;
+    if (summary.is_roce && !findings_q.is_managed) frame.route = ROUTE_ROCE;
+    if (!summary.is_offered) frame.route = ROUTE_DROP;
+  end
+
+  // The verdict.
+  logic        checked_valid, pipeline_idle, ours, bad_checksum, bad_icrc;
+  checksums_t  sums;
+  logic [31:0] icrc_error;
+
+  delay_line #(.data_t(summary_t), .Cycles(ChecksumLatency - 2)) u_summaries (
     .clk_i, .rst_i,
-    .in_valid_i(ended_q), .in_data_i(findings),
+    .in_valid_i(found_q), .in_data_i(summary),
     .out_valid_o(checked_valid), .out_data_o(checked),
     .idle_o(pipeline_idle)
   );
@@ -169,41 +214,23 @@ module net_rx_port
     .icrc_o(icrc_error)
   );
 
-  // The verdict.
-  logic   ours, is_roce, bad_length, bad_checksum, bad_icrc, good;
-  logic   judged_q;
-  frame_t frame, frame_q;
-
-  assign ours = checked_valid && !checked.damaged && checked.for_us;
-  assign is_roce = checked.is_ip && checked.is_roce;
-  assign bad_length = checked.bad_frame_length || (is_roce && checked.bad_roce_length) ||
-      (checked.is_ip && (checked.bad_ip_length || (checked.is_tcp && checked.bad_tcp_length)));
-  assign bad_checksum = checked.is_ip && (sums.ip != '1 || (checked.is_tcp && sums.tcp != '1));
-  assign bad_icrc = is_roce && icrc_error != '0;
-  assign good = ours && !bad_length && !bad_checksum && !bad_icrc;
-
-  always_comb begin
-    frame = '{route: ROUTE_DAEMON, port: Port, length: checked.length};
-    if (checked.is_arp_request) frame.route = ROUTE_ARP;
-    if (checked.is_ip && checked.is_tcp && !checked.is_syn) frame.route = ROUTE_TCP;
-    if (is_roce && !checked.is_managed) frame.route = ROUTE_ROCE;
-    if (!good || checked.is_mac_control) frame.route = ROUTE_DROP;
-  end
+  assign ours         = checked_valid && checked.ours;
+  assign bad_checksum = (checked.is_ip && sums.ip != '1) || (checked.is_tcp && sums.tcp != '1);
+  assign bad_icrc     = checked.is_roce && icrc_error != '0;
 
   always_ff @(posedge clk_i) begin
-    judged_q             <= checked_valid && !rst_i;
-    frame_q              <= frame;
-    tally_o.accepted     <= good;
+    tally_o.accepted     <= ours && !checked.bad_length && !bad_checksum && !bad_icrc;
     tally_o.mac_error    <= checked_valid && checked.damaged;
-    tally_o.bad_length   <= ours && bad_length;
-    tally_o.bad_checksum <= ours && !bad_length && bad_checksum;
-    tally_o.bad_icrc     <= ours && !bad_length && !bad_checksum && bad_icrc;
+    tally_o.bad_length   <= ours && checked.bad_length;
+    tally_o.bad_checksum <= ours && !checked.bad_length && bad_checksum;
+    tally_o.bad_icrc     <= ours && !checked.bad_length && !bad_checksum && bad_icrc;
     tally_o.pause        <= control_valid_o;
   end
 
-  assign idle_o = !in_frame_q && !valid_q && !ended_q && pipeline_idle && level_o == '0;
+  assign idle_o =
+      !in_frame_q && !valid_q && !ended_q && !found_q && pipeline_idle && level_o == '0;
 
-  // There are never more frames than beats, so neither FIFO fills.
+  // There are never more frames than beats, so no FIFO fills.
   stream_fifo #(.data_t(frame_beat_t), .Depth(PortFifoBeats), .NeverFull(1)) u_beats (
     .clk_i, .rst_i,
     .in_valid_i(store), .in_ready_o(), .in_data_i('{last: last_q || cut, data: data_q}),
@@ -211,10 +238,20 @@ module net_rx_port
     .level_o
   );
 
-  stream_fifo #(.data_t(frame_t), .Depth(PortFifoBeats), .NeverFull(1)) u_frames (
+  stream_fifo #(.data_t(frame_t), .Depth(PortFifoBeats), .NeverFull(1), .Bypass(1)) u_frames (
     .clk_i, .rst_i,
-    .in_valid_i(judged_q), .in_ready_o(), .in_data_i(frame_q),
+    .in_valid_i(found_q), .in_ready_o(), .in_data_i(frame),
     .out_valid_o(frame_valid_o), .out_ready_i(frame_ready_i), .out_data_o(frame_o),
+    .level_o()
+  );
+
+  stream_fifo #(
+    .data_t(logic), .Depth(PortFifoBeats), .Style("distributed"), .NeverFull(1)
+  ) u_verdicts (
+    .clk_i, .rst_i,
+    .in_valid_i(checked_valid && checked.is_offered), .in_ready_o(),
+    .in_data_i(!bad_checksum && !bad_icrc),
+    .out_valid_o(verdict_valid_o), .out_ready_i(verdict_ready_i), .out_data_o(intact_o),
     .level_o()
   );
 endmodule

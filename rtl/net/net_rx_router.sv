@@ -1,5 +1,6 @@
 // Takes whole frames from the ports in turn, looks their connections up, and hands each frame to a
 // transport, the ARP responder or the daemon. A frame costs one cycle more than it has beats.
+// The lookup takes as long as the frame's checksums, and nothing is handed over before both end.
 module net_rx_router
   import bridge_pkg::*;
   import net_pkg::*;
@@ -12,6 +13,11 @@ module net_rx_router
   input  frame_t              frame_i[EthPorts],
   output logic [EthPorts-1:0] beat_ready_o,
   input  frame_beat_t         beat_i [EthPorts],
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  logic [EthPorts-1:0] verdict_valid_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  output logic [EthPorts-1:0] verdict_ready_o,
+  input  logic [EthPorts-1:0] intact_i,
 
   output logic                lookup_valid_o,
   output flow_key_t           lookup_key_o,
@@ -97,7 +103,7 @@ module net_rx_router
   roce_ip_t    roce;
   /* verilator lint_on UNUSEDSIGNAL */
   frame_t      parsed_frame_q, routed;
-  logic        parsed_q, looked_up, lookup_idle;
+  logic        parsed_q, looked_up, intact, lookup_idle;
   lane_count_t tcp_header_bytes;
   parsed_t     parsed, found;
   rx_segment_t segment;
@@ -162,6 +168,9 @@ module net_rx_router
     .idle_o(lookup_idle)
   );
 
+  assign intact          = intact_i[found.frame.port];
+  assign verdict_ready_o = EthPorts'(looked_up) << found.frame.port;
+
   always_comb begin
     routed       = found.frame;
     segment      = found.segment;
@@ -170,6 +179,7 @@ module net_rx_router
     packet.conn  = lookup_conn_i;
     if (routed.route == ROUTE_TCP && !lookup_hit_i) routed.route = ROUTE_DAEMON;
     if (routed.route == ROUTE_ROCE && !lookup_hit_i) routed.route = ROUTE_DROP;
+    if (!intact) routed.route = ROUTE_DROP;
   end
 
   // Handing over.
@@ -186,7 +196,7 @@ module net_rx_router
       {beat_level, segment_level, packet_level} == '0;
 
   always_ff @(posedge clk_i) begin
-    unknown_qp_o <= looked_up && routed.route == ROUTE_DROP;
+    unknown_qp_o <= looked_up && intact && routed.route == ROUTE_DROP;
     if (handed) first_o <= beat_o.last;
     if (rst_i) first_o <= 1'b1;
   end
@@ -198,26 +208,31 @@ module net_rx_router
     .level_o(beat_level)
   );
 
-  stream_fifo #(.data_t(frame_t), .Depth(Depth), .NeverFull(1)) u_routes (
+  stream_fifo #(.data_t(frame_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_routes (
     .clk_i, .rst_i,
     .in_valid_i(looked_up), .in_ready_o(), .in_data_i(routed),
     .out_valid_o(route_valid), .out_ready_i(handed && beat_o.last), .out_data_o(frame_o),
     .level_o()
   );
 
-  stream_fifo #(.data_t(rx_segment_t), .Depth(Depth), .NeverFull(1)) u_segments (
+  stream_fifo #(.data_t(rx_segment_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_segments (
     .clk_i, .rst_i,
     .in_valid_i(looked_up && routed.route == ROUTE_TCP), .in_ready_o(), .in_data_i(segment),
     .out_valid_o(segment_valid_o), .out_ready_i(segment_ready_i), .out_data_o(segment_o),
     .level_o(segment_level)
   );
 
-  stream_fifo #(.data_t(rx_packet_t), .Depth(Depth), .NeverFull(1)) u_packets (
+  stream_fifo #(.data_t(rx_packet_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_packets (
     .clk_i, .rst_i,
     .in_valid_i(looked_up && routed.route == ROUTE_ROCE), .in_ready_o(), .in_data_i(packet),
     .out_valid_o(packet_valid_o), .out_ready_i(packet_ready_i), .out_data_o(packet_o),
     .level_o(packet_level)
   );
+
+`ifndef SYNTHESIS
+  verdict_is_in: assert property (@(posedge clk_i) disable iff (rst_i)
+    looked_up |-> verdict_valid_i[found.frame.port]);
+`endif
 
   if (EthPorts != 2) begin : g_check
     $fatal(1, "net_rx_router alternates between exactly two ports");

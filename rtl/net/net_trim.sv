@@ -52,7 +52,7 @@ module net_trim
     if (rst_i) index_q <= '0;
   end
 
-  stream_fifo #(.data_t(chunk_t), .Depth(Chunks)) u_chunks (
+  stream_fifo #(.data_t(chunk_t), .Depth(Chunks), .Bypass(1)) u_chunks (
     .clk_i, .rst_i,
     .in_valid_i(move && extent_i.any && index_q >= first_index && index_q <= last_index),
     .in_ready_o(room),

@@ -22,6 +22,7 @@ module net_turns
   input  port_level_t         level_i[EthPorts],
   input  logic                pipeline_room_i,
   output logic [EthPorts-1:0] room_o,
+  output logic [EthPorts-1:0] vacant_o,  // A turn that is taken without asking wrongs no one.
 
   output logic [EthPorts-1:0] turn_valid_o,
   input  logic [EthPorts-1:0] turn_ready_i,
@@ -43,12 +44,13 @@ module net_turns
     assign empty[p]        = level == '0;
 
     always_ff @(posedge clk_i) begin
-      pending_q <= rst_i ? '0 : pending_q + granted - queued;
-      room_o[p] <= pipeline_room_i &&
+      pending_q   <= rst_i ? '0 : pending_q + granted - queued;
+      vacant_o[p] <= room_o[p] && empty[p];
+      room_o[p]   <= pipeline_room_i &&
           18'(pending_q) + 18'({level_i[p], lane_t'(0)}) < 18'(LimitBytes);
     end
 
-    stream_fifo #(.data_t(conn_t), .Depth(Connections), .NeverFull(1)) u_turns (
+    stream_fifo #(.data_t(conn_t), .Depth(Connections), .NeverFull(1), .Bypass(1)) u_turns (
       .clk_i, .rst_i,
       .in_valid_i(ask_valid_i && port_i == p), .in_ready_o(), .in_data_i(ask_conn_i),
       .out_valid_o(waiting), .out_ready_i(turn_ready_i[p] && room_o[p]),

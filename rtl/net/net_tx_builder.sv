@@ -14,6 +14,7 @@ module net_tx_builder
   input  logic                payload_valid_i,
   output logic                payload_ready_o,
   input  chunk_t              payload_i,
+  input  forecast_t           forecast_i,
   output logic                queued_valid_o,
   output tx_queued_t          queued_o,
 
@@ -30,7 +31,7 @@ module net_tx_builder
   output lane_mask_t          beat_keep_o,
   output beat_t               beat_data_o,
 
-  // Follows each frame's last beat.
+  // Follows each frame's last beat, or comes early if a forecast covers just its payload.
   output logic [EthPorts-1:0] seal_valid_o,
   output seal_t               seal_o,
 
@@ -46,6 +47,7 @@ module net_tx_builder
   typedef struct packed {
     port_t port;
     logic  is_segment;
+    logic  is_sealed;
   } meta_t;
 
   state_e       state_q;
@@ -54,6 +56,8 @@ module net_tx_builder
   logic         piece_valid, fills, chunk_valid, packer_ready;
   chunk_t       piece, chunk;
   meta_t        meta, beat_meta;
+  forecast_t    forecast_q;  // Of the chunk in the cutter.
+  logic         foretold, foretold_q;
 
   assign to_control      = control_valid_i && (control_turn_q || !header_valid_i);
   assign header_ready_o =
@@ -76,18 +80,18 @@ module net_tx_builder
       HEADER: begin
         chunk_valid = header_valid_i && header_ready_o;
         chunk       = header_i.chunk;
-        meta        = '{port: header_i.port, is_segment: 1'b1};
+        meta        = '{port: header_i.port, is_segment: 1'b1, is_sealed: 1'b0};
       end
       PAYLOAD: begin
         chunk_valid = piece_valid;
         chunk       = piece;
         chunk.last  = fills;
-        meta        = '{port: queued_o.port, is_segment: 1'b1};
+        meta        = '{port: queued_o.port, is_segment: 1'b1, is_sealed: foretold || foretold_q};
       end
       default: begin
         chunk_valid = control_valid_i && state_q == CONTROL;
         chunk       = control_i.chunk;
-        meta        = '{port: control_i.port, is_segment: 1'b0};
+        meta        = '{port: control_i.port, is_segment: 1'b0, is_sealed: 1'b0};
       end
     endcase
   end
@@ -95,6 +99,8 @@ module net_tx_builder
   always_ff @(posedge clk_i) begin
     queued_valid_o    <= 1'b0;
     control_dropped_o <= 1'b0;
+    foretold_q        <= state_q == PAYLOAD && (foretold || foretold_q);
+    if (payload_valid_i && payload_ready_o) forecast_q <= forecast_i;
     unique case (state_q)
       HEADER: begin
         if (to_control) begin
@@ -124,9 +130,22 @@ module net_tx_builder
     end
   end
 
-  logic       beat_valid, beat_first, packer_idle, sealed, seal_idle;
+  logic       beat_valid, beat_first, packer_idle, sealed, seal_idle, early, forecast_idle;
+  /* verilator lint_off UNUSEDSIGNAL */
   meta_t      sealed_meta;
-  checksums_t sums;
+  /* verilator lint_on UNUSEDSIGNAL */
+  port_t      early_port;
+  checksums_t sums, early_sums;
+
+  net_tx_forecast u_forecast (
+    .clk_i, .rst_i,
+    .header_valid_i(header_valid_i && header_ready_o), .header_i(header_i.chunk.data),
+    .payload_bytes_i(queued_o.payload_bytes),
+    .piece_valid_i(state_q == PAYLOAD && piece_valid), .forecast_i(forecast_q),
+    .port_i(queued_o.port), .used_o(foretold),
+    .seal_valid_o(early), .seal_port_o(early_port), .sums_o(early_sums),
+    .idle_o(forecast_idle)
+  );
 
   byte_packer #(.meta_t(meta_t)) u_packer (
     .clk_i, .rst_i,
@@ -143,13 +162,18 @@ module net_tx_builder
 
   delay_line #(.data_t(meta_t), .Cycles(ChecksumLatency)) u_meta (
     .clk_i, .rst_i,
-    .in_valid_i(beat_valid && beat_last_o), .in_data_i(beat_meta),
+    .in_valid_i(beat_valid && beat_last_o && !beat_meta.is_sealed), .in_data_i(beat_meta),
     .out_valid_o(sealed), .out_data_o(sealed_meta),
     .idle_o(seal_idle)
   );
 
   assign beat_valid_o = EthPorts'(beat_valid) << beat_meta.port;
-  assign seal_valid_o = EthPorts'(sealed) << sealed_meta.port;
-  assign seal_o       = '{is_segment: sealed_meta.is_segment, checksums: ~sums};
-  assign idle_o       = state_q == HEADER && packer_idle && seal_idle;
+  assign seal_valid_o = EthPorts'(sealed || early) << (early ? early_port : sealed_meta.port);
+  assign seal_o       = early ? '{is_segment: 1'b1, checksums: ~early_sums}
+                              : '{is_segment: sealed_meta.is_segment, checksums: ~sums};
+  assign idle_o       = state_q == HEADER && packer_idle && seal_idle && forecast_idle;
+
+`ifndef SYNTHESIS
+  one_seal_at_a_time: assert property (@(posedge clk_i) disable iff (rst_i) !(sealed && early));
+`endif
 endmodule

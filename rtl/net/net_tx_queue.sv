@@ -1,6 +1,6 @@
-// One of a port's transmit queues. A frame leaves only once it is whole, so without gaps and with
-// its checksums or ICRC in place, padded to the minimum length. Frames for a link that is down are
-// discarded.
+// One of a port's transmit queues. A frame leaves once it is sealed, or known to stay ahead of the
+// MAC; so without gaps and with its checksums or ICRC in place, padded to the minimum length.
+// Frames for a link that is down are discarded.
 module net_tx_queue
   import bridge_pkg::*;
   import net_pkg::*;
@@ -15,6 +15,7 @@ module net_tx_queue
   output port_level_t         level_o,
   input  logic                beat_valid_i,
   input  mac_beat_t           beat_i,  // Zero outside `keep`, and in the fields that a seal fills.
+  input  logic                ahead_i,  // After the seals of all earlier frames, before its own.
   input  logic                seal_valid_i,
   input  logic [SealBits-1:0] seal_i,
 
@@ -29,16 +30,23 @@ module net_tx_queue
   localparam int LongestBeats = Roce ? PageBytes / BeatBytes + 2 : MaxFrameBeats;
 
   logic                sealed, first_q, link_up_q, discarding_q, discard, stage_ready, move;
+  logic                ahead_q, cleared;
+  /* verilator lint_off UNUSEDSIGNAL */
+  logic                is_stored;
+  /* verilator lint_on UNUSEDSIGNAL */
+  port_level_t         seals;
   logic [SealBits-1:0] seal_bits;
   mac_beat_t           stored, finished;
 
   assign discard = first_q ? !link_up_q : discarding_q;
-  assign move    = sealed && (discard || stage_ready);
+  assign cleared = sealed || ahead_q;
+  assign move    = cleared && (discard || stage_ready);
   assign idle_o  = level_o == '0 && !out_valid_o;
 
   always_ff @(posedge clk_i) begin
     room_o    <= level_o < port_level_t'(PortFifoBeats - LongestBeats - InFlight);
     link_up_q <= link_up_i;
+    ahead_q   <= !rst_i && ((ahead_i && seals == '0) || (ahead_q && !sealed));
     if (move) begin
       first_q      <= stored.last;
       discarding_q <= discard;
@@ -103,20 +111,27 @@ module net_tx_queue
   stream_fifo #(.data_t(mac_beat_t), .Depth(PortFifoBeats), .NeverFull(1)) u_beats (
     .clk_i, .rst_i,
     .in_valid_i(beat_valid_i), .in_ready_o(), .in_data_i(beat_i),
-    .out_valid_o(), .out_ready_i(move), .out_data_o(stored),
+    .out_valid_o(is_stored), .out_ready_i(move), .out_data_o(stored),
     .level_o
   );
 
-  stream_fifo #(.data_t(logic [SealBits-1:0]), .Depth(PortFifoBeats), .NeverFull(1)) u_seals (
+  stream_fifo #(
+    .data_t(logic [SealBits-1:0]), .Depth(PortFifoBeats), .NeverFull(1), .Bypass(1)
+  ) u_seals (
     .clk_i, .rst_i,
     .in_valid_i(seal_valid_i), .in_ready_o(), .in_data_i(seal_i),
     .out_valid_o(sealed), .out_ready_i(move && stored.last), .out_data_o(seal_bits),
-    .level_o()
+    .level_o(seals)
   );
 
   stream_stage #(.data_t(mac_beat_t)) u_out (
     .clk_i, .rst_i,
-    .in_valid_i(sealed && !discard), .in_ready_o(stage_ready), .in_data_i(finished),
+    .in_valid_i(cleared && !discard), .in_ready_o(stage_ready), .in_data_i(finished),
     .out_valid_o, .out_ready_i, .out_data_o
   );
+
+`ifndef SYNTHESIS
+  beats_stay_ahead: assert property (@(posedge clk_i) disable iff (rst_i)
+    move |-> is_stored && (sealed || !stored.last));
+`endif
 endmodule

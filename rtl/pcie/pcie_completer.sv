@@ -52,7 +52,7 @@ module pcie_completer
     .level_o()
   );
 
-  stream_fifo #(.data_t(logic), .Depth(Rows), .NeverFull(1)) u_verdicts (
+  stream_fifo #(.data_t(logic), .Depth(Rows), .NeverFull(1), .Bypass(1)) u_verdicts (
     .clk_i, .rst_i,
     .in_valid_i(row_valid_i && row_last_i), .in_ready_o(),
     .in_data_i(any_refused_q || row_refused_i),

@@ -40,7 +40,7 @@ module pcie_splitter
   header_t                oldest;
   logic [$clog2(Depth):0] level;
 
-  stream_fifo #(.data_t(header_t), .Depth(Depth), .NeverFull(1)) u_requests (
+  stream_fifo #(.data_t(header_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_requests (
     .clk_i, .rst_i,
     .in_valid_i(request_valid_i), .in_ready_o(), .in_data_i(request_i),
     .out_valid_o(waiting), .out_ready_i(!open_q), .out_data_o(oldest),

@@ -90,7 +90,7 @@ module pcie_writer
     end
   end
 
-  stream_fifo #(.data_t(dma_write_t), .Depth(Depth), .NeverFull(1)) u_rows (
+  stream_fifo #(.data_t(dma_write_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_rows (
     .clk_i, .rst_i,
     .in_valid_i (complete_q && row_mask_q != '0),
     .in_ready_o (),

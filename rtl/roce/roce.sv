@@ -27,6 +27,7 @@ module roce
   output logic         tx_chunk_valid_o,
   input  logic         tx_chunk_ready_i,
   output chunk_t       tx_chunk_o,
+  output logic         tx_steady_o,
   input  port_level_t  tx_level_i[EthPorts],
 
   input  logic         receive_room_i,  // Without it no message is begun.
@@ -48,6 +49,8 @@ module roce
   input  logic         sent_ready_i,
   output tag_t         sent_o,
 
+  input  logic         read_quiet_i,
+  output logic         read_steady_o,
   output logic         read_valid_o,
   input  logic         read_ready_i,
   output buffer_addr_t read_o,
@@ -223,11 +226,12 @@ module roce
     .burst_room_o(burst_room), .burst_valid_i(burst_valid), .burst_i(burst),
     .port_quiet_o(port_quiet), .port_room_o(port_room),
     .reply_room_o(reply_room), .reply_valid_i(reply_valid), .reply_i(reply),
-    .read_valid_o, .read_ready_i, .read_o, .data_valid_i, .data_i,
+    .read_quiet_i, .read_steady_o, .read_valid_o, .read_ready_i, .read_o, .data_valid_i, .data_i,
     .sent_valid_o, .sent_ready_i, .sent_o,
     .level_i(tx_level_i),
     .packet_valid_o(tx_packet_valid_o), .packet_ready_i(tx_packet_ready_i), .packet_o(tx_packet_o),
     .chunk_valid_o(tx_chunk_valid_o), .chunk_ready_i(tx_chunk_ready_i), .chunk_o(tx_chunk_o),
+    .steady_o(tx_steady_o),
     .idle_o(transmit_idle)
   );
 

@@ -57,7 +57,7 @@ module roce_delivery
 
     always_ff @(posedge clk_i) room_o[i] <= int'(level) < Depth - 6;
 
-    stream_fifo #(.data_t(verdict_t), .Depth(Depth), .NeverFull(1)) u_verdicts (
+    stream_fifo #(.data_t(verdict_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_verdicts (
       .clk_i, .rst_i,
       .in_valid_i(verdict_valid_i[i]), .in_ready_o(), .in_data_i(verdict_i[i]),
       .out_valid_o(valid[i]), .out_ready_i(taken[i]), .out_data_o(verdicts[i]),
@@ -76,7 +76,7 @@ module roce_delivery
         !verdicts[oldest.judge].arrival.broken;
   end
 
-  stream_fifo #(.data_t(arrival_t), .Depth(Depth)) u_arrivals (
+  stream_fifo #(.data_t(arrival_t), .Depth(Depth), .Bypass(1)) u_arrivals (
     .clk_i, .rst_i,
     .in_valid_i(taken != '0 && verdicts[judge].arrives), .in_ready_o(arrival_room),
     .in_data_i(verdicts[judge].arrival),
@@ -84,7 +84,7 @@ module roce_delivery
     .level_o(arrival_level)
   );
 
-  stream_fifo #(.data_t(extent_t), .Depth(Depth)) u_extents (
+  stream_fifo #(.data_t(extent_t), .Depth(Depth), .Bypass(1)) u_extents (
     .clk_i, .rst_i,
     .in_valid_i(decides), .in_ready_o(extent_room), .in_data_i(new_extent),
     .out_valid_o(extent_valid), .out_ready_i(extent_ready), .out_data_o(extent),

@@ -13,6 +13,8 @@ module roce_gather
   output logic         in_ready_o,
   input  outgoing_t    in_i,
 
+  input  logic         read_quiet_i,   // A steady packet may start.
+  output logic         read_steady_o,  // Then read_ready_i must stay high.
   output logic         read_valid_o,
   input  logic         read_ready_i,
   output buffer_addr_t read_o,
@@ -25,6 +27,7 @@ module roce_gather
   output logic         chunk_valid_o,
   input  logic         chunk_ready_i,
   output chunk_t       chunk_o,
+  output logic         steady_o,  // With the first row of a steady packet.
 
   output logic         gathered_valid_o,
   output tx_queued_t   gathered_o,  // What a burst was charged.
@@ -39,13 +42,14 @@ module roce_gather
   // One chunk, before its row has arrived. One that is not a row holds the lead, or zeros.
   typedef struct packed {
     logic                      is_row;
+    logic                      steady;
     logic                      last;
     lane_count_t               count;
     logic [LeadBytes-1:0][7:0] lead;
   } piece_t;
 
   logic                   room_q, packet_room, starts, in_rows_q, zeros_q, takes_row, last_row;
-  logic                   new_piece_valid_q;
+  logic                   new_piece_valid_q, first_row_q;
   packet_bytes_t          left_q;
   piece_t                 new_piece_q;
   logic [$clog2(Depth):0] level;
@@ -63,24 +67,30 @@ module roce_gather
     gathered_valid_o  <= (starts && in_i.bytes == '0) || (takes_row && last_row);
     if (starts) begin
       in_rows_q   <= in_i.bytes != '0;
+      first_row_q <= 1'b1;
       zeros_q     <= in_i.zeros;
       left_q      <= in_i.bytes;
       read_o      <= '{tag: in_i.tag, row: in_i.row};
       gathered_o  <= '{port: in_i.port, payload_bytes: frame_bytes_t'({in_i.cost, lane_t'(0)})};
       new_piece_q <= '{
-        is_row: 1'b0, last: in_i.bytes == '0, count: lane_count_t'(in_i.lead_bytes), lead: in_i.lead
+        is_row: 1'b0, steady: 1'b0, last: in_i.bytes == '0, count: lane_count_t'(in_i.lead_bytes),
+        lead: in_i.lead
       };
+      read_steady_o <=
+          read_quiet_i && lane_t'(in_i.bytes) == '0 && int'(in_i.bytes) >= SteadyRows * BeatBytes;
     end
     if (takes_row) begin
+      if (last_row) read_steady_o <= 1'b0;
       in_rows_q   <= !last_row;
+      first_row_q <= 1'b0;
       left_q      <= left_q - packet_bytes_t'(BeatBytes);
       read_o.row  <= read_o.row + 1'b1;
       new_piece_q <= '{
-        is_row: !zeros_q, last: last_row, lead: '0,
+        is_row: !zeros_q, steady: read_steady_o && first_row_q, last: last_row, lead: '0,
         count: last_row ? lane_count_t'(left_q) : lane_count_t'(BeatBytes)
       };
     end
-    if (rst_i) {in_rows_q, new_piece_valid_q, gathered_valid_o} <= '0;
+    if (rst_i) {in_rows_q, new_piece_valid_q, gathered_valid_o, read_steady_o} <= '0;
   end
 
   /* verilator lint_off UNUSEDSIGNAL */
@@ -125,19 +135,22 @@ module roce_gather
     .level_o(level)
   );
 
-  stream_fifo #(.data_t(beat_t), .Depth(Depth), .NeverFull(1)) u_rows (
+  stream_fifo #(.data_t(beat_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_rows (
     .clk_i, .rst_i,
     .in_valid_i(data_valid_i), .in_ready_o(), .in_data_i(data_i),
     .out_valid_o(row_valid), .out_ready_i(piece_valid && piece.is_row && ready), .out_data_o(row),
     .level_o()
   );
 
-  stream_stage #(.data_t(chunk_t)) u_chunks (
+  chunk_t chunk;
+
+  assign chunk = '{
+    last: piece.last, lane: '0, count: piece.count, data: piece.is_row ? row : beat_t'(piece.lead)
+  };
+
+  stream_stage #(.data_t(logic [$bits(chunk_t):0])) u_chunks (
     .clk_i, .rst_i,
-    .in_valid_i(complete), .in_ready_o(ready),
-    .in_data_i('{
-      last: piece.last, lane: '0, count: piece.count, data: piece.is_row ? row : beat_t'(piece.lead)
-    }),
-    .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_data_o(chunk_o)
+    .in_valid_i(complete), .in_ready_o(ready), .in_data_i({piece.steady, chunk}),
+    .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_data_o({steady_o, chunk_o})
   );
 endmodule

@@ -72,6 +72,11 @@ module roce_requester
     .idle_o(engine_idle)
   );
 
+  // Whether `to` is `from` + 1, without a carry chain: each bit's carry follows from the bit below.
+  function automatic logic is_next(packets_t from, packets_t to);
+    return (from ^ to) == packets_t'({from & ~to, 1'b1});
+  endfunction
+
   // LOOK: all that is compared. The first group of flags says which operation this is.
   logic       posts_q, bounces_q, turns_q, answers_q, expires_q, period_over_q, cnp_q, opens_q;
   logic       is_data_q, is_nak_q, ends_q;
@@ -92,7 +97,7 @@ module roce_requester
       automatic logic [4:0] most = 5'(TurnBytes / 128 >> ctx.options.mtu);
       automatic logic       whole = ctx.cursor.link.is_read || left <= packets_t'(most) + 1'b1;
       automatic logic       last_response =
-          packets_t'(ctx.head.psn) + 1'b1 == packets_t'(ctx.head.link.end_psn);
+          is_next(packets_t'(ctx.head.psn), packets_t'(ctx.head.link.end_psn));
       automatic logic       is_tail = op.bytes == transfer_bytes_t'(ctx.head.link.last_bytes);
       automatic logic       is_full = op.bytes == transfer_bytes_t'(mtu_bytes(ctx.options.mtu));
 

@@ -65,7 +65,7 @@ module roce_segmenter
     end
   end
 
-  stream_fifo #(.data_t(job_t), .Depth(Depth), .NeverFull(1)) u_jobs (
+  stream_fifo #(.data_t(job_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_jobs (
     .clk_i, .rst_i,
     .in_valid_i(valid_q[3]), .in_ready_o(), .in_data_i(new_job_q),
     .out_valid_o(queued_valid), .out_ready_i(!out_valid_o), .out_data_o(queued),

@@ -26,6 +26,8 @@ module roce_transmit
   input  logic                reply_valid_i,
   input  reply_t              reply_i,
 
+  input  logic                read_quiet_i,
+  output logic                read_steady_o,
   output logic                read_valid_o,
   input  logic                read_ready_i,
   output buffer_addr_t        read_o,
@@ -42,6 +44,7 @@ module roce_transmit
   output logic                chunk_valid_o,
   input  logic                chunk_ready_i,
   output chunk_t              chunk_o,
+  output logic                steady_o,
 
   output logic                idle_o
 );
@@ -65,7 +68,7 @@ module roce_transmit
     .ask_valid_i, .ask_conn_i(burst_i.conn), .port_i(burst_i.port),
     .granted_valid_i(burst_valid_i), .granted_bytes_i(15'({burst_i.cost, lane_t'(0)})),
     .queued_valid_i(gathered_valid), .queued_i(gathered), .level_i,
-    .pipeline_room_i(burst_room_o), .room_o(),
+    .pipeline_room_i(burst_room_o), .room_o(), .vacant_o(),
     .turn_valid_o, .turn_ready_i, .turn_conn_o,
     .idle_o(turns_idle)
   );
@@ -109,9 +112,9 @@ module roce_transmit
   roce_gather u_gather (
     .clk_i, .rst_i,
     .in_valid_i(chosen_valid), .in_ready_o(chosen_ready), .in_i(chosen),
-    .read_valid_o, .read_ready_i, .read_o, .data_valid_i, .data_i,
+    .read_quiet_i, .read_steady_o, .read_valid_o, .read_ready_i, .read_o, .data_valid_i, .data_i,
     .packet_valid_o, .packet_ready_i, .packet_o, .chunk_valid_o, .chunk_ready_i, .chunk_o,
-    .gathered_valid_o(gathered_valid), .gathered_o(gathered),
+    .steady_o, .gathered_valid_o(gathered_valid), .gathered_o(gathered),
     .sent_valid_o, .sent_ready_i, .sent_o,
     .idle_o(gather_idle)
   );

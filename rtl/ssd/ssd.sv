@@ -120,7 +120,7 @@ module ssd
   );
 
   // With a place for every tag, the target can never hold up an SSD's writes.
-  stream_fifo #(.data_t(completion_t), .Depth(Tags), .NeverFull(1)) u_completions (
+  stream_fifo #(.data_t(completion_t), .Depth(Tags), .NeverFull(1), .Bypass(1)) u_completions (
     .clk_i, .rst_i,
     .in_valid_i(finished_valid), .in_ready_o(), .in_data_i(finished),
     .out_valid_o(complete_valid_o), .out_ready_i(complete_ready_i), .out_data_o(complete_o),

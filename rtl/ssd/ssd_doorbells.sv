@@ -35,7 +35,7 @@ module ssd_doorbells
   assign take    = waiting && rest_q == '0 && !doorbell_valid_o && !changes;
   assign idle_o  = level == '0 && rest_q == '0 && !doorbell_valid_o;
 
-  stream_fifo #(.data_t(doorbell_id_t), .Depth(Doorbells), .NeverFull(1)) u_order (
+  stream_fifo #(.data_t(doorbell_id_t), .Depth(Doorbells), .NeverFull(1), .Bypass(1)) u_order (
     .clk_i, .rst_i,
     .in_valid_i(changes && !queued_q[ring_i.id]), .in_ready_o(), .in_data_i(ring_i.id),
     .out_valid_o(waiting), .out_ready_i(take), .out_data_o(oldest),

@@ -1,5 +1,5 @@
-// Answers one DMA read of a row per cycle, after a fixed delay. Submission queue entries and PRP
-// lists exist nowhere: they are computed here from the command's record.
+// Answers one DMA read of a row per cycle, in order. Submission queue entries and PRP lists exist
+// nowhere: they are computed here from the command's record.
 module ssd_server
   import backend_pkg::*;
   import bridge_pkg::*;
@@ -237,8 +237,9 @@ module ssd_server
 
   assign buffer_read_o = '{tag: answer_q.submission.tag, row: answer_q.row};
 
-  // The other sources are timed to be ready together with the buffer's row.
-  logic       fetching, making_q, merging_q, delay_idle;
+  // The other sources are timed to be ready together with the buffer's row. A computed one does not
+  // wait for that when nothing is ahead of it.
+  logic       skips, fetching, making_q, merging_q, delay_idle;
   answer_t    fetched, made_q;
   beat_t      local_q;
   lane_mask_t buffer_mask_q;
@@ -246,20 +247,21 @@ module ssd_server
   logic       last_q, refused_q;
 
   delay_line #(.data_t(answer_t), .Cycles(ReadLatency - 2)) u_delay (
-    .clk_i, .rst_i, .in_valid_i(deciding_q), .in_data_i(answer_q),
+    .clk_i, .rst_i, .in_valid_i(deciding_q && !skips), .in_data_i(answer_q),
     .out_valid_o(fetching), .out_data_o(fetched), .idle_o(delay_idle)
   );
 
+  assign skips = deciding_q && delay_idle && answer_q.source inside {SOURCE_SQE, SOURCE_PRP_LIST};
   assign admin_read_o = fetching && fetched.source == SOURCE_ADMIN;
   assign admin_row_o  = admin_row_of(fetched.submission.ssd, fetched.row);
   assign idle_o = valid_q == '0 && !deciding_q && delay_idle && !making_q && !merging_q &&
                   !data_valid_o;
 
   always_ff @(posedge clk_i) begin
-    making_q     <= fetching && !rst_i;
+    making_q     <= (fetching || skips) && !rst_i;
     merging_q    <= making_q && !rst_i;
     data_valid_o <= merging_q && !rst_i;
-    if (fetching) made_q <= fetched;
+    if (fetching || skips) made_q <= fetching ? fetched : answer_q;
     if (making_q) begin
       port_q        <= made_q.port;
       last_q        <= made_q.last;

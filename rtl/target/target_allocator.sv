@@ -116,7 +116,7 @@ module target_allocator
     assign settled[i] = valid || level == '0;
     assign cost[i]    = oldest[i].cost;
 
-    stream_fifo #(.data_t(claim_t), .Depth(Connections)) u_claims (
+    stream_fifo #(.data_t(claim_t), .Depth(Connections), .Bypass(1)) u_claims (
       .clk_i, .rst_i,
       .in_valid_i (claim_valid_i[i]),
       .in_ready_o (room_left),

@@ -148,7 +148,7 @@ module target_launcher
   end
 
   // Deep enough for every slot, so that arriving commands never wait for the transmit side.
-  stream_fifo #(.data_t(tagged_entry_t), .Depth(PagesPerPool)) u_slotted (
+  stream_fifo #(.data_t(tagged_entry_t), .Depth(PagesPerPool), .Bypass(1)) u_slotted (
     .clk_i, .rst_i,
     .in_valid_i (slotted_valid_i),
     .in_ready_o (slotted_ready_o),

@@ -79,7 +79,7 @@ module target_responder
     failed_o   <= !rst_i && send_op && message.status != StatusSuccess;
   end
 
-  stream_fifo #(.data_t(stamped_t), .Depth(Depth)) u_messages (
+  stream_fifo #(.data_t(stamped_t), .Depth(Depth), .Bypass(1)) u_messages (
     .clk_i, .rst_i,
     .in_valid_i (stamped_valid_i),
     .in_ready_o (fits),

@@ -84,21 +84,23 @@ module tcp
     .out_of_order_o(out_of_order), .parked_o(parked), .idle_o(receiver_idle)
   );
 
-  stream_fifo #(.data_t(extent_t), .Depth(RxDepth), .NeverFull(1)) u_extents (
+  stream_fifo #(.data_t(extent_t), .Depth(RxDepth), .NeverFull(1), .Bypass(1)) u_extents (
     .clk_i, .rst_i,
     .in_valid_i(new_extent_valid), .in_ready_o(), .in_data_i(new_extent),
     .out_valid_o(extent_valid), .out_ready_i(extent_ready), .out_data_o(extent),
     .level_o(extent_level)
   );
 
-  stream_fifo #(.data_t(delivery_t), .Depth(DeliveryDepth), .NeverFull(1)) u_deliveries (
+  stream_fifo #(
+    .data_t(delivery_t), .Depth(DeliveryDepth), .NeverFull(1), .Bypass(1)
+  ) u_deliveries (
     .clk_i, .rst_i,
     .in_valid_i(new_delivery_valid), .in_ready_o(), .in_data_i(new_delivery),
     .out_valid_o(delivery_valid_o), .out_ready_i(delivery_ready_i), .out_data_o(delivery_o),
     .level_o(delivery_level)
   );
 
-  stream_fifo #(.data_t(store_order_t), .Depth(RxDepth), .NeverFull(1)) u_store_orders (
+  stream_fifo #(.data_t(store_order_t), .Depth(RxDepth), .NeverFull(1), .Bypass(1)) u_store_orders (
     .clk_i, .rst_i,
     .in_valid_i(new_store_order_valid), .in_ready_o(), .in_data_i(new_store_order),
     .out_valid_o(store_order_valid), .out_ready_i(store_order_ready), .out_data_o(store_order),
@@ -180,7 +182,7 @@ module tcp
   settings_t                   settings;
   opening_t                    opening;
   logic                        tx_room_q, pipeline_room_q;
-  logic [EthPorts-1:0]         port_room;
+  logic [EthPorts-1:0]         port_room, port_vacant;
   logic                        new_pull_valid, new_burst_valid, burst_valid, burst_ready;
   pull_t                       new_pull;
   burst_t                      new_burst, burst;
@@ -202,7 +204,7 @@ module tcp
     .clk_i, .rst_i, .settings_i(settings), .now_i(now_q),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
     .opening_i(opening), .window_cap_valid_i, .window_cap_i,
-    .room_i(tx_room_q), .port_room_i(port_room),
+    .room_i(tx_room_q), .port_room_i(port_room), .port_vacant_i(port_vacant),
     .pull_valid_o(new_pull_valid), .pull_o(new_pull),
     .burst_valid_o(new_burst_valid), .burst_o(new_burst),
     .turn_valid_o(ask_valid),
@@ -223,14 +225,14 @@ module tcp
     .level_o(order_level)
   );
 
-  stream_fifo #(.data_t(pull_t), .Depth(PullDepth), .NeverFull(1)) u_pulls (
+  stream_fifo #(.data_t(pull_t), .Depth(PullDepth), .NeverFull(1), .Bypass(1)) u_pulls (
     .clk_i, .rst_i,
     .in_valid_i(new_pull_valid), .in_ready_o(), .in_data_i(new_pull),
     .out_valid_o(pull_valid_o), .out_ready_i(pull_ready_i), .out_data_o(pull_o),
     .level_o(pull_level)
   );
 
-  stream_fifo #(.data_t(burst_t), .Depth(BurstDepth), .NeverFull(1)) u_bursts (
+  stream_fifo #(.data_t(burst_t), .Depth(BurstDepth), .NeverFull(1), .Bypass(1)) u_bursts (
     .clk_i, .rst_i,
     .in_valid_i(new_burst_valid), .in_ready_o(), .in_data_i(new_burst),
     .out_valid_o(burst_valid), .out_ready_i(burst_ready), .out_data_o(burst),
@@ -251,7 +253,7 @@ module tcp
     .ask_valid_i(ask_valid), .ask_conn_i(conn),
     .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),
     .queued_valid_i(tx_queued_valid_i), .queued_i(tx_queued_i), .level_i(tx_level_i),
-    .pipeline_room_i(pipeline_room_q), .room_o(port_room),
+    .pipeline_room_i(pipeline_room_q), .room_o(port_room), .vacant_o(port_vacant),
     .turn_valid_o(source_valid[FromTurn+:EthPorts]),
     .turn_ready_i(source_ready[FromTurn+:EthPorts]),
     .turn_conn_o(turn_conn),

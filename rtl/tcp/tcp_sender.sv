@@ -1,5 +1,6 @@
 // Owns the context from which segments are sent, and applies one operation at a time to it. An ACK
-// takes three cycles, a turn four, a push or a receipt one, on one connection or on many.
+// takes three cycles, a turn four, a push or a receipt one, on one connection or on many. A push
+// goes straight on to its turn if no other connection waits for one.
 module tcp_sender
   import bridge_pkg::*;
   import byte_stream_pkg::*;
@@ -20,6 +21,7 @@ module tcp_sender
   // The outputs have no ready: room_i promises space for eight more of each.
   input  logic                room_i,
   input  logic [EthPorts-1:0] port_room_i,
+  input  logic [EthPorts-1:0] port_vacant_i,
   output logic                pull_valid_o,
   output pull_t               pull_o,
   output logic                burst_valid_o,
@@ -43,9 +45,9 @@ module tcp_sender
   localparam int InitialWindowSegments = 10;  // RFC 6928.
   localparam logic [2:0] ReopeningAcks = 3'd4;  // A window update, then enough for fast retransmit.
 
-  logic       valid, in_ready, done, engine_idle;
+  logic       valid, in_ready, done, engine_idle, goes_on, went_on_q;
   conn_t      conn;
-  sender_op_t op;
+  sender_op_t requested, op;
   sender_t    ctx, ctx_d;
   logic [7:0] step_q;
   /* verilator lint_off UNUSEDSIGNAL */
@@ -59,9 +61,17 @@ module tcp_sender
     .clk_i, .rst_i,
     .in_valid_i(request_valid_i && room_i), .in_ready_o(in_ready),
     .in_id_i(request_i.conn), .in_op_i(request_i.op),
-    .valid_o(valid), .id_o(conn), .op_o(op), .ctx_o(ctx), .ctx_i(ctx_d), .done_i(done),
+    .valid_o(valid), .id_o(conn), .op_o(requested), .ctx_o(ctx), .ctx_i(ctx_d), .done_i(done),
     .idle_o(engine_idle)
   );
+
+  always_comb begin
+    op = requested;
+    if (went_on_q) op.kind = DO_TURN;
+  end
+
+  assign goes_on =
+      op.kind == DO_PUSH && ctx.open && !ctx.scheduled && port_vacant_i[ctx.options.port];
 
   // The window is ready in a turn's last step.
   logic        caps_cleared, capped;
@@ -99,13 +109,14 @@ module tcp_sender
     soon_q   <= now_i + time_us_t'(settings_i.min_probe);
     ack_at_q <= now_i + time_us_t'(settings_i.ack_delay);
     if (valid) begin
-      step_q        <= done ? 8'd1 : step_q << 1;
+      step_q        <= done || goes_on ? 8'd1 : step_q << 1;
+      went_on_q     <= goes_on || (went_on_q && !done);
       probe_after_q <= larger(ctx.rtt_min << 1, settings_i.min_probe);
       probe_at_q    <= now_i + time_us_t'(probe_after_q);
       timeout_at_q  <= now_i + time_us_t'(ctx.rto);
       loss_window_q <= larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
     end
-    if (rst_i) step_q <= 8'd1;
+    if (rst_i) {step_q, went_on_q} <= {8'd1, 1'b0};
   end
 
   sender_t  after_ack, after_turn, after_timer;
@@ -152,7 +163,8 @@ module tcp_sender
           ctx_d.queued = ctx.queued + stream_bytes_t'(op.bytes);
           if (!ctx.timers.send.armed) ctx_d.timers.send = '{armed: 1'b1, at: soon_q};
         end
-        effects.wants_turn = 1'b1;
+        effects.done       = !goes_on;
+        effects.wants_turn = !goes_on;
         effects.pull       = !ctx.open;
         effects.pull_kind  = PULL_ACKED;
         effects.bytes      = stream_bytes_t'(op.bytes);

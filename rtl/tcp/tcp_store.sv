@@ -3,6 +3,7 @@
 // Bytes in order wait in one queue. Small commands can arrive four times as fast as they are parsed,
 // as when every host fills its queues at once, and here they hold up no ACK. Bytes beyond a gap are
 // parked in pages. When a segment closes the gap, they leave behind it as part of its delivery.
+// When the queue is nearly full, all but the start of a long segment takes that way too.
 module tcp_store
   import bridge_pkg::*;
   import tcp_pkg::*;
@@ -27,6 +28,7 @@ module tcp_store
   output logic         idle_o
 );
   localparam int QueueChunks = 16384;
+  localparam int SpillLevel = QueueChunks * 3 / 4;
   localparam int PagesPerFrame = MaxFrameBytes / BeatBytes / ParkPageChunks + 1;
 
   typedef struct packed {
@@ -56,28 +58,44 @@ module tcp_store
     .idle_o(engine_idle)
   );
 
-  logic       drops, parks, moves, turns_page, has_run, plays, queue_room, blank_valid;
+  logic       drops, to_pages, parks, moves, turns_page, has_run, plays, queue_room, blank_valid;
+  logic       crowded_q, may_spill_q, spills, spilling_q;
+  logic [1:0] chunks_q;  // Of this segment so far, up to 2. A short one would waste its page.
   park_page_t blank;
-  run_t       run;
+  run_t       spill_q, run, longer;
+  play_t      play;
 
-  assign run        = ctx[order.run];
+  assign run        = spilling_q ? spill_q : ctx[order.run];
   assign drops      = order.kind == STORE_DROP;
+  assign to_pages   = order.kind == STORE_PARK || spilling_q;
   assign has_run    = ctx[0].chunks != '0;
   assign turns_page = int'(run.chunks) % ParkPageChunks == 0;
-  assign in_ready_o = valid && !drops && (order.kind == STORE_PARK ? blank_valid : queue_room);
+  assign in_ready_o = valid && !drops && (to_pages ? blank_valid : queue_room);
   assign moves      = in_valid_i && in_ready_o;
-  assign parks      = moves && order.kind == STORE_PARK;
+  assign parks      = moves && to_pages;
+  assign spills     = order.kind == STORE_PASS && may_spill_q && !in_i.last;
   assign plays      = drops ? valid && has_run : moves && in_i.last && order.kind == STORE_JOIN;
   assign done       = drops ? !has_run : moves && in_i.last;
+  assign longer = '{
+    head: run.chunks == '0 ? blank : run.head, tail: turns_page ? blank : run.tail,
+    chunks: run.chunks + 1'b1
+  };
+  assign play = spilling_q ? '{head: longer.head, chunks: longer.chunks, discards: 1'b0}
+                           : '{head: ctx[0].head, chunks: ctx[0].chunks, discards: drops};
 
   always_comb begin
     ctx_d = plays ? ctx >> $bits(run_t) : ctx;
-    if (parks) begin
-      ctx_d[order.run] = '{
-        head: run.chunks == '0 ? blank : run.head, tail: turns_page ? blank : run.tail,
-        chunks: run.chunks + 1'b1
-      };
+    if (parks && !spilling_q) ctx_d[order.run] = longer;
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (moves) begin
+      chunks_q    <= in_i.last ? '0 : chunks_q + 2'(!chunks_q[1]);
+      may_spill_q <= crowded_q && room_o && chunks_q[1] && !in_i.last;
+      spilling_q  <= spills || (spilling_q && !in_i.last);
+      spill_q     <= spilling_q ? longer : '0;
     end
+    if (rst_i) {chunks_q, may_spill_q, spilling_q} <= '0;
   end
 
   logic                       freed_valid, pages_ready, park_idle, played_valid, played_ready;
@@ -97,7 +115,7 @@ module tcp_store
     .write_i(parks), .write_page_i(turns_page ? blank : run.tail),
     .write_row_i(park_row_t'(run.chunks)), .write_chunk_i(in_i),
     .link_i(parks && turns_page && run.chunks != '0), .link_from_i(run.tail),
-    .play_valid_i(plays), .play_i('{head: ctx[0].head, chunks: ctx[0].chunks, discards: drops}),
+    .play_valid_i(plays || (spilling_q && moves && in_i.last)), .play_i(play),
     .freed_valid_o(freed_valid), .freed_o(freed),
     .chunk_valid_o(played_valid), .chunk_ready_i(played_ready), .chunk_o(played),
     .idle_o(park_idle)
@@ -107,11 +125,11 @@ module tcp_store
   queued_t                      queued;
   logic [$clog2(QueueChunks):0] level;
 
-  stream_fifo #(.data_t(queued_t), .Depth(QueueChunks), .Style("ultra")) u_queue (
+  stream_fifo #(.data_t(queued_t), .Depth(QueueChunks), .Style("ultra"), .Bypass(1)) u_queue (
     .clk_i, .rst_i,
-    .in_valid_i(in_valid_i && valid && order.kind inside {STORE_PASS, STORE_JOIN}),
+    .in_valid_i(in_valid_i && valid && !drops && !to_pages),
     .in_ready_o(queue_room),
-    .in_data_i('{joins: in_i.last && order.kind == STORE_JOIN, chunk: in_i}),
+    .in_data_i('{joins: spills || (in_i.last && order.kind == STORE_JOIN), chunk: in_i}),
     .out_valid_o(queued_valid), .out_ready_i(out_ready_i && !playing_q), .out_data_o(queued),
     .level_o(level)
   );
@@ -126,7 +144,8 @@ module tcp_store
   end
 
   always_ff @(posedge clk_i) begin
-    room_o <= int'(free_pages) > OrdersAhead * PagesPerFrame;
+    room_o    <= int'(free_pages) > OrdersAhead * PagesPerFrame;
+    crowded_q <= int'(level) >= SpillLevel;
     if (out_valid_o && out_ready_i) playing_q <= playing_q ? !played.last : queued.joins;
     if (rst_i) playing_q <= 1'b0;
   end

@@ -1,6 +1,7 @@
 // Nothing is assumed: the sender may even withdraw its item.
 module stream_fifo_proof #(
-  parameter int Depth = 4
+  parameter int Depth  = 4,
+  parameter bit Bypass = 1'b0
 ) (
   input logic clk_i,
   input logic reset_i,
@@ -15,7 +16,7 @@ module stream_fifo_proof #(
 
   any_reset u_reset (.clk_i, .again_i(reset_i), .rst_o(rst));
 
-  stream_fifo #(.data_t(logic), .Depth(Depth)) u_fifo (
+  stream_fifo #(.data_t(logic), .Depth(Depth), .Bypass(Bypass)) u_fifo (
     .clk_i, .rst_i(rst),
     .in_valid_i, .in_ready_o(in_ready), .in_data_i,
     .out_valid_o(out_valid), .out_ready_i, .out_data_o(out_data),

@@ -56,6 +56,16 @@ CASES = {
         Edit("stream_fifo", r"\(advance \|\| !word_valid_q\)", "1'b1"),
         "order_kept",
     ),
+    "stream_fifo_with_bypass": Case(
+        Proof("stream_fifo_proof", {"Bypass": 1}),
+        Edit("stream_fifo", r"stored \? data_t'\(words\[read_addr_q\]\) : in_data_i", "in_data_i"),
+        "order_kept",
+    ),
+    "stream_fifo_with_bypass_in_block_ram": Case(
+        Proof("stream_fifo_proof", {"Bypass": 1}, BLOCK_RAM),
+        Edit("stream_fifo", r"word_valid_q \|\| !Bypass \? word : in_data_i", "word"),
+        "order_kept",
+    ),
     "async_fifo": Case(
         Proof("async_fifo_proof", edits=CLOCKS_AS_ENABLES, steps=20),
         Edit("async_fifo", r"if \(push && in_last_i\)", "if (push)"),

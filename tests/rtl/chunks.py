@@ -29,3 +29,8 @@ def to_beats(frame):
         {"last": at + BEAT == len(padded), "data": int.from_bytes(padded[at : at + BEAT], "little")}
         for at in range(0, len(padded), BEAT)
     ]
+
+
+def word_sum(data):
+    """Return the ones-complement sum of 16-bit words, first byte lowest, modulo 0xFFFF."""
+    return int.from_bytes(data, "little") % 0xFFFF

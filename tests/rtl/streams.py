@@ -72,6 +72,10 @@ class Source(_Stream):
         self._valid.value = 0
         cocotb.start_soon(self._run())
 
+    @property
+    def queued(self):
+        return len(self._items)
+
     def send(self, *items, **members):
         """Queue items, or one struct given as keywords, and return at once."""
         for item in items or [members]:

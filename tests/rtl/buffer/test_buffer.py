@@ -4,10 +4,11 @@ import random
 from collections import deque
 
 import cocotb
-from cocotb.triggers import RisingEdge
+from cocotb.triggers import ClockCycles, RisingEdge
 
+from chunks import word_sum
 from cocotb_runner import run
-from streams import start
+from streams import Monitor, Source, settle, start
 from sv_types import package
 
 bridge, buffer, page = package("bridge_pkg"), package("buffer_pkg"), package("page_pkg")
@@ -127,6 +128,7 @@ async def pools_keep_every_tags_bytes_apart(dut):
     pools = [Pool(dut, "to_net"), Pool(dut, "to_ssd")]
     dut.target_req_i.value = 0
     await start(dut)
+    await settle(dut)
     for cycle in range(6000):
         response = page.buffer_rsp_t.unpack(dut.target_rsp_o.value)
         for pool in pools:
@@ -145,6 +147,47 @@ async def pools_keep_every_tags_bytes_apart(dut):
             part["valid"] = 0
     dut.target_req_i.value = page.buffer_req_t.pack({p.name: p.request for p in pools})
     await RisingEdge(dut.idle_o)
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def a_sum_covers_only_whole_rows_written_in_order(dut):
+    writes = Source(dut, "to_net_write", buffer.buffer_write_t)
+    reads = Source(dut, "to_net_read", buffer.buffer_addr_t)
+    sums = Monitor(dut, "to_net_data", buffer.payload_sum_t, data=dut.to_net_sum_o)
+    dut.target_req_i.value = dut.to_ssd_write_valid_i.value = dut.to_ssd_read_valid_i.value = 0
+    await start(dut)
+    await settle(dut)
+    # By tag: the rows in the order of their writes, and how many of them the sum then covers.
+    plans = [
+        (range(128), 128),
+        ([0], 1),
+        ([0, 2, 1, 3], 0),
+        ([1, 2], 0),
+        ([0, 1, 2, 0, 1], 2),
+        ([0, 1, 1], 0),
+        ([0, 1, "half"], 0),
+    ]
+    for tag in range(len(plans)):
+        allocate = {"valid": 1, "tag": tag, "pages": 2}
+        dut.target_req_i.value = page.buffer_req_t.pack(to_net={"allocate": allocate})
+        await RisingEdge(dut.clk_i)
+        dut.target_req_i.value = 0
+        await ClockCycles(dut.clk_i, 16)
+    waiting, stored = {tag: deque(rows) for tag, (rows, _) in enumerate(plans)}, {}
+    while tags := [tag for tag, rows in waiting.items() if rows]:
+        tag = random.choice(tags)
+        row = waiting[tag].popleft()
+        row, mask = (2, WHOLE_ROW >> 32) if row == "half" else (row, WHOLE_ROW)
+        stored[tag, row] = random.choice([b"\xff" * 64, random.randbytes(64)])
+        data = int.from_bytes(stored[tag, row], "little")
+        writes.send(addr={"tag": tag, "row": row}, mask=mask, data=data)
+    await writes.drain()
+    for tag, (_, rows) in enumerate(plans):
+        reads.send(tag=tag, row=0)
+        found = await sums.recv()
+        assert found.rows == rows
+        if rows:
+            assert found.sum % 0xFFFF == word_sum(b"".join(stored[tag, n] for n in range(rows)))
 
 
 def test_buffer():

@@ -1,5 +1,7 @@
 // One of each generic cell, so that their tests share a build.
-module cells (
+module cells #(
+  parameter bit Bypass = 1'b0
+) (
   input  logic        clk_i,
   input  logic        rst_i,
 
@@ -66,13 +68,13 @@ module cells (
     .out_valid_o(stage_out_valid_o), .out_ready_i(stage_out_ready_i), .out_data_o(stage_out_o)
   );
 
-  stream_fifo #(.data_t(word_t), .Depth(4)) u_shallow (
+  stream_fifo #(.data_t(word_t), .Depth(4), .Bypass(Bypass)) u_shallow (
     .clk_i, .rst_i, .level_o(shallow_level_o),
     .in_valid_i(shallow_in_valid_i), .in_ready_o(shallow_in_ready_o), .in_data_i(shallow_in_i),
     .out_valid_o(shallow_out_valid_o), .out_ready_i(shallow_out_ready_i), .out_data_o(shallow_out_o)
   );
 
-  stream_fifo #(.data_t(word_t), .Depth(128)) u_deep (
+  stream_fifo #(.data_t(word_t), .Depth(128), .Bypass(Bypass)) u_deep (
     .clk_i, .rst_i, .level_o(deep_level_o),
     .in_valid_i(deep_in_valid_i), .in_ready_o(deep_in_ready_o), .in_data_i(deep_in_i),
     .out_valid_o(deep_out_valid_o), .out_ready_i(deep_out_ready_i), .out_data_o(deep_out_o)

@@ -52,6 +52,19 @@ async def a_fifo_holds_its_depth(dut, cell, depth):
 
 
 @scenario
+@cocotb.parametrize((("cell", "cycles"), [("shallow", 2), ("deep", 3)]))
+async def an_empty_fifo_is_quicker_with_a_bypass(dut, cell, cycles):
+    source, sink = Source(dut, f"{cell}_in"), Sink(dut, f"{cell}_out")
+    await start(dut)
+    source.send(7)
+    await source.drain()
+    entered = get_sim_time("ns")
+    assert await sink.recv() == 7
+    taken = round((get_sim_time("ns") - entered) / CLOCK_PERIOD_NS)
+    assert taken == (1 if dut.Bypass.value else cycles)
+
+
+@scenario
 @cocotb.parametrize(stalls=STALLS)
 async def the_arbiter_takes_turns(dut, stalls):
     sources = [Source(dut, name, stall=stalls[0]) for name in "abc"]
@@ -137,3 +150,7 @@ async def an_id_has_one_holder(dut, stalls):
 
 def test_cells():
     run("cells", __file__, sources=["cells.sv"])
+
+
+def test_fifos_with_a_bypass():
+    run("cells", __file__, {"Bypass": "1'b1"}, ["cells.sv"], only="a_queue|_fifo_")

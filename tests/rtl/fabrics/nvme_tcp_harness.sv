@@ -34,6 +34,7 @@ module nvme_tcp_harness
   output logic          tx_chunk_valid_o,
   input  logic          tx_chunk_ready_i,
   output chunk_t        tx_chunk_o,
+  output forecast_t     forecast_o,
 
   output logic          cmd_valid_o,
   input  logic          cmd_ready_i,
@@ -60,7 +61,8 @@ module nvme_tcp_harness
   output logic          read_valid_o,
   output buffer_addr_t  read_o,
   input  logic          data_valid_i,
-  input  beat_t         data_i
+  input  beat_t         data_i,
+  input  payload_sum_t  data_sum_i
 );
   logic [Protocols-1:0] message_ready;
   logic                 message_valid;
@@ -74,7 +76,8 @@ module nvme_tcp_harness
     .clk_i, .rst_i, .idle_o(idle[0]),
     .message_valid_i(Protocols'(message_valid) << ProtocolNvme), .message_ready_o(message_ready),
     .message_conn_i('{default: message_conn}), .message_i('{default: message}),
-    .chunk_valid_o(tx_chunk_valid_o), .chunk_ready_i(tx_chunk_ready_i), .chunk_o(tx_chunk_o), .*
+    .chunk_valid_o(tx_chunk_valid_o), .chunk_ready_i(tx_chunk_ready_i), .chunk_o(tx_chunk_o),
+    .read_quiet_o(), .read_steady_o(), .*
   );
 
   nvme_tcp u_nvme_tcp (

@@ -11,7 +11,10 @@ from nvme_tcp_bench import Bench
 from pdus import CAPSULE_CMD, H2C_DATA, IN_CAPSULE, TRANSPORT, data_header, pdu, sqe
 
 import linux_capture
+from chunks import BEAT, word_sum
 from cocotb_runner import run
+from streams import Monitor
+from sv_types import package
 
 BOTH = (True, True)
 DIGESTS = list(itertools.product([False, True], repeat=2))
@@ -346,3 +349,37 @@ async def credit_becomes_a_window_for_writes_as_long_as_the_latest(dut):
         capped, free = bench.caps.take()
         assert (capped.conn, capped.capped, capped.units * 512) == (1, 1, window)
         assert (free.conn, free.capped) == (2, 0)
+
+
+@scenario
+async def a_forecast_is_the_sum_of_a_pull_that_is_one_summed_message(dut):
+    bench = await Bench.create(dut)
+    forecasts = Monitor(dut, "tx_chunk", package("bridge_pkg").forecast_t, data=dut.forecast_o)
+    await bench.open(1, (True, False))
+    await bench.open(2, (False, False), success=True)
+    await bench.open(3, BOTH)
+
+    async def is_foretold(conn, size, rows=None, short_by=0):
+        data = random.randbytes(size)
+        summed = {"rows": size // BEAT if rows is None else rows, "sum": word_sum(data)}
+        dut.data_sum_i.value = bench.buffer.payload_sum_t.pack(summed)
+        if size:
+            length = await bench.send(conn, 5, pdus.cqe(9), data)
+        else:
+            length = await bench.queue(bench.fabric.OP_RESPOND, conn, 5, pdus.cqe(9))
+        sent = await bench.pull(conn, ("NEXT", length - short_by))
+        found = [(each.bytes, each.sum % 0xFFFF) for each in forecasts.take() if each.valid]
+        assert found in ([], [(len(sent), word_sum(sent))])
+        if short_by:
+            await bench.pull(conn, ("NEXT", short_by))
+        await bench.pull(conn, ("ACKED", length))
+        return bool(found)
+
+    for conn, size in itertools.product((1, 2), (0, 64, 512, 4096, 8192)):
+        assert await is_foretold(conn, size)
+    assert not await is_foretold(3, 4096)
+    assert not await is_foretold(1, 100)
+    assert not await is_foretold(1, 8192 + BEAT)
+    assert not await is_foretold(1, 4096, rows=0)
+    assert not await is_foretold(1, 4096, rows=65)
+    assert not await is_foretold(1, 4096, short_by=4)

@@ -13,7 +13,7 @@ from scapy.layers.inet import ICMP, IP, TCP, IPOption_NOP
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 import linux_capture
-from chunks import BEAT, to_beats, to_chunks
+from chunks import BEAT, to_beats, to_chunks, word_sum
 from cocotb_runner import run
 from registers import Registers
 from streams import Sink, Source, settle, start
@@ -52,6 +52,7 @@ class Bench:
         self.beats = Sink(dut, "rx_beat", types.frame_beat_t, stall=0.2)
         self.tx_segments = Source(dut, "tx_segment", types.tx_segment_t, stall=0.2)
         self.tx_payload = Source(dut, "tx_payload", package("bridge_pkg").chunk_t, stall=0.2)
+        dut.tx_forecast_i.value = 0
         self.sent = [[], []]
         self.paused = [False, False]
         for port in range(2):
@@ -313,6 +314,28 @@ async def sent_frames_are_what_scapy_would_build(dut):
     await bench.regs.write("path_command", conn=2, load=1)
     link = await bench.regs.fields("path.link")
     assert link == {"vid": 9, "port": 1, "pcp": 3, "tos": 0x68, "roce": 0}
+
+
+@scenario
+@cocotb.parametrize(spare=[0, 4])
+async def a_segment_leaves_early_if_a_forecast_covers_just_its_payload(dut, spare):
+    bench = await Bench.create(dut)
+    await bench.install(1)
+    bench.tx_payload.stall = 0
+    data = random.randbytes(64 * BEAT)
+    bench.tx_segments.send(conn=1, seq=4, ack=5, window=6, payload_bytes=len(data))
+    await ClockCycles(dut.clk_i, 30)
+    forecast = {"valid": 1, "bytes": len(data) + spare, "sum": word_sum(data + b"!" * spare)}
+    dut.tx_forecast_i.value = package("bridge_pkg").forecast_t.pack(forecast)
+    bench.tx_payload.send(*(beat | {"count": BEAT} for beat in to_beats(data)))
+    await ClockCycles(dut.clk_i, 2)
+    dut.tx_forecast_i.value = 0
+    await bench.tx_payload.drain()
+    assert dut.tx_valid_o[0].value == (not spare)
+    await settle(dut)
+    head = Ether(src=MACS[0], dst=HOST_MAC) / IP(src=US, dst=HOST, id=0, flags="DF")
+    tcp = TCP(sport=4420, dport=1000, seq=4, ack=5, window=6, flags="A")
+    assert bench.sent[0] == [bytes(head / tcp / data)]
 
 
 @scenario

@@ -61,14 +61,15 @@ module roce_harness
     quiet_q  <= rst_i || stirred || idle != '1 ? '0 : quiet_q + 5'(!settled_o);
   end
 
-  logic write_valid, write_ready_q, read_valid, read_ready_q;
+  logic write_valid, write_ready_q, read_valid, read_ready_q, read_steady, read_quiet_q;
 
   assign write_valid_o = write_valid && write_ready_q;
-  assign read_valid_o  = read_valid && read_ready_q;
+  assign read_valid_o  = read_valid && (read_ready_q || read_steady);
 
   always_ff @(posedge clk_i) begin
     write_ready_q <= !writes_wait_i && $urandom_range(7) != 0;
     read_ready_q  <= $urandom_range(7) != 0;
+    read_quiet_q  <= $urandom_range(1) != 0;
   end
 
   logic        tx_valid[EthPorts], tx_ready[EthPorts], tx_last[EthPorts];
@@ -77,7 +78,7 @@ module roce_harness
   logic        rx_packet_valid, rx_packet_ready, rx_beat_valid, rx_beat_ready;
   rx_packet_t  rx_packet;
   frame_beat_t rx_beat;
-  logic        tx_packet_valid, tx_packet_ready, tx_chunk_valid, tx_chunk_ready;
+  logic        tx_packet_valid, tx_packet_ready, tx_chunk_valid, tx_chunk_ready, tx_steady;
   tx_packet_t  tx_packet;
   chunk_t      tx_chunk;
   port_level_t tx_level[EthPorts];
@@ -98,7 +99,7 @@ module roce_harness
     .rx_segment_valid_o(), .rx_segment_ready_i(1'b1), .rx_segment_o(),
     .rx_beat_valid_o(), .rx_beat_ready_i(1'b1), .rx_beat_o(rx_beat),
     .tx_segment_valid_i(1'b0), .tx_segment_ready_o(), .tx_segment_i('0),
-    .tx_payload_valid_i(1'b0), .tx_payload_ready_o(), .tx_payload_i('0),
+    .tx_payload_valid_i(1'b0), .tx_payload_ready_o(), .tx_payload_i('0), .tx_forecast_i('0),
     .tx_queued_valid_o(), .tx_queued_o(), .tx_level_o(),
     .rx_packet_valid_o(rx_packet_valid), .rx_packet_ready_i(rx_packet_ready),
     .rx_packet_o(rx_packet),
@@ -106,7 +107,7 @@ module roce_harness
     .tx_packet_valid_i(tx_packet_valid), .tx_packet_ready_o(tx_packet_ready),
     .tx_packet_i(tx_packet),
     .tx_packet_chunk_valid_i(tx_chunk_valid), .tx_packet_chunk_ready_o(tx_chunk_ready),
-    .tx_packet_chunk_i(tx_chunk), .tx_packet_level_o(tx_level)
+    .tx_packet_chunk_i(tx_chunk), .tx_packet_steady_i(tx_steady), .tx_packet_level_o(tx_level)
   );
 
   logic     receive_room, claim_valid, grant_valid, arrival_valid, arrival_ready;
@@ -126,14 +127,16 @@ module roce_harness
     .tx_packet_valid_o(tx_packet_valid), .tx_packet_ready_i(tx_packet_ready),
     .tx_packet_o(tx_packet),
     .tx_chunk_valid_o(tx_chunk_valid), .tx_chunk_ready_i(tx_chunk_ready), .tx_chunk_o(tx_chunk),
-    .tx_level_i(tx_level),
+    .tx_steady_o(tx_steady), .tx_level_i(tx_level),
     .receive_room_i(receive_room), .claim_valid_o(claim_valid), .claim_conn_o(claim_conn),
     .grant_valid_i(grant_valid), .grant_i(grant),
     .arrival_valid_o(arrival_valid), .arrival_ready_i(arrival_ready), .arrival_o(arrival),
     .chunk_valid_o(arrived_valid), .chunk_ready_i(arrived_ready), .chunk_o(arrived),
     .work_valid_i(work_valid), .work_ready_o(work_ready), .work_i(work),
     .sent_valid_o(released_valid_o), .sent_ready_i(released_ready_i), .sent_o(released_o),
-    .read_valid_o(read_valid), .read_ready_i(read_ready_q), .read_o, .data_valid_i, .data_i
+    .read_quiet_i(read_quiet_q), .read_steady_o(read_steady),
+    .read_valid_o(read_valid), .read_ready_i(read_ready_q || read_steady), .read_o,
+    .data_valid_i, .data_i
   );
 
   nvme_rdma u_nvme_rdma (

@@ -141,6 +141,7 @@ class Bench:
         self.hosts, self.ssds = defaultdict(Valve), defaultdict(Valve)
         self.ssd_latency = self.ack_latency = (1, 40) if stall else (0, 0)
         self.ssd_status = model.SUCCESS
+        self.backlog = None  # The most commands that may wait in the transport for the target.
         self.held, self.at_ssd, self.unacknowledged = set(), Counter(), Counter()
         self.submit_times, self.complete_times, self.op_times = [], [], []
         self._flights, self._asked, self._cids = {}, {}, count()
@@ -315,6 +316,8 @@ class Bench:
     async def _take_slot(self, kind, conn):
         port = self.dut.io_slot_o if kind == fabric.SLOT_IO else self.dut.admin_slot_o
         async with self._taking:
+            while self.backlog and self.cmd.queued >= self.backlog:
+                await RisingEdge(self.dut.clk_i)
             if kind == fabric.SLOT_IO and conn in self.held:
                 return None
             for _ in range(100):

@@ -73,5 +73,7 @@ module target_with_buffer
     .*, .now_us_i('0), .idle_o(target_idle), .buffer_req_o(req), .buffer_rsp_i(rsp), .ending_o(),
     .levels_o()
   );
-  buffer u_buffer (.*, .idle_o(buffer_idle), .target_req_i(req), .target_rsp_o(rsp));
+  buffer u_buffer (
+    .*, .idle_o(buffer_idle), .target_req_i(req), .target_rsp_o(rsp), .to_net_sum_o()
+  );
 endmodule

@@ -118,6 +118,7 @@ async def a_stalled_port_leaves_a_third_of_the_pages(dut):
 @scenario
 async def a_stalled_ports_in_capsule_writes_leave_half_the_tags(dut):
     bench = await Bench.create(dut, move_data=False)
+    bench.backlog = 32  # A hold cannot stop commands that already have their slots.
     await bench.connect(range(17), range(8))
     await bench.regs.write("port_shares", capped=1)
     for conn in range(16):
@@ -130,7 +131,7 @@ async def a_stalled_ports_in_capsule_writes_leave_half_the_tags(dut):
         for conn in range(16)
     ]
     await cycles(30_000)
-    assert 768 <= 2044 - await bench.regs.read("tags") < 900
+    assert 768 <= 2044 - await bench.regs.read("tags") < 840
     await others_are_served(bench, 16, 1)
     await finish(bench, flights)
 

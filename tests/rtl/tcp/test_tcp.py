@@ -251,6 +251,22 @@ async def a_full_store_drops_and_closing_empties_it(dut):
 
 
 @scenario
+async def long_segments_go_on_into_the_store_when_the_queue_is_nearly_full(dut):
+    bench = await Bench.create(dut)
+    streams = {conn: random.randbytes(42 * 9000) for conn in (7, 0, 1)}  # The queue holds 115.
+    await bench.open(0)
+    await bench.open(1)
+    bench.beats.stall, bench.chunks.stall = 0, 1
+    for seq in range(0, 42 * 9000, 9000):
+        for conn, data in streams.items():
+            bench.inject(seq, data=data[seq : seq + 9000], conn=conn)
+    await bench.beats.drain()
+    bench.chunks.stall = 0
+    await bench.result()
+    assert bench.received == streams
+
+
+@scenario
 async def any_order_of_segments_gives_each_connection_its_stream(dut):
     bench = await Bench.create(dut)
     streams = {conn: random.randbytes(6000) for conn in (7, 0, 1023)}
