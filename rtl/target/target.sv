@@ -60,20 +60,20 @@ module target
 
   logic control_idle, lookup_idle, admit_idle, queues_idle, scheduler_idle, allocator_idle;
   logic launcher_idle, router_idle, submitter_idle, responder_idle, releaser_idle, ranges_idle;
-  logic mailbox_idle;
+  logic mailbox_idle, waits_idle;
 
   always_ff @(posedge clk_i) begin
     idle_o <= !rst_i && !reg_req_i.valid && !cmd_valid_i && slot_take_i == '0 && !fetched_valid_i
               && !released_valid_i && !complete_valid_i
               && control_idle && lookup_idle && admit_idle && queues_idle && scheduler_idle
               && allocator_idle && launcher_idle && router_idle && submitter_idle
-              && responder_idle && releaser_idle && ranges_idle && mailbox_idle;
+              && responder_idle && releaser_idle && ranges_idle && mailbox_idle && waits_idle;
   end
 
   // The daemon's side.
   control_t      control;
   logic          pause, queues_done, submitter_done, mailbox_done, overflow_valid, window_done;
-  logic          replied, failed, ports_capped;
+  logic          replied, failed, ports_capped, sweep, sweeping, overdue_valid, overdue_ready;
   queue_t        staged_queue, loaded_queue;
   queue_status_t queue_status;
   map_t          staged_map;
@@ -81,7 +81,7 @@ module target
   count_t        staged_limit, loaded_limit, ssd_in_flight;
   daemon_reply_t staged_reply, reply;
   logic [15:0]   ns_in_flight, entries_used;
-  conn_t         overflow_conn;
+  conn_t         overflow_conn, overdue;
   mailbox_t      mailbox_item;
   access_t       window;
   logic [31:0]   window_rdata;
@@ -117,7 +117,7 @@ module target
   logic         ready_valid, ready_ready, completed_valid, completed_ready;
   logic         ssd_credit_valid, ssd_credit_ready, conn_credit_valid, conn_credit_ready;
   logic         unfetched_valid, unfetched_ready, unsent_valid, unsent_ready;
-  logic         release_valid, release_ready;
+  logic         release_valid, release_ready, routed, wait_valid, wait_ready;
   message_t     message;
   stamped_t     stamped;
   mail_t        mail;
@@ -149,6 +149,8 @@ module target
     .mailbox_i(mailbox_item),
     .window_o(window), .window_done_i(window_done), .window_rdata_i(window_rdata),
     .overflow_valid_i(overflow_valid), .overflow_conn_i(overflow_conn),
+    .sweep_o(sweep), .sweeping_i(sweeping),
+    .overdue_valid_i(overdue_valid), .overdue_ready_o(overdue_ready), .overdue_i(overdue),
     .levels_i(levels_o), .entries_used_i(entries_used), .failed_i(failed),
     .accepted_i(verdict_valid && accepted), .dropped_i(verdict_valid && !accepted)
   );
@@ -239,7 +241,7 @@ module target
     .completed_valid_o(completed_valid), .completed_ready_i(completed_ready),
     .ssd_credit_valid_o(ssd_credit_valid), .ssd_credit_ready_i(ssd_credit_ready),
     .mail_valid_o(mail_valid), .mail_o(mail), .ranges_valid_o(ranges_valid), .end_o(ended),
-    .ending_o
+    .routed_o(routed), .ending_o
   );
 
   target_submitter u_submitter (
@@ -271,7 +273,17 @@ module target
     .unsent_valid_i(unsent_valid), .unsent_ready_o(unsent_ready), .unsent_i(dropped_tag),
     .tag_o(released_tag), .holding_o(holding), .release_o(released),
     .conn_credit_valid_o(conn_credit_valid), .conn_credit_ready_i(conn_credit_ready),
-    .queue_valid_o(release_valid), .queue_ready_i(release_ready)
+    .queue_valid_o(release_valid), .queue_ready_i(release_ready),
+    .wait_valid_o(wait_valid), .wait_ready_i(wait_ready)
+  );
+
+  target_waits u_waits (
+    .clk_i, .rst_i, .idle_o(waits_idle),
+    .routed_i(routed), .routed_tag_i(message.tag), .routed_conn_i(account.holding.conn),
+    .routed_to_host_i(message_valid),
+    .released_valid_i(wait_valid), .released_ready_o(wait_ready), .released_i(released_tag),
+    .sweep_i(sweep), .sweeping_o(sweeping),
+    .overdue_valid_o(overdue_valid), .overdue_ready_i(overdue_ready), .overdue_o(overdue)
   );
 
   target_ranges u_ranges (

@@ -42,6 +42,12 @@ module target_control
   input  logic          overflow_valid_i,
   input  conn_t         overflow_conn_i,
 
+  output logic          sweep_o,
+  input  logic          sweeping_i,
+  input  logic          overdue_valid_i,
+  output logic          overdue_ready_o,
+  input  conn_t         overdue_i,
+
   input  levels_t       levels_i,
   input  logic [15:0]   entries_used_i,
   input  logic          accepted_i,
@@ -63,6 +69,9 @@ module target_control
   // These go to no stage that could keep them waiting.
   assign self_timed = is_map || control_o.op == STORE_NAMESPACE || control_o.op >= ANSWER;
   assign idle_o     = !req_q.valid && !waiting_q && !pause_o && !finish_q;
+
+  assign sweep_o         = hw_out.overdue_control.sweep.value;
+  assign overdue_ready_o = hw_out.overdue_control.resume.value;
 
   assign ports_capped_o = hw_out.port_shares.capped.value;
   assign load_queue     = finish_q && control_o.op == LOAD_QUEUE;
@@ -194,6 +203,10 @@ module target_control
     hw_in.overflow.valid.next = overflow_valid;
     hw_in.overflow.conn.next  = overflow_conn;
 
+    hw_in.overdue.valid.next    = overdue_valid_i;
+    hw_in.overdue.sweeping.next = sweeping_i;
+    hw_in.overdue.conn.next     = overdue_i;
+
     hw_in.read_pages.free.next         = levels_i.read_pages;
     hw_in.write_pages.free.next        = levels_i.write_pages;
     hw_in.daemon_read_pages.free.next  = levels_i.daemon_read_pages;
@@ -203,6 +216,8 @@ module target_control
     hw_in.commands_accepted.count.incr = accepted_i;
     hw_in.commands_dropped.count.incr  = dropped_i;
     hw_in.commands_failed.count.incr   = failed_i;
+
+    hw_in.replies.count.incr = finish_q && control_o.op inside {COMPLETE, PARK, ANSWER};
   end
 
   target_regs u_regs (

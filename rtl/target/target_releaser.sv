@@ -26,13 +26,15 @@ module target_releaser
   output logic     conn_credit_valid_o,
   input  logic     conn_credit_ready_i,
   output logic     queue_valid_o,
-  input  logic     queue_ready_i
+  input  logic     queue_ready_i,
+  output logic     wait_valid_o,
+  input  logic     wait_ready_i
 );
   logic     found_q, busy, take, load, release_q;
   tag_t     chosen, tag_q;
   holding_t holding;
 
-  assign busy             = conn_credit_valid_o || queue_valid_o;
+  assign busy             = conn_credit_valid_o || queue_valid_o || wait_valid_o;
   assign released_ready_o = !found_q || !busy;
   assign unsent_ready_o   = released_ready_o && !released_valid_i;
   assign take             = released_ready_o && (released_valid_i || unsent_valid_i);
@@ -46,18 +48,21 @@ module target_releaser
     if (released_ready_o) found_q <= take;
     if (conn_credit_ready_i) conn_credit_valid_o <= 1'b0;
     if (queue_ready_i) queue_valid_o <= 1'b0;
+    if (wait_ready_i) wait_valid_o <= 1'b0;
     release_q <= load;
     if (load) begin
       tag_o               <= tag_q;
       holding_o           <= holding;
       conn_credit_valid_o <= !is_slot(holding.share);
       queue_valid_o       <= holding.accepted;
+      wait_valid_o        <= 1'b1;
     end
     if (rst_i) begin
       found_q             <= 1'b0;
       release_q           <= 1'b0;
       conn_credit_valid_o <= 1'b0;
       queue_valid_o       <= 1'b0;
+      wait_valid_o        <= 1'b0;
     end
   end
 

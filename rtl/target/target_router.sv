@@ -46,6 +46,7 @@ module target_router
   input  logic          ssd_credit_ready_i,
 
   // Pulses.
+  output logic          routed_o,
   output logic          mail_valid_o,
   output mail_t         mail_o,
   output logic          ranges_valid_o,
@@ -60,7 +61,8 @@ module target_router
 
   logic [$clog2(Tags):0] fetched_level;
 
-  assign busy   = message_valid_o || submit_valid_o || completed_valid_o || ssd_credit_valid_o;
+  assign busy   =
+      routed_o || message_valid_o || submit_valid_o || completed_valid_o || ssd_credit_valid_o;
   assign load   = found_q && !busy;
   assign idle_o = !found_q && !busy && fetched_level == '0 && !mail_valid_o && !ranges_valid_o;
 
@@ -154,6 +156,7 @@ module target_router
     if (submit_ready_i) submit_valid_o <= 1'b0;
     if (completed_ready_i) completed_valid_o <= 1'b0;
     if (ssd_credit_ready_i) ssd_credit_valid_o <= 1'b0;
+    routed_o       <= load;
     mail_valid_o   <= load && step == TO_DAEMON;
     ranges_valid_o <= load && step == TO_RANGES;
     end_q          <= load && step == TO_END;
@@ -175,6 +178,7 @@ module target_router
 
     if (rst_i) begin
       found_q            <= 1'b0;
+      routed_o           <= 1'b0;
       message_valid_o    <= 1'b0;
       submit_valid_o     <= 1'b0;
       completed_valid_o  <= 1'b0;

@@ -23,6 +23,7 @@ from .net.roce_engine import RoceEngine
 from .net.tcp import Sender
 from .nvmf.fabric import Fabric
 from .nvmf.namespaces import NamespaceTable
+from .nvmf.overdue import end_overdue
 from .nvmf.tables import Tables
 from .pcie.bring_up import Backplane
 from .pcie.ssd import Ssd
@@ -74,6 +75,7 @@ class Service:
             connections=card.mgmt.connections.read(),
             max_depth=card.mgmt.max_queue_depth.read(),
         )
+        scheduler.spawn(end_overdue(card.target, self.fabric, scheduler, timing.host_us))
         self.perf = LoadGenerator(card, tables, self.fabric, self.namespaces, scheduler, timing)
         drives = Drives(self._drives, tables, self.namespaces, self.perf)
         self.backplane = Backplane(card, drives, scheduler, timing)

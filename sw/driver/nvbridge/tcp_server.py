@@ -58,6 +58,7 @@ class Connection(ABC):
         self.closing = False
         self.peer_finished = False
         self.broken = False  # Nothing more can be delivered.
+        self.timed_out = False
 
     def __str__(self) -> str:
         return str(self.flow)
@@ -113,7 +114,7 @@ class TcpServer:
             if connection := self._by_number.get(conn):
                 connection.peer_finished |= event == TcpEvent.FIN
                 connection.broken |= event != TcpEvent.FIN
-                timed_out = event == TcpEvent.TIMED_OUT
+                connection.timed_out = timed_out = event == TcpEvent.TIMED_OUT
                 self.close(connection, "the host stopped acknowledging" if timed_out else None)
 
     def connection(self, conn: int) -> Connection | None:
@@ -177,7 +178,10 @@ class TcpServer:
         position = self.engine.close(conn, flow)
         del self._by_flow[flow], self._by_number[conn]
         stream.snd_nxt, stream.rcv_nxt = position.snd_nxt, position.rcv_nxt
-        if position.undelivered and not connection.broken:
+        if connection.timed_out:
+            # A host that has shut its window is still there, and takes only this sequence number.
+            self.sender.reset(flow, replace(stream, snd_nxt=position.snd_nxt - position.in_flight))
+        elif position.undelivered and not connection.broken:
             self.sender.reset(flow, stream)
         elif not connection.broken:
             self._begin(Closing(self.sender, flow, stream, last, connection.peer_finished))

@@ -35,10 +35,14 @@ class Timing:
     link_us: int  # For a PCIe link to come up.
     link_settle_us: int  # From link-up to the first configuration request.
     device_us: int  # For an SSD to end retry status, or to complete an admin command.
-    laggard_us: int  # For a slow SSD, before the others go on without it or its link is reset.
-    watch_us: int  # Between looks at every link and SSD.
-    ssd_timeout_us: int  # An I/O command that has been at its SSD for one to two of these is lost.
     roce: RoceTiming
+    # For a slow SSD, before the others go on without it or its link is reset.
+    laggard_us: int = 2 * SECOND
+    watch_us: int = SECOND  # Between looks at every link and SSD.
+    # An I/O command that has been at its SSD for one to two of these is lost. Twice this is within
+    # the 30 s after which Linux gives up.
+    ssd_timeout_us: int = 12 * SECOND
+    host_us: int = 15 * SECOND  # At least, for a host to send write data or take a response.
 
 
 BOARD = Timing(
@@ -53,9 +57,6 @@ BOARD = Timing(
     link_us=SECOND,
     link_settle_us=100 * MILLISECOND,
     device_us=10 * SECOND,
-    laggard_us=2 * SECOND,
-    watch_us=SECOND,
-    ssd_timeout_us=12 * SECOND,  # Twice this is within the 30 s after which Linux gives up.
     roce=RoceTiming(
         ack_delay_us=20,
         rnr_timer=3,
@@ -81,8 +82,9 @@ WALL_CLOCK_SIMULATION = replace(
     flush_us=5 * SECOND,
     keep_alive_grace_us=5 * SECOND,
     device_us=60 * SECOND,
+    host_us=300 * SECOND,
     laggard_us=60 * SECOND,
-    watch_us=2 * SECOND,
+    watch_us=4 * SECOND,
     ssd_timeout_us=120 * SECOND,
     roce=RoceTiming(
         ack_delay_us=5 * MILLISECOND,

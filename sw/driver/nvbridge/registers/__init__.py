@@ -20,7 +20,7 @@ from .tcp import Tcp
 
 MAGIC = 0x464F564E
 VERSION_MAJOR = 0x1
-VERSION_MINOR = 0x1
+VERSION_MINOR = 0x2
 
 
 class Registers:

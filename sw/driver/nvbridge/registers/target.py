@@ -153,6 +153,21 @@ class CommandsFailed(Fields):
     count = Field(0, 32)
 
 
+class OverdueControl(Fields):
+    sweep = Field(0, 1)
+    resume = Field(1, 1)
+
+
+class Overdue(Fields):
+    valid = Field(0, 1)
+    sweeping = Field(1, 1)
+    conn = Field(16, 10)
+
+
+class Replies(Fields):
+    count = Field(0, 32)
+
+
 class Target:
     def __init__(self, bus: Bus, base: int) -> None:
         self.command = Register(bus, base + 0x0, Command)
@@ -185,5 +200,10 @@ class Target:
         self.commands_accepted = Register(bus, base + 0xA0, CommandsAccepted)
         self.commands_dropped = Register(bus, base + 0xA4, CommandsDropped)
         self.commands_failed = Register(bus, base + 0xA8, CommandsFailed)
+        self.overdue_control = Register(bus, base + 0xB0, OverdueControl)
+        self.overdue = Register(bus, base + 0xB4, Overdue)
+        self.replies = Register(bus, base + 0xF0, Replies)
+        self.journal_id = Word(bus, base + 0xF4)
+        self.journal_line = Word(bus, base + 0xF8)
         self.sqe = Memory(bus, base + 0x100, 64)
         self.data = Memory(bus, base + 0x20000, 131072)
