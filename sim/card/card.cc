@@ -6,6 +6,10 @@ constexpr int kResetCycles = 32;
 constexpr unsigned kAccessLimit = 200'000;  // Cycles.
 constexpr Time kActiveTail = 2 * kMicrosecond;
 
+void require(bool condition, const char* problem) {
+  if (!condition) throw std::invalid_argument(problem);
+}
+
 }  // namespace
 
 Card::Card(const Options& options, Scheduler& scheduler)
@@ -75,7 +79,7 @@ void Card::begin_cycle() {
   try {
     scheduler_.run_until(now() + kCycle);
   } catch (const ProtocolError& error) {
-    benchmark_->abort(error.what());
+    soak_ ? soak_->abort(error.what()) : benchmark_->abort(error.what());
     // The event cut the step short; finish it, to stay on the clock's grid.
     scheduler_.run_until((now() + kCycle - 1) / kCycle * kCycle);
   }
@@ -86,7 +90,7 @@ void Card::begin_cycle() {
 
 void Card::end_cycle() {
   bool busy = models_busy();
-  if (busy) active_until_ = now() + kActiveTail;
+  if (busy) active_until_ = (busy_at_ = now()) + kActiveTail;
   quiet_cycles_ = busy || !host_.idle ? 0 : std::min(quiet_cycles_ + 1, kQuietCycles);
   for (Mac& mac : macs_) mac.sample();
   for (RootPort& port : root_ports_) port.sample();
@@ -154,10 +158,7 @@ void Card::flush_capture() {
 }
 
 void Card::start_benchmark(BenchSettings settings) {
-  auto require = [](bool condition, const char* problem) {
-    if (!condition) throw std::invalid_argument(problem);
-  };
-  require(!benchmark_, "a card runs only one benchmark");
+  require(!benchmark_ && !soak_, "a card runs only one benchmark");
   require(options_.lockstep, "a benchmark needs --lockstep");
   require(settings.null || options_.memory, "a benchmark on SSDs needs --memory");
   require(settings.null || settings.subsystems.size() <= patterns_.size(),
@@ -165,4 +166,11 @@ void Card::start_benchmark(BenchSettings settings) {
   require(settings.stall != Stall::kSsd || !ssds_.empty(), "only a modelled SSD can hang");
   Benchmark::Rig rig{scheduler_, macs_, root_ports_, ssds_, patterns_};
   benchmark_ = std::make_unique<Benchmark>(rig, std::move(settings), options_.seed);
+}
+
+void Card::start_soak() {
+  require(!benchmark_ && !soak_, "a card runs only one benchmark or soak");
+  require(options_.lockstep && options_.memory && options_.block_size == kSector,
+          "a soak needs --lockstep, --memory and blocks of 512 bytes");
+  soak_ = std::make_unique<Soak>(scheduler_, macs_, patterns_, options_.seed);
 }

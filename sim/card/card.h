@@ -5,6 +5,7 @@
 #include "options.h"
 #include "qemu/qemu_ssd.h"
 #include "rtl.h"
+#include "soak/soak.h"
 
 class Card {
  public:
@@ -15,6 +16,8 @@ class Card {
   bool quiet() const { return quiet_cycles_ >= kQuietCycles && !models_busy(); }
   // Something has crossed the card's edge lately; a register read does not count.
   bool active() const { return now() < active_until_ || models_busy(); }
+  // Since anything crossed an Ethernet or PCIe pin.
+  Time silence() const { return now() - busy_at_; }
   // Passes over idle time, to `limit` or to just before the next event.
   void skip(Time limit);
 
@@ -44,6 +47,9 @@ class Card {
   // Throws std::invalid_argument if this card cannot run it.
   void start_benchmark(BenchSettings settings);
   const Benchmark* benchmark() const { return benchmark_.get(); }
+  // Likewise.
+  void start_soak();
+  Soak* soak() { return soak_.get(); }
 
  private:
   static constexpr unsigned kQuietCycles = 16;
@@ -67,7 +73,8 @@ class Card {
   std::deque<RootPort> root_ports_;
   std::deque<Mac> macs_;
   std::unique_ptr<Benchmark> benchmark_;
+  std::unique_ptr<Soak> soak_;
   unsigned quiet_cycles_ = 0;
-  Time active_until_ = 0;
+  Time active_until_ = 0, busy_at_ = 0;
   u64 interrupt_edges_ = 0;
 };

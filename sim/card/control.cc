@@ -63,6 +63,7 @@ std::optional<u64> ControlSocket::deadline() const {
 
 u32 ControlSocket::wake_reasons() const {
   bool result_ready = card_.benchmark() && card_.benchmark()->finished() && !result_fetched_;
+  result_ready |= card_.soak() && card_.soak()->has_news();
   return (card_.interrupt() ? kWakeInterrupt : 0) | (result_ready ? kWakeBenchmark : 0);
 }
 
@@ -133,6 +134,10 @@ json ControlSocket::run_command(ByteView text) try {
   if (command.at("command") == "bench") {
     card_.start_benchmark(BenchSettings(command));
     return {{"started", true}};
+  }
+  if (command.at("command") == "soak") {
+    if (!card_.soak()) card_.start_soak();
+    return card_.soak()->run(command);
   }
   if (command.at("command") == "link") {
     int port = command.at("port");

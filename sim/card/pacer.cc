@@ -6,6 +6,7 @@ constexpr u64 kNsPerUs = 1000, kNsPerMs = 1'000'000;
 
 constexpr int kLockstepBatch = 2048;  // Cycles between looks at the sockets.
 constexpr Time kBenchmarkStep = 20 * kMicrosecond, kSetupStep = kMillisecond;
+constexpr Time kLongestSoakStep = 500 * kMillisecond;
 constexpr u64 kLockstepRest = 200 * kNsPerMs;
 
 constexpr int kWallClockBatch = 64;
@@ -20,11 +21,17 @@ void LockstepPacer::refresh() {
   card_.set_now_us(u32(card_.now() / kMicrosecond));
 }
 
+// A soak waits out time-outs of many seconds, so its steps grow while nothing happens.
+Time LockstepPacer::longest_step() const {
+  if (card_.soak()) return std::clamp(4 * card_.silence(), kBenchmarkStep, kLongestSoakStep);
+  return card_.benchmark() ? kBenchmarkStep : kSetupStep;
+}
+
 u64 LockstepPacer::run(std::optional<u64> deadline, const std::function<bool()>& wake) {
   if (!deadline) return kLockstepRest;
   Time limit = *deadline * kNanosecond;
-  Time step = card_.benchmark() ? kBenchmarkStep : kSetupStep;
   for (int i = 0; i < kLockstepBatch && card_.now() < limit && !wake(); i++) {
+    Time step = longest_step();
     if (card_.quiet()) card_.skip(std::min(limit, refreshed_at_ + step));
     if (card_.active() || card_.now() + kCycle >= refreshed_at_ + step) refresh();
     card_.tick();

@@ -27,6 +27,8 @@ class LockstepPacer : public Pacer {
   u64 run(std::optional<u64> deadline, const std::function<bool()>& wake) override;
 
  private:
+  Time longest_step() const;
+
   Card& card_;
   Time refreshed_at_ = 0;
 };

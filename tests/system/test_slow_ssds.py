@@ -38,6 +38,7 @@ def spy(monkeypatch, card, method):
 def test_keep_alive_is_prompt_while_an_ssd_stalls_and_its_namespace_is_removed(card):
     card.start_daemon(BOARD)
     card.map("ssd0", SUBSYSTEM)
+    card.map("ssd1", SUBSYSTEM)  # The subsystem would go with its last namespace.
     controller = Controller(card.nic(), SUBSYSTEM, kato=2000)
     io = controller.io_queue()
     card.fault("stall", 0)
@@ -49,7 +50,7 @@ def test_keep_alive_is_prompt_while_an_ssd_stalls_and_its_namespace_is_removed(c
         sent_us = card.bus.now_us()
         controller.admin.ok(nvme.Request(nvme.KEEP_ALIVE))
         assert card.bus.now_us() - sent_us < MILLISECOND
-        assert controller.namespaces() == []
+        assert controller.namespaces() == [2]
     assert card.image(0, 0, 16384) == bytes(16384)
     card.fault("clear", 0)
     assert [io.wait(cid).status for cid in stalled] == [nvme.SUCCESS] * 4

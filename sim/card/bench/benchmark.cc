@@ -38,7 +38,11 @@ Benchmark::Benchmark(Rig rig, BenchSettings settings, u64 seed)
       }) {
   for (PatternMedia* ssd : rig_.media) ssd->expect_announcements();
   for (unsigned port = 0; port < settings_.transports.size(); port++) {
-    ports_.emplace_back(scheduler_, rig_.macs[port], port, settings_, random_);
+    ports_.emplace_back(scheduler_, rig_.macs[port], port, settings_.hosts, settings_.mtu, random_);
+    if (settings_.host_gbps) {
+      ports_.back().network().add_switch(settings_.host_gbps,
+                                         settings_.transports[port] == Transport::kRoce);
+    }
   }
   plan();
   note_progress();
@@ -60,17 +64,20 @@ void Benchmark::plan() {
     unsigned host = (opened[subsystem]++ + subsystem) % settings_.hosts;
     unsigned port = settings_.ports[subsystem];
     Hosts& hosts = ports_[port];
+    QueueKind kind{settings_.transports[port], settings_.digests, settings_.mpa_crc,
+                   settings_.roce_timeout()};
     Association*& association = filling[{subsystem, host}];
     if (!association || association->workers.size() == Controller::kMaxIoQueues) {
-      associations_.push_back({Controller(hosts.add_queue(host), settings_.subsystems[subsystem],
-                                          port * settings_.hosts + host)});
+      associations_.push_back(
+          {Controller(hosts.add_queue(host, kind), settings_.subsystems[subsystem],
+                      port * settings_.hosts + host)});
       association = &associations_.back();
     }
     association->workers.push_back(i);
     bool stalls = (settings_.stall == Stall::kSsd && subsystem == 0) ||
                   (settings_.stall == Stall::kHost && host == 0);
     workers_.push_back(
-        {hosts.add_queue(host), load, port, stalls, association->controller.limits()});
+        {hosts.add_queue(host, kind), load, port, stalls, association->controller.limits()});
     if (stalls) continue;
     workers_.back().queue.on_payload = [this, port](u64 bytes) {
       meter_.count_payload(port, bytes);
@@ -99,6 +106,11 @@ void Benchmark::open_more() {
 }
 
 void Benchmark::open_workers(Association& association) {
+  if (u16 granted = association.controller.limits().io_queues;
+      granted < association.workers.size()) {
+    workers_[association.workers[0]].queue.refuse(
+        format("the bridge granted %u of %zu I/O queues", granted, association.workers.size()));
+  }
   for (size_t index : association.workers) {
     Worker& worker = workers_[index];
     worker.depth = std::min(worker.load.iodepth, worker.limits.sqsize);
@@ -154,14 +166,14 @@ u64 Benchmark::start_port(unsigned port) {
       scheduler_.after(random_.below(settings_.think_time + 1), [this, index] { issue(index); });
     }
   }
-  ports_[port].network().set_loss(settings_.loss);
+  ports_[port].network().cable().impair({.loss = settings_.loss});
   return slots_running_ - before;
 }
 
 void Benchmark::set_stalled(bool stalled) {
   stalled_ = stalled;
   if (settings_.stall == Stall::kSsd) rig_.ssds[0].set_hung(stalled);
-  ports_[settings_.stalls_port() ? kStalledPort : 0].set_stalled(stalled);
+  ports_[settings_.stalls_port() ? kStalledPort : 0].set_stalled(settings_.stall, stalled);
   if (stalled) start_beside_stall();
 }
 
@@ -198,14 +210,11 @@ void Benchmark::issue(size_t index) {
   }
   Worker& worker = workers_[index];
   Io io{index, random_.chance(worker.load.read_share), claim_offset(worker), scheduler_.now()};
-  u64 slba = io.offset / worker.limits.block_size;
 
   HostQueue::Request request{};
   request.command.opcode = io.read ? nvme::kRead : nvme::kWrite;
   request.command.nsid = 1;
-  request.command.cdw10 = u32(slba);
-  request.command.cdw11 = slba >> 32;
-  request.command.cdw12 = worker.load.io_bytes / worker.limits.block_size - 1;
+  request.address(io.offset, worker.load.io_bytes, worker.limits.block_size);
   if (io.read) {
     request.read_length = worker.load.io_bytes;
   } else if (settings_.null) {

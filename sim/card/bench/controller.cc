@@ -6,6 +6,7 @@ namespace {
 
 constexpr u32 kAdminSqsize = 31;
 constexpr u32 kPropertySet = 0x00, kConnect = 0x01, kPropertyGet = 0x04;
+constexpr u8 kKeepAlive = 0x18;
 constexpr u32 kIoccszUnit = 16;
 
 struct ConnectData {
@@ -35,7 +36,8 @@ void Controller::enable(u16 io_queues, std::function<void()> done) {
 void Controller::connect_queue(HostQueue& queue, u16 qid, u32 sqsize, std::function<void()> done) {
   Command command = fabrics_command(kConnect);
   command.cdw10 = u32(qid) << 16;
-  command.cdw11 = sqsize;  // CATTR and KATO stay zero: SQ flow control, and no Keep Alive.
+  command.cdw11 = sqsize;  // CATTR stays zero: SQ flow control.
+  command.cdw12 = qid == 0 ? kato_ / kMillisecond : 0;
 
   ConnectData data{};
   data.hostid[6] = 0x40;  // With the next, a version 4 UUID that matches the NQN.
@@ -92,11 +94,23 @@ void Controller::start() {
   });
 }
 
-void Controller::await_ready() {
-  get_property(kCsts, [this](u64 value) {
+void Controller::keep_alive(std::function<void()> done) {
+  Command command{};
+  command.opcode = kKeepAlive;
+  admin_.submit({.command = command, .done = [done](const Completion&, Bytes) { done(); }});
+}
+
+void Controller::ask_ready(std::function<void(bool)> done) {
+  get_property(kCsts, [this, done](u64 value) {
     auto csts = std::bit_cast<Csts>(u32(value));
     if (csts.cfs) admin_.refuse("CSTS reports a fatal status");
-    if (!csts.rdy) return await_ready();
+    done(csts.rdy);
+  });
+}
+
+void Controller::await_ready() {
+  ask_ready([this](bool ready) {
+    if (!ready) return await_ready();
     identify(kCnsController, 0,
              [this](Bytes data) { take_controller_data(load<IdentifyController>(data)); });
   });
@@ -137,10 +151,7 @@ void Controller::request_queues() {
   command.cdw11 = (io_queues_ - 1) << 16 | (io_queues_ - 1);
   admin_.submit({.command = command, .done = [this](const Completion& completion, Bytes) {
                    u32 granted = std::min(completion.dw0 & 0xffff, completion.dw0 >> 16) + 1;
-                   if (granted < io_queues_) {
-                     admin_.refuse(format("%s granted %u of %u I/O queues", subnqn_.c_str(),
-                                          granted, io_queues_));
-                   }
+                   limits_.io_queues = std::min<u32>(granted, io_queues_);
                    on_enabled_();
                  }});
 }

@@ -13,14 +13,18 @@ class Controller {
     u32 in_capsule_bytes = 0;
     u64 max_transfer = 0;
     u32 block_size = 0;
-    u64 capacity = 0;  // Bytes.
+    u64 capacity = 0;   // Bytes.
+    u16 io_queues = 0;  // Granted, of those asked for.
   };
 
-  Controller(HostQueue& admin, std::string subnqn, unsigned host)
-      : admin_(admin), subnqn_(std::move(subnqn)), host_(host) {}
+  Controller(HostQueue& admin, std::string subnqn, unsigned host, Time kato = 0)
+      : admin_(admin), subnqn_(std::move(subnqn)), host_(host), kato_(kato) {}
 
   void enable(u16 io_queues, std::function<void()> done);
   void connect_queue(HostQueue& queue, u16 qid, u32 sqsize, std::function<void()> done);
+  void keep_alive(std::function<void()> done);
+  void disable(std::function<void()> done) { set_configuration({}, std::move(done)); }
+  void ask_ready(std::function<void(bool)> done);
   const Limits& limits() const { return limits_; }
 
  private:
@@ -36,6 +40,7 @@ class Controller {
   HostQueue& admin_;
   std::string subnqn_;
   unsigned host_;
+  Time kato_;            // With 0, it needs no Keep Alive.
   u16 cntlid_ = 0xffff;  // Asks for a new controller, until Connect has named one.
   u16 io_queues_ = 0;
   Limits limits_;

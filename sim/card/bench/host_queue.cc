@@ -17,6 +17,13 @@ std::string HostQueue::Outstanding::describe() const {
       written, request.write_data.size(), held ? ", not acknowledged" : "");
 }
 
+void HostQueue::Request::address(u64 offset, u32 length, u32 block_size) {
+  u64 slba = offset / block_size;
+  command.cdw10 = u32(slba);
+  command.cdw11 = slba >> 32;
+  command.cdw12 = length / block_size - 1;
+}
+
 void HostQueue::open(Parameters parameters, std::function<void()> ready) {
   parameters_ = parameters;
   ready_ = std::move(ready);
@@ -31,6 +38,7 @@ void HostQueue::submit(Request request) {
   } while (outstanding_.contains(next_cid_) || next_cid_ == 0xffff);
   request.command.cid = next_cid_;
   request.command.flags = kUsesSgl;
+  if (!request.failed) request.failed = on_failure;
   submitted_++;
   send_command(outstanding_[next_cid_] = {std::move(request)});
 }
@@ -49,10 +57,11 @@ void HostQueue::complete(const nvme::Completion& completion) {
     refuse(format("%s, in the response %s to %s", problem.c_str(),
                   hex(bytes_of(completion)).c_str(), command.describe().c_str()));
   };
-  if (completion.status) refuse_response(format("status %#x", completion.status));
+  if (completion.status && !command.request.failed)
+    refuse_response(format("status %#x", completion.status));
   if (completion.sqid != 0 && completion.sqid != parameters_.qid) refuse_response("wrong SQID");
-  if (command.read_data.size() != command.request.read_length ||
-      command.written != command.request.write_data.size()) {
+  if (!completion.status && (command.read_data.size() != command.request.read_length ||
+                             command.written != command.request.write_data.size())) {
     refuse_response("success before all data had moved");
   }
 
@@ -78,6 +87,7 @@ void HostQueue::release(u16 cid) {
 
 void HostQueue::finish(u16 cid) {
   Outstanding command = std::move(outstanding_.extract(cid).mapped());
+  if (command.response->status) return command.request.failed(command.response->status);
   command.request.done(*command.response, std::move(command.read_data));
 }
 

@@ -11,8 +11,11 @@ class HostQueue {
     nvme::Command command;  // The queue fills in the identifier and the SGL.
     Bytes write_data = {};
     u32 read_length = 0;
-    // Runs on success only: any other status fails the benchmark.
     std::function<void(const nvme::Completion&, Bytes read_data)> done = {};
+    std::function<void(u16 status)> failed = {};  // Runs in place of `done`, or else on_failure.
+
+    // Names the blocks of a Read or a Write.
+    void address(u64 offset, u32 length, u32 block_size);
   };
   struct Parameters {
     u16 qid, cntlid;
@@ -33,9 +36,12 @@ class HostQueue {
   // packets and without acknowledgements.
   virtual double wire_limit(u32 io_bytes, double read_share) const = 0;
   virtual Recoveries counters() const = 0;
+  virtual Flow& flow() = 0;
 
   // Reports payload bytes as they reach the other side, in either direction.
   std::function<void(u64)> on_payload = [](u64) {};
+  // Without this, an error status is a ProtocolError.
+  std::function<void(u16 status)> on_failure;
 
  protected:
   struct Outstanding {

@@ -12,46 +12,40 @@ constexpr u32 kFirstQpn = 0x11, kQpnStride = 0x401;
 
 }  // namespace
 
-Hosts::Hosts(Scheduler& scheduler, Mac& mac, unsigned port, const BenchSettings& settings,
+Hosts::Hosts(Scheduler& scheduler, Mac& mac, unsigned port, unsigned hosts, unsigned mtu,
              Random& random)
     : scheduler_(scheduler),
       mac_(mac),
-      settings_(settings),
-      transport_(settings.transports[port]),
       random_(random),
-      network_(scheduler, mac, kBridgeAddresses[port], settings.hosts, settings.mtu,
-               random.next()) {
-  if (settings.host_gbps) network_.add_switch(settings.host_gbps, transport_ == Transport::kRoce);
+      network_(scheduler, mac, kBridgeAddresses[port], hosts, mtu, random.next()) {}
+
+HostQueue& Hosts::add_queue(unsigned host, const QueueKind& kind) {
+  return *queues_.emplace_back(make_queue(network_.host_address(host), kind));
 }
 
-HostQueue& Hosts::add_queue(unsigned host) {
-  return *queues_.emplace_back(make_queue(network_.host_address(host)));
-}
-
-std::unique_ptr<HostQueue> Hosts::make_queue(IpAddress address) {
+std::unique_ptr<HostQueue> Hosts::make_queue(IpAddress address, const QueueKind& kind) {
   size_t index = queues_.size();
   // Every other connection starts close enough to the sequence wrap to pass it.
-  u32 reach = transport_ == Transport::kRoce ? 1 << 8 : 1 << 16;
+  u32 reach = kind.transport == Transport::kRoce ? 1 << 8 : 1 << 16;
   u32 start = index % 2 ? -random_.below(reach) : random_.next();
-  if (transport_ == Transport::kTcp) {
+  if (kind.transport == Transport::kTcp) {
     return std::make_unique<NvmeTcpQueue>(scheduler_, network_, address, kFirstPort + index, start,
-                                          settings_.digests);
+                                          kind.digests);
   }
   auto connect = [&](RdmaUser& user) -> std::unique_ptr<RdmaConnection> {
-    if (transport_ == Transport::kIwarp) {
+    if (kind.transport == Transport::kIwarp) {
       return std::make_unique<IwarpConnection>(scheduler_, network_, user, address,
-                                               kFirstPort + index, start, settings_.mpa_crc);
+                                               kFirstPort + index, start, kind.mpa_crc);
     }
     ConnectionManager& manager = managers_.try_emplace(address, network_, address).first->second;
     return std::make_unique<QueuePair>(scheduler_, network_, manager, user,
-                                       kFirstQpn + index * kQpnStride, start,
-                                       settings_.roce_timeout());
+                                       kFirstQpn + index * kQpnStride, start, kind.roce_timeout);
   };
   return std::make_unique<NvmeRdmaQueue>(connect, random_.next());
 }
 
-void Hosts::set_stalled(bool stalled) {
-  if (settings_.stall == Stall::kPause) network_.set_pausing(stalled);
-  if (settings_.stall == Stall::kMac) mac_.set_stalled(stalled);
-  if (settings_.stall == Stall::kHost) network_.set_silent(stalled);
+void Hosts::set_stalled(Stall stall, bool stalled) {
+  if (stall == Stall::kPause) network_.set_pausing(stalled);
+  if (stall == Stall::kMac) mac_.set_stalled(stalled);
+  if (stall == Stall::kHost) network_.set_silent(stalled);
 }

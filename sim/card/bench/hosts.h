@@ -1,4 +1,4 @@
-// The initiators that are cabled to one port, and their queues, which all use one transport.
+// The initiators that are cabled to one port, and their queues.
 #pragma once
 
 #include <memory>
@@ -7,26 +7,29 @@
 #include "bench/rdma_cm.h"
 #include "bench/settings.h"
 
+struct QueueKind {
+  Transport transport;
+  bool digests, mpa_crc;
+  Time roce_timeout = kLinuxRoceTimeout;
+};
+
 class Hosts {
  public:
-  Hosts(Scheduler& scheduler, Mac& mac, unsigned port, const BenchSettings& settings,
+  Hosts(Scheduler& scheduler, Mac& mac, unsigned port, unsigned hosts, unsigned mtu,
         Random& random);
 
-  HostQueue& add_queue(unsigned host);
-  // Starts or ends the stall that the settings name.
-  void set_stalled(bool stalled);
+  HostQueue& add_queue(unsigned host, const QueueKind& kind);
+  void set_stalled(Stall stall, bool stalled);
 
   Network& network() { return network_; }
   const Network& network() const { return network_; }
   const std::vector<std::unique_ptr<HostQueue>>& queues() const { return queues_; }
 
  private:
-  std::unique_ptr<HostQueue> make_queue(IpAddress address);
+  std::unique_ptr<HostQueue> make_queue(IpAddress address, const QueueKind& kind);
 
   Scheduler& scheduler_;
   Mac& mac_;
-  const BenchSettings& settings_;
-  Transport transport_;
   Random& random_;
   Network network_;
   std::map<IpAddress, ConnectionManager> managers_;

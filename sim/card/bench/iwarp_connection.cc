@@ -9,6 +9,7 @@ IwarpConnection::IwarpConnection(Scheduler& scheduler, Network& network, RdmaUse
   tcp_.on_acknowledged = [this](u64 total) { stream_.acknowledged(total); };
   tcp_.on_data = [this](ByteView bytes) {
     try {
+      stream_.withholds = tcp_.conduct == Conduct::kWithholding;
       stream_.receive(bytes);
     } catch (const ProtocolError& error) {
       throw ProtocolError(

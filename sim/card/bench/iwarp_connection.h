@@ -13,6 +13,7 @@ class IwarpConnection : public RdmaConnection {
   void send(Bytes message) override { stream_.send(message); }
   double wire_cost(Operation operation, u32 bytes) const override;
   Recoveries counters() const override { return tcp_.counters(); }
+  Flow& flow() override { return tcp_; }
   std::string name() const override { return tcp_.name(); }
   std::string describe_state() const override;
 

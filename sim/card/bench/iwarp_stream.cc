@@ -162,7 +162,7 @@ void IwarpStream::receive_read_request(const UntaggedHeader& header, ByteView pa
     reads_--;
   }
   check(++reads_ <= ord_, "more Reads outstanding than the reply's ORD");
-  answer_read(load<ReadRequest>(payload));
+  if (!withholds) answer_read(load<ReadRequest>(payload));
 }
 
 void IwarpStream::answer_read(const ReadRequest& read) {

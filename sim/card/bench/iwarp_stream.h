@@ -31,6 +31,8 @@ class IwarpStream {
 
   std::string describe_state() const;
 
+  bool withholds = false;  // It answers no Read Request.
+
  private:
   // One FPDU of a Read Response that has yet to leave.
   struct Unsent {

@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr u16 kEthertypeIp = 0x0800, kEthertypeArp = 0x0806, kEthertypeControl = 0x8808;
+constexpr u16 kEthertypeArp = 0x0806, kEthertypeControl = 0x8808;
 constexpr u16 kArpRequest = 1, kArpReply = 2;
 constexpr u8 kIpv4NoOptions = 0x45;
 constexpr MacAddress kPauseAddress{0x01, 0x80, 0xc2, 0x00, 0x00, 0x01};
@@ -37,6 +37,16 @@ MacAddress host_mac(IpAddress address) {
   return {0x02, 0x49, 0x4e, 0x49, u8(address >> 8), u8(address)};
 }
 
+Bytes arp_frame(u16 operation, IpAddress sender, MacAddress target_mac, IpAddress target) {
+  MacAddress destination = operation == kArpRequest ? kBroadcast : target_mac;
+  return copy_of(bytes_of(ArpFrame{.ethernet = {destination, host_mac(sender), kEthertypeArp},
+                                   .oper = operation,
+                                   .sha = host_mac(sender),
+                                   .spa = sender,
+                                   .tha = target_mac,
+                                   .tpa = target}));
+}
+
 void require(bool condition, const char* problem, ByteView frame) {
   if (condition) return;
   throw ProtocolError(format("%s, in the bridge's %zu-byte frame %s", problem, frame.size(),
@@ -51,44 +61,49 @@ Network::Network(Scheduler& scheduler, Mac& mac, IpAddress bridge_address, unsig
       mac_(mac),
       bridge_address_(bridge_address),
       mtu_(mtu),
-      random_(seed),
+      cable_(scheduler, seed),
       resolved_(hosts),
       link_free_(scheduler, [this] { transmit(); }),
       pause_again_(scheduler, [this] { set_pausing(true); }) {
+  at_bridge_ = [this](Bytes frame, bool damaged) { mac_.receive(std::move(frame), damaged); };
+  at_hosts_ = [this](Bytes frame, bool damaged) {
+    if (damaged) return;
+    if (!slow_link_) return receive(frame);
+    slow_link_->forward(frame.size(), [this, frame] { receive(frame); });
+  };
   mac.attach([this](const Bytes& frame, Time last_bit) {
-    if (halted_ || lose()) return;
-    scheduler_.at(last_bit + kOneWayDelay, [this, frame] {
-      if (!slow_link_) return receive(frame);
-      slow_link_->forward(frame.size(), [this, frame] { receive(frame); });
-    });
+    if (!halted_) cable_.carry(frame, last_bit + kOneWayDelay, false, at_hosts_);
   });
 }
 
 void Network::resolve(std::function<void()> done) {
   on_resolved_ = std::move(done);
   for (unsigned host = 0; host < resolved_.size(); host++) {
-    send_arp(kArpRequest, host_address(host), {}, bridge_address_);
+    send_first(arp_request(host_address(host)));
   }
 }
 
 void Network::add(Flow& flow) { flows_[{flow.address, flow.protocol, flow.id}] = &flow; }
 
 void Network::wake(Flow& flow) {
-  if (flow.queued_ || !flow.has_packet()) return;
+  if (flow.queued_ || !flow.wants_turn()) return;
   flow.queued_ = true;
   turns_.push_back(&flow);
   if (!link_free_.running()) link_free_.start(0);
 }
 
-void Network::send_arp(u16 operation, IpAddress sender, MacAddress target_mac, IpAddress target) {
-  MacAddress destination = operation == kArpRequest ? kBroadcast : target_mac;
-  ArpFrame arp{.ethernet = {destination, host_mac(sender), kEthertypeArp},
-               .oper = operation,
-               .sha = host_mac(sender),
-               .spa = sender,
-               .tha = target_mac,
-               .tpa = target};
-  send_first(bytes_of(arp));
+Bytes Network::arp_request(IpAddress sender) const {
+  return arp_frame(kArpRequest, sender, {}, bridge_address_);
+}
+
+void Network::set_link(bool up) {
+  was_down_ |= !up;
+  mac_.set_link(up);
+}
+
+void Network::set_flood(std::function<Bytes()> next_frame) {
+  flood_ = std::move(next_frame);
+  if (!link_free_.running()) link_free_.start(0);
 }
 
 void Network::set_pausing(bool pausing) {
@@ -135,44 +150,39 @@ void Network::transmit() {
   while (frame.empty() && !turns_.empty()) {
     Flow& flow = *turns_.front();
     turns_.pop_front();
-    if (flow.has_packet()) frame = encapsulate(flow, flow.next_packet());
+    if (flow.wants_turn()) frame = encapsulate(flow.address, flow.protocol, flow.next_packet());
     flow.queued_ = false;
     wake(flow);
+  }
+  if (frame.empty() && flood_) {
+    frame = flood_();
+    flood_frames_++;
   }
   if (frame.empty()) return;
   Time to_switch = slow_link_ ? slow_link_->frame_time(frame.size()) : 0;
   Time busy = std::max(to_switch, mac_.frame_time(frame.size()));
   busy_until_ = scheduler_.now() + busy;
   link_free_.start(busy);
-  if (lose()) return;
-  scheduler_.after(to_switch + kOneWayDelay,
-                   [this, frame = std::move(frame)]() mutable { mac_.receive(std::move(frame)); });
+  cable_.carry(std::move(frame), scheduler_.now() + to_switch + kOneWayDelay, true, at_bridge_);
 }
 
-Bytes Network::encapsulate(const Flow& flow, ByteView packet) {
+Bytes Network::encapsulate(IpAddress source, u8 protocol, ByteView packet) {
   IpHeader ip{.version_ihl = kIpv4NoOptions,
               .tos = 0,
               .total_length = u16(sizeof ip + packet.size()),
               .identification = next_ip_id_++,
               .flags_fragment = kDontFragment,
               .ttl = kTimeToLive,
-              .protocol = flow.protocol,
+              .protocol = protocol,
               .checksum = 0,
-              .source = flow.address,
+              .source = source,
               .destination = bridge_address_};
   ip.checksum = internet_checksum(bytes_of(ip));
-  Bytes frame =
-      copy_of(bytes_of(EthernetHeader{*bridge_mac_, host_mac(flow.address), kEthertypeIp}));
+  Bytes frame = copy_of(bytes_of(EthernetHeader{*bridge_mac_, host_mac(source), kEthertypeIp}));
   append(frame, bytes_of(ip));
   append(frame, packet);
-  if (flow.protocol == kProtocolUdp) roce::seal(std::span(frame).subspan(sizeof(EthernetHeader)));
+  if (protocol == kProtocolUdp) roce::seal(std::span(frame).subspan(sizeof(EthernetHeader)));
   return frame;
-}
-
-bool Network::lose() {
-  bool lost = loss_ > 0 && random_.chance(loss_);
-  frames_lost_ += lost;
-  return lost;
 }
 
 void Network::receive(ByteView frame) {
@@ -180,6 +190,11 @@ void Network::receive(ByteView frame) {
   auto ethernet = load<EthernetHeader>(frame);
   if (silent_ && ethernet.destination == host_mac(host_address(0))) {
     return held_back_.push_back(copy_of(frame));
+  }
+  IpAddress addressee = (bridge_address_ & ~0xffu) | ethernet.destination.back();
+  if (flood_frames_ && ethernet.destination == host_mac(addressee) && !is_host(addressee)) {
+    flood_answers_++;
+    return;
   }
   switch (ethernet.ethertype) {
     case kEthertypeIp:
@@ -201,7 +216,7 @@ void Network::receive_arp(ByteView frame) {
   require(arp.sha == arp.ethernet.source && !(arp.sha[0] & 1) && arp.spa == bridge_address_,
           "the ARP sender is not the bridge", frame);
   if (arp.oper == kArpRequest) {
-    if (is_host(arp.tpa)) send_arp(kArpReply, arp.tpa, arp.sha, arp.spa);
+    if (is_host(arp.tpa)) send_first(arp_frame(kArpReply, arp.tpa, arp.sha, arp.spa));
     return;
   }
   require(is_host(arp.tpa) && arp.tha == host_mac(arp.tpa) && arp.ethernet.destination == arp.tha,
@@ -237,7 +252,7 @@ void Network::receive_ip(ByteView frame) {
   }
   auto flow = flows_.find({ip.destination, ip.protocol, id});
   require(flow != flows_.end(), "no connection has this protocol and port or queue pair", frame);
-  flow->second->receive(packet);
+  if (flow->second->conduct != Conduct::kGone) flow->second->receive(packet);
 }
 
 void Network::receive_pause(ByteView frame) {

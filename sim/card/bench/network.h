@@ -5,6 +5,8 @@
 #include <map>
 #include <optional>
 
+#include "bench/cable.h"
+#include "bench/conduct.h"
 #include "bench/ip.h"
 #include "bench/slow_link.h"
 #include "ethernet/mac.h"
@@ -20,12 +22,22 @@ class Flow {
   virtual Bytes next_packet() = 0;
   virtual void receive(ByteView packet) = 0;
 
+  // Ends the connection at once, and tells the bridge.
+  virtual void hang_up() {}
+
+  // The bridge has ended the connection, or stopped answering.
+  std::function<void(const std::string& why)> on_end = [](const std::string& why) {
+    throw ProtocolError(why);
+  };
+  Conduct conduct = Conduct::kProper;
   const IpAddress address;
   const u8 protocol;
   const u32 id;  // A TCP port, or over UDP the number of a RoCEv2 queue pair.
 
  private:
   friend class Network;
+  bool wants_turn() const { return conduct != Conduct::kGone && has_packet(); }
+
   bool queued_ = false;
 };
 
@@ -41,7 +53,9 @@ class Network {
   void add(Flow& flow);
   // To be called whenever has_packet() may have become true.
   void wake(Flow& flow);
-  void set_loss(double probability) { loss_ = probability; }
+  void set_link(bool up);
+  // Fills the link with these frames whenever the flows leave it free, or with null no longer.
+  void set_flood(std::function<Bytes()> next_frame);
   // Keeps the bridge paused with pause frames, or lets it go on.
   void set_pausing(bool pausing);
   // Puts a switch at the hosts' end of the cable, and the hosts on a slower link behind it.
@@ -50,11 +64,20 @@ class Network {
   void set_silent(bool silent);
   void halt() { halted_ = true; }
 
+  Bytes arp_request(IpAddress sender) const;
+  Bytes encapsulate(IpAddress source, u8 protocol, ByteView packet);
+
+  Scheduler& scheduler() { return scheduler_; }
+  Cable& cable() { return cable_; }
+  // A flow may have found a gap.
+  bool has_lost() const { return was_down_ || cable_.frames_impaired() || frames_lost(); }
+  u64 flood_frames() const { return flood_frames_; }
+  u64 flood_answers() const { return flood_answers_; }
   unsigned gbps() const {
     return std::min(mac_.gbps(), slow_link_ ? slow_link_->gbps() : kFullGbps);
   }
   unsigned mtu() const { return mtu_; }
-  u64 frames_lost() const { return frames_lost_ + (slow_link_ ? slow_link_->drops() : 0); }
+  u64 frames_lost() const { return cable_.frames_lost() + (slow_link_ ? slow_link_->drops() : 0); }
   u64 pauses() const { return pauses_; }
   bool has_backlog() const { return !turns_.empty(); }
   bool resolved() const { return std::ranges::count(resolved_, false) == 0; }
@@ -63,12 +86,9 @@ class Network {
 
  private:
   bool is_host(IpAddress address) const { return address - host_address(0) < resolved_.size(); }
-  void send_arp(u16 operation, IpAddress sender, MacAddress target_mac, IpAddress target);
   Time pause_time(u16 quanta) const;
   void send_first(ByteView frame);
   void transmit();
-  Bytes encapsulate(const Flow& flow, ByteView packet);
-  bool lose();
   void receive(ByteView frame);
   void receive_arp(ByteView frame);
   void receive_ip(ByteView frame);
@@ -78,10 +98,11 @@ class Network {
   Mac& mac_;
   IpAddress bridge_address_;
   unsigned mtu_;
-  Random random_;
-  double loss_ = 0;
-  u64 frames_lost_ = 0, pauses_ = 0;
-  bool halted_ = false, silent_ = false;
+  Cable cable_;
+  Cable::Receiver at_bridge_, at_hosts_;
+  std::function<Bytes()> flood_;
+  u64 pauses_ = 0, flood_frames_ = 0, flood_answers_ = 0;
+  bool halted_ = false, silent_ = false, was_down_ = false;
   std::vector<Bytes> held_back_;
   std::optional<SlowLink> slow_link_;
 

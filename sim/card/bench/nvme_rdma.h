@@ -15,6 +15,7 @@ class NvmeRdmaQueue : public HostQueue, private RdmaUser {
   bool can_use(u32 sgls) const override;
   double wire_limit(u32 io_bytes, double read_share) const override;
   Recoveries counters() const override { return connection_->counters(); }
+  Flow& flow() override { return connection_->flow(); }
 
  private:
   // A command's memory, which is registered until the response invalidates its key.

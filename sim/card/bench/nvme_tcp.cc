@@ -214,7 +214,7 @@ void NvmeTcpQueue::receive_r2t(ByteView pdu) {
   if (r2t.offset != command.written || r2t.length == 0 || stop > data.size()) {
     check(false, "R2TO or R2TL does not continue " + command.describe());
   }
-  while (command.written < stop) {
+  while (command.written < stop && tcp_.conduct != Conduct::kWithholding) {
     u32 length = std::min<u64>(max_h2c_data_, stop - command.written);
     DataHeader fields{r2t.cccid, r2t.ttag, command.written, length, 0};
     command.written += length;

@@ -12,6 +12,7 @@ class NvmeTcpQueue : public HostQueue {
   bool can_use(u32 sgls) const override;
   double wire_limit(u32 io_bytes, double read_share) const override;
   Recoveries counters() const override { return tcp_.counters(); }
+  Flow& flow() override { return tcp_; }
 
  private:
   struct CommonHeader;

@@ -12,17 +12,23 @@ QueuePair::QueuePair(Scheduler& scheduler, Network& network, ConnectionManager& 
       path_mtu_(path_mtu(network.mtu())),
       requester_(scheduler, user, path_mtu_, timeout, [this] { network_.wake(*this); }),
       responder_(scheduler, user, path_mtu_, 2 * Network::kOneWayDelay) {
+  requester_.on_exhausted = [this](const std::string& why) { on_end(why); };
   network.add(*this);
 }
 
 void QueuePair::open(ByteView private_data) {
-  manager_.connect({id, starting_psn_, path_mtu_, RcRequester::kRetries, copy_of(private_data),
+  manager_.connect({this, starting_psn_, path_mtu_, RcRequester::kRetries, copy_of(private_data),
                     [this](const ConnectionManager::Reply& reply) {
                       remote_qpn_ = reply.qpn;
                       requester_.start(reply.starting_psn, reply.rnr_retry_count);
                       responder_.start(starting_psn_, reply.initiator_depth);
                       user_.accepted(reply.private_data);
                     }});
+}
+
+void QueuePair::hang_up() {
+  conduct = Conduct::kGone;
+  manager_.disconnect(*this);
 }
 
 void QueuePair::send(Bytes message) {
@@ -65,10 +71,12 @@ void QueuePair::receive(ByteView bytes) try {
     throw ProtocolError("the UDP source port changed, so packets could overtake each other");
   }
   Packet packet(bytes);
+  requester_.expects_stale = responder_.expects_stale = network_.cable().has_disordered();
+  responder_.conduct = conduct;
   if (packet.bth.opcode == kAcknowledge) {
     requester_.receive_acknowledge(std::move(packet));
   } else {
-    responder_.receive(std::move(packet), network_.frames_lost() > 0);
+    responder_.receive(std::move(packet), network_.has_lost());
   }
   network_.wake(*this);
 } catch (const ProtocolError& error) {

@@ -15,6 +15,7 @@ class QueuePair : public Flow, public RdmaConnection {
   void send(Bytes message) override;
   double wire_cost(Operation operation, u32 bytes) const override;
   Recoveries counters() const override;
+  Flow& flow() override { return *this; }
   std::string name() const override {
     return format("%s QP %#x", describe_address(address).c_str(), id);
   }
@@ -23,6 +24,7 @@ class QueuePair : public Flow, public RdmaConnection {
   bool has_packet() const override { return requester_.has_packet() || responder_.has_packet(); }
   Bytes next_packet() override;
   void receive(ByteView packet) override;
+  void hang_up() override;
 
  private:
   Network& network_;

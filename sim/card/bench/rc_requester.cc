@@ -60,6 +60,7 @@ void RcRequester::receive_acknowledge(Packet packet) {
   } else {
     check(aeth.kind == kRnrNak || (aeth.kind == kNak && aeth.value == kPsnSequenceError),
           "the bridge ended the connection with a NAK");
+    if (psn < unacknowledged_ && expects_stale) return;
     check(psn >= unacknowledged_, "a NAK for a request that was acknowledged");
     advance(psn);
     aeth.kind == kRnrNak ? wait_for_receiver(aeth.value) : retry();
@@ -90,7 +91,7 @@ void RcRequester::update_timer() {
 
 void RcRequester::retry() {
   if (retries_++ == kRetries) {
-    throw ProtocolError(
+    return on_exhausted(
         format("%u retries brought no progress; %s", kRetries, describe_state().c_str()));
   }
   next_ = unacknowledged_;

@@ -25,6 +25,11 @@ class RcRequester {
   const Recoveries& counters() const { return counters_; }
   std::string describe_state() const;
 
+  bool expects_stale = false;  // An answer may arrive after later ones.
+  std::function<void(const std::string& why)> on_exhausted = [](const std::string& why) {
+    throw ProtocolError(why);
+  };
+
  private:
   struct Message {
     u64 first, end;  // PSNs.

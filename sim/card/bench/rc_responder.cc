@@ -4,6 +4,8 @@ using namespace roce;
 
 namespace {
 
+constexpr u8 kLongestRnrTimer = 0;  // 655 ms.
+
 void check(bool condition, const char* problem) {
   if (!condition) throw ProtocolError(problem);
 }
@@ -26,14 +28,25 @@ void RcResponder::receive(Packet packet, bool has_lost) {
   u64 psn = unwrap(packet.bth.psn, expected_);
   received_again_ += psn < never_seen_;
   never_seen_ = std::max(never_seen_, psn + 1);
-  if (psn == expected_) {
+  u8 opcode = packet.bth.opcode;
+  bool is_send = opcode == kSendOnly || opcode == kSendOnlyWithInvalidate;
+  if (psn == expected_ && is_send && conduct == Conduct::kDeaf) {
+    gap_reported_ = true;
+    acknowledge(expected_, kRnrNak, kLongestRnrTimer);
+  } else if (opcode == kReadRequest && conduct == Conduct::kWithholding) {
+    gap_reported_ = true;
+  } else if (psn == expected_) {
     gap_reported_ = false;
     execute(std::move(packet));
   } else if (psn > expected_) {
-    check(has_lost, "a gap in the PSNs, although no frame was lost");
+    check(has_lost || conduct != Conduct::kProper, "a gap in the PSNs, although no frame was lost");
     if (!std::exchange(gap_reported_, true)) acknowledge(expected_, kNak, kPsnSequenceError);
-  } else if (packet.bth.opcode == kReadRequest) {
-    repeat_read(psn, take_read_request(packet));
+  } else if (opcode == kReadRequest) {
+    try {
+      repeat_read(psn, take_read_request(packet));
+    } catch (const ProtocolError&) {
+      if (!expects_stale) throw;
+    }
   } else if (packet.bth.ack_req) {
     acknowledge(expected_ - 1, kAck, kNoCredits);
   }
@@ -105,6 +118,7 @@ void RcResponder::repeat_read(u64 psn, const Reth& reth) {
   check(reth.r_key == read->range.key && reth.va == read->range.address + skipped &&
             reth.dma_length == read->range.length - skipped,
         "it does not ask for the rest of the Read that had this PSN");
+  user_.read_memory({reth.r_key, reth.va, 1});  // Throws if the key is gone.
   // The requester has gone back, and will ask again for all that follows.
   while (!responses_.empty() && responses_.back().end > psn) responses_.pop_back();
   answer_read(psn, reth);

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "bench/conduct.h"
 #include "bench/rdma.h"
 #include "bench/roce_wire.h"
 
@@ -23,6 +24,9 @@ class RcResponder {
 
   u64 received_again() const { return received_again_; }
   std::string describe_state() const;
+
+  Conduct conduct = Conduct::kProper;
+  bool expects_stale = false;  // A Read request may arrive after its command has ended.
 
  private:
   // An acknowledgement, or all the responses to one Read request. They leave in PSN order.

@@ -6,6 +6,8 @@
 #include "base/scheduler.h"
 #include "bench/recoveries.h"
 
+class Flow;
+
 struct RemoteRange {
   u32 key;
   u64 address;
@@ -38,6 +40,7 @@ class RdmaConnection {
   // The time that an operation with this much payload takes at 100 Gb/s, in full packets.
   virtual double wire_cost(Operation operation, u32 bytes) const = 0;
   virtual Recoveries counters() const = 0;
+  virtual Flow& flow() = 0;
   virtual std::string name() const = 0;
   virtual std::string describe_state() const = 0;
 };

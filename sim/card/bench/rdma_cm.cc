@@ -7,12 +7,13 @@ namespace {
 constexpr u32 kManagementQp = 1, kManagementQkey = 0x80010000;
 constexpr size_t kMessageBytes = 232;
 constexpr u8 kBaseVersion = 1, kClassCm = 7, kClassVersion = 2, kMethodSend = 3;
-enum Attribute : u16 { kReq = 0x10, kMra, kRej, kRep, kRtu, kDreq };
+enum Attribute : u16 { kReq = 0x10, kMra, kRej, kRep, kRtu, kDreq, kDrep };
 
 constexpr u64 kTcpPortSpace = 0x0106'0000;
 constexpr u16 kPermissiveLid = 0xffff, kFirstPort = 32768;
 // Linux's values. A time-out is 4.096 microseconds times two to this power.
 constexpr u8 kCmResponseTimeout = 20, kLocalAckTimeout = 17, kMaxCmRetries = 15, kRnrRetries = 7;
+constexpr Time kRepeatAfter = 4096 * kNanosecond << kCmResponseTimeout;
 
 struct MadHeader {
   u8 base_version, mgmt_class, class_version, method;
@@ -87,6 +88,11 @@ struct Rep {
 };
 static_assert(sizeof(Rep) == kMessageBytes);
 
+struct Dreq {
+  CommIds comm_ids;
+  Be24 remote_qpn;
+};
+
 struct Rej {
   CommIds comm_ids;
   u8 message_rejected, reject_info_length;
@@ -103,12 +109,12 @@ ConnectionManager::ConnectionManager(Network& network, IpAddress address)
 }
 
 void ConnectionManager::connect(Request request) {
-  u32 comm_id = request.qpn << 8 | u8(address);
+  u32 comm_id = comm_id_of(*request.queue_pair);
   Req req{};
   req.local_comm_id = comm_id;
   req.service_id = kTcpPortSpace | kService;
   req.local_ca_guid = address;
-  req.local_qpn = request.qpn;
+  req.local_qpn = request.queue_pair->id;
   req.responder_resources = kResponderResources;
   req.end_to_end_flow_control = 1;
   req.remote_cm_response_timeout = req.local_cm_response_timeout = kCmResponseTimeout;
@@ -129,12 +135,40 @@ void ConnectionManager::connect(Request request) {
   req.ip.destination.address = bridge_address_for(address);
   std::ranges::copy(request.private_data, req.private_data);
   connections_[comm_id] = {std::move(request)};
-  send(kReq, comm_id, bytes_of(req));
+  repeat(kReq, comm_id, copy_of(bytes_of(req)), kMaxCmRetries);
 }
 
-void ConnectionManager::send(u16 attribute, u32 comm_id, ByteView message) {
+void ConnectionManager::disconnect(const Flow& queue_pair) {
+  auto found = connections_.find(comm_id_of(queue_pair));
+  if (found == connections_.end() || std::exchange(found->second.leaving, true)) return;
+  if (!found->second.reply.empty()) send_disconnect(found->first);
+}
+
+void ConnectionManager::send_disconnect(u32 comm_id) {
+  auto rep = load<Rep>(connections_[comm_id].reply);
+  Dreq dreq{{comm_id, rep.comm_ids.local}, rep.local_qpn};
+  repeat(kDreq, comm_id, copy_of(bytes_of(dreq)), kMaxCmRetries);
+}
+
+void ConnectionManager::repeat(u16 attribute, u32 comm_id, Bytes message, unsigned retries) {
+  const Connection& connection = connections_[comm_id];
+  if (connection.ended || (attribute == kReq && !connection.reply.empty())) return;
+  send(attribute, transaction_id(comm_id), message);
+  if (retries == 0) return;
+  network_.scheduler().after(kRepeatAfter,
+                             [=, this] { repeat(attribute, comm_id, message, retries - 1); });
+}
+
+void ConnectionManager::end(u32 comm_id, const std::string& why) {
+  Connection& connection = connections_[comm_id];
+  if (std::exchange(connection.ended, true) || connection.leaving) return;
+  connection.request.queue_pair->on_end(
+      format("RDMA CM of %s: %s", describe_address(address).c_str(), why.c_str()));
+}
+
+void ConnectionManager::send(u16 attribute, u64 transaction, ByteView message) {
   Bytes mad = copy_of(bytes_of(MadHeader{kBaseVersion, kClassCm, kClassVersion, kMethodSend, 0, 0,
-                                         transaction_id(comm_id), attribute, 0, 0}));
+                                         transaction, attribute, 0, 0}));
   append(mad, message);
   mad.resize(sizeof(MadHeader) + kMessageBytes);
   Deth deth{kManagementQkey, 0, kManagementQp};
@@ -166,16 +200,22 @@ void ConnectionManager::receive(ByteView bytes) {
   check(mad.base_version == kBaseVersion && mad.mgmt_class == kClassCm &&
             mad.class_version == kClassVersion && mad.method == kMethodSend && mad.status == 0,
         "wrong MAD header", bytes);
-  check(mad.attribute_id != kDreq, "the bridge closed a connection with a DREQ", message);
-  u32 comm_id = load<CommIds>(message).remote;
-  check(connections_.contains(comm_id) && mad.transaction_id == transaction_id(comm_id),
+  auto ids = load<CommIds>(message);
+  u32 comm_id = ids.remote;
+  check(connections_.contains(comm_id) &&
+            (mad.attribute_id == kDreq || mad.transaction_id == transaction_id(comm_id)),
         "no REQ has this communication ID and transaction ID", bytes);
+  const Connection& connection = connections_[comm_id];
+  if (connection.request.queue_pair->conduct == Conduct::kGone && !connection.leaving) return;
+  if (mad.attribute_id == kDreq) {
+    send(kDrep, mad.transaction_id, bytes_of(CommIds{comm_id, ids.local}));
+    return end(comm_id, "the bridge closed a connection with a DREQ");
+  }
+  if (mad.attribute_id == kDrep) return end(comm_id, "a DREP without a DREQ");
   if (mad.attribute_id == kRej) {
     auto rej = load<Rej>(message);
-    check(false,
-          format("a REJ with reason %u and the private data %s", u16(rej.reason),
-                 hex(rej.private_data, 4).c_str()),
-          message);
+    return end(comm_id, format("a REJ with reason %u and the private data %s", u16(rej.reason),
+                               hex(rej.private_data, 4).c_str()));
   }
   check(mad.attribute_id == kRep || mad.attribute_id == kMra, "unexpected attribute", bytes);
   if (mad.attribute_id == kRep) receive_reply(comm_id, message);
@@ -184,7 +224,7 @@ void ConnectionManager::receive(ByteView bytes) {
 void ConnectionManager::receive_reply(u32 comm_id, ByteView message) {
   Connection& connection = connections_[comm_id];
   auto rep = load<Rep>(message);
-  send(kRtu, comm_id, bytes_of(CommIds{comm_id, rep.comm_ids.local}));
+  send(kRtu, transaction_id(comm_id), bytes_of(CommIds{comm_id, rep.comm_ids.local}));
   if (!connection.reply.empty()) {
     return check(std::ranges::equal(message, connection.reply), "a second, different REP", message);
   }
@@ -194,6 +234,7 @@ void ConnectionManager::receive_reply(u32 comm_id, ByteView message) {
   check(rep.initiator_depth > 0 && rep.initiator_depth <= kResponderResources &&
             rep.responder_resources == 0,
         "the Read depths are not within the REQ's", message);
+  if (connection.leaving) return send_disconnect(comm_id);
   connection.request.accepted({rep.local_qpn, rep.starting_psn, rep.initiator_depth,
                                rep.rnr_retry_count, rep.private_data});
 }

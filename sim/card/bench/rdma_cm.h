@@ -1,5 +1,5 @@
 // A host's QP 1: the active side of the connection manager (IBTA volume 1, chapter 12) with RDMA
-// CM's IP addressing (annex A11). Connections open before frames are lost, so it never repeats.
+// CM's IP addressing (annex A11).
 #pragma once
 
 #include <set>
@@ -19,7 +19,8 @@ class ConnectionManager : public Flow {
     ByteView private_data;
   };
   struct Request {
-    u32 qpn, starting_psn, path_mtu;
+    Flow* queue_pair;
+    u32 starting_psn, path_mtu;
     u8 retry_count;
     Bytes private_data;
     std::function<void(const Reply&)> accepted;
@@ -28,6 +29,7 @@ class ConnectionManager : public Flow {
   ConnectionManager(Network& network, IpAddress address);
 
   void connect(Request request);
+  void disconnect(const Flow& queue_pair);
 
   bool has_packet() const override { return !to_send_.empty(); }
   Bytes next_packet() override;
@@ -37,10 +39,15 @@ class ConnectionManager : public Flow {
   struct Connection {
     Request request;
     Bytes reply = {};
+    bool leaving = false, ended = false;
   };
 
   u64 transaction_id(u32 comm_id) const { return u64(address) << 32 | comm_id; }
-  void send(u16 attribute, u32 comm_id, ByteView message);
+  u32 comm_id_of(const Flow& queue_pair) const { return queue_pair.id << 8 | u8(address); }
+  void send(u16 attribute, u64 transaction, ByteView message);
+  void repeat(u16 attribute, u32 comm_id, Bytes message, unsigned retries);
+  void send_disconnect(u32 comm_id);
+  void end(u32 comm_id, const std::string& why);
   void receive_reply(u32 comm_id, ByteView message);
   void check(bool condition, const std::string& problem, ByteView message) const;
 

@@ -8,6 +8,8 @@
 enum class Transport { kTcp, kRoce, kIwarp };
 constexpr const char* kTransportNames[] = {"tcp", "roce", "iwarp"};
 
+constexpr Time kLinuxRoceTimeout = 537 * kMillisecond;
+
 enum class Stall {
   kNone,
   kPause,  // Port 1's hosts send pause frames.
@@ -34,8 +36,8 @@ struct BenchSettings {
   // Linux's would leave a run with loss nothing to measure, and the short one would end a stalled
   // queue pair, and so free its pages, before the window does.
   Time roce_timeout() const {
-    constexpr Time kShort = 200 * kMicrosecond, kLinux = 537 * kMillisecond;
-    return stall == Stall::kNone ? kShort : kLinux;
+    constexpr Time kShort = 200 * kMicrosecond;
+    return stall == Stall::kNone ? kShort : kLinuxRoceTimeout;
   }
 
   std::vector<std::string> subsystems;  // The Nth serves SSD N as namespace 1.

@@ -64,6 +64,24 @@ TcpConnection::TcpConnection(Scheduler& scheduler, Network& network, IpAddress a
   network.add(*this);
 }
 
+Bytes TcpConnection::lone_syn(IpAddress address, u16 port) {
+  Header header{};
+  header.source_port = port;
+  header.destination_port = kService;
+  header.data_offset = sizeof header / 4;
+  header.flags = kSyn;
+  header.window = kWindowField;
+  header.checksum = tcp_checksum(address, bytes_of(header));
+  return copy_of(bytes_of(header));
+}
+
+void TcpConnection::hang_up() {
+  if (std::exchange(closed_, true)) return;
+  if (snd_max_) reset_due_ = snd_max_;
+  retransmit_.stop();
+  network_.wake(*this);
+}
+
 void TcpConnection::open() {
   syn_due_ = true;
   network_.wake(*this);
@@ -102,10 +120,12 @@ u64 TcpConnection::resendable() const {
 }
 
 bool TcpConnection::has_packet() const {
+  if (closed_) return reset_due_.has_value();
   return syn_due_ || duplicate_acks_due_ || resendable() || probe_due_ || ack_due_ || sendable();
 }
 
 Bytes TcpConnection::next_packet() {
+  if (closed_) return build(*std::exchange(reset_due_, {}), kRst, {}, {});
   if (std::exchange(syn_due_, false)) {
     snd_nxt_ = snd_max_ = 1;
     update_timer();
@@ -146,7 +166,7 @@ Bytes TcpConnection::build(u64 sequence, u8 flags, ByteView options, ByteView pa
   header.acknowledgment = flags & kAck ? u32(irs_ + rcv_nxt_) : 0;
   header.data_offset = (sizeof header + options.size()) / 4;
   header.flags = flags;
-  header.window = kWindowField;
+  header.window = conduct == Conduct::kDeaf ? 0 : kWindowField;
   Bytes packet = copy_of(bytes_of(header));
   append(packet, options);
   append(packet, payload);
@@ -161,10 +181,13 @@ Bytes TcpConnection::build(u64 sequence, u8 flags, ByteView options, ByteView pa
 }
 
 void TcpConnection::check(bool condition, const char* problem, ByteView packet) const {
-  if (condition) return;
-  throw ProtocolError(format("TCP %s: %s, in the %zu-byte segment %s (ISS %#x, IRS %#x; %s)",
-                             name().c_str(), problem, packet.size(), hex(packet, 48).c_str(), iss_,
-                             irs_, describe_state().c_str()));
+  if (!condition) throw ProtocolError(describe(problem, packet));
+}
+
+std::string TcpConnection::describe(const char* problem, ByteView packet) const {
+  return format("TCP %s: %s, in the %zu-byte segment %s (ISS %#x, IRS %#x; %s)", name().c_str(),
+                problem, packet.size(), hex(packet, 48).c_str(), iss_, irs_,
+                describe_state().c_str());
 }
 
 void TcpConnection::receive(ByteView packet) {
@@ -174,8 +197,12 @@ void TcpConnection::receive(ByteView packet) {
   check(tcp_checksum(address, packet) == 0, "wrong checksum", packet);
   check(header_bytes >= sizeof header && header_bytes <= packet.size(), "bad data offset", packet);
   check(header.source_port == remote_port_, "wrong source port", packet);
-  check(!(header.flags & kRst), "the bridge reset the connection", packet);
-  check(!(header.flags & kFin), "the bridge closed the connection", packet);
+  if (closed_) {
+    if (!(header.flags & kRst)) reset_due_ = u32(header.acknowledgment - iss_);
+    return network_.wake(*this);
+  }
+  if (header.flags & kRst) return on_end(describe("the bridge reset the connection", packet));
+  if (header.flags & kFin) return on_end(describe("the bridge closed the connection", packet));
   check((header.flags & ~(kSyn | kPsh)) == kAck && !header.reserved, "unexpected flags", packet);
 
   if (header.flags & kSyn) {
@@ -190,7 +217,8 @@ void TcpConnection::receive(ByteView packet) {
     check(sequence >= std::int64_t(!payload.empty()) && sequence + payload.size() <= right_edge,
           "the sequence number is outside the window", packet);
     receive_ack(ack, u64(header.window) << snd_scale_, !payload.empty());
-    receive_data(sequence, payload);
+    if (conduct != Conduct::kDeaf) receive_data(sequence, payload);
+    ack_due_ |= conduct == Conduct::kDeaf && !payload.empty();
   }
   update_timer();
   network_.wake(*this);
@@ -302,7 +330,7 @@ void TcpConnection::deliver(u64 sequence, ByteView payload) {
 
 // One timer serves for retransmission and, while nothing is in flight, for window probes.
 void TcpConnection::update_timer() {
-  if (snd_una_ == end()) return retransmit_.stop();
+  if (closed_ || snd_una_ == end()) return retransmit_.stop();
   if (!retransmit_.running()) retransmit_.start(kRetransmitTimeout << backoff_);
 }
 

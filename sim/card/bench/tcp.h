@@ -14,6 +14,9 @@ class TcpConnection : public Flow {
   std::function<void(u64 total)> on_sent = [](u64) {};  // As bytes leave for the first time.
   std::function<void(u64 total)> on_acknowledged;
 
+  // A SYN for the service, from one who will not follow it up.
+  static Bytes lone_syn(IpAddress address, u16 port);
+
   void open();
   void send(ByteView bytes);
   u64 bytes_queued() const { return end() - 1; }
@@ -27,6 +30,7 @@ class TcpConnection : public Flow {
   bool has_packet() const override;
   Bytes next_packet() override;
   void receive(ByteView packet) override;
+  void hang_up() override;
 
  private:
   struct Header;
@@ -37,6 +41,7 @@ class TcpConnection : public Flow {
   u64 resendable() const;
   Bytes build(u64 sequence, u8 flags, ByteView options, ByteView payload);
   Bytes build_data(u64 sequence, u64 length);
+  std::string describe(const char* problem, ByteView packet) const;
   void check(bool condition, const char* problem, ByteView packet) const;
   void receive_syn(const Header& header, ByteView packet);
   void receive_ack(u64 ack, u64 window, bool carries_data);
@@ -50,7 +55,8 @@ class TcpConnection : public Flow {
   Network& network_;
   u16 remote_port_;
   Recoveries counters_;
-  bool established_ = false;
+  bool established_ = false, closed_ = false;
+  std::optional<u64> reset_due_;  // Its sequence number.
 
   // Sequence numbers are kept relative to the SYN, in 64 bits.
   u32 iss_, irs_ = 0;

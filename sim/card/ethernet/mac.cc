@@ -12,7 +12,7 @@ u64 keep_for(size_t bytes) { return bytes == kBeatBytes ? ~u64{0} : (u64{1} << b
 
 }  // namespace
 
-void Mac::receive(Bytes frame) {
+void Mac::receive(Bytes frame, bool damaged) {
   if (!pins_.link_up) return;
   if (frame.size() < kMinFrame) frame.resize(kMinFrame);
   Time start = std::max(rx_free_, scheduler_.now());
@@ -21,7 +21,8 @@ void Mac::receive(Bytes frame) {
   if (on_arrival) on_arrival(frame.size(), start + (kPreambleBytes + frame.size()) * byte_time());
   bool oversize = frame.size() > kMaxFrame;
   if (oversize) frame.resize(kMaxFrame);
-  arriving_.push_back({start + kPreambleBytes * byte_time(), std::move(frame), oversize});
+  arriving_.push_back(
+      {start + kPreambleBytes * byte_time(), std::move(frame), oversize || damaged});
 }
 
 void Mac::drive() {

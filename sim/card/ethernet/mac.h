@@ -36,8 +36,9 @@ class Mac {
   void set_link(bool up) { pins_.link_up = up; }
   // While stalled, the MAC starts no frame from the card.
   void set_stalled(bool stalled) { stalled_ = stalled; }
-  // Puts a frame on the wire towards the card, behind those already there.
-  void receive(Bytes frame);
+  // Puts a frame on the wire towards the card, behind those already there. A damaged one has a
+  // wrong FCS.
+  void receive(Bytes frame, bool damaged = false);
   // How long the wire towards the card is still taken.
   Time backlog() const { return rx_free_ - std::min(rx_free_, scheduler_.now()); }
 

@@ -156,6 +156,10 @@ Bytes PatternMedia::announce_write(u64 offset, u64 length) {
   return pattern(ssd_, offset, length, last_generation_);
 }
 
+void PatternMedia::withdraw_write(u64 offset, u64 length) {
+  for (u64 at = 0; at < length; at += kSector) announced_.erase((offset + at) / kSector);
+}
+
 bool PatternMedia::announced_write_arrived(u64 offset, u64 length) const {
   for (u64 at = 0; at < length; at += kSector) {
     if (announced_.contains((offset + at) / kSector)) return false;

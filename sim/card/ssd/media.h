@@ -57,6 +57,7 @@ class PatternMedia : public Media {
   void expect_announcements() { strict_ = true; }
   // Gives the data that the initiator must send.
   Bytes announce_write(u64 offset, u64 length);
+  void withdraw_write(u64 offset, u64 length);
   bool announced_write_arrived(u64 offset, u64 length) const;
 
   static Bytes pattern(int ssd, u64 offset, u64 length, u32 generation);

@@ -1,0 +1,197 @@
+#include "soak/session.h"
+
+#include <nlohmann/json.hpp>
+
+namespace {
+
+constexpr u32 kLargest = 128 << 10;
+constexpr double kFlushShare = 0.01;
+constexpr unsigned kMostTries = 10'000;
+constexpr Time kFirstResetPause = 10 * kMicrosecond, kLongestResetPause = 100 * kMillisecond;
+
+// Mostly what fits a capsule, and any multiple of a sector up to the largest transfer.
+u32 random_length(Random& random) {
+  double kind = random.fraction();
+  u32 most = kind < 0.85 ? nvme::kPageSize : kind < 0.98 ? kLargest / 4 : kLargest;
+  return kind < 0.35 ? most : kSector * (1 + random.below(most / kSector));
+}
+
+}  // namespace
+
+Session::Session(Scheduler& scheduler, Hosts& hosts, Blocks& blocks, Settings settings, u64 seed,
+                 std::function<void()> changed)
+    : scheduler_(scheduler),
+      hosts_(hosts),
+      blocks_(blocks),
+      settings_(std::move(settings)),
+      random_(seed),
+      changed_(std::move(changed)),
+      controller_(add_queue(), settings_.subnqn, settings_.identity, settings_.kato),
+      keep_alive_(scheduler, [this] { keep_alive(); }) {
+  controller_.enable(settings_.queues, [this] { connect_workers(); });
+}
+
+HostQueue& Session::add_queue() {
+  HostQueue& queue = hosts_.add_queue(settings_.host, settings_.kind);
+  queue.on_failure = [this](u16 status) { end(format("a command had status %#x", status)); };
+  queue.flow().on_end = [this, &queue, is_io = !queues_.empty()](const std::string& why) {
+    state_ == State::kResetting&& is_io ? queue.flow().hang_up() : end(why);
+  };
+  return *queues_.emplace_back(&queue);
+}
+
+void Session::connect_workers() {
+  if (state_ != State::kOpening) return;
+  keep_alive_.start(settings_.kato / 2);
+  const Controller::Limits& limits = controller_.limits();
+  settings_.depth = std::min(settings_.depth, limits.sqsize);
+  for (u16 qid = 1; qid <= limits.io_queues; qid++) {
+    workers_.push_back({&add_queue()});
+    controller_.connect_queue(*workers_.back().queue, qid, settings_.depth, [this] {
+      if (++connected_ < workers_.size() || state_ != State::kOpening) return;
+      state_ = State::kReady;
+      changed_();
+      issue();
+    });
+  }
+}
+
+void Session::run_random(u64 commands) {
+  to_issue_ += commands;
+  issue();
+}
+
+void Session::read_everything() {
+  sweep_ = 0;
+  run_random(blocks_.media.size() / kLargest);
+}
+
+void Session::keep_alive() {
+  if (state_ == State::kEnded) return;
+  keep_alive_.stop();
+  controller_.keep_alive([this] {
+    keep_alives_++;
+    keep_alive_.start(settings_.kato / 2);
+    changed_();
+  });
+}
+
+void Session::behave(Conduct conduct) {
+  bool is_gone = conduct == Conduct::kGone;
+  for (HostQueue* queue : std::span(queues_).subspan(is_gone ? 0 : 1)) {
+    queue->flow().conduct = conduct;
+  }
+  if (is_gone) end("it vanished");
+}
+
+void Session::reset() {
+  if (state_ != State::kReady) throw std::invalid_argument("the session is not ready");
+  state_ = State::kResetting;
+  controller_.disable([this] { await_reset(kFirstResetPause); });
+}
+
+void Session::await_reset(Time pause) {
+  controller_.ask_ready([this, pause](bool ready) {
+    if (state_ != State::kResetting) return;
+    if (ready) {
+      return scheduler_.after(pause,
+                              [=, this] { await_reset(std::min(2 * pause, kLongestResetPause)); });
+    }
+    end("it reset the controller");
+    fence();
+  });
+}
+
+void Session::end(const std::string& why) {
+  if (std::exchange(state_, State::kEnded) == State::kEnded) return;
+  why_ended_ = why;
+  for (HostQueue* queue : queues_) {
+    if (queue->flow().conduct != Conduct::kGone) queue->flow().hang_up();
+  }
+  changed_();
+}
+
+void Session::fence() {
+  if (state_ != State::kEnded) throw std::invalid_argument("the session has not ended");
+  for (auto& [id, io] : std::exchange(unanswered_, {})) blocks_.give_back(io.range);
+}
+
+void Session::issue() {
+  while (state_ == State::kReady && to_issue_ > 0) {
+    Worker& worker = *std::ranges::min_element(workers_, {}, &Worker::outstanding);
+    if (worker.outstanding == settings_.depth) return;
+    submit(worker, choose());
+    if (--to_issue_ == 0) sweep_.reset();
+  }
+}
+
+Session::Io Session::choose() {
+  if (!sweep_ && random_.chance(kFlushShare)) return {nvme::kFlush, {}};
+  u8 opcode = sweep_ || random_.chance(0.5) ? nvme::kRead : nvme::kWrite;
+  for (unsigned tries = 0; tries < kMostTries; tries++) {
+    Blocks::Range range{sweep_.value_or(0), sweep_ ? kLargest : random_length(random_)};
+    u64 places = (blocks_.media.size() - range.length) / kSector + 1;
+    if (!sweep_) range.offset = random_.below(places) * kSector;
+    if (!blocks_.take(range)) continue;
+    if (sweep_) *sweep_ += kLargest;
+    return {opcode, range};
+  }
+  queues_[0]->refuse("other commands have the blocks that it needs");
+}
+
+void Session::submit(Worker& worker, Io io) {
+  u64 id = next_id_++;
+  HostQueue::Request request{};
+  request.command.opcode = io.opcode;
+  request.command.nsid = 1;
+  if (io.opcode != nvme::kFlush) request.address(io.range.offset, io.range.length, kSector);
+  if (io.opcode == nvme::kRead) request.read_length = io.range.length;
+  if (io.opcode == nvme::kWrite) {
+    request.write_data = blocks_.media.announce_write(io.range.offset, io.range.length);
+  }
+  request.done = [=, this, &worker](const nvme::Completion&, Bytes data) {
+    complete(worker, id, 0, data);
+  };
+  request.failed = [=, this, &worker](u16 status) { complete(worker, id, status, {}); };
+  unanswered_[id] = io;
+  worker.outstanding++;
+  worker.queue->submit(std::move(request));
+}
+
+void Session::complete(Worker& worker, u64 id, u16 status, ByteView data) {
+  if (state_ == State::kEnded) return;
+  auto [opcode, range] = unanswered_.extract(id).mapped();
+  auto refuse = [&](const std::string& problem) {
+    worker.queue->refuse(format("sector %#lx of %s: %s", range.offset / kSector,
+                                settings_.subnqn.c_str(), problem.c_str()));
+  };
+  if (status == 0 && opcode == nvme::kRead) {
+    Bytes expected = blocks_.media.read(range.offset, range.length);
+    if (!std::ranges::equal(data, expected)) refuse(describe_difference(data, expected));
+  }
+  if (status == 0 && !blocks_.media.announced_write_arrived(range.offset, range.length)) {
+    refuse("the bridge reported success before the SSD had the data");
+  }
+  blocks_.give_back(range);
+  completions_[status]++;
+  worker.outstanding--;
+  issue();
+  if (unanswered_.empty()) changed_();
+}
+
+nlohmann::json Session::status() const {
+  constexpr const char* kStates[] = {"opening", "ready", "resetting", "ended"};
+  nlohmann::json completions = nlohmann::json::object();
+  for (auto [status, count] : completions_) completions[std::to_string(status)] = count;
+  auto is_write = [](const auto& entry) { return entry.second.opcode == nvme::kWrite; };
+  std::string waits;
+  for (const HostQueue* queue : queues_) waits += queue->describe_wait();
+  return {{"state", kStates[size_t(state_)]},
+          {"why_ended", why_ended_},
+          {"connected", connected_},
+          {"unfinished", to_issue_ + unanswered_.size()},
+          {"unanswered_writes", std::ranges::count_if(unanswered_, is_write)},
+          {"completions", completions},
+          {"keep_alives", keep_alives_},
+          {"waits", waits}};
+}

@@ -1,0 +1,79 @@
+// One association of a host with a subsystem, from Connect to its end. It keeps itself alive, runs
+// random I/O, checks the data, and misbehaves when told to.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "bench/controller.h"
+#include "bench/hosts.h"
+#include "soak/blocks.h"
+
+class Session {
+ public:
+  struct Settings {
+    std::string subnqn;
+    unsigned host, identity;  // Its place on the cable, and the number in its NQN.
+    QueueKind kind;
+    u16 queues;
+    u32 depth;
+    Time kato;
+  };
+
+  // `changed` runs when status() has news for one who waits.
+  Session(Scheduler& scheduler, Hosts& hosts, Blocks& blocks, Settings settings, u64 seed,
+          std::function<void()> changed);
+
+  void run_random(u64 commands);
+  void read_everything();
+  void keep_alive();
+  // Of the I/O queues; a host that is gone takes the admin queue with it.
+  void behave(Conduct conduct);
+  void hang_up() { end("it hung up"); }
+  // Clears CC.EN, and ends once CSTS.RDY has followed.
+  void reset();
+  // Its unanswered writes may land no more.
+  void fence();
+
+  nlohmann::json status() const;
+
+ private:
+  enum class State { kOpening, kReady, kResetting, kEnded };
+  struct Io {
+    u8 opcode;
+    Blocks::Range range;
+  };
+  struct Worker {
+    HostQueue* queue;
+    u32 outstanding = 0;
+  };
+
+  HostQueue& add_queue();
+  void connect_workers();
+  void issue();
+  Io choose();
+  void submit(Worker& worker, Io io);
+  void complete(Worker& worker, u64 id, u16 status, ByteView data);
+  void await_reset(Time pause);
+  void end(const std::string& why);
+
+  Scheduler& scheduler_;
+  Hosts& hosts_;
+  Blocks& blocks_;
+  Settings settings_;
+  Random random_;
+  std::function<void()> changed_;
+
+  std::vector<HostQueue*> queues_;  // The admin queue first.
+  Controller controller_;
+  std::deque<Worker> workers_;
+  size_t connected_ = 0;
+  State state_ = State::kOpening;
+  std::string why_ended_;
+  Timer keep_alive_;
+
+  u64 to_issue_ = 0, next_id_ = 0;
+  std::optional<u64> sweep_;        // The next offset, while it reads everything.
+  std::map<u64, Io> unanswered_;    // They outlast the session, until fence().
+  std::map<u16, u64> completions_;  // By status.
+  u64 keep_alives_ = 0;
+};

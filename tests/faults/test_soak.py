@@ -1,0 +1,73 @@
+"""Random reads, writes and flushes over every transport, with a random fault in every round."""
+
+import os
+from collections import Counter
+from functools import partial
+
+import pytest
+
+from nvbridge.timing import SECOND
+from support.host_faults import HOST_FAULTS, run_round
+from support.rig import SSDS, TRANSPORTS, Rig
+
+# With the fault that ends each, if it does not end by itself.
+SSD_FAULTS = {
+    **dict.fromkeys(("lost-command", "late-dma", "fatal", "completion-timeout", "link-down")),
+    **dict.fromkeys(("poisoned-data", "poisoned-completion", "unknown-completion", "stray-dma")),
+    "media-error": "clear",
+    "remove": "insert",
+}
+
+
+def strike_ssd(rig, _victims, ssd, kind):
+    witness = rig.open(rig.random.choice(TRANSPORTS), 0, ssd=ssd)
+    rig.finish([witness])
+    for session in rig.sessions:
+        session.do("run", commands=session.queues * session.depth)
+    rig.pass_time(rig.random.randint(5, 60))
+    rig.bus.command("fault", kind=kind, ssd=ssd)
+    witness.do("run", commands=30)
+    rig.finish(rig.sessions)
+    if cure := SSD_FAULTS[kind]:
+        rig.bus.command("fault", kind=cure, ssd=ssd)
+    service = rig.service
+    rig.until(lambda: not (service.ssds[ssd].problem or service.ssds[ssd].fault))
+    rig.until(lambda: len(service.namespaces.exports) == SSDS)
+    rig.pass_time(SECOND)
+    witness.do("hang_up")
+    return [witness]
+
+
+def completed(rig):
+    return rig.completions.total() + sum(sum(each.completions.values()) for each in rig.sessions)
+
+
+def soak(rig, commands, turns):
+    """Faults are dealt like cards, so that none comes twice before all have come."""
+    deck, struck = [], Counter()
+    while completed(rig) < commands:
+        deck = deck or rig.random.sample(names := [*HOST_FAULTS, *SSD_FAULTS], len(names))
+        name, ssd = deck.pop(), rig.random.randrange(SSDS)
+        struck[name] += 1
+        print(name, flush=True)
+        if name in HOST_FAULTS:
+            run_round(rig, HOST_FAULTS[name], turns)
+        else:
+            run_round(rig, partial(strike_ssd, ssd=ssd, kind=name), turns, failing={ssd})
+    rig.end_all()
+    for ssd in range(SSDS):
+        reader = rig.open(TRANSPORTS[ssd % len(TRANSPORTS)], 0, ssd=ssd, queues=1, depth=8)
+        reader.do("read_everything")
+        rig.finish([reader])
+        assert not reader.has_ended and not reader.errors, reader
+    rig.end_all()
+    return struck
+
+
+@pytest.mark.soak
+def test_200_000_commands_with_every_fault():
+    with Rig(int(os.environ.get("SEED", 1))) as rig:
+        struck = soak(rig, 200_000, turns=24)
+        print(struck, rig.completions, f"{rig.bus.now_us() / SECOND:.0f} simulated seconds")
+        assert struck.keys() == {*HOST_FAULTS, *SSD_FAULTS}
+        assert all(rig.completions[name, 0] > 20_000 for name in TRANSPORTS)

@@ -1,0 +1,161 @@
+"""A card in lock step, its daemon in this process, and the modelled hosts of its "soak" command.
+
+Time is simulated and idle time is skipped, so the bridge has a board's time-outs, and one seed
+gives one run. The models stop the run at a wrong byte, and at a write that lands out of turn.
+"""
+
+import itertools
+import tempfile
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from nvbridge.bus.virtual_card import VirtualCardBus
+from nvbridge.config import Listener
+from nvbridge.mapping import MapRequest, PortRequest
+from nvbridge.service import Service
+from nvbridge.timing import BOARD, MILLISECOND, SECOND
+from nvbridge_tools.sim_bench import BRIDGE_ADDRESSES
+from nvbridge_tools.simulation import Simulation
+
+TRANSPORTS = "tcp", "roce", "iwarp"
+PORTS = range(len(BRIDGE_ADDRESSES))
+SSDS, SSD_BYTES = 4, 16 << 20
+# Each Keep Alive, and each look at the SSDs, ends a stretch of idle time, and so costs cycles.
+KATO_MS, TIMING = 30_000, replace(BOARD, watch_us=BOARD.ssd_timeout_us)
+PATIENCE_US = 120 * SECOND
+
+
+def nqn_of(ssd):
+    return f"nqn.2025-01.org.example:soak{ssd}"
+
+
+class Session:
+    """One association. Its attributes are its settings, and then what the card says of it."""
+
+    def __init__(self, rig, **settings):
+        self.settings = settings
+        self._rig = rig
+        opened = rig.soak("open", nqn=nqn_of(settings["ssd"]), kato_ms=KATO_MS, **settings)
+        self.number = opened["session"]
+
+    def __repr__(self):
+        return f"{self.settings}: {self.status()}"
+
+    def __getattr__(self, name):
+        return self.settings[name] if name in self.settings else self.status()[name]
+
+    def status(self):
+        return self._rig.soak("status", sessions=[self.number])["sessions"][0]
+
+    def do(self, action, **arguments):
+        self._rig.soak(action, session=self.number, **arguments)
+
+    @property
+    def has_ended(self):
+        return self.state == "ended"
+
+    @property
+    def errors(self):
+        return sum(count for status, count in self.completions.items() if status != "0")
+
+    @property
+    def is_busy(self):
+        status = self.status()
+        return status["state"] != "ended" and (status["state"] != "ready" or status["unfinished"])
+
+
+class Rig(ExitStack):
+    """A context manager. Every SSD is served over every transport on both ports."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.seed, self.random = seed, Random(seed)
+        self.sessions = []
+        self.completions = Counter()  # Of the sessions that are over: by transport and status.
+        self._identities = itertools.count()
+
+    def __enter__(self):
+        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="rig-"))
+        self.simulation = simulation = Simulation(Path(folder))
+        simulation.start_card(
+            detach=False, lockstep=True, memory=True, seed=self.seed, ssds=SSDS, ssd_size=SSD_BYTES
+        )
+        self.callback(simulation.stop)
+        self.callback(lambda: print(simulation.card.last_words()))
+        self.bus = self.enter_context(closing(VirtualCardBus(simulation.card_socket)))
+        self.service = Service(self.bus, TIMING, None, Random(self.seed))
+        for port, address in enumerate(BRIDGE_ADDRESSES):
+            self.service.set_port(PortRequest(port=port, ips=(address,), mtu=9000))
+        listeners = [Listener(transport=name, port=port) for name in TRANSPORTS for port in PORTS]
+        for ssd in range(SSDS):
+            self.service.map(
+                MapRequest(device=f"ssd{ssd}", nqn=nqn_of(ssd), any_host=True, listeners=listeners)
+            )
+        self.until(lambda: all(self.port(port)["resolved"] for port in PORTS))
+        return self
+
+    def soak(self, action, **arguments):
+        return self.bus.command("soak", action=action, **arguments)
+
+    def port(self, port):
+        return self.soak("status")["ports"][port]
+
+    def until(self, condition, step_us=SECOND):
+        deadline = self.bus.now_us() + PATIENCE_US
+        while not condition():
+            assert self.bus.now_us() < deadline, f"{self.lent()} lent to {self.sessions}"
+            self.soak("status")  # Takes the news, which would end the step at once.
+            self.service.step(step_us)
+
+    def pass_time(self, microseconds):
+        end = self.bus.now_us() + microseconds
+        self.until(lambda: self.bus.now_us() >= end, max(1, microseconds // 4))
+
+    def open(self, transport, port, **settings):
+        """Start a session, without waiting for it."""
+        chosen = {
+            "identity": next(self._identities),
+            "host": self.random.randrange(8),
+            "ssd": self.random.randrange(SSDS),
+            "queues": self.random.randint(1, 3),
+            "depth": self.random.choice([4, 16, 32]),
+            "digests": self.random.random() < 0.5,
+        }
+        self.sessions.append(Session(self, transport=transport, port=port, **chosen | settings))
+        return self.sessions[-1]
+
+    def finish(self, sessions):
+        for session in sessions:
+            self.until(lambda session=session: not session.is_busy)
+
+    def lent(self):
+        rows = self.service.pools.describe()
+        return Counter({row["pool"]: row["at_rest"] - row["free"] for row in rows})
+
+    def settle(self):
+        """Wait until the bridge holds nothing but the open queues; return the ended sessions."""
+        self.finish(self.sessions)
+
+        def is_at_rest():
+            queues = sum(1 + each.connected for each in self.sessions if not each.has_ended)
+            lent = self.lent()
+            del lent["grantable_entries"]
+            return lent == Counter(connections=queues, grantable_queues=queues)
+
+        self.until(is_at_rest, 20 * MILLISECOND)
+        ended = [each for each in self.sessions if each.has_ended]
+        for session in ended:
+            session.do("fence")
+            self.sessions.remove(session)
+            for status, count in session.completions.items():
+                self.completions[session.transport, int(status)] += count
+        return ended
+
+    def end_all(self):
+        for session in self.sessions:
+            session.do("hang_up")
+        self.settle()
+        assert self.lent() == Counter()
