@@ -24,6 +24,7 @@ struct Link : RdmaConnection {
   void send(Bytes message) override { stream.send(message); }
   double wire_cost(Operation, u32 bytes) const override { return bytes; }
   Recoveries counters() const override { return {}; }
+  Flow& flow() override { fail("the link is on no network"); }
   std::string name() const override { return "the link"; }
   std::string describe_state() const override { return stream.describe_state(); }
 
