@@ -15,7 +15,6 @@ SSD_FAULTS = {
     **dict.fromkeys(("lost-command", "late-dma", "fatal", "completion-timeout", "link-down")),
     **dict.fromkeys(("poisoned-data", "poisoned-completion", "unknown-completion", "stray-dma")),
     "media-error": "clear",
-    "remove": "insert",
 }
 
 
