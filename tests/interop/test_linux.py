@@ -2,7 +2,9 @@
 
 import json
 import os
+import select
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -239,6 +241,47 @@ def test_idle_and_busy_controllers_outlive_a_stopped_daemon(guest):
     for ssd, device in devices.items():
         guest.run(f"nvme id-ctrl {device}")
         guest.write_noise(ssd, 0, 4 * KIB)
+
+
+def test_fio_goes_on_while_the_daemon_is_killed_and_replaced(guest):
+    """The `guest` fixture fails the test if the kernel logs an error or a reconnection."""
+
+    def call(method):
+        return rpc.call(guest.folder / "bridged.sock", method)
+
+    def writes():
+        return sum(port["write"]["commands"] for port in call("io_stats")["ports"])
+
+    for ssd, route in enumerate(TRANSPORTS.values()):
+        guest.route = route
+        guest.connect(ssd)
+    devices = [guest.device(ssd) for ssd in range(len(TRANSPORTS))]
+    fio = f"{demo.FIO} --filename={':'.join(devices)} --name=adopted --bs=4k --size=1m"
+    connections, adopted = call("connection_list"), threading.Event()
+
+    def load():
+        while not adopted.is_set():
+            guest.run(fio)
+
+    with ThreadPoolExecutor() as pool:
+        job, before = pool.submit(load), writes()
+        try:
+            while writes() == before and not job.done():
+                time.sleep(0.05)
+            daemon = os.pidfd_open(int((guest.folder / "bridged.pid").read_text()))
+            signal.pidfd_send_signal(daemon, signal.SIGKILL)
+            select.select([daemon], [], [])
+            os.close(daemon)
+            guest.bridgectl(f"sim up --dir {guest.folder}")
+            while not writes() and not job.done():
+                time.sleep(0.05)
+        finally:
+            adopted.set()
+        job.result()
+    assert "adopted the card, with 3 controllers" in (guest.folder / "bridged.log").read_text()
+    assert call("connection_list") == connections
+    for device in devices:
+        guest.run(f"nvme id-ctrl {device}")
 
 
 def test_fio_on_two_paths_survives_the_loss_of_a_port(booted):

@@ -1,4 +1,4 @@
-"""What networks and hosts do to the bridge. Each fault starts while all sessions are busy.
+"""What networks, hosts and `kill -9` do to the bridge. Each fault starts with all sessions busy.
 
 A fault takes the rig and one port's sessions, one of each transport. It returns those it ended.
 """
@@ -155,6 +155,24 @@ def fill_table(rig, victims, room=None):
     return crowd
 
 
+def kill_daemon(rig, victims):
+    """It dies at any point while hosts come and go. The next dies too, while it starts."""
+    passers = [rig.open(each.transport, each.port) for each in victims]
+    kills = rig.kills
+    rig.life.accesses = rig.random.randint(1, 2500)
+    rig.finish(passers)
+    for session in passers:
+        session.do("hang_up")
+    rig.until(lambda: rig.kills > kills)
+    for session in rig.sessions:
+        if session not in passers:
+            session.do("run", commands=session.queues * session.depth)
+    with rig.replacing_a_killed_daemon():
+        rig.new_daemon(accesses=rig.random.randint(1, 300))
+    assert rig.kills == kills + 2
+    return passers
+
+
 HOST_FAULTS = {
     **{name: partial(impair, **{name: WORST}) for name in IMPAIRMENTS},
     "all impairments": impair_in_all_ways,
@@ -168,6 +186,7 @@ HOST_FAULTS = {
     "resets": reset_controller,
     "reconnect storm": reconnect_storm,
     "full table": partial(fill_table, room=6),
+    "daemon killed": kill_daemon,
 }
 
 

@@ -5,7 +5,7 @@ Time moves only while a test waits, so time-outs can be short on a machine of an
 
 import select
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -18,7 +18,9 @@ from nvbridge.service import Service
 from nvbridge.timing import MILLISECOND, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge_tools.simulation import Simulation
 
+from .mortal import Killed, MortalBus
 from .network import FrameSocket, Nic
+from .pools import lacking
 
 # The network's time-outs stay long, since the hosts answer only between steps.
 QUICK = replace(
@@ -31,6 +33,7 @@ QUICK = replace(
     ssd_timeout_us=10 * MILLISECOND,
 )
 SHORTEST_STEP_US, LONGEST_STEP_US = 10, 2 * MILLISECOND
+RESEND_US = 50 * MILLISECOND
 
 
 class _Cable(FrameSocket):
@@ -39,26 +42,32 @@ class _Cable(FrameSocket):
         self._card = card
 
     def receive(self):
-        self._card.settles(lambda: select.select([self._socket], [], [], 0)[0])
-        return super().receive()
+        def has_frame():
+            return select.select([self._socket], [], [], 0)[0]
+
+        # A frame may have died with its daemon, and then the host must resend.
+        card, resend_us = self._card, self._card.bus.now_us() + RESEND_US
+        card.settles(
+            lambda: has_frame() or (card.kills and card.service.scheduler.now_us > resend_us)
+        )
+        return super().receive() if has_frame() else None
 
 
-class LockstepCard:
-    """A context manager. `start_daemon` gives port 0 the address 192.0.2.1/24 and MTU 9000."""
+class Lockstep:
+    """A context manager. With `keeps`, the daemon has files, and a new one follows each kill."""
 
-    def __init__(self, ssds=3, seed=1):
-        self._seed = seed
+    def __init__(self, seed, keeps=False, **card):
+        self.seed, self.kills = seed, 0
         with ExitStack() as stack:
             # Not pytest's folder, whose path can be too long for a socket.
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bridge-")))
             simulation = Simulation(self.folder)
-            simulation.start_card(
-                detach=False, lockstep=True, ssds=ssds, ssd_size=1 << 20, seed=seed
-            )
+            simulation.start_card(detach=False, lockstep=True, seed=seed, **card)
             stack.callback(lambda: print(simulation.card.last_words()))
             stack.callback(simulation.stop)
             self.bus = stack.enter_context(closing(VirtualCardBus(simulation.card_socket)))
             self._stack = stack.pop_all()
+        self.config_path = self.folder / "config.json" if keeps else None
 
     def __enter__(self):
         return self
@@ -66,8 +75,37 @@ class LockstepCard:
     def __exit__(self, *_):
         self._stack.close()
 
+    def new_daemon(self, timing=None, accesses=None, **options):
+        """Start one in place of any other, with no farewell. It lasts for so many accesses."""
+        self.timing, self.life = timing or self.timing, MortalBus(self.bus, accesses)
+        random = Random(self.seed + self.kills)
+        self.service = Service(self.life, self.timing, self.config_path, random, **options)
+
+    @contextmanager
+    def replacing_a_killed_daemon(self):
+        try:
+            yield
+        except Killed:
+            self.kills += 1
+            self.new_daemon()
+
+    def step(self, longest_us):
+        with self.replacing_a_killed_daemon():
+            self.service.step(longest_us)
+
+    def lent(self, *, connected=False):
+        with self.life.spared():
+            return lacking(self.service.pools.describe(), connected)
+
+
+class LockstepCard(Lockstep):
+    """`start_daemon` gives port 0 the address 192.0.2.1/24 and MTU 9000."""
+
+    def __init__(self, ssds=3, seed=1, keeps=False):
+        super().__init__(seed, keeps, ssds=ssds, ssd_size=1 << 20)
+
     def start_daemon(self, timing=QUICK):
-        self.service = Service(self.bus, timing, None, Random(self._seed))
+        self.new_daemon(timing)
         self.service.set_port(PortRequest(port=0, ips=["192.0.2.1/24"], mtu=9000))
 
     def map(self, device, nqn, transport="tcp"):
@@ -88,13 +126,13 @@ class LockstepCard:
     def run(self, duration_us):
         end_us = self.bus.now_us() + duration_us
         while (left_us := end_us - self.bus.now_us()) > 0:
-            self.service.step(left_us)
+            self.step(left_us)
 
     def settles(self, condition, patience_us=2 * SECOND):
         deadline_us, step_us = self.bus.now_us() + patience_us, SHORTEST_STEP_US
         while not condition():
             assert self.service.scheduler.now_us < deadline_us, "the bridge never got there"
-            self.service.step(step_us)
+            self.step(step_us)
             step_us = min(2 * step_us, LONGEST_STEP_US)
 
     def finish(self, task):
@@ -104,10 +142,4 @@ class LockstepCard:
 
     def wait_for_pools(self, *, connected=True):
         """Wait until all is back in its pool. With `connected`, hosts may keep their queues."""
-        rows = self.service.pools.describe
-        self.settles(
-            lambda: all(
-                row["free"] == row["at_rest"] or (connected and row["held_by"] == "hosts")
-                for row in rows()
-            )
-        )
+        self.settles(lambda: not self.lent(connected=connected))

@@ -5,20 +5,17 @@ gives one run. The models stop the run at a wrong byte, and at a write that land
 """
 
 import itertools
-import tempfile
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 
-from nvbridge.bus.virtual_card import VirtualCardBus
 from nvbridge.config import Listener
 from nvbridge.mapping import MapRequest, PortRequest
-from nvbridge.service import Service
 from nvbridge.timing import BOARD, MILLISECOND, SECOND
 from nvbridge_tools.sim_bench import BRIDGE_ADDRESSES
-from nvbridge_tools.simulation import Simulation
+
+from .lockstep import Lockstep
 
 TRANSPORTS = "tcp", "roce", "iwarp"
 PORTS = range(len(BRIDGE_ADDRESSES))
@@ -67,26 +64,25 @@ class Session:
         return status["state"] != "ended" and (status["state"] != "ready" or status["unfinished"])
 
 
-class Rig(ExitStack):
+class Rig(Lockstep):
     """A context manager. Every SSD is served over every transport on both ports."""
 
     def __init__(self, seed):
-        super().__init__()
-        self.seed, self.random = seed, Random(seed)
+        super().__init__(seed, keeps=True, memory=True, ssds=SSDS, ssd_size=SSD_BYTES)
+        self.random = Random(seed)
         self.sessions = []
         self.completions = Counter()  # Of the sessions that are over: by transport and status.
         self._identities = itertools.count()
 
     def __enter__(self):
-        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="rig-"))
-        self.simulation = simulation = Simulation(Path(folder))
-        simulation.start_card(
-            detach=False, lockstep=True, memory=True, seed=self.seed, ssds=SSDS, ssd_size=SSD_BYTES
-        )
-        self.callback(simulation.stop)
-        self.callback(lambda: print(simulation.card.last_words()))
-        self.bus = self.enter_context(closing(VirtualCardBus(simulation.card_socket)))
-        self.service = Service(self.bus, TIMING, None, Random(self.seed))
+        with ExitStack() as stack:
+            stack.push(self)
+            self._serve()
+            stack.pop_all()
+        return self
+
+    def _serve(self):
+        self.new_daemon(TIMING)
         for port, address in enumerate(BRIDGE_ADDRESSES):
             self.service.set_port(PortRequest(port=port, ips=(address,), mtu=9000))
         listeners = [Listener(transport=name, port=port) for name in TRANSPORTS for port in PORTS]
@@ -95,7 +91,6 @@ class Rig(ExitStack):
                 MapRequest(device=f"ssd{ssd}", nqn=nqn_of(ssd), any_host=True, listeners=listeners)
             )
         self.until(lambda: all(self.port(port)["resolved"] for port in PORTS))
-        return self
 
     def soak(self, action, **arguments):
         return self.bus.command("soak", action=action, **arguments)
@@ -108,7 +103,7 @@ class Rig(ExitStack):
         while not condition():
             assert self.bus.now_us() < deadline, f"{self.lent()} lent to {self.sessions}"
             self.soak("status")  # Takes the news, which would end the step at once.
-            self.service.step(step_us)
+            self.step(step_us)
 
     def pass_time(self, microseconds):
         end = self.bus.now_us() + microseconds
@@ -131,17 +126,13 @@ class Rig(ExitStack):
         for session in sessions:
             self.until(lambda session=session: not session.is_busy)
 
-    def lent(self):
-        rows = self.service.pools.describe()
-        return Counter({row["pool"]: row["at_rest"] - row["free"] for row in rows})
-
     def settle(self):
         """Wait until the bridge holds nothing but the open queues; return the ended sessions."""
         self.finish(self.sessions)
 
         def is_at_rest():
             queues = sum(1 + each.connected for each in self.sessions if not each.has_ended)
-            lent = self.lent()
+            lent = Counter(self.lent())
             del lent["grantable_entries"]
             return lent == Counter(connections=queues, grantable_queues=queues)
 
@@ -158,4 +149,4 @@ class Rig(ExitStack):
         for session in self.sessions:
             session.do("hang_up")
         self.settle()
-        assert self.lent() == Counter()
+        assert not self.lent()

@@ -121,6 +121,8 @@ class QueuePair:
         bth = packet[BTH]
         if bth.dqpn == 1:
             mad = cm.Mad.parse(packet)
+            if mad.attribute == cm.DREQ and cm.REP not in self.mads:
+                return
             self.mads[mad.attribute] = mad
             if mad.attribute == cm.DREQ:
                 assert (mad.ids, mad.number(8, 3)) == (self.rep.ids, self.qpn)

@@ -124,27 +124,33 @@ def test_a_second_sim_up_is_refused(bridge):
     assert "already running" in bridgectl("sim", "up", "--dir", bridge.folder, check=False).stderr
 
 
-def test_a_second_daemon_is_refused_the_same_configuration(bridge, nic):
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [("config.json", "another daemon keeps"), ("other.json", "is in use; stop the bridged")],
+)
+def test_a_second_daemon_is_refused(bridge, nic, config, complaint):
     bridge.map()
     io = Controller(nic, SUBSYSTEM).io_queue()
-    files = {"virtual-card": "card.sock", "config": "config.json", "socket": "second.sock"}
+    files = {"virtual-card": "card.sock", "config": config, "socket": "second.sock"}
     options = [f"--{option}={bridge.folder / name}" for option, name in files.items()]
     second = subprocess.run(
         [BRIDGECTL.with_name("bridged"), *options], capture_output=True, text=True, timeout=120
     )
     assert second.returncode == 1
-    assert "another daemon keeps" in second.stderr
+    assert complaint in second.stderr
     io.ok(nvme.read(0, 512))
 
 
-def test_sim_up_replaces_a_daemon_that_was_killed(bridge):
+def test_sim_up_replaces_a_daemon_that_was_killed(bridge, nic):
     bridge.map()
+    io = Controller(nic, SUBSYSTEM).io_queue()
     card = (bridge.folder / "card.pid").read_text()
     os.kill(bridge.daemon_pid(), signal.SIGKILL)
     bridge.settles(lambda: bridge.ctl("ssd", "list", check=False).returncode)
     bridge.up()
     assert (bridge.folder / "card.pid").read_text() == card
-    Controller(bridge.nic(), SUBSYSTEM).io_queue().ok(nvme.read(0, 512))
+    io.ok(nvme.read(0, 512))
+    Controller(nic, SUBSYSTEM).io_queue().ok(nvme.read(0, 512))
 
 
 def test_data_and_identifiers_survive_a_restart_and_a_missing_ssd_waits(bridge, nic):

@@ -1,11 +1,10 @@
 """The configuration: one versioned JSON file. SSDs are named by serial number, never by slot."""
 
-import fcntl
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -26,6 +25,7 @@ from pydantic import (
 
 from .document import Document, Place, ValueAtError, complaints
 from .errors import BridgeError
+from .locks import locked_file
 from .wire.nvme import DISCOVERY_NQN, MAX_CNTLID, MAX_NQN_BYTES
 from .wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
@@ -495,18 +495,9 @@ def describe(error: ValidationError) -> str:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Be the only daemon that keeps this file. It is replaced on saving, so another is locked."""
-    with ExitStack() as stack:
-        try:
-            lock = os.open(f"{path.resolve()}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
-            stack.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise BridgeError(
-                f"another daemon keeps {path}; give each card a file of its own with --config"
-            ) from error
-        except OSError as error:
-            raise BridgeError(f"cannot lock {path}: {error.strerror}") from error
+    """Be the only daemon that keeps this file."""
+    taken = f"another daemon keeps {path}; give each card a file of its own with --config"
+    with locked_file(path, taken):
         yield
 
 

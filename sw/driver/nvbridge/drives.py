@@ -20,7 +20,7 @@ class Drives:
         self._tables, self._namespaces, self._perf = tables, namespaces, perf
 
     def serve(self, ssd: Ssd) -> None:
-        self._tables.set_ssd_limit(ssd.index, ssd.max_commands)
+        self._tables.set_ssd_limit(ssd.index, 0 if ssd.fault else ssd.max_commands)
         if self._by_serial.get(ssd.serial) is not ssd:
             self._by_serial[ssd.serial] = ssd
             self._namespaces.follow_drives()
@@ -32,6 +32,9 @@ class Drives:
         del self._by_serial[ssd.serial]
         self._namespaces.follow_drives()
         self._perf.do_without(ssd)
+        self.let_fail(ssd)
+
+    def let_fail(self, ssd: Ssd) -> None:
         self._tables.set_ssd_limit(ssd.index, ssd.max_commands)
 
     def has_commands_for(self, ssd: Ssd) -> bool:

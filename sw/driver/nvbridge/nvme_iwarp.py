@@ -6,8 +6,10 @@ from typing import NamedTuple
 from . import nvme_rdma
 from .config import TransportName
 from .net import mpa
+from .net.engine import Stream
 from .net.iwarp_engine import IwarpEngine
 from .net.mpa import Rtr
+from .net.segment import Flow
 from .net.tcp import Opening
 from .registers.iwarp import FaultCause as Cause
 from .tcp_server import Connection, TcpServer
@@ -101,16 +103,18 @@ class IwarpConnection(Connection):
     def __init__(
         self,
         server: TcpServer,
-        opening: Opening,
+        flow: Flow,
+        stream: Stream,
         engine: IwarpEngine,
-        request: mpa.Request,
-        reads: int,
+        crc: bool,
+        rtr: Rtr | None = None,
+        reads: int = 0,
     ) -> None:
-        super().__init__(server, opening)
-        self.crc = request.crc
-        self.speaks_early = request.rtr in _RTR_SHAPES
+        super().__init__(server, flow, stream)
+        self.crc = crc
+        self.speaks_early = rtr in _RTR_SHAPES
         self._engine = engine
-        self._spoke = request.rtr is Rtr.SEND
+        self._spoke = rtr is Rtr.SEND
         self._reads = reads
 
     def open(self) -> None:
@@ -146,6 +150,9 @@ class Iwarp:
             if isinstance(connection := self._server.connection(conn), IwarpConnection):
                 self._server.close(connection, *_ending(cause, header, connection.crc))
 
+    def revive(self, flow: Flow, stream: Stream, crc: bool) -> IwarpConnection:
+        return IwarpConnection(self._server, flow, stream, self._engine, crc)
+
     def _answer(self, opening: Opening, request: mpa.Request) -> None:
         server = self._server
         if problem := server.why_not_served(opening.flow, self.transport) or request.problem:
@@ -156,7 +163,10 @@ class Iwarp:
             terms = nvme_rdma.agree(
                 request.private, server.fabric.max_depth, request.ird, port.read_depth
             )
-            connection = IwarpConnection(server, opening, self._engine, request, terms.reads)
+            options = request.crc, request.rtr, terms.reads
+            connection = IwarpConnection(
+                server, opening.flow, opening.stream, self._engine, *options
+            )
             reply = request.accept(*terms)
             if request.rtr is not None and connection.speaks_early:
                 server.sender.scheduler.spawn(opening.send(reply))

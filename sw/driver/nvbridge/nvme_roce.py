@@ -6,11 +6,12 @@ from random import Random
 from . import nvme_rdma
 from .config import Config, Listener
 from .net.cm import Acceptance, Channel, ConnectionManager, RefusedError
-from .net.ip import IpStack, Marking
+from .net.ip import UNMARKED, IpStack, Marking
 from .net.mad import marking
 from .net.roce_engine import RoceEngine
 from .nvme_rdma import check_request_data as check_request_data
 from .nvmf.fabric import Fabric
+from .records import RoceLink
 from .registers.roce import EventHeadCause as Failure
 from .scheduler import Scheduler, Task
 from .timing import Timing
@@ -54,6 +55,9 @@ class Connection:
     def __str__(self) -> str:
         return str(self.channel.pair)
 
+    def record(self) -> RoceLink:
+        return self.channel.record()
+
     def heard(self) -> None:
         self.channel.establish()
 
@@ -92,6 +96,22 @@ class Transport:
             elif not self._cm.carries(connection.route, connection.channel.request.mtu):
                 self.close(connection, "the port's MTU was lowered")
         self._refresh_paths()
+
+    def adopt(self, conn: int, record: RoceLink) -> Connection:
+        """Take up a connection of the last daemon. One that is not `live` can only be closed."""
+        channel = Channel.restored(record)
+        hop = self.engine.adopt(conn, channel.pair)
+        connection = Connection(self, channel, hop or (b"", UNMARKED))
+        connection.conn, connection.live = conn, hop is not None
+        if hop:
+            self._live[conn] = connection
+            self._ip.remember(connection.route, hop[0])
+            # The terms are for a REP, and an established channel sends none.
+            channel.acceptance = Acceptance(0, b"", lambda: self.close(connection, None))
+            self._cm.add(channel)
+        else:
+            self._cm.dismiss(channel)
+        return connection
 
     def poll(self) -> None:
         """End the connections whose queue pairs hardware has given up."""

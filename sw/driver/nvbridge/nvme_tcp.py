@@ -4,7 +4,8 @@ from random import Random
 
 from . import tcp_server
 from .config import TransportName
-from .net.engine import MAX_H2C_DATA, Framing, TcpEngine
+from .net.engine import MAX_H2C_DATA, Framing, Stream, TcpEngine
+from .net.segment import Flow
 from .net.tcp import Opening, Sender
 from .nvmf.fabric import Fabric
 from .tcp_server import MAX_HANDSHAKES as MAX_HANDSHAKES
@@ -31,10 +32,9 @@ def check_ic_req(received: bytes) -> tuple[FatalError, int] | None:
 class Connection(tcp_server.Connection):
     transport = "tcp"
 
-    def __init__(self, server: TcpServer, opening: Opening) -> None:
-        super().__init__(server, opening)
-        request = IcReq.parse(opening.received)
-        self.framing = Framing(bool(request.hdgst_enable), bool(request.ddgst_enable))
+    def __init__(self, server: TcpServer, flow: Flow, stream: Stream, framing: Framing) -> None:
+        super().__init__(server, flow, stream)
+        self.framing = framing
 
     def open(self) -> None:
         self.server.engine.open(self.conn, self.flow, self.mac, self.stream, self.framing)
@@ -74,8 +74,13 @@ class NvmeTcp:
                 else:
                     self._server.close(connection, "the host sent a termination request")
 
+    def revive(self, flow: Flow, stream: Stream, crc: bool) -> Connection:
+        return Connection(self._server, flow, stream, Framing(hdgst=False, ddgst=False))
+
     def _answer(self, opening: Opening) -> None:
-        connection = Connection(self._server, opening)
+        request = IcReq.parse(opening.received)
+        framing = Framing(bool(request.hdgst_enable), bool(request.ddgst_enable))
+        connection = Connection(self._server, opening.flow, opening.stream, framing)
         response = IcResp(
             pdu_type=PduType.IC_RESP,
             hlen=IcResp.size(),

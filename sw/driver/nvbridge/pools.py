@@ -4,18 +4,26 @@ from typing import Any
 
 from .nvmf.fabric import Fabric
 from .registers import Registers
+from .registers.target import Target
 
 _FREE_COUNTS = ("read_pages", "write_pages", "daemon_read_pages", "daemon_write_pages", "tags")
 
 
-class Pools:
-    """Create it while nothing is connected: what is free then counts as at rest."""
+def free_counts(target: Target) -> dict[str, int]:
+    """Return how much of each of the card's pools for commands is free."""
+    counts = {name: getattr(target, name).read().free for name in _FREE_COUNTS}
+    return counts | {"entries": target.capacity.read().entries - target.entries.read().used}
 
-    def __init__(self, card: Registers, fabric: Fabric) -> None:
+
+class Pools:
+    """Create it before the fabric has queues. `at_rest` is `free_counts` after the card's reset."""
+
+    def __init__(
+        self, card: Registers, fabric: Fabric, at_rest: dict[str, int] | None = None
+    ) -> None:
         self._target, self._fabric = card.target, fabric
-        self._entries = card.target.capacity.read().entries
         self._connections = card.mgmt.connections.read()
-        self._at_rest = self._free()
+        self._at_rest = self._free() | ({"commands": at_rest} if at_rest else {})
 
     def describe(self) -> list[dict[str, Any]]:
         return [
@@ -25,10 +33,9 @@ class Pools:
         ]
 
     def _free(self) -> dict[str, dict[str, int]]:
-        target, fabric = self._target, self._fabric
+        fabric = self._fabric
         return {
-            "commands": {name: getattr(target, name).read().free for name in _FREE_COUNTS}
-            | {"entries": self._entries - target.entries.read().used},
+            "commands": free_counts(self._target),
             "hosts": {
                 "connections": self._connections - len(list(fabric.connections())),
                 "grantable_queues": fabric.pool.connections,

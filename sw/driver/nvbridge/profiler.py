@@ -13,6 +13,7 @@ from .net.ethernet import EthernetPorts
 from .pcie.bring_up import LIMITS, Backplane
 from .pcie.enumeration import Link, PcieError
 from .pcie.ssd import Ssd
+from .pools import free_counts
 from .registers import Registers
 from .registers.profile import ControlLink, ControlStage
 from .scheduler import Scheduler, Task
@@ -48,7 +49,10 @@ class _Window:
 
 
 class Profiler:
-    """The card has one window, so starting one ends any other. Create it with the card at rest."""
+    """The card has one window, so starting one ends any other.
+
+    `at_rest` is `free_counts` after the card's reset. Without it, the card must be at rest.
+    """
 
     def __init__(
         self,
@@ -57,6 +61,7 @@ class Profiler:
         ethernet: EthernetPorts,
         backplane: Backplane,
         scheduler: Scheduler,
+        at_rest: dict[str, int] | None = None,
     ) -> None:
         self._registers = card.profile
         self._ports = len(card.net.port)
@@ -65,7 +70,8 @@ class Profiler:
         self._refused = [roce.rnr_naks_sent, roce.out_of_order, roce.duplicates, card.tcp.refusals]
         self._meter, self._ethernet, self._backplane = meter, ethernet, backplane
         self._scheduler = scheduler
-        self._sizes = [getattr(card.target, name).read().free for name in POOLS]
+        sizes = at_rest or free_counts(card.target)
+        self._sizes = [sizes[name] for name in POOLS]
         self._window: _Window | None = None
         self._last_id = 0
         for pool, free in zip(self._registers.pool, SHORT_BELOW, strict=True):

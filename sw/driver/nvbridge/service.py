@@ -1,18 +1,21 @@
 """The daemon's work: bring the card up, keep it in step with the configuration, and serve it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import Any
 
 from . import config as configuration
 from . import mapping, nvme_iwarp, nvme_roce, nvme_tcp, registers
-from .bus import ALL_ONES, AllOnesError, Bus
+from .bus import Bus
 from .config import Config, Device, Namespace, SsdDevice
 from .drives import Drives
-from .errors import BridgeError, CardError
+from .errors import BridgeError
+from .journal import FileJournal, Journal, Legacy
 from .mapping import NULL_VOLUME, MapRequest, PortRequest, UnmapRequest, Volume
-from .meter import Meter
+from .meter import Group, Meter
 from .metrics import MetricsEndpoint
 from .net.engine import TcpEngine
 from .net.ethernet import EthernetPorts
@@ -24,29 +27,42 @@ from .net.tcp import Sender
 from .nvmf.fabric import Fabric
 from .nvmf.namespaces import NamespaceTable
 from .nvmf.overdue import end_overdue
+from .nvmf.queues import Link
 from .nvmf.tables import Tables
 from .pcie.bring_up import Backplane
 from .pcie.ssd import Ssd
 from .pcie.watch import Watch
 from .perf.generator import LoadGenerator
 from .perf.workload import Workload
-from .pools import Pools
+from .pools import Pools, free_counts
 from .profiler import Profiler
+from .records import ONLY, CardRecord, ExportRecord, PerfRecord, QueueRecord, RepliesRecord, TcpLink
 from .registers.mgmt import IrqStatus
 from .scheduler import Scheduler, Task
+from .takeover import take_over
 from .timing import Timing
 
 log = logging.getLogger(__name__)
 
 
-class Service:
-    """One card. Creating it resets the card; `step` then has to be called for ever.
+def journal_path(config_path: Path) -> Path:
+    return Path(f"{config_path.resolve()}.journal")
 
-    Without `config_path` nothing is kept. A seeded `random` makes a run repeatable.
+
+class Service:
+    """One card. Creating it adopts or resets the card; `step` then has to be called for ever.
+
+    Without `config_path` nothing is kept, and so nothing adopted. With `reset` the hosts of an
+    earlier daemon lose their connections. A seeded `random` makes a run repeatable.
     """
 
     def __init__(
-        self, bus: Bus, timing: Timing, config_path: Path | None, random: Random | None = None
+        self,
+        bus: Bus,
+        timing: Timing,
+        config_path: Path | None,
+        random: Random | None = None,
+        reset: bool = False,
     ) -> None:
         self.config = configuration.load(config_path) if config_path else Config()
         self._bus = bus
@@ -54,10 +70,15 @@ class Service:
         self.random = random or SystemRandom()
         self.registers = card = registers.Registers(bus)
         self.scheduler = scheduler = Scheduler(bus)
-        scheduler.finish(self._reset(timing))
+        self._journal = journal = (
+            FileJournal(journal_path(config_path), card.target) if config_path else Journal()
+        )
+        legacy = take_over(card.mgmt, journal, scheduler, timing, reset)
+        at_rest = legacy.of(CardRecord)[ONLY].at_rest if legacy else free_counts(card.target)
+        journal.note(CardRecord, ONLY, lambda: CardRecord(at_rest=at_rest))
 
         self.meter = Meter(card.meter)
-        tables = Tables(card.target, self.meter)
+        self._tables = tables = Tables(card.target, self.meter, journal)
         self._drives: dict[str, Ssd] = {}
         self.namespaces = NamespaceTable(
             tables,
@@ -65,6 +86,7 @@ class Service:
             self._drives,
             capacity=card.mgmt.namespaces.read(),
             max_transfer_bytes=card.mgmt.max_transfer_bytes.read(),
+            journal=journal,
         )
         self.max_nsid = tables.nsids
         self.fabric = Fabric(
@@ -74,14 +96,17 @@ class Service:
             timing,
             connections=card.mgmt.connections.read(),
             max_depth=card.mgmt.max_queue_depth.read(),
+            journal=journal,
         )
         scheduler.spawn(end_overdue(card.target, self.fabric, scheduler, timing.host_us))
-        self.perf = LoadGenerator(card, tables, self.fabric, self.namespaces, scheduler, timing)
+        self.perf = LoadGenerator(
+            card, tables, self.fabric, self.namespaces, scheduler, timing, journal
+        )
         drives = Drives(self._drives, tables, self.namespaces, self.perf)
-        self.backplane = Backplane(card, drives, scheduler, timing)
+        self.backplane = Backplane(card, drives, scheduler, timing, journal)
         self.ssds = self.backplane.ssds
-        scheduler.finish(self.backplane.scan(self.backplane.ports))
-        scheduler.spawn(Watch(self.backplane, scheduler, timing).run())
+        if not legacy:
+            scheduler.finish(self.backplane.scan(self.backplane.ports))
         self.ethernet = EthernetPorts(card.net, card.mgmt)
         self.ip = IpStack(self.ethernet, scheduler)
         paths = Paths(card.net)
@@ -91,10 +116,17 @@ class Service:
         self._roce = nvme_roce.Transport(
             self.ip, scheduler, timing, RoceEngine(card, paths, timing), self.fabric, self.random
         )
-        self.profiler = Profiler(card, self.meter, self.ethernet, self.backplane, scheduler)
-        self.pools = Pools(card, self.fabric)
+        self.profiler = Profiler(
+            card, self.meter, self.ethernet, self.backplane, scheduler, at_rest
+        )
+        self.pools = Pools(card, self.fabric, at_rest)
         self._check_fits(self.config)
-        self._apply(self.config)
+        if legacy:
+            with self._disowning_after_a_bug():
+                self._adopt(legacy)
+        else:
+            self._apply(self.config)
+        scheduler.spawn(Watch(self.backplane, scheduler, timing, tables.ssd_in_flight).run())
         self.metrics = MetricsEndpoint()
         try:
             with self.metrics.moving_to(self.config.metrics):
@@ -108,23 +140,18 @@ class Service:
         """Wait for something to do, at most so long, and do it."""
         raised = self._bus.wait_for_interrupt(self.scheduler.idle_us(longest_us))
         self.scheduler.refresh()
-        if raised:
-            pending = self.registers.mgmt.irq_status.read()
-            if pending.tcp or pending.nvme_tcp or pending.iwarp:
-                self._tcp.poll()
-            if pending.roce:
-                self._roce.poll()
-            if pending.target:
-                self.fabric.poll()
-            if pending.net:
-                self.ip.poll()
-        self.scheduler.run_due()
+        with self._disowning_after_a_bug():
+            if raised:
+                self._poll()
+            self.scheduler.run_due()
+            self._journal.commit()
         self.metrics.poll()
 
     def shut_down(self) -> None:
         """End what must not outlive the daemon. The hosts' I/O goes on."""
         self.profiler.abandon()
         self.scheduler.finish(self.perf.shut_down())
+        self._journal.commit()
 
     def rescan(self) -> Task[None]:
         """Start SSDs that are new or had failed, and the namespaces that wait for them."""
@@ -201,28 +228,56 @@ class Service:
         self.scheduler.refresh()
         self._apply(config)
 
-    def _reset(self, timing: Timing) -> Task[None]:
-        mgmt = self.registers.mgmt
-        if (magic := mgmt.magic.read()) == ALL_ONES:
-            raise AllOnesError
-        if magic != registers.MAGIC:
-            raise CardError(
-                f"this is not a bridge: its first register reads {magic:#010x}; "
-                "program the card with the bridge's bitstream"
-            )
-        version = mgmt.version.read()
-        if version.major != registers.VERSION_MAJOR or version.minor < registers.VERSION_MINOR:
-            raise CardError(
-                f"the card has registers of version {version.major}.{version.minor}, and this "
-                f"driver needs {registers.VERSION_MAJOR}.{registers.VERSION_MINOR}; "
-                "use a bitstream and an nvmeof-bridge package of the same release "
-                "(`bridgectl program` loads a bitstream)"
-            )
-        mgmt.core_reset.write(start=1)
-        if not (
-            yield from self.scheduler.until(lambda: mgmt.status.read().ready, timing.device_us)
-        ):
-            raise CardError("the card does not come out of reset")
+    def _poll(self) -> None:
+        pending = self.registers.mgmt.irq_status.read()
+        if pending.tcp or pending.nvme_tcp or pending.iwarp:
+            self._tcp.poll()
+        if pending.roce:
+            self._roce.poll()
+        if pending.target:
+            self.fabric.poll()
+        if pending.net:
+            self.ip.poll()
+
+    def _adopt(self, legacy: Legacy) -> None:
+        """Take up what the last daemon left, and then bring the card in step with the file."""
+        for replies in legacy.of(RepliesRecord).values():
+            self._tables.adopt(replies)
+        self.profiler.abandon()
+        self.backplane.adopt(legacy)
+        self.ip.configure(self.config.ports)
+        for port in range(len(self.registers.net.port)):
+            self.meter.restart(Group.PORT, port)
+            if not self.config.port(port):
+                self.ethernet.turn_off(port)
+        for ssd in self.ssds:
+            self.meter.restart(Group.SSD, ssd.index)
+        exports = self.namespaces.adopt(legacy.of(ExportRecord), self.ssds)
+        links: dict[int, Link] = {
+            conn: self._tcp.adopt(conn, record.link)
+            if isinstance(record.link, TcpLink)
+            else self._roce.adopt(conn, record.link)
+            for conn, record in legacy.of(QueueRecord).items()
+        }
+        self.fabric.adopt(legacy, links, exports)
+        for run in legacy.of(PerfRecord).values():
+            self.perf.adopt(run, self.ssds)
+        self._apply(self.config)
+        for controller in self.fabric.controllers.values():
+            controller.resume()
+        log.info("adopted the card, with %d controllers", len(self.fabric.controllers))
+        self.scheduler.finish(self.backplane.scan(self.backplane.ports))
+
+    @contextmanager
+    def _disowning_after_a_bug(self) -> Iterator[None]:
+        """What made this daemon fail would make every daemon fail that adopts it."""
+        try:
+            yield
+        except BridgeError:
+            raise
+        except Exception:
+            self._journal.disown()
+            raise
 
     def _check_fits(self, config: Config) -> None:
         ports = self.registers.net.port

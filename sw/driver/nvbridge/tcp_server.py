@@ -12,6 +12,7 @@ from .net.ip import Route
 from .net.segment import Flow, Segment, distance
 from .net.tcp import Closing, Opening, Sender
 from .nvmf.fabric import Fabric
+from .records import TcpLink
 from .scheduler import Task
 from .wire.inet import IpProtocol, TcpFlag
 
@@ -35,6 +36,9 @@ class Dialect(Protocol):
     def poll(self) -> None:
         """Close the connections in which hardware has found a fault."""
 
+    def revive(self, flow: Flow, stream: Stream, crc: bool) -> "Connection":
+        """Return a connection that the last daemon opened. It will not be set up again."""
+
 
 class Connection(ABC):
     """A connection that hardware carries; the controllers' `Link`."""
@@ -43,16 +47,18 @@ class Connection(ABC):
     conn: int
     mac: bytes
 
-    def __init__(self, server: "TcpServer", opening: Opening) -> None:
+    def __init__(self, server: "TcpServer", flow: Flow, stream: Stream) -> None:
         self.server = server
-        self.flow = flow = opening.flow
-        self.stream = opening.stream
+        self.flow = flow
+        self.stream = stream
         self.listener = Listener(
             transport=self.transport,
             port=flow.route.port,
             service=flow.local_port,
             address=flow.route.local,
         )
+        self.crc = False  # Of iWARP's FPDUs.
+        self.live = True  # In hardware.
         self.speaks_early = False  # Its first command does not wait for the daemon's last bytes.
         self.has_spoken = False
         self.closing = False
@@ -70,6 +76,16 @@ class Connection(ABC):
     @abstractmethod
     def connected(self, io: bool, may_imply_success: bool) -> None:
         """Tell hardware what kind of queue this is."""
+
+    def record(self) -> TcpLink:
+        assert self.transport != "roce"
+        return TcpLink(
+            transport=self.transport,
+            **self.flow._asdict(),
+            mss=self.stream.mss,
+            rcv_scale=self.stream.rcv_scale,
+            crc=self.crc,
+        )
 
     def heard(self) -> None:
         self.has_spoken = True
@@ -105,6 +121,22 @@ class TcpServer:
             elif connection.stream.mss > self.sender.mss(connection.flow):
                 self.close(connection, "the port's MTU was lowered")
         self._refresh_paths()
+
+    def adopt(self, conn: int, record: TcpLink) -> Connection:
+        """Take up a connection of the last daemon. One that is not `live` can only be closed."""
+        flow = Flow(Route(*record.route), record.local_port, record.remote_port)
+        stream = Stream(snd_nxt=0, rcv_nxt=0, mss=record.mss, rcv_scale=record.rcv_scale)
+        dialect = next(each for each in self.dialects if each.transport == record.transport)
+        connection = dialect.revive(flow, stream, record.crc)
+        mac = self.engine.adopt(conn, flow)
+        connection.conn, connection.live = conn, mac is not None
+        if mac is not None:
+            connection.mac = mac
+            self.sender.ip.remember(flow.route, mac)
+            self._by_flow[flow] = self._by_number[conn] = connection
+        else:
+            self.sender.reset(flow, self._current_stream(connection))
+        return connection
 
     def poll(self) -> None:
         """Act on what hardware reports about its connections."""
@@ -170,12 +202,20 @@ class TcpServer:
             self._scheduler.spawn(self._close(connection, last))
 
     def _close(self, connection: Connection, last: bytes) -> Task[None]:
+        if connection.live:
+            yield from self._take_back(connection, last)
+        yield 0  # This may be running inside poll().
+        self.poll()  # No report about this connection may outlive its number.
+        yield from self.fabric.detach(connection.conn)
+
+    def _take_back(self, connection: Connection, last: bytes) -> Task[None]:
         conn, flow, stream = connection.conn, connection.flow, connection.stream
         yield from self._scheduler.until(
             lambda: connection.broken or not self.engine.position(conn).undelivered,
             self.sender.timing.flush_us,
         )
         position = self.engine.close(conn, flow)
+        connection.live = False
         del self._by_flow[flow], self._by_number[conn]
         stream.snd_nxt, stream.rcv_nxt = position.snd_nxt, position.rcv_nxt
         if connection.timed_out:
@@ -185,9 +225,6 @@ class TcpServer:
             self.sender.reset(flow, stream)
         elif not connection.broken:
             self._begin(Closing(self.sender, flow, stream, last, connection.peer_finished))
-        yield 0  # This may be running inside poll().
-        self.poll()  # No report about this connection may outlive its number.
-        yield from self.fabric.detach(conn)
 
     def _begin(self, handshake: Opening | Closing) -> None:
         if old := self._handshakes.pop(handshake.flow, None):

@@ -13,7 +13,7 @@ import typer
 
 from nvbridge import api, rpc
 from nvbridge.bus import Bus, mqnic, slots, vfio
-from nvbridge.bus.virtual_card import VirtualCardBus
+from nvbridge.bus.virtual_card import VirtualCardBus, claimed
 from nvbridge.config import locked
 from nvbridge.errors import BridgeError
 from nvbridge.events import EventLog
@@ -70,8 +70,11 @@ def serve(
     print_unit: Annotated[
         bool, typer.Option("--print-unit", help="Print the systemd unit, and exit.")
     ] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Reset the card, even if hosts are connected.")
+    ] = False,
 ) -> None:
-    """Run an NVMe over Fabrics bridge. Connected hosts carry on while it is stopped."""
+    """Run an NVMe over Fabrics bridge. Connected hosts carry on across a restart."""
     if print_unit:
         print(systemd.unit(), end="")
         return
@@ -95,7 +98,6 @@ def serve(
 
     try:
         with ExitStack() as stack:
-            # The socket comes first: a second daemon must fail before it resets the card.
             server = stack.enter_context(closing(rpc.Server(socket)))
             bus: Bus
             if virtual_card:
@@ -106,7 +108,9 @@ def serve(
                 bus = stack.enter_context(vfio.open_card(slots.find_card(card)))
             config = config or _default_config()
             stack.enter_context(locked(config))
-            service = Service(bus, times, config)
+            if virtual_card:
+                stack.enter_context(claimed(virtual_card))
+            service = Service(bus, times, config, reset=reset)
             server.methods = api.methods(service, events)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, stop)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CardError
+from ..locks import locked_file
 from ..wire.struct import Little, sized, u32
 from . import WORD_BYTES
 
@@ -101,6 +102,13 @@ class VirtualCardBus:
 
     def _receive_time_us(self) -> int:
         return int.from_bytes(self._receive(8), "little") // 1000
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Be the card's only daemon. Its socket lets in any number of processes."""
+    with locked_file(path, f"the virtual card at {path} is in use; stop the bridged that has it"):
+        yield
 
 
 @contextmanager

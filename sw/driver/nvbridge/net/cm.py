@@ -5,8 +5,9 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from ..records import RoceLink
 from ..scheduler import Scheduler, Task
 from ..timing import MILLISECOND, SECOND, Timing
 from ..wire import roce
@@ -60,6 +61,25 @@ class Channel:
     state: State = State.RESOLVING
     acceptance: Acceptance | None = None
     quiet_until_us: int = 0  # The host's MRA asked us not to repeat the REP before then.
+
+    @classmethod
+    def restored(cls, record: RoceLink) -> Self:
+        """It counts as established: a DREQ, which is repeated, also ends one that was not."""
+        request = Req.parse(bytes.fromhex(record.request))
+        pair = QueuePair(Route(*record.route), record.local_qp, request.qpn)
+        guid, state = bytes.fromhex(record.guid), State.ESTABLISHED
+        return cls(request, record.transaction, pair, record.local_id, record.psn, guid, state)
+
+    def record(self) -> RoceLink:
+        return RoceLink(
+            route=self.pair.route,
+            request=bytes(self.request).hex(),
+            transaction=self.transaction,
+            local_qp=self.pair.local_qp,
+            local_id=self.local_id,
+            psn=self.psn,
+            guid=self.guid.hex(),
+        )
 
     @property
     def service(self) -> int:
@@ -126,6 +146,16 @@ class ConnectionManager:
         self._ids = _rotation(range(1, 1 << 32), random, self._by_id)
         self._qpns = _rotation(range(roce.CM_QP + 1, roce.MULTICAST_QP), random, self._by_qpn)
 
+    def add(self, channel: Channel) -> None:
+        """Answer for a channel from now on."""
+        self._by_id[channel.local_id] = self._by_qpn[channel.pair.local_qp] = channel
+        self._by_peer[_attempt(channel.pair.route, channel.request).peer] = channel
+
+    def dismiss(self, channel: Channel) -> None:
+        """Disconnect a restored channel. Its host may already have another on that queue pair."""
+        self._by_id[channel.local_id] = self._by_qpn[channel.pair.local_qp] = channel
+        self.disconnect(channel)
+
     def disconnect(self, channel: Channel) -> None:
         """Tell the host that a queue pair has stopped, unless the host let go first."""
         if channel.state == State.ESTABLISHED:
@@ -185,6 +215,8 @@ class ConnectionManager:
         if known and _attempt(mad.route, known.request) == attempt:
             if known.state == State.REPLIED:
                 self._reply(known)
+            elif known.state == State.DISCONNECTING:  # Its daemon may have died before the REP.
+                self._refuse(mad, RefusedError("it is being closed", RejectReason.STALE_CONNECTION))
             return
         try:
             if attempt in self._ended:
@@ -204,8 +236,7 @@ class ConnectionManager:
         psn = self._random.getrandbits(roce.PSN_BITS)
         guid = roce.guid(self._ip.port(mad.route).mac_bytes)
         channel = Channel(request, mad.transaction, pair, next(self._ids), psn, guid)
-        self._by_id[channel.local_id] = self._by_qpn[pair.local_qp] = channel
-        self._by_peer[attempt.peer] = channel
+        self.add(channel)
         self._scheduler.spawn(self._open(channel, mad))
 
     def _check(self, route: Route, request: Req) -> None:
@@ -325,4 +356,6 @@ class ConnectionManager:
     def _forget(self, channel: Channel) -> None:
         channel.state = State.ENDED
         del self._by_id[channel.local_id], self._by_qpn[channel.pair.local_qp]
-        del self._by_peer[_attempt(channel.pair.route, channel.request).peer]
+        peer = _attempt(channel.pair.route, channel.request).peer
+        if self._by_peer.get(peer) is channel:
+            del self._by_peer[peer]

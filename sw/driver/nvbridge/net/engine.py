@@ -109,6 +109,14 @@ class TcpEngine:
         self._tcp.command.write(conn=conn, op=_TcpOp.OPEN)
         self._paths.insert(conn, flow)
 
+    def adopt(self, conn: int, flow: Flow) -> bytes | None:
+        """Return the next hop of a connection that hardware carries; close any other for good."""
+        self._tcp.command.write(conn=conn, op=_TcpOp.LOAD)
+        if self._paths.adopt(conn, flow, wanted=bool(self._tcp.state.flags.read().open)):
+            return self._paths.load(conn)[0]
+        self._tcp.command.write(conn=conn, op=_TcpOp.CLOSE)
+        return None
+
     def set_path(self, conn: int, flow: Flow, mac: bytes) -> None:
         self._paths.store(conn, flow, mac)
 
@@ -127,15 +135,15 @@ class TcpEngine:
         return position
 
     def events(self) -> Iterator[tuple[int, TcpEvent]]:
+        """Each stays in hardware until it has been acted on, for a new daemon to find."""
         while (event := self._tcp.event_head.read()).valid:
-            self._tcp.event_pop.write(pop=1)
             yield event.conn, TcpEvent(event.kind)
+            self._tcp.event_pop.write(pop=1)
 
     def faults(self) -> Iterator[Fault]:
         while (fault := self._framing.fault.read()).valid:
-            header = self._framing.fault_header.read()
+            yield Fault(fault.conn, fault.fes, fault.fei, self._framing.fault_header.read())
             self._framing.fault_pop.write(pop=1)
-            yield Fault(fault.conn, fault.fes, fault.fei, header)
 
     def _loaded_position(self) -> Position:
         sent = self._tcp.state.sent.read()

@@ -17,6 +17,10 @@ def mac_words(mac: bytes) -> tuple[int, int]:
     return divmod(int.from_bytes(mac, "big"), 1 << 32)
 
 
+def mac_of(high: int, low: int) -> bytes:
+    return (high << 32 | low).to_bytes(Ethernet.source.size, "big")
+
+
 class EthernetPorts:
     def __init__(self, registers: Net, mgmt: Mgmt) -> None:
         self._registers = registers

@@ -95,6 +95,11 @@ class IpStack:
         entry = self._neighbours.get(hop) if hop else None
         return entry.mac if entry else None
 
+    def remember(self, route: Route, mac: bytes) -> None:
+        """Take a next hop's address from a connection that the last daemon opened."""
+        if hop := self._next_hop(route):
+            self._neighbours[hop] = _Entry(mac, self._scheduler.now_us)
+
     def poll(self) -> None:
         for port, frame in self._ethernet.receive():
             try:

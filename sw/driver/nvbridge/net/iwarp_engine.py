@@ -37,6 +37,5 @@ class IwarpEngine:
 
     def faults(self) -> Iterator[Fault]:
         while (fault := self._iwarp.fault.read()).valid:
-            header = self._iwarp.fault_header.read()
+            yield Fault(fault.conn, FaultCause(fault.cause), self._iwarp.fault_header.read())
             self._iwarp.fault_pop.write(pop=1)
-            yield Fault(fault.conn, FaultCause(fault.cause), header)

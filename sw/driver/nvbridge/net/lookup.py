@@ -39,6 +39,10 @@ class LookupTable:
             self._keys[slot] = moved
             self._store(slot, moved)
 
+    def adopt(self, key: bytes, slot: Slot) -> None:
+        """Note a key that hardware already has."""
+        self._keys[slot] = key
+
     def remove(self, key: bytes) -> None:
         slot = next(slot for slot in slots_for(key) if self._keys.get(slot) == key)
         del self._keys[slot]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from ..registers.net import Net, PathLink, PathServices
-from .ethernet import mac_words
+from .ethernet import mac_of, mac_words
 from .ip import UNMARKED, Marking, Route
-from .lookup import LookupTable, Slot
+from .lookup import LookupTable, Slot, slots_for
 from .segment import Flow
 
-_EMPTY_SLOT, _FILL_SLOT = 0, 1
+_EMPTY_SLOT, _FILL_SLOT, _LOAD_SLOT = 0, 1, 2
 _QUEUE_PAIR_KEY = 1 << 13
 
 
@@ -65,6 +65,34 @@ class Paths:
     def remove(self, ends: Ends) -> None:
         self._lookup.remove(_key(ends))
         del self._inserted[_key(ends)]
+
+    def adopt(self, conn: int, ends: Ends, wanted: bool) -> bool:
+        """Take up the entry that the last daemon made, if there is one; say whether it stays.
+
+        An entry that was being moved is in two slots.
+        """
+        key = _key(ends)
+        slots = [slot for slot in slots_for(key) if self._leads_to(slot) == conn]
+        stays = wanted and bool(slots)
+        if stays:
+            self._inserted[key] = conn, ends
+            self._lookup.adopt(key, slots.pop())
+        for slot in slots:
+            self._store_slot(slot, None)
+        return stays
+
+    def load(self, conn: int) -> tuple[bytes, Marking]:
+        """Return the next hop and the marking of what a connection sends."""
+        self._staged = None
+        self._registers.path_command.write(conn=conn, load=1)
+        path = self._registers.path
+        link = path.link.read()
+        return mac_of(path.mac_high.read(), path.mac_low.read()), Marking(link.tos, link.pcp)
+
+    def _leads_to(self, slot: Slot) -> int | None:
+        self._registers.lookup_command.write(index=slot.row, bank=slot.bank, op=_LOAD_SLOT)
+        found = self._registers.lookup_slot.read()
+        return found.conn if found.valid else None
 
     def _stage(self, ends: Ends, marking: Marking) -> None:
         if (ends, marking) == self._staged:

@@ -49,6 +49,14 @@ class RoceEngine:
         self._roce.command.write(conn=conn, op=_Op.OPEN)
         self._paths.insert(conn, channel.pair)
 
+    def adopt(self, conn: int, pair: QueuePair) -> tuple[bytes, Marking] | None:
+        """Return the path of a queue pair that hardware carries; close any other for good."""
+        self._roce.command.write(conn=conn, op=_Op.LOAD)
+        if self._paths.adopt(conn, pair, wanted=bool(self._roce.state.read().open)):
+            return self._paths.load(conn)
+        self._roce.command.write(conn=conn, op=_Op.CLOSE)
+        return None
+
     def set_path(self, conn: int, pair: QueuePair, mac: bytes, marking: Marking) -> None:
         self._paths.store(conn, pair, mac, marking)
 

@@ -52,6 +52,9 @@ class Authenticator:
         self._attempts[queue] = _Attempt(queue, who, Transaction(who, settings, self._seqnum))
         self._scheduler.spawn(self._time_out(self._attempts[queue]))
 
+    def is_busy_with(self, queue: Queue) -> bool:
+        return queue in self._attempts
+
     def forget(self, queue: Queue) -> None:
         """Note that a queue has stopped."""
         attempt = self._attempts.pop(queue, None)

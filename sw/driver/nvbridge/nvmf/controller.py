@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_
+from typing import Self
 
 from ..config import Subsystem
+from ..records import ControllerRecord
 from ..scheduler import Scheduler, Task
 from ..wire import nvme
 from ..wire.nvme import Cap, Cc, Csts, LogPage, Notice, Property, Status, Version
@@ -73,6 +75,61 @@ class Controller:
         self._reserved: set[int] = set()  # Granted queue IDs that have not connected.
         self._event_requests: deque[int] = deque()
         self._event_pending = self._event_masked = False
+
+    @classmethod
+    def restored(
+        cls,
+        tables: Tables,
+        pool: Pool,
+        scheduler: Scheduler,
+        record: ControllerRecord,
+        admin: Queue,
+        exports: Mapping[int, Export],
+    ) -> Self:
+        """Make a controller from its record, given the exports by their numbers."""
+        who = Identity(record.subnqn, record.hostnqn, bytes.fromhex(record.hostid))
+        settings = record.subsystem, record.depth, record.kato_ms
+        self = cls(tables, pool, scheduler, who, record.cntlid, admin, *settings)
+        self.exports = {nsid: exports[index] for nsid, index in record.exports.items()}
+        self.changed_nsids = set(record.changed_nsids)
+        self.advertised = Abilities.restored(record.advertised) if record.advertised else None
+        self.enabled_notices = Notice(record.enabled_notices)
+        self._cc, self._fatal = Cc.from_int(record.cc), record.fatal
+        self._granted, self._reserved = record.granted, set(record.reserved)
+        self._event_requests = deque(record.event_requests)
+        self._event_pending, self._event_masked = record.event_pending, record.event_masked
+        pool.take(len(self._reserved), self.depth)
+        return self
+
+    def record(self) -> ControllerRecord:
+        lists = dict.fromkeys(("hosts", "listeners", "namespaces"), ())
+        return ControllerRecord(
+            subnqn=self.identity.subnqn,
+            hostnqn=self.identity.hostnqn,
+            hostid=self.identity.hostid.hex(),
+            cntlid=self.cntlid,
+            subsystem=self.subsystem.model_copy(update=lists) if self.subsystem else None,
+            depth=self.depth,
+            kato_ms=self.kato_ms,
+            exports={nsid: export.index for nsid, export in self.exports.items()},
+            changed_nsids=set(self.changed_nsids),
+            advertised=self.advertised.record() if self.advertised else None,
+            enabled_notices=self.enabled_notices,
+            cc=int(self._cc),
+            fatal=self._fatal,
+            granted=self._granted,
+            reserved=set(self._reserved),
+            event_requests=tuple(self._event_requests),
+            event_pending=self._event_pending,
+            event_masked=self._event_masked,
+        )
+
+    def resume(self) -> None:
+        """Rewrite the whole row of a restored controller, and begin its shutdown anew."""
+        for nsid in range(1, self._tables.nsids + 1):
+            self._store_map(nsid, self.exports.get(nsid))
+        if self._cc.shn:
+            self._scheduler.spawn(self._shut_down())
 
     @property
     def ready(self) -> bool:
@@ -154,11 +211,7 @@ class Controller:
         nsids = self.exports.keys() | exports.keys()
         changed = {nsid for nsid in nsids if self.exports.get(nsid) is not exports.get(nsid)}
         for nsid in sorted(changed):
-            if export := exports.get(nsid):
-                read_only = export.namespace.read_only
-                self._tables.store_map(self.admin.conn, nsid, export.index, read_only)
-            else:
-                self._tables.clear_map(self.admin.conn, nsid)
+            self._store_map(nsid, exports.get(nsid))
         self.exports = dict(exports)
         return changed
 
@@ -181,6 +234,12 @@ class Controller:
     def clear_event(self) -> None:
         """Note that the host has read the event's log page, so that it can be raised again."""
         self._event_pending = self._event_masked = False
+
+    def _store_map(self, nsid: int, export: Export | None) -> None:
+        if export:
+            self._tables.store_map(self.admin.conn, nsid, export.index, export.namespace.read_only)
+        else:
+            self._tables.clear_map(self.admin.conn, nsid)
 
     def _shut_down(self) -> Task[None]:
         """A host may count on a completed shutdown as it does on a Flush."""

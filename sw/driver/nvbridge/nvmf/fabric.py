@@ -2,11 +2,13 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from ..config import Config, Dhchap, Subsystem
 from ..errors import BridgeError
+from ..journal import Journal, Legacy
+from ..records import ControllerRecord, QueueRecord
 from ..registers.target import QueueState
 from ..scheduler import Scheduler, Task
 from ..timing import MILLISECOND, SECOND, Timing
@@ -20,7 +22,8 @@ from .connect import Connect, invalid
 from .controller import Controller
 from .logs import discovery_log
 from .namespaces import Export, NamespaceTable
-from .queues import Link, Pool, Queue, Trust
+from .queues import Link, Pool, Queue, Trust, take_numbers
+from .roster import Roster
 from .tables import Tables
 
 COMMANDS_PER_POLL = 16
@@ -41,6 +44,7 @@ class Fabric:
         timing: Timing,
         connections: int,
         max_depth: int,
+        journal: Journal | None = None,
     ) -> None:
         self.controllers: dict[tuple[str, int], Controller] = {}  # Live ones, by NQN and ID.
         self.pool = Pool(connections, tables.entries)
@@ -52,22 +56,52 @@ class Fabric:
         self._admin = AdminCommands(namespaces.card_abilities, tables.nsids, self._discovery_log)
         self._authenticator = Authenticator(tables, scheduler, timing, self._authenticated)
         self._config = Config()
-        self._generation = 0
         self._free = deque(range(connections))
-        self._queues: dict[int, Queue] = {}
+        self._roster = Roster(journal or Journal(), self._authenticator.is_busy_with)
+        self._queues, self._owners = self._roster.queues, self._roster.owners
         self._awaiting_connect: dict[int, Queue] = {}  # Or authentication. Oldest first.
-        self._owners: dict[Queue, Controller] = {}  # Until the queue has drained.
-        self._last_cntlids: dict[str, int] = {}
         namespaces.on_change = self._refresh_namespaces
+
+    def adopt(
+        self, legacy: Legacy, links: Mapping[int, Link], exports: Mapping[int, Export]
+    ) -> None:
+        """Take up the last daemon's queues, and end those that were opening or closing.
+
+        Call `apply` next, and then `resume` of every controller.
+        """
+
+        def revive(record: ControllerRecord, admin: Queue) -> Controller:
+            parts = self._tables, self.pool, self._scheduler
+            controller = Controller.restored(*parts, record, admin, exports)
+            if not admin.stopped:
+                self.controllers[record.subnqn, record.cntlid] = controller
+                self._scheduler.spawn(self._expect_keep_alive(controller))
+            return controller
+
+        self._roster.restore(legacy, links, revive)
+        take_numbers(self._free, 0, list(self._queues))
+        for queue in self._owners:
+            self.pool.take(1, queue.size)
+        for conn, record in legacy.of(QueueRecord).items():
+            if record.stopped or not (links[conn].live and self._tables.queue_is_on(conn)):
+                links[conn].close("it ended while no daemon ran, or was about to")
+            elif self._queues[conn].trust is Trust.PENDING or record.authenticating:
+                links[conn].close("the last daemon stopped while it was connecting")
+            else:
+                continue
+            for nsid in range(1, self._tables.nsids + 1) if not record.qid else ():
+                self._tables.clear_map(conn, nsid)
 
     def apply(self, config: Config) -> None:
         """Serve this configuration from now on, and tell connected hosts what changed."""
         old, self._config = self._config, config
-        self._generation += 1
+        self._roster.generation += 1
+        self._roster.note_counters()
         for controller in list(self.controllers.values()):
             hostnqn = controller.identity.hostnqn
             if controller.subsystem is None:
                 if discovery_log(old, hostnqn, 0) != discovery_log(config, hostnqn, 0):
+                    self._roster.note(controller.admin)
                     controller.raise_event()
             elif reason := self._why_unwelcome(controller):
                 controller.admin.link.close(reason)
@@ -91,7 +125,8 @@ class Fabric:
         if not self._free:
             return None
         queue = Queue(self._free.popleft(), link)
-        self._queues[queue.conn] = self._awaiting_connect[queue.conn] = queue
+        self._roster.add(queue)
+        self._awaiting_connect[queue.conn] = queue
         self._tables.store_queue(queue.conn, QueueState.NEW, size=1, port=link.listener.port)
         self._tables.meter.assign(queue.conn, link.listener.port)
         self._scheduler.spawn(self._expect_connect(queue))
@@ -100,11 +135,12 @@ class Fabric:
     def stop(self, conn: int) -> None:
         """Take no more commands from a connection. An admin queue's controller ends with it."""
         queue = self._queues[conn]
-        queue.stopped = True
+        was_stopped, queue.stopped = queue.stopped, True
+        self._roster.note(queue)
         self._awaiting_connect.pop(conn, None)
         self._authenticator.forget(queue)
         self._tables.store_queue(conn, QueueState.OFF, queue.size or 1, qid=queue.qid)
-        controller = self._owners.get(queue)
+        controller = None if was_stopped else self._owners.get(queue)
         if controller and queue.qid:
             controller.draining.add(controller.io_queues.pop(queue.qid))
         elif controller:
@@ -116,13 +152,12 @@ class Fabric:
     def detach(self, conn: int) -> Task[None]:
         """Free a stopped connection's number and entries, once its last command has ended."""
         yield from self._scheduler.until(lambda: not self._tables.queue_status(conn).in_flight)
-        queue = self._queues.pop(conn)
-        if controller := self._owners.pop(queue, None):
-            controller.draining.discard(queue)
+        queue = self._queues[conn]
+        if self._roster.remove(queue):
             self.pool.give_back(1, queue.size)
         self._free.append(conn)
 
-    def lend(self, count: int, size: int) -> list[int]:
+    def lend(self, count: int, size: int, these: Sequence[int] = ()) -> list[int]:
         """Set aside connections, with their rows of the map and queues of a size; all or none."""
         granted = self.pool.take(min(count, len(self._free)), size)
         if granted < count:
@@ -131,7 +166,7 @@ class Fabric:
                 f"hosts have left connections and queue entries for {granted} queues of {size}, "
                 f"not {count}"
             )
-        return [self._free.popleft() for _ in range(count)]
+        return take_numbers(self._free, count, these)
 
     def take_back(self, conns: Sequence[int], size: int) -> None:
         """Free lent connections, whose queues are off and empty and whose rows are clear."""
@@ -173,6 +208,8 @@ class Fabric:
             if is_connect:
                 log.warning("refused a Connect from %s: %s", queue.link, error)
             return error.reply
+        finally:
+            self._roster.note(queue)
 
     def _admit(self, queue: Queue, request: Connect) -> Subsystem | None:
         """Return the subsystem that a host may use on this connection; None for discovery."""
@@ -209,10 +246,11 @@ class Fabric:
             (subsystem.min_cntlid, subsystem.max_cntlid) if subsystem else (1, nvme.MAX_CNTLID)
         )
         nqn = subsystem.nqn if subsystem else nvme.DISCOVERY_NQN
-        start = min(max(self._last_cntlids.get(nqn, 0) + 1, low), high + 1)
+        start = min(max(self._roster.last_cntlids.get(nqn, 0) + 1, low), high + 1)
         for cntlid in chain(range(start, high + 1), range(low, start)):
             if (nqn, cntlid) not in self.controllers:
-                self._last_cntlids[nqn] = cntlid
+                self._roster.last_cntlids[nqn] = cntlid
+                self._roster.note_counters()
                 return cntlid
         return None
 
@@ -278,7 +316,7 @@ class Fabric:
 
     def _bind(self, queue: Queue, controller: Controller, request: Connect) -> None:
         queue.qid, queue.size, queue.flow_control = request.qid, request.size, request.flow_control
-        self._owners[queue] = controller
+        self._roster.bind(queue, controller)
         del self._awaiting_connect[queue.conn]
 
     def _enable(self, queue: Queue, controller: Controller) -> Reply:
@@ -293,6 +331,7 @@ class Fabric:
 
     def _authenticated(self, queue: Queue) -> None:
         before, queue.trust = queue.trust, Trust.PROVEN
+        self._roster.note(queue)
         if before is Trust.PENDING:
             del self._awaiting_connect[queue.conn]
             self._store(queue, self._owners[queue])
@@ -302,6 +341,7 @@ class Fabric:
 
         So it reaches no namespace and no share of the I/O pages; and SQHD counts, unlike in NEW.
         """
+        self._roster.note(queue)
         io = bool(queue.qid) and queue.trust is not Trust.PENDING
         c2h_success = not controller.subsystem or controller.subsystem.c2h_success
         queue.link.connected(io, c2h_success and not queue.flow_control)
@@ -357,7 +397,8 @@ class Fabric:
         for controller in self.controllers.values():
             if changed := controller.show(self._exports_for(controller)):
                 controller.changed_nsids |= changed
+                self._roster.note(controller.admin)
                 controller.raise_event()
 
     def _discovery_log(self, hostnqn: str) -> bytes:
-        return discovery_log(self._config, hostnqn, self._generation)
+        return discovery_log(self._config, hostnqn, self._roster.generation)

@@ -9,9 +9,12 @@ from uuid import UUID
 
 from ..config import Config, Device, Namespace, SsdDevice
 from ..errors import BridgeError
+from ..journal import Journal
+from ..records import ExportRecord
 from ..scheduler import Scheduler, Task
 from ..wire.nvme import Oncs
 from ..wire.nvme_data import SmartLog
+from .queues import take_numbers
 from .tables import Abilities, Tables
 
 _STILL_RUNNING = "commands of an unmapped namespace are still running"
@@ -57,6 +60,7 @@ class NamespaceTable:
         drives: Mapping[str, Drive],
         capacity: int,
         max_transfer_bytes: int,
+        journal: Journal | None = None,
     ) -> None:
         self.capacity = capacity
         self.card_abilities = Abilities(max_transfer_bytes, ~Oncs(0))
@@ -65,10 +69,28 @@ class NamespaceTable:
         self._tables = tables
         self._scheduler = scheduler
         self._drives = drives
+        self._journal = journal or Journal()
         self._config = Config()
         self._free = deque(range(capacity))
         self._draining: dict[int, Export] = {}
         self._lent = 0
+
+    def adopt(
+        self, records: Mapping[int, ExportRecord], ssds: Sequence[Drive]
+    ) -> dict[int, Export]:
+        """Take up the last daemon's namespaces, and return them by number. `apply` comes next."""
+        adopted = {}
+        for index, record in records.items():
+            drive = None if record.ssd is None else ssds[record.ssd]
+            export = Export(index, record.namespace, drive, Abilities.restored(record.abilities))
+            adopted[index] = export
+            self._free.remove(index)
+            if record.draining:
+                self._scheduler.spawn(self._retire(export))
+            else:
+                self._store(export, enabled=True)
+                self.exports[export.namespace.uuid] = export
+        return adopted
 
     def abilities_of(self, device: Device) -> Abilities | None:
         """Return what the card can do with a device, unless it is missing."""
@@ -113,14 +135,14 @@ class NamespaceTable:
         """Withdraw the namespaces of SSDs that have gone, and serve those of new ones."""
         self.apply(self._config)
 
-    def lend(self, count: int) -> list[int]:
-        """Set aside numbers of the hardware's table; all or none."""
+    def lend(self, count: int, these: Sequence[int] = ()) -> list[int]:
+        """Set aside numbers of the hardware's table, `these` if they are given; all or none."""
         if count > len(self._free):
             raise BridgeError(
                 f"the card has room for {len(self._free)} more namespaces, not {count}"
             )
         self._lent += count
-        return [self._free.popleft() for _ in range(count)]
+        return take_numbers(self._free, count, these)
 
     def take_back(self, indexes: Sequence[int]) -> None:
         """Free lent numbers, which are disabled and have no commands."""
@@ -151,6 +173,13 @@ class NamespaceTable:
 
     def _store(self, export: Export, enabled: bool) -> None:
         ssd = export.drive.index if export.drive else None
+        record = ExportRecord(
+            namespace=export.namespace,
+            ssd=ssd,
+            abilities=export.abilities.record(),
+            draining=not enabled,
+        )
+        self._journal.keep(ExportRecord, export.index, lambda: record)
         self._tables.store_namespace(export.index, export.namespace, ssd, export.abilities, enabled)
 
     def _release(self, indexes: Sequence[int]) -> None:
@@ -164,6 +193,7 @@ class NamespaceTable:
         yield 0  # The controllers' maps must let go of the number before it is free.
         yield from self._scheduler.until(lambda: not self._tables.namespace_in_flight(export.index))
         del self._draining[export.index]
+        self._journal.note(ExportRecord, export.index, lambda: None)
         self._release([export.index])
         if drive := export.written_drive:
             yield from drive.flush()  # No host can any more.

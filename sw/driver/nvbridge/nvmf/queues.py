@@ -1,16 +1,23 @@
 """Queues, and the pool of connections and entries that backs every grant."""
 
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
 from ..config import Listener
+from ..records import RoceLink, TcpLink
 
 
 class Link(Protocol):
     """A transport's connection, as the controllers see it."""
 
     listener: Listener  # Where it arrived, with the address.
+    live: bool  # Hardware carries it.
+
+    def record(self) -> TcpLink | RoceLink:
+        """Return what the next daemon needs to take it up."""
 
     def heard(self) -> None:
         """Note that a command has arrived."""
@@ -60,3 +67,10 @@ class Pool:
     def give_back(self, count: int, size: int) -> None:
         self.connections += count
         self.entries += count * (size - 1)
+
+
+def take_numbers(free: deque[int], count: int, these: Sequence[int] = ()) -> list[int]:
+    """Take `these` out of the free numbers of a table, or else the first `count`."""
+    for number in these:
+        free.remove(number)
+    return list(these) or [free.popleft() for _ in range(count)]

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..config import Namespace
+from ..journal import Journal
 from ..meter import Group, Meter
+from ..records import ONLY, Answer, RepliesRecord
 from ..registers import target
 from ..registers.target import CommandOp as Op
 from ..registers.target import QueueState
@@ -25,11 +27,25 @@ class Abilities:
         smaller = min(self.max_transfer_bytes, other.max_transfer_bytes)
         return Abilities(smaller, self.oncs & other.oncs)
 
+    def record(self) -> tuple[int, int]:
+        return self.max_transfer_bytes, int(self.oncs)
+
+    @classmethod
+    def restored(cls, record: tuple[int, int]) -> "Abilities":
+        return cls(record[0], Oncs(record[1]))
+
 
 class Tables:
-    def __init__(self, registers: target.Target, meter: Meter) -> None:
+    """A reply is stored in the journal, with all that its command changed, before it leaves."""
+
+    def __init__(
+        self, registers: target.Target, meter: Meter, journal: Journal | None = None
+    ) -> None:
         self.meter = meter
         self._registers = registers
+        self._journal = journal or Journal()
+        self._outbox: list[Answer] = []
+        self._serving = False
         capacity = registers.capacity.read()
         self.entries, self.nsids = capacity.entries, capacity.nsids
 
@@ -57,6 +73,10 @@ class Tables:
     def queue_status(self, conn: int) -> target.QueueStatus:
         self._run(Op.LOAD_QUEUE, conn)
         return self._registers.queue_status.read()
+
+    def queue_is_on(self, conn: int) -> bool:
+        overflowed = self.queue_status(conn).overflowed
+        return not overflowed and self._registers.queue.read().state != QueueState.OFF
 
     def store_map(self, row: int, nsid: int, index: int, read_only: bool) -> None:
         refusal = Status.NAMESPACE_WRITE_PROTECTED | DO_NOT_RETRY
@@ -96,6 +116,10 @@ class Tables:
         self._run(Op.LOAD_NAMESPACE, index)
         return self._registers.in_flight.read().commands
 
+    def ssd_in_flight(self, ssd: int) -> int:
+        self._run(Op.LOAD_SSD, ssd)
+        return self._registers.in_flight.read().commands
+
     def set_ssd_limit(self, ssd: int, commands: int) -> None:
         self._registers.ssd_limit.write(commands=commands)
         self._run(Op.STORE_SSD, ssd)
@@ -118,25 +142,47 @@ class Tables:
         if item.from_host and length and not item.has_data:
             self._run(Op.FETCH)
             return True
+        self._serving = True
         reply = handler(Command(item.conn, registers.sqe.read(), length, registers.data.read))
+        self._serving = False
         if reply is None:
-            self._run(Op.PARK)
+            self._post(Answer(op=Op.PARK))
             return True
         registers.data.write(reply.data)
         registers.reply_length.write(bytes=len(reply.data))
-        self._stage(reply, cid=0)
-        self._run(Op.COMPLETE)
+        self._post(Answer(op=Op.COMPLETE, status=reply.status_field, result=reply.result))
         return True
 
     def answer(self, conn: int, cid: int, reply: Reply) -> None:
         """Complete a command that was left waiting."""
-        self._stage(reply, cid)
-        self._run(Op.ANSWER, conn)
+        status, result = reply.status_field, reply.result
+        self._post(Answer(op=Op.ANSWER, conn=conn, cid=cid, status=status, result=result))
 
-    def _stage(self, reply: Reply, cid: int) -> None:
-        self._registers.reply.write(status=reply.status_field, cid=cid)
-        self._registers.reply_dw0.write(reply.result % WORD)
-        self._registers.reply_dw1.write(reply.result // WORD)
+    def adopt(self, record: RepliesRecord) -> None:
+        """Send the replies that the last daemon had stored but not sent."""
+        sent = (self._registers.replies.read() - record.count_before) % WORD
+        for answer in record.answers[sent:]:
+            self._send(answer)
+
+    def _post(self, answer: Answer) -> None:
+        """Answers that a command causes wait for its own, so that all are one change."""
+        self._outbox.append(answer)
+        self._journal.note(RepliesRecord, ONLY, self._describe_outbox)
+        if not self._serving:
+            self._journal.commit()
+            while self._outbox:
+                self._send(self._outbox.pop(0))
+
+    def _describe_outbox(self) -> RepliesRecord:
+        count = self._registers.replies.read()
+        return RepliesRecord(count_before=count, answers=tuple(self._outbox))
+
+    def _send(self, answer: Answer) -> None:
+        if answer.op != Op.PARK:
+            self._registers.reply.write(status=answer.status, cid=answer.cid)
+            self._registers.reply_dw0.write(answer.result % WORD)
+            self._registers.reply_dw1.write(answer.result // WORD)
+        self._run(Op(answer.op), answer.conn)
 
     def _run(self, op: Op, index: int = 0) -> None:
         self._registers.command.write(op=op, index=index)

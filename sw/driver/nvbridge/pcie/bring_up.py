@@ -9,13 +9,15 @@ from typing import TypeVar
 
 from ..errors import BridgeError
 from ..futures import start
+from ..journal import Journal, Legacy
+from ..records import RootPortRecord, SsdRecord
 from ..registers import Registers
 from ..scheduler import Scheduler, Task
 from ..timing import Timing
 from .enumeration import Endpoint, Enumeration, Hop, Limits, Location, PcieError
 from .recovery import Recovery, Users
 from .root_port import RootPort
-from .ssd import STARTING, Ssd
+from .ssd import STARTING, Ssd, endpoint_of
 
 _T = TypeVar("_T")
 
@@ -30,7 +32,14 @@ log = logging.getLogger(__name__)
 class Backplane:
     """All that is behind the root ports."""
 
-    def __init__(self, card: Registers, users: Users, scheduler: Scheduler, timing: Timing) -> None:
+    def __init__(
+        self,
+        card: Registers,
+        users: Users,
+        scheduler: Scheduler,
+        timing: Timing,
+        journal: Journal | None = None,
+    ) -> None:
         self.ssds: list[Ssd] = []
         self.ports = [RootPort(card.pcie, index) for index in range(card.mgmt.root_ports.read())]
         self.walks: dict[RootPort, Enumeration] = {}
@@ -45,7 +54,26 @@ class Backplane:
         self._users = users
         self._scheduler = scheduler
         self._timing = timing
+        self._journal = journal or Journal()
         self._rescanning = False
+        self._restarting: set[RootPort] = set()
+
+    def adopt(self, legacy: Legacy) -> None:
+        """Take up the last daemon's SSDs. A scan, and the watch, finish what it left undone."""
+        for index, port_record in legacy.of(RootPortRecord).items():
+            port = self.ports[index]
+            port.losses = port_record.link_losses
+            self.walks[port] = self._new_walk(port)
+            self.walks[port].restore(port_record.walk)
+        for index, record in legacy.of(SsdRecord).items():
+            ssd = self._new_ssd(index, self.ports[record.port], endpoint_of(record))
+            self.ssds.append(ssd)
+            ssd.restore(record)
+            if ssd.problem:
+                self._users.let_fail(ssd)
+            else:
+                self._users.serve(ssd)
+                self._scheduler.spawn(ssd.resume())
 
     def rescan(self) -> Task[None]:
         """Start the SSDs that are new or had failed, and wait for the slowest."""
@@ -70,6 +98,8 @@ class Backplane:
             found = yield from self._together([self._scan_port(port, only) for port in ports])
             tried = self._number([place for row in zip_longest(*found) for place in row if place])
             self.ssds[:] = {ssd.index: ssd for ssd in (*self.ssds, *tried)}.values()
+            for ssd in tried:
+                self._note(ssd)  # All before the first is stored, so that no number is missing.
             starts = {ssd: start(self._scheduler, ssd.start()) for ssd in tried}
             yield from self._wait_for(starts.values(), self._timing.laggard_us)
             self._admit({ssd: future for ssd, future in starts.items() if future.done()})
@@ -103,6 +133,7 @@ class Backplane:
                 ssd.give_up(f"its serial number, {ssd.serial!r}, does not tell it from others")
                 continue
             ssd.problem = None
+            self._remember(ssd)
             log.info("%s is ready, with serial number %s", ssd.name, ssd.serial)
             self._users.serve(ssd)
             self._scheduler.spawn(ssd.watch_health())
@@ -138,6 +169,9 @@ class Backplane:
         for ssd in in_use:
             self.recovery.suspend(ssd, fault)
         self.walks.pop(port, None)
+        self._restarting.add(port)
+        self._note_port(port)
+        self._journal.commit()
         self.untried_ports.discard(port)
         has_link = yield from port.train(self._scheduler, self._timing)
         for ssd in in_use:
@@ -150,11 +184,13 @@ class Backplane:
         found = {each.location: each for each in (yield from self._walk(port))} if has_link else {}
         for ssd in in_use:
             self.recovery.resume(ssd, found.pop(ssd.endpoint.location, None))
+            self._note(ssd)
+        self._restarting.remove(port)
+        self._note_port(port)
         return [(port, endpoint) for endpoint in found.values()]
 
     def _walk(self, port: RootPort) -> Task[list[Endpoint]]:
-        timing = self._timing
-        walk = Enumeration(port, self._scheduler, LIMITS, timing.device_us, timing.laggard_us)
+        walk = self._new_walk(port)
         try:
             yield from walk.run()
         except PcieError as error:
@@ -177,9 +213,7 @@ class Backplane:
                 log.warning("ssd%d waits until the commands for its last SSD have ended", index)
                 self.untried_slots.add((port, endpoint.location))
             elif index < room:
-                ssds.append(
-                    Ssd(index, port, endpoint, self._card.ssd, self._scheduler, self._timing)
-                )
+                ssds.append(self._new_ssd(index, port, endpoint))
         if len(numbers) > room:
             log.error("found %d SSDs, and the card has room for %d", len(numbers), room)
         return ssds
@@ -187,6 +221,31 @@ class Backplane:
     def awaits_commands(self, slot: Slot) -> bool:
         """Say whether commands for an SSD that was retired keep the next from starting."""
         return any(_slot_of(ssd) == slot and self._users.has_commands_for(ssd) for ssd in self.ssds)
+
+    def _new_walk(self, port: RootPort) -> Enumeration:
+        timing = self._timing
+        return Enumeration(port, self._scheduler, LIMITS, timing.device_us, timing.laggard_us)
+
+    def _new_ssd(self, index: int, port: RootPort, endpoint: Endpoint) -> Ssd:
+        parts = self._card.ssd, self._scheduler, self._timing
+        return Ssd(index, port, endpoint, *parts, self._remember)
+
+    def _remember(self, ssd: Ssd) -> None:
+        self._note(ssd)
+        self._journal.commit()
+
+    def _note(self, ssd: Ssd) -> None:
+        self._journal.note(SsdRecord, ssd.index, lambda: self.ssds[ssd.index].record())
+        self._note_port(ssd.port)
+
+    def _note_port(self, port: RootPort) -> None:
+        def describe() -> RootPortRecord | None:
+            # Until every SSD has its new addresses, the next daemon must start the port anew.
+            if port in self._restarting or port not in self.walks:
+                return None
+            return RootPortRecord(link_losses=port.losses, walk=self.walks[port].record())
+
+        self._journal.note(RootPortRecord, port.index, describe)
 
     def _together(self, tasks: list[Task[_T]]) -> Task[list[_T]]:
         """Run tasks side by side, so that a slow device delays no other."""

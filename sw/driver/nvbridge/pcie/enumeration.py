@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..errors import BridgeError
+from ..records import SlotRecord, WalkRecord
 from ..scheduler import Scheduler, Task
 from ..wire import pci
 from ..wire.pci import ExpressOffset, Offset, PortType
@@ -161,6 +162,25 @@ class Enumeration:
         for location in self._express:
             self._enable(location)
 
+    def record(self) -> WalkRecord:
+        slots = (
+            SlotRecord(location=at, bridges=s.bridges, memory=(s.memory.start, s.memory.stop))
+            for at, s in self._slots.items()
+        )
+        return WalkRecord(
+            slots=tuple(slots),
+            express=tuple(self._express.items()),
+            max_payload_bytes=self.max_payload_bytes,
+        )
+
+    def restore(self, record: WalkRecord) -> None:
+        """Take up an earlier walk, in place of `run`."""
+        self.max_payload_bytes = record.max_payload_bytes
+        self._express = {Location(*at): offset for at, offset in record.express}
+        for slot in record.slots:
+            bridges = tuple(Location(*each) for each in slot.bridges)
+            self._slots[Location(*slot.location)] = _Slot(bridges, range(*slot.memory))
+
     def rescan(self, in_use: Collection[Location]) -> Task[list[Endpoint]]:
         """Set up and return the SSDs in all slots but these."""
         found = []
@@ -212,13 +232,15 @@ class Enumeration:
             return None
         is_bridge, is_nvme = yield from self._probe(location, self._retry_us)
         if is_bridge:
-            raise PcieError("a new switch needs bus numbers; restart the daemon")
+            raise PcieError("a new switch needs bus numbers; start the daemon with --reset")
         if not is_nvme:
             return None
         self._space.write_config(location, Offset.COMMAND, 0)  # Its BARs are about to move.
         endpoint, _ = self._endpoint(location, slot.bridges, slot.memory)
         if self._payload_limit(location) < self.max_payload_bytes:
-            raise PcieError("it takes smaller payloads than the others use; restart the daemon")
+            raise PcieError(
+                "it takes smaller payloads than the others use; start the daemon with --reset"
+            )
         self._enable(location)
         return endpoint
 

@@ -33,6 +33,9 @@ class Users(Protocol):
     def withdraw(self, ssd: Ssd) -> None:
         """Let its waiting commands fail, and accept no more."""
 
+    def let_fail(self, ssd: Ssd) -> None:
+        """Let the waiting commands of an SSD that is off fail."""
+
     def has_commands_for(self, ssd: Ssd) -> bool:
         """Say whether a command may yet be sent to the slot of an SSD that was withdrawn."""
 

@@ -16,8 +16,8 @@ class RootPort:
     def __init__(self, registers: Pcie, index: int) -> None:
         self.index = index
         self.needs_reset = False
+        self.losses = 0  # As of the last training.
         self._registers = registers
-        self._losses = 0  # As of the last training.
 
     def link_is_up(self) -> bool:
         return bool(self._registers.ports[self.index].status.read().link_up)
@@ -25,7 +25,7 @@ class RootPort:
     def is_lost(self) -> bool:
         """Say whether all behind the port must be brought up again."""
         losses = self._registers.ports[self.index].link_losses.read()
-        return self.needs_reset or losses != self._losses
+        return self.needs_reset or losses != self.losses
 
     def train(self, scheduler: Scheduler, timing: Timing) -> Task[bool]:
         """Reset all behind the port; say whether a device is there and may be configured."""
@@ -35,7 +35,7 @@ class RootPort:
         port.control.write(perst=0)
         if not (yield from scheduler.until(self.link_is_up, timing.link_us)):
             return False
-        self.needs_reset, self._losses = False, port.link_losses.read()
+        self.needs_reset, self.losses = False, port.link_losses.read()
         scheduler.refresh()
         yield timing.link_settle_us
         return True

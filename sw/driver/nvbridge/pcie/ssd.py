@@ -1,11 +1,13 @@
 """One SSD: enabling its controller, its admin commands, and handing its I/O queues to hardware."""
 
 import logging
-from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from ..errors import BridgeError
 from ..nvmf.tables import Abilities
+from ..records import SsdRecord
 from ..registers import ssd as ssd_registers
 from ..registers.ssd import CommandOp, StageControlState
 from ..scheduler import Scheduler, Task
@@ -14,16 +16,14 @@ from ..wire import nvme
 from ..wire.nvme import AdminOpcode, Cap, Cc, Cns, Cqe, Csts, IoOpcode, Oncs, Property, Sqe
 from ..wire.nvme_data import VWC_PRESENT, IdentifyController, IdentifyNamespace, SmartLog
 from ..wire.struct import Little, printable
-from .enumeration import ALL_ONES, Endpoint, PcieError
+from .admin_queues import ADMIN_CQ, ADMIN_ENTRIES, ADMIN_SQ, AdminQueues
+from .enumeration import ALL_ONES, Endpoint, Link, Location, PcieError
 from .root_port import RootPort
 
 # The addresses at which an SSD reaches the card; see the register reference.
 ADMIN_DMA, IO_SQ_DMA, IO_CQ_DMA, DMA_PER_SSD = 0x100 << 32, 0x200 << 32, 0x300 << 32, 1 << 32
-ADMIN_BYTES, ADMIN_SQ, ADMIN_CQ = 0x4000, 0x1000, 0x2000
 
-ADMIN_ENTRIES = 4
-# Hardware runs IO_QID, so the daemon needs another pair for Flush. That one lies in the admin
-# pair's memory, which is safe as long as the two have one command at a time between them.
+# Hardware runs IO_QID, so the daemon needs another pair for Flush.
 ADMIN_QID, IO_QID, FLUSH_QID = 0, 1, 2
 QUEUE_ORDERS = range(2, 9)
 BLOCK_SIZES = (512, 4096)
@@ -31,6 +31,10 @@ NAMESPACE_ID_BYTES = 4
 MAX_BLOCKS = (1 << 48) - 1
 HEALTH_INTERVAL_US = 60 * SECOND
 STARTING = "it is starting"
+_PLAIN_FIELDS = (
+    *("problem", "fault", "resets", "serial", "model", "firmware"),
+    *("size", "block_size", "max_commands"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +47,16 @@ class ReplacedError(SsdError):
     """What came back after a reset is not what hosts were using."""
 
 
+def endpoint_of(record: SsdRecord) -> Endpoint:
+    location, bridges = Location(*record.location), (Location(*at) for at in record.bridges)
+    return Endpoint(location, record.bar, record.bar_bytes, Link(*record.link), tuple(bridges))
+
+
 class Ssd:
     """Its first active namespace is what gets served. With a `problem`, nothing is.
 
-    With a `fault` it awaits a reset, and the daemon sends it no command until then.
+    With a `fault` it awaits a reset, and the daemon sends it no command until then. `remember` is
+    called to store its record, before hardware or the SSD is told of a change.
     """
 
     def __init__(
@@ -57,6 +67,7 @@ class Ssd:
         registers: ssd_registers.Ssd,
         scheduler: Scheduler,
         timing: Timing,
+        remember: Callable[["Ssd"], None] = lambda _: None,
     ) -> None:
         self.index = index
         self.name = f"ssd{index}"
@@ -75,9 +86,53 @@ class Ssd:
         self._cap = Cap()
         self._nsid = 1
         self._queue_order = QUEUE_ORDERS[-1]
-        self._has_cache = self._has_flush_queues = False
-        self._submitted: Counter[int] = Counter()  # By queue.
+        self._has_cache = False
+        self._flush_queues: set[int] = set()  # The opcodes that have created them.
+        self._queues = AdminQueues(registers.admin, index, self._ring)
+        self._read_data = self._queues.read_data
+        self._remember = remember
         self._busy = False
+
+    def record(self) -> SsdRecord:
+        return SsdRecord(
+            port=self.port.index,
+            **vars(self.endpoint),
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
+            abilities=self.abilities.record(),
+            cap=int(self._cap),
+            nsid=self._nsid,
+            queue_order=self._queue_order,
+            has_cache=self._has_cache,
+            flush_queues=set(self._flush_queues),
+            submitted=dict(self._queues.submitted),
+            pending=self._queues.pending,
+        )
+
+    def restore(self, record: SsdRecord) -> None:
+        """Take up an SSD of the last daemon. One that was being reset gets a `fault`."""
+        for name in _PLAIN_FIELDS:
+            setattr(self, name, getattr(record, name))
+        self.abilities = Abilities.restored(record.abilities)
+        self._cap, self._nsid = Cap.from_int(record.cap), record.nsid
+        self._queue_order, self._has_cache = record.queue_order, record.has_cache
+        self._flush_queues = set(record.flush_queues)
+        self._queues.submitted.update(record.submitted)
+        self._queues.pending = record.pending
+        self._registers.command.write(ssd=self.index, op=CommandOp.LOAD)
+        running = self._registers.stage.control.read().state == StageControlState.RUNNING
+        if self.problem == STARTING:
+            self.problem = "the last daemon stopped while it was starting"
+        if self.problem:
+            self.fail_commands()
+        elif not running:
+            self.fault = self.fault or "the last daemon stopped while it was being reset"
+
+    def resume(self) -> Task[None]:
+        """See the last daemon's command through, and then watch the SSD's health."""
+        with suppress(SsdError, PcieError):  # The watch will find what is wrong.
+            yield from self._alone(self._finish_pending())
+            yield from self._alone(self._fetch_health())
+        yield from self.watch_health()
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -146,8 +201,9 @@ class Ssd:
         """Bring it up again once its commands have been failed, or raise."""
         yield from self._scheduler.until(lambda: not self._busy)
         fault, self.fault, self._busy = self.fault, None, True
-        self.endpoint, self._has_flush_queues = endpoint, False
-        self._submitted.clear()
+        self.endpoint = endpoint
+        self._flush_queues.clear()
+        self._queues.rewind()
         try:
             yield from self._enable()
             yield from self._identify_controller(again=True)
@@ -278,12 +334,15 @@ class Ssd:
         self.health = SmartLog.fetch(self._read_data, ("critical_warning", up_to))
 
     def _flush_cache(self) -> Task[None]:
-        if not self._has_flush_queues:
-            base = self._dma(ADMIN_DMA)
-            yield from self._create_queues(
-                FLUSH_QID, ADMIN_ENTRIES, sq=base + ADMIN_SQ, cq=base + ADMIN_CQ
-            )
-            self._has_flush_queues = True
+        base = self._dma(ADMIN_DMA)
+        for command in _create_pair(FLUSH_QID, ADMIN_ENTRIES, base + ADMIN_SQ, base + ADMIN_CQ):
+            if command.opc not in self._flush_queues:
+                self._flush_queues.add(command.opc)  # Even the next daemon sees it through.
+                try:
+                    yield from self._run(command)
+                except (SsdError, PcieError):
+                    self._flush_queues.discard(command.opc)
+                    raise
         yield from self._run(Sqe(opc=IoOpcode.FLUSH, nsid=self._nsid), FLUSH_QID)
 
     def _create_io_queues(self) -> Task[None]:
@@ -294,17 +353,9 @@ class Ssd:
             )
         )
         self.max_commands = (1 << self._queue_order) - 1
-        yield from self._create_queues(
-            IO_QID, 1 << self._queue_order, sq=self._dma(IO_SQ_DMA), cq=self._dma(IO_CQ_DMA)
-        )
-
-    def _create_queues(self, qid: int, entries: int, sq: int, cq: int) -> Task[None]:
-        for opcode, base, cqid in (
-            (AdminOpcode.CREATE_IO_CQ, cq, 0),
-            (AdminOpcode.CREATE_IO_SQ, sq, qid),
-        ):
-            queue = {"qid": qid, "qsize": entries - 1, "pc": 1, "cqid": cqid}
-            yield from self._run(nvme.CreateQueueCommand(opc=opcode, prp1=base, **queue))
+        sq, cq = self._dma(IO_SQ_DMA), self._dma(IO_CQ_DMA)
+        for command in _create_pair(IO_QID, 1 << self._queue_order, sq, cq):
+            yield from self._run(command)
 
     def _identify(self, cns: Cns, nsid: int) -> Task[None]:
         data = self._dma(ADMIN_DMA)
@@ -327,41 +378,52 @@ class Ssd:
         """Run a command that must succeed."""
         if self.fault:
             raise SsdError(self.fault)
-        lap, slot = divmod(self._submitted[qid], ADMIN_ENTRIES)
-        self._submitted[qid] += 1
-        following = self._submitted[qid] % ADMIN_ENTRIES
-        admin, entry = self._registers.admin, self._admin(ADMIN_CQ) + slot * Cqe.size()
         sqe = Sqe.parse(bytes(command))
-        sqe.cid = slot
-        admin.write(bytes(sqe), self._admin(ADMIN_SQ) + slot * Sqe.size())
-        admin.write(bytes(Cqe(p=lap % 2)), entry)  # The other pair may have left either phase.
-        self._write(self._doorbell(qid, completion=False), following)
-
-        def completion() -> Cqe:
-            return Cqe.parse(admin.read(Cqe.size(), entry))
-
-        self._scheduler.refresh()
+        self._queues.place(sqe, qid)
+        self._remember(self)
+        self._queues.announce()
         name = (AdminOpcode(sqe.opc) if qid == ADMIN_QID else IoOpcode(sqe.opc)).name
-        if not (
-            yield from self._scheduler.until(
-                lambda: self.fault or completion().p != lap % 2, self._timing.device_us
-            )
-        ):
-            # Only a reset keeps it from overwriting the next command's data.
-            self.fault = f"it did not complete {name}"
-        if self.fault:
-            raise SsdError(self.fault)
-        self._write(self._doorbell(qid, completion=True), following)
-        if (cqe := completion()).cid != slot:
+        cqe = yield from self._await_completion(name)
+        self._queues.release()
+        if cqe.cid != sqe.cid:
             self.fault = f"it completed an unknown command in place of {name}"
+        self._remember(self)
+        if self.fault:
             raise SsdError(self.fault)
         if cqe.status:
             raise SsdError(f"it failed {name} with status {cqe.status:#x}")
 
-    def _read_data(self, length: int, offset: int) -> bytes:
-        return self._registers.admin.read(length, self._admin(offset))
+    def _await_completion(self, name: str) -> Task[Cqe]:
+        self._scheduler.refresh()
+        yield from self._scheduler.until(
+            lambda: self.fault or self._queues.completion() is not None, self._timing.device_us
+        )
+        if self.fault or (cqe := self._queues.completion()) is None:
+            # Only a reset keeps it from overwriting the next command's data.
+            self.fault = self.fault or f"it did not complete {name}"
+            raise SsdError(self.fault)
+        return cqe
+
+    def _finish_pending(self) -> Task[None]:
+        """A doorbell must not get one value twice, so ring only when it seems to be needed."""
+        queues = self._queues
+        if queues.pending is None:
+            return
+        if not (
+            yield from self._scheduler.until(
+                lambda: self.fault or queues.completion() is not None, self._timing.laggard_us
+            )
+        ):
+            queues.announce()
+        yield from self._await_completion("the last daemon's command")
+        queues.pending = None
+        self._remember(self)
+
+    def _ring(self, qid: int, completion: bool, value: int) -> None:
+        self._write(self._doorbell(qid, completion), value)
 
     def _store(self, state: StageControlState) -> None:
+        self._remember(self)
         stage, bar = self._registers.stage, self.endpoint.bar
         stage.control.write(
             requester=self.endpoint.location.routing_id,
@@ -377,9 +439,6 @@ class Ssd:
     def _doorbell(self, qid: int, completion: bool) -> int:
         return int(Property.DOORBELLS + (2 * qid + completion) * (4 << self._cap.dstrd))
 
-    def _admin(self, offset: int) -> int:
-        return self.index * ADMIN_BYTES + offset
-
     def _dma(self, base: int) -> int:
         return base + self.index * DMA_PER_SSD
 
@@ -388,3 +447,13 @@ class Ssd:
 
     def _write(self, offset: int, value: int) -> None:
         self.port.write_memory(self.endpoint.bar + offset, value)
+
+
+def _create_pair(qid: int, entries: int, sq: int, cq: int) -> Iterator[nvme.CreateQueueCommand]:
+    for opcode, base, cqid in (
+        (AdminOpcode.CREATE_IO_CQ, cq, 0),
+        (AdminOpcode.CREATE_IO_SQ, sq, qid),
+    ):
+        yield nvme.CreateQueueCommand(
+            opc=opcode, prp1=base, qid=qid, qsize=entries - 1, pc=1, cqid=cqid
+        )

@@ -1,5 +1,7 @@
 """Looks for SSDs that have failed, gone or arrived. Nothing interrupts the daemon for those."""
 
+from collections.abc import Callable
+
 from ..scheduler import Scheduler, Task
 from ..timing import Timing
 from .bring_up import Backplane, Slot
@@ -9,8 +11,17 @@ from .ssd import Ssd
 
 
 class Watch:
-    def __init__(self, backplane: Backplane, scheduler: Scheduler, timing: Timing) -> None:
+    """`in_flight` returns how many commands the SSD with a number has."""
+
+    def __init__(
+        self,
+        backplane: Backplane,
+        scheduler: Scheduler,
+        timing: Timing,
+        in_flight: Callable[[int], int] = lambda _: 1,
+    ) -> None:
         self._backplane, self._scheduler, self._timing = backplane, scheduler, timing
+        self._in_flight = in_flight
         self._aged_at_us: dict[int, int] = {}  # By SSD number.
         self._occupied: set[Slot] = set()  # Those not in use that had a link at the last look.
 
@@ -38,11 +49,15 @@ class Watch:
 
     def _overdue(self, ssd: Ssd) -> str | None:
         scheduler, timeout_us = self._scheduler, self._timing.ssd_timeout_us
-        if scheduler.now_us - self._aged_at_us.get(ssd.index, -timeout_us) < timeout_us:
+        last_us = self._aged_at_us.get(ssd.index)
+        if last_us is not None and scheduler.now_us - last_us < timeout_us:
             return None
-        overdue = ssd.count_overdue()
+        # Counting takes thousands of cycles, in which a virtual card cannot rest.
+        overdue = ssd.count_overdue() if self._in_flight(ssd.index) else 0
         scheduler.refresh()
         self._aged_at_us[ssd.index] = scheduler.now_us
+        if last_us is None:
+            return None  # The last daemon may have counted a moment ago.
         return f"{overdue} of its commands timed out" if overdue else None
 
     def _arrivals(self, ports: list[RootPort]) -> set[Slot]:

@@ -8,10 +8,12 @@ from typing import Literal
 from ..bus.access import read_halves
 from ..config import Config, SsdDevice
 from ..errors import BridgeError
+from ..journal import Journal
 from ..nvmf.fabric import Fabric
 from ..nvmf.namespaces import NamespaceTable
 from ..nvmf.tables import WORD, Tables
 from ..pcie.ssd import Ssd
+from ..records import ONLY, PerfRecord
 from ..registers import Registers
 from ..scheduler import Scheduler, Task
 from ..timing import MILLISECOND, SECOND, Timing
@@ -46,6 +48,11 @@ class _Run:
     result: Json | None = None
 
 
+def _settings(workload: Workload) -> dict[str, int]:
+    size = (workload.bs // SMALLEST_BYTES).bit_length() - 1
+    return {"writes": workload.writes, "random": workload.random, "size": size}
+
+
 class LoadGenerator:
     """One run at a time. A run ends early when nobody asks for its status for five seconds."""
 
@@ -57,11 +64,13 @@ class LoadGenerator:
         namespaces: NamespaceTable,
         scheduler: Scheduler,
         timing: Timing,
+        journal: Journal | None = None,
     ) -> None:
         self._registers = card.perf
         self._simulated = bool(card.profile.card.read().simulated)
         self._tables, self._fabric, self._namespaces = tables, fabric, namespaces
         self._scheduler = scheduler
+        self._journal = journal or Journal()
         self._patience_ticks = timing.device_us // TICK_US
         self._runs: dict[int, _Run] = {}
         self._active: _Run | None = None
@@ -75,16 +84,21 @@ class LoadGenerator:
             )
         self._check(workload, ssds)
         jobs = Jobs(self._tables, self._fabric, self._namespaces, ssds, workload)
-        run = _Run(
-            max(self._runs, default=0) + 1, workload, jobs, self._registers.completions.read()
-        )
-        self._active = self._runs[run.id] = run
-        self._runs.pop(run.id - RUNS_KEPT, None)
+        run = self._begin(max(self._runs, default=0) + 1, workload, jobs)
         log.info("perf run %d: %s on %s", run.id, workload.rw, ", ".join(s.name for s in ssds))
         self._launch(run)
         self._scheduler.refresh()
         self._scheduler.spawn(self._follow(run))
         return self.status(run.id)
+
+    def adopt(self, record: PerfRecord, ssds: Sequence[Ssd]) -> None:
+        """End the last daemon's run, and give back what it took."""
+        used = [ssds[index] for index in record.ssds]
+        jobs = Jobs(self._tables, self._fabric, self._namespaces, used, record.workload, record)
+        run = self._begin(record.id, record.workload, jobs)
+        self._cut_short(run, "its daemon stopped")
+        self._registers.workload.write(**_settings(run.workload))  # It may have been on hold.
+        self._scheduler.spawn(self._follow(run))
 
     def status(self, run_id: int) -> Json:
         """Say how a run is doing, and note that its client is still there."""
@@ -126,6 +140,21 @@ class LoadGenerator:
             if SsdDevice(serial=job.ssd.serial) in mapped:
                 raise BridgeError(f"`bridgectl perf` is writing to {job.ssd.name}; stop it first")
 
+    def _begin(self, run_id: int, workload: Workload, jobs: Jobs) -> _Run:
+        record = PerfRecord(
+            id=run_id,
+            workload=workload,
+            ssds=tuple(job.ssd.index for job in jobs.all),
+            conns=tuple(job.conn for job in jobs.all),
+            namespaces=tuple(job.namespace for job in jobs.all),
+        )
+        self._journal.keep(PerfRecord, ONLY, lambda: record)
+        jobs.open()
+        run = _Run(run_id, workload, jobs, self._registers.completions.read())
+        self._active = self._runs[run_id] = run
+        self._runs.pop(run_id - RUNS_KEPT, None)
+        return run
+
     def _find(self, run_id: int) -> _Run:
         if run_id not in self._runs:
             raise BridgeError(f"the daemon knows no perf run {run_id}; it may have been restarted")
@@ -151,11 +180,7 @@ class LoadGenerator:
 
     def _launch(self, run: _Run) -> None:
         workload, registers = run.workload, self._registers
-        settings = {
-            "writes": workload.writes,
-            "random": workload.random,
-            "size": (workload.bs // SMALLEST_BYTES).bit_length() - 1,
-        }
+        settings = _settings(workload)
         registers.workload.write(hold=1, **settings)
         registers.remaining.write(workload.ios or ALLOWANCE)
         turns = [(turn, job) for turn in range(workload.iodepth) for job in run.jobs.all]
@@ -189,6 +214,8 @@ class LoadGenerator:
             read_halves(registers.cycles_low, registers.cycles_high),
             read_halves(registers.command_cycles_low, registers.command_cycles_high),
         )
+        # Giving the numbers back may commit; the record must be gone with that commit.
+        self._journal.note(PerfRecord, ONLY, lambda: None)
         run.jobs.close()
         run.result = {
             "simulated": self._simulated,

@@ -10,6 +10,7 @@ from ..nvmf.fabric import Fabric
 from ..nvmf.namespaces import NamespaceTable
 from ..nvmf.tables import Tables
 from ..pcie.ssd import Ssd
+from ..records import PerfRecord
 from ..registers.target import QueueState
 from .report import Outcome
 from .workload import Workload
@@ -32,7 +33,10 @@ def _all_of(ssd: Ssd) -> Namespace:
 
 
 class Jobs:
-    """Open queues, one for each SSD. Creating them takes all that they need, or nothing."""
+    """Queues, one for each SSD. Creating them takes all that they need, or nothing.
+
+    With `earlier` they take the numbers of the last daemon's run.
+    """
 
     def __init__(
         self,
@@ -41,23 +45,27 @@ class Jobs:
         namespaces: NamespaceTable,
         ssds: Sequence[Ssd],
         workload: Workload,
+        earlier: PerfRecord | None = None,
     ) -> None:
         self._tables, self._fabric, self._namespaces = tables, fabric, namespaces
         self._size = max(workload.iodepth, SMALLEST_QUEUE)
         self._writes = workload.writes
-        wholes = [_all_of(ssd) for ssd in ssds]
-        indexes = namespaces.lend(len(ssds))
+        self._wholes = [_all_of(ssd) for ssd in ssds]
+        indexes = namespaces.lend(len(ssds), earlier.namespaces if earlier else ())
         try:
-            conns = fabric.lend(len(ssds), self._size)
+            conns = fabric.lend(len(ssds), self._size, earlier.conns if earlier else ())
         except BaseException:
             namespaces.take_back(indexes)
             raise
         self.all = [Job(*each) for each in zip(ssds, conns, indexes, strict=True)]
-        for job, whole in zip(self.all, wholes, strict=True):
+
+    def open(self) -> None:
+        tables = self._tables
+        for job, whole in zip(self.all, self._wholes, strict=True):
             self._store_namespace(job, whole, enabled=True)
             tables.meter.assign_no_port(job.conn, job.namespace)
             # The map is what keeps a run that reads from writing.
-            tables.store_map(job.conn, NSID, job.namespace, read_only=not workload.writes)
+            tables.store_map(job.conn, NSID, job.namespace, read_only=not self._writes)
             tables.store_queue(job.conn, QueueState.IO, self._size, qid=QID, row=job.conn)
 
     def unfinished(self) -> list[Job]:

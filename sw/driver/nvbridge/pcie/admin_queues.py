@@ -1,0 +1,57 @@
+"""The two queue pairs that the daemon runs on an SSD: one for admin commands, and one for Flush.
+
+They share their memory, which is safe as long as they have one command at a time between them.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from ..bus.access import Memory
+from ..wire.nvme import Cqe, Sqe
+
+# An SSD's part of the card's memory; see the register reference.
+ADMIN_BYTES, ADMIN_SQ, ADMIN_CQ = 0x4000, 0x1000, 0x2000
+ADMIN_ENTRIES = 4
+
+
+class AdminQueues:
+    """`ring` takes a queue's ID, whether its completion doorbell is meant, and the value."""
+
+    def __init__(self, memory: Memory, ssd: int, ring: Callable[[int, bool, int], None]) -> None:
+        self.submitted: Counter[int] = Counter()  # By queue.
+        self.pending: int | None = None  # The queue that has a command.
+        self._memory, self._base, self._ring = memory, ssd * ADMIN_BYTES, ring
+
+    def rewind(self) -> None:
+        self.submitted.clear()
+        self.pending = None
+
+    def place(self, sqe: Sqe, qid: int) -> None:
+        """Put a command in its queue, for `announce` to tell the SSD."""
+        lap, sqe.cid = divmod(self.submitted[qid], ADMIN_ENTRIES)
+        self._memory.write(bytes(sqe), self._base + ADMIN_SQ + sqe.cid * Sqe.size())
+        # The other pair may have left either phase.
+        self._memory.write(bytes(Cqe(p=lap % 2)), self._base + ADMIN_CQ + sqe.cid * Cqe.size())
+        self.submitted[qid] += 1
+        self.pending = qid
+
+    def announce(self) -> None:
+        self._ring_pending(completion=False)
+
+    def completion(self) -> Cqe | None:
+        assert self.pending is not None
+        lap, slot = divmod(self.submitted[self.pending] - 1, ADMIN_ENTRIES)
+        cqe = Cqe.parse(self._memory.read(Cqe.size(), self._base + ADMIN_CQ + slot * Cqe.size()))
+        return cqe if cqe.p != lap % 2 else None
+
+    def release(self) -> None:
+        """Give the completion's entry back. Leaving this out once does no harm."""
+        self._ring_pending(completion=True)
+        self.pending = None
+
+    def read_data(self, length: int, offset: int) -> bytes:
+        return self._memory.read(length, self._base + offset)
+
+    def _ring_pending(self, completion: bool) -> None:
+        assert self.pending is not None
+        self._ring(self.pending, completion, self.submitted[self.pending] % ADMIN_ENTRIES)

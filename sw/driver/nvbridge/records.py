@@ -1,0 +1,173 @@
+"""What the journal holds: all that a daemon knows and the card cannot tell the next one.
+
+A change to these needs a new FORMAT. A daemon resets a card whose journal has another.
+"""
+
+from ipaddress import IPv4Address
+from typing import Literal
+
+from .config import Model, Namespace, Subsystem
+from .perf.workload import Workload
+
+FORMAT = 1
+ONLY = 0  # The key of a record of which there is one.
+
+Pair = tuple[int, int]
+Route = tuple[int, int, IPv4Address, IPv4Address]
+
+
+class CardRecord(Model):
+    at_rest: dict[str, int]  # The target's pools.
+
+
+class Answer(Model):
+    op: int
+    conn: int = 0
+    cid: int = 0
+    status: int = 0
+    result: int = 0
+
+
+class RepliesRecord(Model):
+    """The last batch of replies. The card's count tells how many of them it was given."""
+
+    count_before: int
+    answers: tuple[Answer, ...]
+
+
+class FabricRecord(Model):
+    generation: int
+    last_cntlids: dict[str, int]
+
+
+class TcpLink(Model):
+    transport: Literal["tcp", "iwarp"]
+    route: Route
+    local_port: int
+    remote_port: int
+    mss: int
+    rcv_scale: int
+    crc: bool
+
+
+class RoceLink(Model):
+    route: Route
+    request: str  # The REQ, in hexadecimal.
+    transaction: int
+    local_qp: int
+    local_id: int
+    psn: int
+    guid: str
+
+
+class QueueRecord(Model):
+    """By connection number, from before hardware has the connection until it has drained."""
+
+    link: TcpLink | RoceLink
+    controller: int | None  # The key of its record.
+    qid: int
+    size: int
+    flow_control: bool
+    trust: str
+    authenticating: bool
+    stopped: bool
+
+
+class ControllerRecord(Model):
+    """By a key of its own, since it lasts until its last queue has drained."""
+
+    subnqn: str
+    hostnqn: str
+    hostid: str
+    cntlid: int
+    subsystem: Subsystem | None  # Without its lists.
+    depth: int
+    kato_ms: int
+    exports: dict[int, int]  # The card's namespace numbers, by NSID.
+    changed_nsids: set[int]
+    advertised: Pair | None
+    enabled_notices: int
+    cc: int
+    fatal: bool
+    granted: int | None
+    reserved: set[int]
+    event_requests: tuple[int, ...]
+    event_pending: bool
+    event_masked: bool
+
+
+class ExportRecord(Model):
+    """By the card's namespace number."""
+
+    namespace: Namespace
+    ssd: int | None
+    abilities: Pair
+    draining: bool
+
+
+class SlotRecord(Model):
+    location: Pair
+    bridges: tuple[Pair, ...]
+    memory: Pair
+
+
+class WalkRecord(Model):
+    slots: tuple[SlotRecord, ...]
+    express: tuple[tuple[Pair, int], ...]
+    max_payload_bytes: int
+
+
+class RootPortRecord(Model):
+    """By root port, while its enumeration holds."""
+
+    link_losses: int
+    walk: WalkRecord
+
+
+class SsdRecord(Model):
+    """By SSD number."""
+
+    port: int
+    location: Pair
+    bar: int
+    bar_bytes: int
+    link: Pair
+    bridges: tuple[Pair, ...]
+    problem: str | None
+    fault: str | None
+    resets: int
+    serial: str
+    model: str
+    firmware: str
+    size: int
+    block_size: int
+    max_commands: int
+    abilities: Pair
+    cap: int
+    nsid: int
+    queue_order: int
+    has_cache: bool
+    flush_queues: set[int]
+    submitted: dict[int, int]
+    pending: int | None
+
+
+class PerfRecord(Model):
+    id: int
+    workload: Workload
+    ssds: tuple[int, ...]
+    conns: tuple[int, ...]
+    namespaces: tuple[int, ...]
+
+
+KINDS = (
+    CardRecord,
+    RepliesRecord,
+    FabricRecord,
+    QueueRecord,
+    ControllerRecord,
+    ExportRecord,
+    RootPortRecord,
+    SsdRecord,
+    PerfRecord,
+)

@@ -1,0 +1,56 @@
+"""A daemon's first step: it adopts a card that has hosts, and resets any other."""
+
+import logging
+
+from . import registers
+from .bus import ALL_ONES, AllOnesError
+from .errors import CardError
+from .journal import Journal, JournalError, Legacy
+from .records import QueueRecord
+from .registers.mgmt import Mgmt
+from .scheduler import Scheduler, Task
+from .timing import Timing
+
+log = logging.getLogger(__name__)
+
+
+def take_over(
+    mgmt: Mgmt, journal: Journal, scheduler: Scheduler, timing: Timing, reset: bool
+) -> Legacy | None:
+    """Return what there is to adopt, with the card untouched; or None, with the card reset."""
+    _check_identity(mgmt)
+    if not reset and mgmt.status.read().ready:
+        try:
+            legacy = journal.inherit()
+        except JournalError as error:
+            log.warning("resetting the card, so its hosts must reconnect: %s", error)
+        else:
+            if legacy and legacy.of(QueueRecord):
+                return legacy
+            journal.disown()
+    scheduler.finish(_reset(mgmt, scheduler, timing))
+    return None
+
+
+def _check_identity(mgmt: Mgmt) -> None:
+    if (magic := mgmt.magic.read()) == ALL_ONES:
+        raise AllOnesError
+    if magic != registers.MAGIC:
+        raise CardError(
+            f"this is not a bridge: its first register reads {magic:#010x}; "
+            "program the card with the bridge's bitstream"
+        )
+    version = mgmt.version.read()
+    if version.major != registers.VERSION_MAJOR or version.minor < registers.VERSION_MINOR:
+        raise CardError(
+            f"the card has registers of version {version.major}.{version.minor}, and this "
+            f"driver needs {registers.VERSION_MAJOR}.{registers.VERSION_MINOR}; "
+            "use a bitstream and an nvmeof-bridge package of the same release "
+            "(`bridgectl program` loads a bitstream)"
+        )
+
+
+def _reset(mgmt: Mgmt, scheduler: Scheduler, timing: Timing) -> Task[None]:
+    mgmt.core_reset.write(start=1)
+    if not (yield from scheduler.until(lambda: mgmt.status.read().ready, timing.device_us)):
+        raise CardError("the card does not come out of reset")

@@ -1,0 +1,352 @@
+"""A new daemon takes over from one that was killed, at any point of anything that it was doing."""
+
+import os
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from nvbridge import config, listings
+from nvbridge.config import Listener
+from nvbridge.mapping import MapRequest, PortRequest, UnmapRequest
+from nvbridge.perf.workload import Workload
+from nvbridge.service import journal_path
+from nvbridge.timing import MILLISECOND, SECOND
+from support import dhchap, host, nvme, rdma_host, roce
+from support.bridge import SUBSYSTEM
+from support.lockstep import QUICK, LockstepCard
+
+CONTROLLERS = {"tcp": host.Controller, "roce": rdma_host.Controller}
+CONTROLLERS["iwarp"] = rdma_host.IwarpController
+LISTENERS = [Listener(transport=name) for name in CONTROLLERS]
+OTHER, OTHER_HOST = f"{SUBSYSTEM}2", f"{nvme.HOST}2"
+NOTICES, NAMESPACE_NOTICE, CHANGED_NAMESPACES = 0x0B, 1 << 8, 0x04
+SAMPLES = 6
+# The watch is rare, so that most of the daemon's accesses belong to what is being tried.
+CALM = replace(QUICK, watch_us=200 * MILLISECOND, ssd_timeout_us=SECOND)
+
+
+@pytest.fixture
+def card():
+    with LockstepCard(keeps=True) as card:
+        card.start_daemon(CALM)
+        serve(card, "ssd0")
+        card.host = card.nic()
+        yield card
+
+
+@pytest.fixture(params=["sampled", pytest.param("every", marks=pytest.mark.soak)])
+def at_any_point(request, card):
+    """Run `act` once whole, and then with a kill at points along it. `check` follows each run."""
+
+    def run(act, check=lambda: None):
+        io = host.Controller(card.host, SUBSYSTEM, OTHER_HOST).io_queue()
+        count = card.life.count
+        act()
+        points = range(card.life.count - count)
+        check()
+        if request.param == "sampled":
+            points = Random(int(os.environ.get("SEED", 1))).sample(points, SAMPLES)
+        for point in points:
+            print("kill after", point)
+            card.life.accesses = point
+            act()
+            card.life.accesses = None
+            check()
+            round_trip(io)
+        assert card.kills >= len(points) // 2
+
+    return run
+
+
+def serve(card, device, nqn=SUBSYSTEM):
+    card.service.map(MapRequest(device=device, nqn=nqn, any_host=True, listeners=LISTENERS))
+
+
+def round_trip(io, nsid=1):
+    data = os.urandom(512)
+    io.ok(nvme.write(3, data, nsid))
+    assert io.ok(nvme.read(3, 512, nsid)).data == data
+
+
+def await_notice(controller):
+    controller.admin.ok(nvme.set_feature(NOTICES, NAMESPACE_NOTICE))
+    cid = controller.admin.submit(nvme.Request(nvme.ASYNC_EVENT))
+    controller.admin.ok(nvme.property_get(nvme.CSTS))
+    return cid
+
+
+def changed_namespaces(controller, cid):
+    assert controller.admin.wait(cid).status == nvme.SUCCESS
+    return nvme.namespace_ids(controller.admin.ok(nvme.get_log(CHANGED_NAMESPACES, 4096)).data)
+
+
+def queue_count(card):
+    return len(list(card.service.fabric.connections()))
+
+
+@pytest.mark.parametrize("transport", CONTROLLERS)
+def test_a_host_notices_nothing(card, transport):
+    controller = CONTROLLERS[transport](card.host, SUBSYSTEM, kato=60_000)
+    controller.admin.ok(nvme.set_queue_count(3))
+    io, notice = controller.io_queue(), await_notice(controller)
+    round_trip(io)
+
+    def state():
+        service = card.service
+        ssds = [ssd.describe() for ssd in service.ssds]
+        records = [each.record() for each in service.fabric.controllers.values()]
+        return ssds, records, service.pools.describe(), listings.connections(service)
+
+    identity = controller.admin.ok(nvme.identify(1)).data
+    card.wait_for_pools()
+    before = state()
+    card.new_daemon()
+    assert state() == before
+    assert controller.admin.ok(nvme.identify(1)).data == identity
+    round_trip(io)
+    round_trip(controller.io_queue())
+    serve(card, "ssd1")
+    assert changed_namespaces(controller, notice) == [2]
+    round_trip(io, nsid=2)
+    newcomer = CONTROLLERS[transport](card.host, SUBSYSTEM)
+    assert newcomer.cntlid == controller.cntlid + 1
+    controller.admin.close()
+    newcomer.admin.close()
+    card.wait_for_pools(connected=False)
+
+
+def test_a_kill_during_a_change_leaves_the_old_mapping_or_the_new(card, at_any_point):
+    controller = host.Controller(card.host, SUBSYSTEM)
+    io, state = controller.io_queue(), {"notice": await_notice(controller), "nsids": [1]}
+
+    def flip():
+        state["old"] = card.service.config
+        with card.replacing_a_killed_daemon():
+            if state["nsids"] == [1]:
+                serve(card, "ssd1")
+            else:
+                card.service.unmap(UnmapRequest(device="ssd1"))
+        card.run(200)
+
+    def check():
+        stored = config.load(card.config_path)
+        nsids = [namespace.nsid for _, namespace in stored.namespaces()]
+        assert card.service.config == stored
+        assert (stored == state["old"]) == (nsids == state["nsids"])
+        if nsids != state["nsids"]:
+            assert changed_namespaces(controller, state["notice"]) == [2]
+            state.update(notice=await_notice(controller), nsids=nsids)
+        assert controller.namespaces() == nsids
+        status = io.run(nvme.read(0, 512, nsid=2)).status
+        assert status == (nvme.SUCCESS if 2 in nsids else nvme.INVALID_NAMESPACE)
+        assert [ssd.resets for ssd in card.service.ssds] == [0, 0, 0]
+
+    def there_and_back():
+        flip()
+        with card.life.spared():
+            check()
+        flip()
+
+    at_any_point(there_and_back, check)
+
+
+def test_a_kill_while_a_host_and_its_address_are_removed(card, at_any_point):
+    addresses, state = ["192.0.2.1/24", "192.0.2.9/24"], {}
+
+    def prepare():
+        card.service.set_port(PortRequest(port=0, ips=addresses))
+        card.host.bridge = "192.0.2.9"
+        state["io"] = host.Controller(card.host, SUBSYSTEM).io_queue()
+        card.host.bridge = "192.0.2.1"
+
+    def remove():
+        with card.life.spared():
+            prepare()
+        with card.replacing_a_killed_daemon():
+            card.service.set_port(PortRequest(port=0, ips=addresses[:1]))
+
+    def check():
+        kept = len(config.load(card.config_path).ports[0].addresses) == len(addresses)
+        assert card.service.registers.net.port[0].address[1].link.read().valid == kept
+        assert queue_count(card) == (4 if kept else 2)
+        card.service.set_port(PortRequest(port=0, ips=addresses[:1]))
+        card.settles(lambda: card.lent().get("grantable_queues") == 2)
+
+    at_any_point(remove, check)
+
+
+def test_each_admin_command_is_answered_once(card, at_any_point):
+    controller = host.Controller(card.host, SUBSYSTEM)
+    admin = controller.admin
+
+    def reset():
+        waiting = [admin.submit(nvme.Request(nvme.ASYNC_EVENT)) for _ in range(2)]
+        assert admin.ok(nvme.set_queue_count(2)).result == 0x10001
+        admin.ok(nvme.property_set(nvme.CC, 0))
+        assert all(admin.wait(cid).status != nvme.SUCCESS for cid in waiting)
+        admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
+
+    def check():
+        # The host fails on an answer to no command, and SQHD counts every answer.
+        state["answers"] += 6
+        assert admin.ok(nvme.property_get(nvme.CSTS)).sqhd == state["answers"] % 32
+        assert card.lent()["grantable_queues"] == 3
+
+    state = {"answers": 2}
+    at_any_point(reset, check)
+
+
+@pytest.mark.parametrize("transport", CONTROLLERS)
+def test_a_host_that_is_connecting_gets_in_or_is_closed(card, at_any_point, transport):
+    def come_and_go():
+        before = set(card.host.endpoints())
+        try:
+            controller = CONTROLLERS[transport](card.host, SUBSYSTEM)
+            round_trip(controller.io_queue())
+        except (ConnectionError, roce.RejectedError):
+            assert card.life.accesses is None, "only a kill may cost it a connection"
+        for endpoint in set(card.host.endpoints()) - before:
+            endpoint.reset()
+        card.settles(lambda: queue_count(card) == 2, patience_us=100 * SECOND)
+        card.run(200)
+
+    def check():
+        lent = {"connections": 2, "grantable_queues": 2, "grantable_entries": 62}
+        card.settles(lambda: card.lent() == lent, patience_us=100 * SECOND)
+        assert len(card.service.fabric._queues) == 2
+
+    at_any_point(come_and_go, check)
+
+
+def test_a_shutdown_still_empties_the_cache_and_resets_no_ssd(card, at_any_point):
+    def shut_down():
+        with card.life.spared():
+            controller = host.Controller(card.host, SUBSYSTEM)
+            controller.io_queue().ok(nvme.write(0, bytes(512)))
+            assert card.bus.command("caches")["bytes"][0]
+        controller.admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN))
+        while (csts := controller.admin.ok(nvme.property_get(nvme.CSTS)).result) >> 2 != 2:
+            card.run(MILLISECOND)
+        assert csts == 0b1001
+        assert not card.bus.command("caches")["bytes"][0]
+        controller.admin.tcp.reset()
+
+    def check():
+        assert card.finish(card.service.ssds[0].read_smart()).host_write_commands
+        assert card.service.ssds[0].resets == 0
+
+    at_any_point(shut_down, check)
+
+
+@pytest.mark.parametrize("fault", ["fatal", "link-down", "root-link-down"])
+def test_the_recovery_of_an_ssd_is_finished(card, at_any_point, fault):
+    serve(card, "ssd1", OTHER)
+    io = host.Controller(card.host, OTHER).io_queue()
+    card.new_daemon(replace(CALM, watch_us=20 * MILLISECOND, ssd_timeout_us=20 * MILLISECOND))
+
+    def fail():
+        resets, kills = card.service.ssds[1].resets, card.kills
+        card.fault(fault, 1)
+        card.settles(lambda: card.service.ssds[1].resets > resets or card.kills > kills)
+
+    def check():
+        card.settles(lambda: not (card.service.ssds[1].diagnose() or card.service.ssds[1].problem))
+        card.settles(lambda: not card.service.backplane.recovery.busy)
+        round_trip(io)
+
+    at_any_point(fail, check)
+
+
+def test_a_run_of_the_load_generator_is_ended(card, at_any_point):
+    def run():
+        with card.replacing_a_killed_daemon():
+            card.service.start_perf(Workload(ssds=("ssd1",), iodepth=2, ios=20))
+        card.settles(lambda: not card.service.perf.uses(card.service.ssds[1]))
+
+    def check():
+        card.settles(lambda: card.lent()["grantable_queues"] == 2)
+        assert not card.service.registers.perf.in_flight.read()
+        assert len(card.service.namespaces._free) == card.service.namespaces.capacity - 1
+
+    at_any_point(run, check)
+
+
+def test_a_kill_during_adoption(card, at_any_point):
+    io = rdma_host.Controller(card.host, SUBSYSTEM).io_queue()
+
+    def restart():
+        count = card.life.count
+        with card.replacing_a_killed_daemon():
+            card.new_daemon(accesses=card.life.accesses)
+        card.life.count += count
+
+    at_any_point(restart, lambda: round_trip(io))
+
+
+def test_what_happened_without_a_daemon_is_caught_up_with(card):
+    serve(card, "ssd1", OTHER)
+    stays, leaves = (host.Controller(card.host, SUBSYSTEM) for _ in range(2))
+    io, notice = stays.io_queue(), await_notice(stays)
+    leaves.io_queue()
+    removed = host.Controller(card.host, OTHER)
+    leaves.admin.tcp.reset()
+    asked = stays.admin.submit(nvme.identify(0x02))
+    card.bus.sleep_us(MILLISECOND)
+    first, second = card.service.config.subsystems
+    both = (*first.namespaces, second.namespaces[0].replace(nsid=2))
+    edited = card.service.config.replace(subsystems=[first.replace(namespaces=both)])
+    config.save(edited, card.config_path)
+    card.new_daemon()
+    assert nvme.namespace_ids(stays.admin.wait(asked).data) == [1, 2]
+    assert changed_namespaces(stays, notice) == [2]
+    removed.admin.tcp.wait_closed()
+    round_trip(io, nsid=2)
+    card.settles(lambda: card.lent()["grantable_queues"] == 2)
+
+
+def test_authentication_stands_and_an_unfinished_one_lets_nobody_in(card):
+    key = dhchap.key(1)
+    settings = config.Dhchap(key_file=dhchap.key_file(card.folder / "host.key", key))
+    subsystem = card.service.config.subsystems[0]
+    keyed = subsystem.with_host(config.Host(nqn=nvme.HOST, dhchap=settings))
+    card.service.commit(card.service.config.with_subsystem(keyed))
+    controller = host.Controller(card.host, SUBSYSTEM, keys=(key,))
+    proven, unproven = controller.io_queue(), controller.io_queue(authenticate=False)
+    assert key.split(":")[2] not in journal_path(card.config_path).read_text()
+    card.new_daemon()
+    round_trip(proven)
+    unproven.tcp.wait_closed()
+
+
+def remove_last_line(path):
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda path: path.unlink(), "cannot read"),
+        (remove_last_line, "lacks its last lines"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"qid", b"qix")), "is damaged"),
+    ],
+)
+def test_a_card_is_reset_if_its_journal_is_unfit(card, caplog, damage, cause):
+    host.Controller(card.host, SUBSYSTEM).io_queue()
+    damage(journal_path(card.config_path))
+    card.new_daemon()
+    assert cause in caplog.text
+    assert not card.lent()
+    round_trip(host.Controller(card.host, SUBSYSTEM).io_queue())
+
+
+def test_a_card_is_reset_on_request_and_after_a_bug(card, monkeypatch):
+    host.Controller(card.host, SUBSYSTEM)
+    card.new_daemon(reset=True)
+    assert not card.lent()
+    admin = host.Controller(card.host, SUBSYSTEM).admin
+    monkeypatch.setattr(card.service.fabric, "poll", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        admin.ok(nvme.identify(1))
+    card.new_daemon()
+    assert not card.lent()
