@@ -192,3 +192,20 @@ def test_port_set_keeps_each_address_on_its_own_vlan_and_gateway():
 def test_a_bad_port_setting_names_its_cause(request_, cause):
     with pytest.raises((BridgeError, ValidationError), match=cause):
         with_port(**request_)
+
+
+@pytest.mark.parametrize(
+    ("model", "fields"),
+    [
+        (config.Address, {"ip": True}),
+        (config.Address, {"ip": "0.0.0.2/24", "gateway": True}),
+        (config.Listener, {"address": False}),
+        (config.Referral, {"address": True}),
+        (config.Metrics, {"address": True}),
+        (mapping.PortRequest, {"port": 0, "ips": [True]}),
+        (mapping.PortRequest, {"port": 0, "gateway": True}),
+    ],
+)
+def test_true_and_false_are_no_addresses(model, fields):
+    with pytest.raises(ValidationError, match="e is not an IP address"):
+        model.model_validate(fields)

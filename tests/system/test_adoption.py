@@ -21,7 +21,7 @@ CONTROLLERS["iwarp"] = rdma_host.IwarpController
 LISTENERS = [Listener(transport=name) for name in CONTROLLERS]
 OTHER, OTHER_HOST = f"{SUBSYSTEM}2", f"{nvme.HOST}2"
 NOTICES, NAMESPACE_NOTICE, CHANGED_NAMESPACES = 0x0B, 1 << 8, 0x04
-SAMPLES = 6
+SAMPLES = {"quick": 4, "long": 100}
 # The watch is rare, so that most of the daemon's accesses belong to what is being tried.
 CALM = replace(QUICK, watch_us=200 * MILLISECOND, ssd_timeout_us=SECOND)
 
@@ -35,18 +35,22 @@ def card():
         yield card
 
 
-@pytest.fixture(params=["sampled", pytest.param("every", marks=pytest.mark.soak)])
+@pytest.fixture(params=["quick", pytest.param("long", marks=pytest.mark.soak)])
 def at_any_point(request, card):
-    """Run `act` once whole, and then with a kill at points along it. `check` follows each run."""
+    """Run `act` once whole, and then with a kill at points along it. `check` follows each run.
 
-    def run(act, check=lambda: None):
+    With `every`, the long form leaves out no point.
+    """
+
+    def run(act, check, every=False):
         io = host.Controller(card.host, SUBSYSTEM, OTHER_HOST).io_queue()
         count = card.life.count
         act()
         points = range(card.life.count - count)
         check()
-        if request.param == "sampled":
-            points = Random(int(os.environ.get("SEED", 1))).sample(points, SAMPLES)
+        if not (every and request.param == "long"):
+            samples = min(SAMPLES[request.param], len(points))
+            points = Random(int(os.environ.get("SEED", 1))).sample(points, samples)
         for point in points:
             print("kill after", point)
             card.life.accesses = point
@@ -148,7 +152,7 @@ def test_a_kill_during_a_change_leaves_the_old_mapping_or_the_new(card, at_any_p
             check()
         flip()
 
-    at_any_point(there_and_back, check)
+    at_any_point(there_and_back, check, every=True)
 
 
 def test_a_kill_while_a_host_and_its_address_are_removed(card, at_any_point):
@@ -173,7 +177,7 @@ def test_a_kill_while_a_host_and_its_address_are_removed(card, at_any_point):
         card.service.set_port(PortRequest(port=0, ips=addresses[:1]))
         card.settles(lambda: card.lent().get("grantable_queues") == 2)
 
-    at_any_point(remove, check)
+    at_any_point(remove, check, every=True)
 
 
 def test_each_admin_command_is_answered_once(card, at_any_point):

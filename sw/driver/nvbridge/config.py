@@ -101,6 +101,14 @@ def _check_key_file(path: str) -> str:
     return path
 
 
+def _check_not_boolean(address: object) -> object:
+    if isinstance(address, bool):  # Python would take it for a number, and so for 0.0.0.1.
+        raise ValueError(f"{str(address).lower()} is not an IP address")
+    return address
+
+
+Ip = Annotated[IPv4Address, BeforeValidator(_check_not_boolean)]
+IpWithPrefix = Annotated[IPv4Interface, BeforeValidator(_check_not_boolean)]
 # A Literal alone would not take a number that is written as a string.
 _as_number = BeforeValidator(TypeAdapter(int).validate_python)
 
@@ -145,9 +153,9 @@ class Model(BaseModel):
 
 
 class Address(Model):
-    ip: IPv4Interface
+    ip: IpWithPrefix
     vlan: Annotated[int, Field(ge=1, le=4094)] | None = None
-    gateway: IPv4Address | None = None
+    gateway: Ip | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -194,7 +202,7 @@ class Listener(Model):
     transport: TransportName = "tcp"
     port: Annotated[int, Field(ge=0)] = 0
     service: Service = DEFAULT_SERVICE
-    address: IPv4Address | None = None
+    address: Ip | None = None
 
     def covers(self, other: "Listener") -> bool:
         """Say whether all that reaches `other` reaches this one too."""
@@ -213,7 +221,7 @@ class Referral(Model):
     """Another discovery controller, which ours tells hosts about."""
 
     transport: TransportName = "tcp"
-    address: IPv4Address
+    address: Ip
     service: Service = DISCOVERY_SERVICE
     nqn: Nqn = DISCOVERY_NQN
 
@@ -224,7 +232,7 @@ class Referral(Model):
 class Metrics(Model):
     """Where Prometheus may scrape."""
 
-    address: IPv4Address = IPv4Address("127.0.0.1")
+    address: Ip = IPv4Address("127.0.0.1")
     port: Service = 9420
 
 

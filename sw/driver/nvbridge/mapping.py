@@ -1,7 +1,7 @@
 """What `map`, `unmap` and `port set` do to a configuration. Nothing here touches the card."""
 
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Interface
+from ipaddress import IPv4Interface
 from itertools import count
 from random import Random
 from typing import TypeVar
@@ -12,6 +12,8 @@ from .config import (
     Config,
     Device,
     Host,
+    Ip,
+    IpWithPrefix,
     Listener,
     Model,
     Namespace,
@@ -72,10 +74,10 @@ class PortRequest(Model):
     """A field that is None keeps its value, and VLAN 0 and gateway 0.0.0.0 remove theirs."""
 
     port: int
-    ips: tuple[IPv4Interface, ...] | None = None
+    ips: tuple[IpWithPrefix, ...] | None = None
     mtu: int | None = None
     vlan: int | None = None
-    gateway: IPv4Address | None = None
+    gateway: Ip | None = None
     fec: bool | None = None
     pause: Pause | None = None
     dscp: int | None = None
