@@ -20,7 +20,7 @@ from rtl_sources import ROOT, sources_for
 CHECKER = [ROOT / "tools" / name for name in ("stream_report_pkg.sv", "stream_checker.sv")]
 
 _READY = re.compile(r"(\w*)ready_([io])")
-_HANDSHAKE = re.compile(r"\w*(valid|ready)_[io]")
+_NO_PAYLOAD = re.compile(r"\w*(valid|ready|clk)_[io]")
 
 
 class StreamError(Exception):
@@ -108,7 +108,7 @@ def _stream(module: str, ports: dict[str, Port], ready: re.Match[str]) -> Stream
         raise StreamError(f"{key} has no {valid}; if it is no stream, say so in stream_rules.py")
 
     def is_payload(name: str) -> bool:
-        return name.startswith(prefix) and name.endswith(way) and not _HANDSHAKE.fullmatch(name)
+        return name.startswith(prefix) and name.endswith(way) and not _NO_PAYLOAD.fullmatch(name)
 
     names = list(ports)
     following = names[max(names.index(valid), names.index(ready[0])) + 1 :]

@@ -57,4 +57,14 @@ MAY_WITHDRAW = {
     "stream_stage.in_ready_o in u_out": "an arbiter chooses again in each cycle of a stall",
     "context_engine.in_ready_o": "it reads an operation only in the cycle that takes it",
     "pcie_port.daemon_ready_o": "the daemon's request may time out",
+    "async_fifo.in_ready_o in u_rx.u_fifo": "a MAC cannot wait, so the frame is aborted",
+    "net_turns.turn_ready_i": "a turn stays in its FIFO while its port has no room",
+    "roce_transmit.turn_ready_i": "it passes on the turns of net_turns",
+    "perf_issuer.turn_ready_o": "a turn waits in its FIFO on hold, or is retired when spent",
+    "target_queues.message_ready_o": "the router holds the message while the responder has no room",
+    # After a spill, the dwords beyond `keep` follow the next completion.
+    "usp_cc.out_ready_i": "only dwords that are not kept change",
+    "usp_sender.in_ready_o in u_cc": "it is fed by usp_cc",
+    "stream_stage.in_ready_o in u_cc.u_stage": "it is fed by usp_cc",
+    "usp_root_port_adapter.cc_ready_i": "the link has gone down; its stage is checked until then",
 }

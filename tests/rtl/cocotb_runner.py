@@ -15,7 +15,6 @@ import subprocess
 import sys
 import tempfile
 import uuid
-import warnings
 from pathlib import Path
 
 import cocotb_tools.config
@@ -28,12 +27,6 @@ from stream_binds import binds, product, unexcused
 BUILDS = ROOT / "build" / "cocotb"
 WAVES = os.environ.get("WAVES") == "1"
 COVERAGE = os.environ.get("RTL_COVERAGE")
-# The benches that a broken handshake fails. In the others it is a warning, as their streams that
-# may withdraw are not yet listed in stream_rules.py.
-STRICT_HANDSHAKES = {
-    *["test_cells", "test_net", "test_stream_checker"],
-    *["test_iwarp_fuzz", "test_net_fuzz", "test_nvme_tcp_fuzz", "test_roce_fuzz"],
-}
 
 
 def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, env=None):
@@ -76,10 +69,7 @@ def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, 
         broken = unexcused(violations.read_text().splitlines())
     assert ran > 0, f"{tests.name} ran no test"
     assert failed == 0, f"{failed} of {ran} cocotb tests failed on {top}"
-    if broken:
-        message = "\n".join(["handshakes that tools/stream_rules.py does not allow:", *broken])
-        assert tests.stem not in STRICT_HANDSHAKES, message
-        warnings.warn(message, stacklevel=2)
+    assert not broken, "\n".join(["handshakes that tools/stream_rules.py does not allow:", *broken])
 
 
 def _build(top, parameters, extra, internals):
