@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 from contextlib import closing
-from operator import attrgetter
 from pathlib import Path
 
 from nvbridge import rpc
@@ -102,14 +101,6 @@ class Bridge:
         while not condition():
             assert time.monotonic() < deadline, "the bridge never got there"
             time.sleep(0.05)
-
-    def resources(self):
-        """Return the target's counts of pages, tags and entries."""
-        pages = ("read_pages", "write_pages", "daemon_read_pages", "daemon_write_pages")
-        return {
-            name: self.read_register(attrgetter(f"target.{name}"))
-            for name in (*pages, "tags", "entries")
-        }
 
     def log(self):
         return (self.folder / "bridged.log").read_text()

@@ -2,6 +2,7 @@
 
 import logging
 import struct
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -14,7 +15,7 @@ from nvbridge.nvmf import ffdhe
 from nvbridge.nvmf.fabric import MAX_AWAITING_CONNECT
 from nvbridge.registers.target import QueueState
 from nvbridge.timing import BOARD, SECOND
-from support import dhchap, nvme
+from support import dhchap, fuzz, nvme
 from support.dhchap import Handshake, RefusedError
 from support.nvme import HOST
 from test_controllers import OTHER_HOST, Bench, Link
@@ -391,3 +392,32 @@ def test_no_damaged_message_lets_a_host_in_without_the_key(
     bench.clock.run(2 * BOARD.connect_us)
     assert queue.closed_because
     assert vars(bench.fabric.pool) == at_rest
+
+
+@fuzz.rounds(quick=60, long=2000)
+def test_a_host_with_the_key_gets_in_only_if_its_proof_is_whole(bench, caplog, rounds):
+    caplog.set_level(logging.CRITICAL)
+    random, at_rest, admitted = Random(fuzz.SEED), vars(bench.fabric.pool).copy(), 0
+
+    def spoilt(message, damage):
+        message = fuzz.damaged(message, random, head=len(message)) if damage else message
+        return message.ljust(-(-max(len(message), 1) // 4) * 4, b"\0")
+
+    for _ in range(rounds):
+        queue, step, is_whole = Queue(bench), random.randrange(3), False
+        handshake = queue.handshake(KEY, CTRL_KEY)
+        handshake.send(spoilt(handshake.negotiate(groups=[random.choice((0, 0, 1))]), step == 0))
+        if step:
+            reply, proof = handshake.reply(), slice(16, 16 + len(handshake.c1))
+            handshake.send(sent := spoilt(reply, step == 1))
+            is_whole = sent[proof] == reply[proof]
+        queue.run(dhchap.receive())
+        queue.run(dhchap.send(spoilt(handshake.success2(), step == 2)))
+        if queue.run(nvme.property_get(nvme.CAP)).status != nvme.AUTHENTICATION_REQUIRED:
+            assert is_whole
+            admitted += 1
+        if not queue.closed_because:
+            queue.close("the test is over")
+        bench.clock.run(2 * BOARD.connect_us)
+        assert vars(bench.fabric.pool) == at_rest
+    assert 0 < admitted < rounds

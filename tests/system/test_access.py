@@ -10,6 +10,7 @@ from support import dhchap, host, nvme, rdma_host
 from support.bridge import SUBSYSTEM
 from support.dhchap import RefusedError
 from support.nvme import HOST
+from support.pools import wait_until_back
 
 OTHER = "nqn.2025-01.org.example:other"
 KEY, CTRL_KEY, WRONG_KEY = dhchap.key(1, transform=1), dhchap.key(2), dhchap.key(3)
@@ -30,11 +31,9 @@ on_each_transport = pytest.mark.parametrize("connect", CONTROLLERS.values(), ids
 def nothing_leaks(bridge):
     """HOST and OTHER have the second MiB of ssd0."""
     bridge.map(hosts=[HOST, OTHER], offset=MIB, size=MIB, listeners=LISTENERS)
-    at_rest = bridge.resources()
     yield
     bridge.unplug()
-    bridge.settles(lambda: not bridge.call("connection_list"))
-    bridge.settles(lambda: bridge.resources() == at_rest)
+    wait_until_back(bridge)
 
 
 @pytest.fixture

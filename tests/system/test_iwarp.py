@@ -17,6 +17,7 @@ from support.iwarp import (
     tagged,
     untagged,
 )
+from support.pools import wait_until_back
 from support.rdma_host import IwarpController as Controller
 from support.rdma_host import IwarpQueue as Queue
 
@@ -28,11 +29,9 @@ def nothing_leaks(bridge):
     """Every page, tag, entry and connection is back once a test's hosts have gone."""
     bridge.call("port_set", port=0, read_depth=128)
     bridge.map(listeners=[{"transport": name} for name in ("tcp", "roce", "iwarp")])
-    at_rest = bridge.resources()
     yield
     bridge.unplug()
-    bridge.settles(lambda: not bridge.call("connection_list"))
-    bridge.settles(lambda: bridge.resources() == at_rest)
+    wait_until_back(bridge)
 
 
 def round_trip(bridge, io, *lengths):
@@ -178,7 +177,7 @@ def test_bad_input_ends_only_its_connection_and_frees_what_it_held(bridge, nic, 
     controller = Controller(nic, SUBSYSTEM, flags=ENHANCED | CRC)
     bystander, kept, other = controller.io_queue(), noise(1024), noise(512)
     bystander.ok(nvme.write(0, kept))
-    before, errors = bridge.resources(), crc_errors()
+    errors = crc_errors()
     victim = controller.io_queue()
     # Each has a write whose page waits for its data.
     cids = []
@@ -202,7 +201,7 @@ def test_bad_input_ends_only_its_connection_and_frees_what_it_held(bridge, nic, 
     bystander.qp.resume()
     assert bystander.wait(cids[1]).status == nvme.SUCCESS
     assert bystander.ok(nvme.read(0, 1536)).data == kept + other
-    bridge.settles(lambda: bridge.resources() == before)
+    wait_until_back(bridge, connected=True)
     assert [each["qid"] for each in bridge.call("connection_list")] == [0, 1]
     assert crc_errors() - errors == (name == "CRC")
     # This Connect is answered only once the host's earlier queues have given up their numbers.

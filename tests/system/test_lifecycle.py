@@ -11,6 +11,7 @@ import pytest
 from support import nvme
 from support.bridge import BRIDGECTL, SUBSYSTEM, bridgectl
 from support.host import Controller
+from support.pools import wait_until_back
 
 noise = Random(1).randbytes
 
@@ -88,8 +89,6 @@ def test_a_host_that_sends_no_keep_alive_loses_every_queue(bridge, nic):
 
 def test_a_reset_in_the_middle_of_transfers_leaks_nothing(bridge, nic):
     bridge.map()
-    bridge.settles(lambda: bridge.resources()["entries"] == 0)
-    at_rest = bridge.resources()
     controller = Controller(nic, SUBSYSTEM)
     controller.admin.submit(nvme.Request(nvme.ASYNC_EVENT))
     io = controller.io_queue()
@@ -98,7 +97,7 @@ def test_a_reset_in_the_middle_of_transfers_leaks_nothing(bridge, nic):
     io.tcp.send(io.capsule(nvme.write(0, noise(4096)))[1][:2000])
     io.read_pdu()
     bridge.unplug()
-    bridge.settles(lambda: bridge.resources() == at_rest)
+    wait_until_back(bridge)
 
 
 def test_a_shutdown_empties_the_cache_of_the_ssd(bridge, nic):

@@ -12,6 +12,7 @@ from nvbridge_tools.simulation import Simulation
 from support import nvme
 from support.bridge import BRIDGECTL, SUBSYSTEM, bridgectl
 from support.host import Controller
+from support.pools import wait_until_back
 
 CARD = ("--ssd-model", "optane")
 SSD_BYTES = 16 << 20
@@ -20,10 +21,9 @@ SECRET = b"an earlier command's own bytes. " * 256
 
 @pytest.fixture(autouse=True)
 def gives_everything_back(bridge):
-    at_rest = bridge.resources()
     yield
     bridge.unplug()
-    bridge.settles(lambda: bridge.resources() == at_rest)
+    wait_until_back(bridge)
     assert in_flight(bridge) == 0
 
 

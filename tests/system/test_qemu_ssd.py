@@ -11,6 +11,7 @@ from nvbridge_tools.simulation import Simulation
 from support import nvme, rdma_host
 from support.bridge import SUBSYSTEM, Bridge
 from support.host import Controller
+from support.pools import wait_until_back
 
 pytestmark = pytest.mark.soak
 
@@ -92,12 +93,11 @@ def test_a_media_error_reaches_the_host_without_data_and_io_goes_on(bridge):
     (bridge.folder / "ssd1.blkdebug").write_text(RULES)
     bridge.up()
     io, data = connect(bridge, 1), noise(16384)
-    at_rest = bridge.resources()
     assert io.run(nvme.read(BAD_READ - 20, 16384))[:3] == (UNRECOVERED_READ_ERROR, 0, b"")
     assert io.run(nvme.write(BAD_WRITE, data)).status == WRITE_FAULT
     io.ok(nvme.write(0, data))
     assert io.ok(nvme.read(0, len(data))).data == data
-    bridge.settles(lambda: bridge.resources() == at_rest)
+    wait_until_back(bridge, connected=True)
 
 
 def test_a_new_daemon_resets_them_and_brings_them_up_again(bridge):

@@ -9,6 +9,7 @@ from scapy.layers.l2 import Dot1Q
 
 from support import cm, host, nvme, roce
 from support.bridge import SUBSYSTEM
+from support.pools import wait_until_back
 from support.rdma_host import BUFFER, Controller, Queue
 from support.roce import RejectedError
 
@@ -21,11 +22,9 @@ def nothing_leaks(bridge):
     settings = {"mtu": 9000, "vlan": 0, "dscp": 0, "priority": 0, "read_depth": 128}
     bridge.call("port_set", port=0, **settings)
     bridge.map()
-    at_rest = bridge.resources()
     yield
     bridge.unplug()
-    bridge.settles(lambda: not any(each["controllers"] for each in bridge.call("subsystem_list")))
-    bridge.settles(lambda: bridge.resources() == at_rest)
+    wait_until_back(bridge)
 
 
 def round_trip(bridge, io, length, in_capsule=None):
