@@ -1,8 +1,10 @@
 """A new daemon takes over from one that was killed, at any point of anything that it was doing."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,17 +12,20 @@ from nvbridge import config, listings
 from nvbridge.config import Listener
 from nvbridge.mapping import MapRequest, PortRequest, UnmapRequest
 from nvbridge.perf.workload import Workload
-from nvbridge.service import journal_path
+from nvbridge.registers.target import CommandOp
+from nvbridge.service import Service, journal_path
 from nvbridge.timing import MILLISECOND, SECOND
 from support import dhchap, host, nvme, rdma_host, roce
 from support.bridge import SUBSYSTEM
 from support.lockstep import QUICK, LockstepCard
+from support.mortal import Killed
 
 CONTROLLERS = {"tcp": host.Controller, "roce": rdma_host.Controller}
 CONTROLLERS["iwarp"] = rdma_host.IwarpController
 LISTENERS = [Listener(transport=name) for name in CONTROLLERS]
 OTHER, OTHER_HOST = f"{SUBSYSTEM}2", f"{nvme.HOST}2"
 NOTICES, NAMESPACE_NOTICE, CHANGED_NAMESPACES = 0x0B, 1 << 8, 0x04
+DISCOVERY_NOTICE, DISCOVERY_LOG, CFS = 1 << 31, 0x70, 1 << 1
 SAMPLES = {"quick": 4, "long": 100}
 # The watch is rare, so that most of the daemon's accesses belong to what is being tried.
 CALM = replace(QUICK, watch_us=200 * MILLISECOND, ssd_timeout_us=SECOND)
@@ -187,7 +192,7 @@ def test_each_admin_command_is_answered_once(card, at_any_point):
     def reset():
         waiting = [admin.submit(nvme.Request(nvme.ASYNC_EVENT)) for _ in range(2)]
         assert admin.ok(nvme.set_queue_count(2)).result == 0x10001
-        admin.ok(nvme.property_set(nvme.CC, 0))
+        admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN & ~1))
         assert all(admin.wait(cid).status != nvme.SUCCESS for cid in waiting)
         admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
 
@@ -299,8 +304,7 @@ def test_what_happened_without_a_daemon_is_caught_up_with(card):
     card.bus.sleep_us(MILLISECOND)
     first, second = card.service.config.subsystems
     both = (*first.namespaces, second.namespaces[0].replace(nsid=2))
-    edited = card.service.config.replace(subsystems=[first.replace(namespaces=both)])
-    config.save(edited, card.config_path)
+    edit(card, first.replace(namespaces=both))
     card.new_daemon()
     assert nvme.namespace_ids(stays.admin.wait(asked).data) == [1, 2]
     assert changed_namespaces(stays, notice) == [2]
@@ -321,6 +325,104 @@ def test_authentication_stands_and_an_unfinished_one_lets_nobody_in(card):
     card.new_daemon()
     round_trip(proven)
     unproven.tcp.wait_closed()
+    again = controller.handshake(controller.admin)
+    again.send(again.negotiate(groups=[0]))
+    card.new_daemon(replace(CALM, connect_us=10 * MILLISECOND))
+    controller.admin.tcp.wait_closed()
+    controller = host.Controller(card.host, SUBSYSTEM, keys=(key,))
+    lapsing = controller.handshake(controller.admin)
+    lapsing.send(lapsing.negotiate(groups=[0]))
+    card.run(20 * MILLISECOND)
+    card.new_daemon()
+    assert controller.namespaces() == [1]
+
+
+def edit(card, *subsystems):
+    config.save(card.service.config.replace(subsystems=subsystems), card.config_path)
+
+
+def test_a_row_of_the_map_that_is_ahead_of_the_journal_passes_to_no_other_host(card):
+    host.Controller(card.host, SUBSYSTEM)
+    (row,) = (queue.conn for queue, _ in card.service.fabric.connections())
+    serve(card, "ssd1")
+    edit(card, card.service.config.subsystems[0].replace(allow_any_host=False))
+    card.new_daemon()
+    target = card.service.registers.target
+    for nsid in 1, 2:
+        target.command.write(op=CommandOp.LOAD_MAP, index=row, nsid=nsid)
+        assert not target.map.read()
+
+
+def test_daemons_that_die_one_after_another_reset_no_ssd(card):
+    io = host.Controller(card.host, SUBSYSTEM).io_queue()
+    for _ in range(5):
+        with pytest.MonkeyPatch.context() as patch, suppress(Killed):
+            patch.setattr(Service, "_apply", Mock(side_effect=Killed))
+            card.new_daemon()
+    card.new_daemon()
+    card.run(SECOND)
+    assert [(ssd.resets, ssd.fault) for ssd in card.service.ssds] == [(0, None)] * 3
+    round_trip(io)
+
+
+def test_an_unmap_still_empties_the_cache(card):
+    serve(card, "ssd1")
+    io = host.Controller(card.host, SUBSYSTEM).io_queue()
+    io.ok(nvme.write(0, bytes(512), nsid=2))
+    card.service.unmap(UnmapRequest(device="ssd1"))
+    card.settles(lambda: not card.service.namespaces.drains(card.service.ssds[1]))
+    assert card.bus.command("caches")["bytes"][1]
+    card.new_daemon()
+    card.settles(lambda: not card.bus.command("caches")["bytes"][1])
+
+
+def test_a_shutdown_whose_ssd_was_lost_stays_a_failure(card):
+    admin = host.Controller(card.host, SUBSYSTEM).admin
+    card.fault("remove", 0)
+    admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN))
+    card.settles(lambda: card.service.ssds[0].problem)
+    card.new_daemon()
+    assert admin.ok(nvme.property_get(nvme.CSTS)).result & CFS
+
+
+def test_an_edited_file_reaches_discovery_and_breaks_no_promise(card):
+    finder = host.Controller(card.host, nvme.DISCOVERY).admin
+    finder.ok(nvme.set_feature(NOTICES, DISCOVERY_NOTICE))
+    notice = finder.submit(nvme.Request(nvme.ASYNC_EVENT))
+    promised = host.Controller(card.host, SUBSYSTEM).admin
+    promised.ok(nvme.identify(1))
+    serve(card, "null", OTHER)
+    finder.wait(notice)
+    finder.ok(nvme.get_log(DISCOVERY_LOG, 1024))
+    notice = finder.submit(nvme.Request(nvme.ASYNC_EVENT))
+    finder.ok(nvme.property_get(nvme.CSTS))
+    first, second = card.service.config.subsystems
+    both = (*first.namespaces, second.namespaces[0].replace(nsid=2))
+    edit(card, first.replace(namespaces=both))
+    card.new_daemon()
+    promised.tcp.wait_closed()
+    finder.wait(notice)
+    finder.ok(nvme.get_log(DISCOVERY_LOG, 1024))
+    notice = finder.submit(nvme.Request(nvme.ASYNC_EVENT))
+    finder.ok(nvme.property_get(nvme.CSTS))
+    edit(card)
+    card.new_daemon()
+    assert finder.wait(notice).status == nvme.SUCCESS
+
+
+def test_no_host_gets_an_ssd_while_the_last_daemons_writes_to_it_may_land(card):
+    controller = host.Controller(card.host, SUBSYSTEM)
+    serve(card, "ssd1")
+    mapped = card.service.config.subsystems
+    card.service.unmap(UnmapRequest(device="ssd1"))
+    card.run(MILLISECOND)
+    card.fault("stall", 1)
+    card.service.start_perf(Workload(ssds=("ssd1",), rw="write", destroy_data=True, iodepth=2))
+    edit(card, *mapped)
+    card.new_daemon(replace(CALM, device_us=SECOND))
+    assert controller.namespaces() == [1]
+    card.fault("clear", 1)
+    card.settles(lambda: controller.namespaces() == [1, 2])
 
 
 def remove_last_line(path):

@@ -89,6 +89,7 @@ class ControllerRecord(Model):
     enabled_notices: int
     cc: int
     fatal: bool
+    flushing: set[int]
     granted: int | None
     reserved: set[int]
     event_requests: tuple[int, ...]

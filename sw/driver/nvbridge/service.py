@@ -24,6 +24,7 @@ from .net.iwarp_engine import IwarpEngine
 from .net.paths import Paths
 from .net.roce_engine import RoceEngine
 from .net.tcp import Sender
+from .nvmf.controller import Controller
 from .nvmf.fabric import Fabric
 from .nvmf.namespaces import NamespaceTable
 from .nvmf.overdue import end_overdue
@@ -207,16 +208,8 @@ class Service:
         self._check_fits(config)
         self.perf.check(config)
         for controller in self.fabric.controllers.values():
-            who, promised = controller.identity, controller.advertised
-            subsystem = config.subsystem(who.subnqn)
-            for namespace in subsystem.namespaces_of(who.hostnqn) if subsystem else ():
-                can = self.namespaces.abilities_of(namespace.device)
-                if promised and can and promised & can != promised:
-                    raise BridgeError(
-                        f"{self.device_name(namespace.device)} has smaller transfers or fewer "
-                        f"commands than {who.hostnqn} was promised when it connected; "
-                        "disconnect it first, or use another NQN"
-                    )
+            if problem := self._broken_promise(config, controller):
+                raise BridgeError(f"{problem}; disconnect it first, or use another NQN")
 
     def commit(self, config: Config) -> None:
         """Store a configuration and serve it; or raise BridgeError, with nothing changed."""
@@ -227,6 +220,18 @@ class Service:
         self.config = config
         self.scheduler.refresh()
         self._apply(config)
+
+    def _broken_promise(self, config: Config, controller: Controller) -> str | None:
+        who, promised = controller.identity, controller.advertised
+        subsystem = config.subsystem(who.subnqn)
+        for namespace in subsystem.namespaces_of(who.hostnqn) if subsystem else ():
+            can = self.namespaces.abilities_of(namespace.device)
+            if promised and can and promised & can != promised:
+                return (
+                    f"{self.device_name(namespace.device)} has smaller transfers or fewer "
+                    f"commands than {who.hostnqn} was promised when it connected"
+                )
+        return None
 
     def _poll(self) -> None:
         pending = self.registers.mgmt.irq_status.read()
@@ -262,6 +267,9 @@ class Service:
         self.fabric.adopt(legacy, links, exports)
         for run in legacy.of(PerfRecord).values():
             self.perf.adopt(run, self.ssds)
+        for controller in list(self.fabric.controllers.values()):
+            if problem := self._broken_promise(self.config, controller):
+                controller.admin.link.close(problem)
         self._apply(self.config)
         for controller in self.fabric.controllers.values():
             controller.resume()

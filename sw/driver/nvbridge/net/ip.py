@@ -96,9 +96,12 @@ class IpStack:
         return entry.mac if entry else None
 
     def remember(self, route: Route, mac: bytes) -> None:
-        """Take a next hop's address from a connection that the last daemon opened."""
+        """Take a next hop's address from a connection that the last daemon opened.
+
+        It counts as stale, since the gateway may have been changed meanwhile.
+        """
         if hop := self._next_hop(route):
-            self._neighbours[hop] = _Entry(mac, self._scheduler.now_us)
+            self._neighbours[hop] = _Entry(mac, self._scheduler.now_us - NEIGHBOUR_FRESH_US)
 
     def poll(self) -> None:
         for port, frame in self._ethernet.receive():

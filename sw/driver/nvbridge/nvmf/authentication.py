@@ -33,15 +33,23 @@ class _Attempt:
 
 
 class Authenticator:
-    """`admit` is called when a queue has authenticated, before its host can know."""
+    """`admit` is called when a queue has authenticated, before its host can know.
+
+    `lapsed` is called when a queue's attempt to authenticate again has timed out.
+    """
 
     def __init__(
-        self, tables: Tables, scheduler: Scheduler, timing: Timing, admit: Callable[[Queue], None]
+        self,
+        tables: Tables,
+        scheduler: Scheduler,
+        timing: Timing,
+        admit: Callable[[Queue], None],
+        lapsed: Callable[[Queue], None] = lambda _: None,
     ) -> None:
         self._tables = tables
         self._scheduler = scheduler
         self._timing = timing
-        self._admit = admit
+        self._admit, self._lapsed = admit, lapsed
         self._attempts: dict[Queue, _Attempt] = {}
         self._backlog: deque[Task[None]] = deque()
         self._seqnum = secrets.randbelow(MAX_SEQNUM)
@@ -165,6 +173,7 @@ class Authenticator:
             queue.link.close("no authentication in time")
         else:
             del self._attempts[queue]  # Its earlier authentication stands.
+            self._lapsed(queue)
 
 
 def _name(attempt: _Attempt) -> str:

@@ -13,7 +13,7 @@ from ..scheduler import Scheduler, Task
 from ..wire import nvme
 from ..wire.nvme import Cap, Cc, Csts, LogPage, Notice, Property, Status, Version
 from .commands import CommandError, Reply
-from .namespaces import Export
+from .namespaces import Drive, Export
 from .queues import Pool, Queue
 from .tables import Abilities, Tables
 
@@ -70,6 +70,7 @@ class Controller:
         self._scheduler = scheduler
         self._cc = Cc()
         self._shutdowns = 0  # That have yet to complete.
+        self._flushing: set[int] = set()  # The SSDs that they must flush.
         self._fatal = False
         self._granted: int | None = None
         self._reserved: set[int] = set()  # Granted queue IDs that have not connected.
@@ -95,6 +96,7 @@ class Controller:
         self.advertised = Abilities.restored(record.advertised) if record.advertised else None
         self.enabled_notices = Notice(record.enabled_notices)
         self._cc, self._fatal = Cc.from_int(record.cc), record.fatal
+        self._flushing = set(record.flushing)
         self._granted, self._reserved = record.granted, set(record.reserved)
         self._event_requests = deque(record.event_requests)
         self._event_pending, self._event_masked = record.event_pending, record.event_masked
@@ -117,6 +119,7 @@ class Controller:
             enabled_notices=self.enabled_notices,
             cc=int(self._cc),
             fatal=self._fatal,
+            flushing=set(self._flushing),
             granted=self._granted,
             reserved=set(self._reserved),
             event_requests=tuple(self._event_requests),
@@ -125,10 +128,11 @@ class Controller:
         )
 
     def resume(self) -> None:
-        """Rewrite the whole row of a restored controller, and begin its shutdown anew."""
-        for nsid in range(1, self._tables.nsids + 1):
-            self._store_map(nsid, self.exports.get(nsid))
+        """Rewrite the row of a restored controller, and begin its shutdown anew."""
+        for nsid, export in self.exports.items():
+            self._store_map(nsid, export)
         if self._cc.shn:
+            self._fatal |= not self._flushing <= self._written_drives().keys()
             self._scheduler.spawn(self._shut_down())
 
     @property
@@ -244,13 +248,21 @@ class Controller:
     def _shut_down(self) -> Task[None]:
         """A host may count on a completed shutdown as it does on a Flush."""
         self._shutdowns += 1
-        written = (export.written_drive for export in self.exports.values())
-        drives = {drive.index: drive for drive in written if drive}
+        drives = self._written_drives()
+        self._flushing |= drives.keys()
+        if drives:
+            yield 0  # A flush commits the journal, which must not hold half of this command.
         yield from self._scheduler.until(lambda: not self.draining)
         for drive in drives.values():
             if not (yield from drive.flush()):
                 self._fatal = True
         self._shutdowns -= 1
+        if not self._shutdowns:
+            self._flushing.clear()
+
+    def _written_drives(self) -> dict[int, Drive]:
+        written = (export.written_drive for export in self.exports.values())
+        return {drive.index: drive for drive in written if drive}
 
     def _report_event(self) -> Reply:
         self._event_pending, self._event_masked = False, True

@@ -54,10 +54,12 @@ class Fabric:
         self._scheduler = scheduler
         self._timing = timing
         self._admin = AdminCommands(namespaces.card_abilities, tables.nsids, self._discovery_log)
-        self._authenticator = Authenticator(tables, scheduler, timing, self._authenticated)
+        self._authenticator = Authenticator(
+            tables, scheduler, timing, self._authenticated, lambda queue: self._roster.note(queue)
+        )
         self._config = Config()
         self._free = deque(range(connections))
-        self._roster = Roster(journal or Journal(), self._authenticator.is_busy_with)
+        self._roster: Roster = Roster(journal or Journal(), self._authenticator.is_busy_with)
         self._queues, self._owners = self._roster.queues, self._roster.owners
         self._awaiting_connect: dict[int, Queue] = {}  # Or authentication. Oldest first.
         namespaces.on_change = self._refresh_namespaces
@@ -82,15 +84,21 @@ class Fabric:
         take_numbers(self._free, 0, list(self._queues))
         for queue in self._owners:
             self.pool.take(1, queue.size)
+        for conn, queue in self._queues.items():
+            # Hardware's row may be ahead of the journal, and must not pass to the next host.
+            shown = self._owners[queue].exports if queue in self._owners else {}
+            for nsid in range(1, self._tables.nsids + 1) if not queue.qid else ():
+                if nsid not in shown:
+                    self._tables.clear_map(conn, nsid)
         for conn, record in legacy.of(QueueRecord).items():
             if record.stopped or not (links[conn].live and self._tables.queue_is_on(conn)):
                 links[conn].close("it ended while no daemon ran, or was about to")
             elif self._queues[conn].trust is Trust.PENDING or record.authenticating:
                 links[conn].close("the last daemon stopped while it was connecting")
-            else:
-                continue
-            for nsid in range(1, self._tables.nsids + 1) if not record.qid else ():
-                self._tables.clear_map(conn, nsid)
+        for controller in self.controllers.values():
+            if controller.subsystem is None:  # Nobody knows which log its host has read.
+                self._roster.note(controller.admin)
+                controller.raise_event()
 
     def apply(self, config: Config) -> None:
         """Serve this configuration from now on, and tell connected hosts what changed."""

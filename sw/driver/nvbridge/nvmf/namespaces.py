@@ -65,6 +65,7 @@ class NamespaceTable:
         self.capacity = capacity
         self.card_abilities = Abilities(max_transfer_bytes, ~Oncs(0))
         self.exports: dict[UUID, Export] = {}
+        self.overwritten: set[Device] = set()  # By the load generator.
         self.on_change: Callable[[], None] = lambda: None
         self._tables = tables
         self._scheduler = scheduler
@@ -111,6 +112,8 @@ class NamespaceTable:
                 return f"the SSD's blocks are now {drive.block_size} bytes"
             if namespace.offset + namespace.size > drive.size:
                 return f"the SSD has only {drive.size} bytes"
+        if namespace.device in self.overwritten:
+            return "`bridgectl perf` is still writing to its SSD"
         if not self._free and self._lent:
             return "`bridgectl perf` has the card's last namespaces"
         draining = (export.namespace for export in self._draining.values())

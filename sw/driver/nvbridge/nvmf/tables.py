@@ -167,9 +167,8 @@ class Tables:
     def _post(self, answer: Answer) -> None:
         """Answers that a command causes wait for its own, so that all are one change."""
         self._outbox.append(answer)
-        self._journal.note(RepliesRecord, ONLY, self._describe_outbox)
         if not self._serving:
-            self._journal.commit()
+            self._journal.keep(RepliesRecord, ONLY, self._describe_outbox)
             while self._outbox:
                 self._send(self._outbox.pop(0))
 

@@ -36,7 +36,8 @@ class AdminQueues:
         self.pending = qid
 
     def announce(self) -> None:
-        self._ring_pending(completion=False)
+        assert self.pending is not None
+        self._ring(self.pending, False, self.submitted[self.pending] % ADMIN_ENTRIES)
 
     def completion(self) -> Cqe | None:
         assert self.pending is not None
@@ -44,14 +45,9 @@ class AdminQueues:
         cqe = Cqe.parse(self._memory.read(Cqe.size(), self._base + ADMIN_CQ + slot * Cqe.size()))
         return cqe if cqe.p != lap % 2 else None
 
-    def release(self) -> None:
-        """Give the completion's entry back. Leaving this out once does no harm."""
-        self._ring_pending(completion=True)
-        self.pending = None
+    def release(self, qid: int) -> None:
+        """Give back the entries of all its completions, so leaving this out once does no harm."""
+        self._ring(qid, True, self.submitted[qid] % ADMIN_ENTRIES)
 
     def read_data(self, length: int, offset: int) -> bytes:
         return self._memory.read(length, self._base + offset)
-
-    def _ring_pending(self, completion: bool) -> None:
-        assert self.pending is not None
-        self._ring(self.pending, completion, self.submitted[self.pending] % ADMIN_ENTRIES)

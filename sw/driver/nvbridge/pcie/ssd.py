@@ -128,10 +128,11 @@ class Ssd:
             self.fault = self.fault or "the last daemon stopped while it was being reset"
 
     def resume(self) -> Task[None]:
-        """See the last daemon's command through, and then watch the SSD's health."""
+        """See the last daemon's command and any flush through, then watch the SSD's health."""
         with suppress(SsdError, PcieError):  # The watch will find what is wrong.
             yield from self._alone(self._finish_pending())
             yield from self._alone(self._fetch_health())
+        yield from self.flush()
         yield from self.watch_health()
 
     def describe(self) -> dict[str, Any]:
@@ -384,10 +385,9 @@ class Ssd:
         self._queues.announce()
         name = (AdminOpcode(sqe.opc) if qid == ADMIN_QID else IoOpcode(sqe.opc)).name
         cqe = yield from self._await_completion(name)
-        self._queues.release()
         if cqe.cid != sqe.cid:
             self.fault = f"it completed an unknown command in place of {name}"
-        self._remember(self)
+        self._release(qid)
         if self.fault:
             raise SsdError(self.fault)
         if cqe.status:
@@ -407,7 +407,7 @@ class Ssd:
     def _finish_pending(self) -> Task[None]:
         """A doorbell must not get one value twice, so ring only when it seems to be needed."""
         queues = self._queues
-        if queues.pending is None:
+        if (qid := queues.pending) is None:
             return
         if not (
             yield from self._scheduler.until(
@@ -416,8 +416,12 @@ class Ssd:
         ):
             queues.announce()
         yield from self._await_completion("the last daemon's command")
-        queues.pending = None
+        self._release(qid)
+
+    def _release(self, qid: int) -> None:
+        self._queues.pending = None
         self._remember(self)
+        self._queues.release(qid)
 
     def _ring(self, qid: int, completion: bool, value: int) -> None:
         self._write(self._doorbell(qid, completion), value)
