@@ -379,6 +379,7 @@ def test_an_unmap_still_empties_the_cache(card):
 def test_a_shutdown_whose_ssd_was_lost_stays_a_failure(card):
     admin = host.Controller(card.host, SUBSYSTEM).admin
     card.fault("remove", 0)
+    card.settles(lambda: card.service.ssds[0].fault)
     admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN))
     card.settles(lambda: card.service.ssds[0].problem)
     card.new_daemon()
