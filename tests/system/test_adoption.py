@@ -14,6 +14,7 @@ from nvbridge.mapping import MapRequest, PortRequest, UnmapRequest
 from nvbridge.perf.workload import Workload
 from nvbridge.registers.target import CommandOp
 from nvbridge.service import Service, journal_path
+from nvbridge.statistics import Statistics
 from nvbridge.timing import MILLISECOND, SECOND
 from support import dhchap, host, nvme, rdma_host, roce
 from support.bridge import SUBSYSTEM
@@ -112,6 +113,9 @@ def test_a_host_notices_nothing(card, transport):
     before = state()
     card.new_daemon()
     assert state() == before
+    counts = Statistics(card.service)
+    assert counts.io()["ports"][0]["write"]["commands"] == 0
+    assert counts.events()["frames"]["port0"]["received"] == 0
     assert controller.admin.ok(nvme.identify(1)).data == identity
     round_trip(io)
     round_trip(controller.io_queue())

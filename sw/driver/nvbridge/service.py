@@ -75,6 +75,7 @@ class Service:
             FileJournal(journal_path(config_path), card.target) if config_path else Journal()
         )
         legacy = take_over(card.mgmt, journal, scheduler, timing, reset)
+        self.adopted = legacy is not None
         at_rest = legacy.of(CardRecord)[ONLY].at_rest if legacy else free_counts(card.target)
         journal.note(CardRecord, ONLY, lambda: CardRecord(at_rest=at_rest))
 

@@ -95,6 +95,9 @@ class Statistics:
         for index, register in enumerate(card.mgmt.mac_overflows):
             self._registers["drops", f"port{index}", "mac_overflow"] = register
         self._totals = dict.fromkeys(self._registers, 0)
+        if service.adopted:
+            self._sample()
+        self._inherited = dict(self._totals)
 
     def keep_up(self) -> Task[None]:
         """Look at the 32-bit counters often enough to see each wrap."""
@@ -106,8 +109,9 @@ class Statistics:
         """Return counts since the daemon started, by heading, source and cause."""
         self._sample()
         events: dict[str, dict[str, dict[str, int]]] = {heading: {} for heading in _HEADINGS}
-        for (heading, source, cause), total in self._totals.items():
-            events[heading].setdefault(source, {})[cause] = total
+        for key, total in self._totals.items():
+            heading, source, cause = key
+            events[heading].setdefault(source, {})[cause] = total - self._inherited[key]
         events["drops"]["daemon"] = dict(self._service.ip.drops)
         return events
 
