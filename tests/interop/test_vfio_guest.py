@@ -51,6 +51,7 @@ START_DAEMON = f"""
 until grep -qs 'ready as process' /tmp/log || [ -e /tmp/status ]; do sleep 1; done
 cat /tmp/log
 """
+DAEMON_PID = "$(sed -n 's/.*ready as process \\([0-9]*\\).*/\\1/p' /tmp/log)"
 DAEMON_ENDS = (
     "until [ -s /tmp/status ]; do sleep 1; done; cat /tmp/{log,status}; rm /tmp/{log,status}"
 )
@@ -143,10 +144,24 @@ def test_msis_reach_the_guests_vfio(guest, bridge):
     assert 0 < int(line[1]) + int(line[2]) <= counts(bridge)["interrupts"]
 
 
+def test_a_host_outlives_a_killed_daemon_though_vfio_resets_the_function(guest, bridge):
+    controller = Controller(bridge.nic("192.0.2.3"), SUBSYSTEM)
+    io = controller.io_queue()
+    with pytest.raises(CommandError, match="is in use; stop"):
+        guest.run(f"bridged --card {CARD} --socket /tmp/second.sock --config /tmp/second.json")
+    guest.run(f"kill -9 {DAEMON_PID}")
+    guest.run(DAEMON_ENDS)
+    io.ok(nvme.read(5, 512))
+    assert "adopted the card, with 1 controllers" in guest.run(START_DAEMON)
+    assert controller.namespaces() == [1]
+    assert io.ok(nvme.read(5, 8192)).data == Random(1).randbytes(8192)
+    bridge.unplug()
+
+
 def test_a_card_is_unbound_only_when_its_daemon_has_stopped(guest):
     with pytest.raises(CommandError, match="is in use; stop"):
         guest.run("bridgectl card unbind")
-    guest.run("kill $(sed -n 's/.*ready as process \\([0-9]*\\).*/\\1/p' /tmp/log)")
+    guest.run(f"kill {DAEMON_PID}")
     assert guest.run(DAEMON_ENDS).endswith("stopped\n0\n")
     guest.run(f"bridgectl card unbind; [ ! -e /sys/bus/pci/devices/{CARD}/driver ]")
 
