@@ -221,6 +221,7 @@ def test_linux_changes_to_a_new_key_on_every_queue_without_reconnecting(guest, s
     guest.write_noise(KEYED_SSD, 0, 4 * KIB)
 
 
+@pytest.mark.soak
 def test_idle_and_busy_controllers_outlive_a_stopped_daemon(guest):
     """An idle controller has only its Keep Alive, whose time-out is half the stop."""
     ssds = {"tcp": (0, 1), "roce": (2, 3), "iwarp": (4, 5)}  # The busy one, and the idle one.

@@ -66,6 +66,7 @@ def test_a_hung_ssd_or_a_silent_host_takes_only_its_own_part(stall):
     assert result["connections_served"] == 2
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("transport", ["tcp", "roce"])
 def test_a_switch_drops_tcp_and_pauses_roce(transport):
     load = ("--ssd-model", "null", "--ssds", 1, "--connections", 1, "--ios", 100)
@@ -152,7 +153,8 @@ def test_other_widths_are_refused():
     assert "4 or 8 lanes" in bridgectl("sim", "bench", "--root-lanes", 2, check=False).stderr
 
 
-@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.soak
+@pytest.mark.parametrize("transport", ["tcp", "roce", "iwarp"])
 def test_960_connections_open_and_complete_io(transport):
     many = ("--connections", 960, "--iodepth", 2, "--ios", 2000)
     assert bench(*many, "--transport", transport)["connections_served"] == 960

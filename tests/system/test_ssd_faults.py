@@ -1,5 +1,6 @@
 """SSD faults under load, in lock step. ssd0 and ssd2 share a root port; ssd1 has the other."""
 
+from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -249,7 +250,7 @@ def test_a_replacement_gets_nothing_that_was_meant_for_the_old_ssd(rig):
 
 def test_a_perf_run_does_not_go_on_to_overwrite_a_replacement():
     with LockstepCard(ssds=1) as card:
-        card.start_daemon()
+        card.start_daemon(replace(QUICK, watch_us=200))  # The card cannot skip time during a run.
         service = card.service
         card.fault("stall", 0)
         run = service.start_perf(
