@@ -41,7 +41,8 @@ module stream_fifo #(
       level_o    <= level_o + 1'b1;
       in_ready_o <= level_o != level_t'(Depth - 1);
     end else if (pop && !push) begin
-      level_o    <= level_o - 1'b1;
+      // Written as a subtraction, this shares an adder, and push and pop then enter its carry chain.
+      level_o    <= ~(~level_o + 1'b1);
       in_ready_o <= 1'b1;
     end
     if (rst_i) begin

@@ -42,20 +42,25 @@ module target_last_check
   input  logic         event_ready_i,
   output event_t       event_o
 );
-  logic         found_q, asked_q, cleared, live, busy, takes, decides, wanted, is_flush;
+  logic         found_q, asked_q, cleared, live, busy, takes, decides, is_flush;
+  logic         decided_q, wanted_q, flush_q, submit_q, event_q;
   ssd_t         ssd_q;
   /* verilator lint_off UNUSEDSIGNAL */
   ready_t       ready_q;
   /* verilator lint_on UNUSEDSIGNAL */
   ssd_command_t command;
 
-  assign busy       = submit_valid_o || event_valid_o || asked_q;
+  assign busy       = submit_q || event_q || asked_q;
   assign in_ready_o = !found_q;
   assign takes      = in_valid_i && !found_q;
   assign decides    = found_q && !busy;
-  assign wanted     = live && !expired_i;
   assign is_flush   = ready_q.origin.effect == EFFECT_FLUSHES;
   assign idle_o     = cleared && !found_q && !busy;
+
+  // expired_i comes too late to steer anything in its own cycle.
+  assign flush_valid_o  = flush_q && wanted_q;
+  assign submit_valid_o = submit_q && wanted_q;
+  assign event_valid_o  = event_q || (decided_q && !wanted_q);
 
   // A command that waits here is looked up again in every cycle.
   assign timer_check_o      = in_valid_i || found_q;
@@ -65,6 +70,7 @@ module target_last_check
   always_ff @(posedge clk_i) begin
     if (takes) {ssd_q, ready_q} <= {in_ssd_i, in_i};
     if (decides) begin
+      wanted_q       <= live && !expired_i;
       flush_origin_o <= ready_q.origin;
       submit_o <= '{
           ssd: ssd_q,
@@ -81,14 +87,13 @@ module target_last_check
     end
     if (verdict_valid_i) {event_o.kind, event_o.status} <= {EV_REFUSED, StatusWriteFault};
 
-    found_q        <= found_q ? busy : in_valid_i;
-    asked_q        <= decides ? wanted && is_flush : asked_q && !verdict_valid_i;
-    flush_valid_o  <= decides ? wanted && is_flush : flush_valid_o && !flush_ready_i;
-    submit_valid_o <= decides ? wanted && !is_flush
-                      : verdict_valid_i ? !lost_i : submit_valid_o && !submit_ready_i;
-    event_valid_o  <= decides ? !wanted
-                      : verdict_valid_i ? lost_i : event_valid_o && !event_ready_i;
-    if (rst_i) {found_q, asked_q, flush_valid_o, submit_valid_o, event_valid_o} <= '0;
+    found_q   <= found_q ? busy : in_valid_i;
+    decided_q <= decides;
+    asked_q   <= decides ? is_flush : asked_q && wanted_q && !verdict_valid_i;
+    flush_q   <= decides ? is_flush : flush_valid_o && !flush_ready_i;
+    submit_q  <= decides ? !is_flush : verdict_valid_i ? !lost_i : submit_valid_o && !submit_ready_i;
+    event_q   <= verdict_valid_i ? lost_i : event_valid_o && !event_ready_i;
+    if (rst_i) {found_q, decided_q, asked_q, flush_q, submit_q, event_q} <= '0;
   end
 
   state_ram #(.data_t(logic), .Depth(Connections), .Style("distributed")) u_live (
