@@ -28,7 +28,7 @@ vpath %.rdl $(dir $(BLOCK_RDL))
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: help setup verilator lock gen registers build lint lint-python lint-rtl format check test soak synth \
+.PHONY: help setup verilator lock gen reference build lint lint-python lint-rtl format check test soak synth \
   coverage bitstream bench demo clean
 
 help: ## List the targets
@@ -65,8 +65,9 @@ gen: $(SETUP) $(GENERATED)
 build/gen/%.sv: %.rdl tools/gen_register_rtl.py | $(SETUP)
 	$(TOOL_PYTHON) tools/gen_register_rtl.py $< $(@D)
 
-registers: gen ## Rewrite the driver's register modules and their reference page from the SystemRDL
+reference: gen ## Rewrite the driver's register modules, and the reference pages of registers and API
 	python tools/gen_register_views.py
+	python tools/gen_api_reference.py
 
 CARD_PREREQUISITES = $(SETUP) $(GENERATED)
 -include sim/card/card.mk

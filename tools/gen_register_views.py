@@ -13,7 +13,7 @@ from rtl_sources import ROOT
 SOURCE = Path("rtl/mgmt/bridge_regs.rdl")
 PACKAGE = Path("sw/driver/nvbridge/hw/registers")
 REFERENCE = Path("docs/reference/registers.md")
-NOTICE = f"Generated from {SOURCE} by `make registers`. Do not edit."
+NOTICE = f"Generated from {SOURCE} by `make reference`. Do not edit."
 
 IMPORTS = """
 from enum import IntEnum

@@ -106,7 +106,7 @@ class Lockstep:
 
     def lent(self, *, connected=False):
         with self.life.spared():
-            return lacking(self.core.pools.describe(), connected)
+            return lacking(map(dict, self.core.pools.describe()), connected)
 
 
 class LockstepCard(Lockstep):

@@ -5,10 +5,12 @@ from random import Random
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
+from pydantic_core import to_jsonable_python
+
 from fakes import MIB
 from nvbridge.base.interleaving import Interleaving
-from nvbridge.compat.importers.context import Card
 from nvbridge.compat.restore import plan
+from nvbridge.config.disks import SsdFacts
 from nvbridge.config.history import History
 from nvbridge.config.json_file import Document
 from nvbridge.config.model import Config
@@ -26,10 +28,11 @@ def nqn(name):
 
 def ssd(index, size=64 * MIB, block_size=512):
     facts = {"name": f"ssd{index}", "serial": f"S{index}", "pcie": "", "problem": None}
+    facts |= {"model": "", "firmware": "", "link": "", "resets": 0}
     facts |= {"size": size, "block_size": block_size}
     where = {"port": MagicMock(index=0), "endpoint": MagicMock()}
     made = SimpleNamespace(**facts, **where)
-    made.describe = lambda: {key: getattr(made, key) for key in facts}
+    made.describe = lambda: SsdFacts(**{key: getattr(made, key) for key in facts})
     return made
 
 
@@ -39,6 +42,7 @@ class PaperCore(Core):
         for name in ("fabric", "perf", "scheduler", "namespaces", "ethernet"):
             setattr(self, name, MagicMock())
         self.fabric.controllers, self.eraser = {}, SimpleNamespace(jobs={})
+        self.namespaces.why_waiting.return_value = None
         self.namespaces.capacity, self.max_nsid = 256, 32
         port = SimpleNamespace(address=range(8))
         self.registers = SimpleNamespace(net=SimpleNamespace(port=[port, port]))
@@ -53,10 +57,10 @@ class Desk(ConfigStore):
         core = PaperCore(ssds or [ssd(0), ssd(1)])
         super().__init__(core, Config(), History(self.path), Random(seed))
         self.metrics = MagicMock()
-        self._methods = change_methods.methods(self) | spdk.methods(self, ())
+        self._methods = change_methods.handlers(self) | spdk.handlers(self, ())
 
     def call(self, method, **params):
-        return self._methods[method](params)
+        return to_jsonable_python(self._methods[method](params))
 
     def map(self, device, *hosts, to=None, **params):
         """Into a subsystem that is called after the first host, unless `to` names another."""
@@ -70,16 +74,15 @@ class Desk(ConfigStore):
         self.config = self.config.replace(ledger=self.config.ledger.replace(erasing=()))
 
     def saved(self):
-        return config_methods.get(self)["config"]
+        return config_methods.get(self).config.model_dump(mode="json")
 
     def restore(self, file, choices=None, **terms):
-        card = Card.model_validate(config_methods.get(self))
+        card = config_methods.get(self)
         planned = plan(Document("f", json.dumps(file).encode()), card, choices or {}, self.random)
-        request = config_methods.Replacement(config=planned.config.model_dump(mode="json"), **terms)
-        return config_methods.replace(self, request)
+        return self.call("config_set", config=planned.config.model_dump(mode="json"), **terms)
 
     def undo(self, **terms):
-        return config_methods.undo(self, config_methods.Undoing(**terms))
+        return self.call("config_undo", **terms)
 
     def erasing(self):
         return [(x.offset // MIB, x.size // MIB) for x in self.config.ledger.erasing]

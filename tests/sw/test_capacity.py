@@ -149,7 +149,7 @@ def test_a_short_grant_names_the_subsystems_limit(bench, caplog):
     assert granted(bench.controller(), 96) == 64
     (text,) = warnings(caplog)
     assert text.startswith(f"{nvme.HOST} asked {NQN} for 96 I/O queues and gets 64")
-    assert "--max-io-queues" in text
+    assert "`max_io_queues`" in text
 
 
 @pytest.mark.parametrize(("asked", "held"), [(0, 120_000), (30_000, 30_000), (2**32 - 1, 120_000)])

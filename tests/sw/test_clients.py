@@ -1,12 +1,13 @@
 """No client of the socket or the metrics port takes the daemon from hosts or other clients."""
 
+import asyncio
 import json
 import os
 import resource
 import socket
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from types import SimpleNamespace
 
@@ -14,13 +15,16 @@ import pytest
 from prometheus_client.core import GaugeMetricFamily
 
 from nvbridge.api import rpc
+from nvbridge.api import server as api_server
 from nvbridge.base import interleaving, streams
+from nvbridge.base.errors import CardError
 from nvbridge.base.interleaving import WallClockInterleaving
 from nvbridge.config.model import Metrics
-from nvbridge.daemon import dispatch
+from nvbridge.daemon import dispatch, loop
 from nvbridge.daemon.loop import Daemon
 from nvbridge.telemetry import metrics
-from test_rpc import exchange, path, request, server
+from served import Loop, Served, exchange, request
+from test_rpc import path, server
 
 __all__ = ["path", "server"]  # Fixtures.
 
@@ -33,6 +37,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     for module in streams, interleaving:
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(streams, "RETRY_SECONDS", 0)
     return clock
 
 
@@ -58,12 +63,11 @@ def endpoint(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = free.getsockname()
     endpoint = metrics.MetricsEndpoint()
-    endpoint.source = lambda: [GaugeMetricFamily(name, "A test's.", 7) for name in ("one", "two")]
-    with endpoint.moving_to(Metrics(port=address[1])):
-        endpoint.address = address
-    yield endpoint
-    with endpoint.moving_to(None):
-        pass
+    families = [GaugeMetricFamily(name, "A test's.", 7) for name in ("one", "two")]
+    with endpoint.moving_to(Metrics(port=address[1])), Loop() as running:
+        running.start(lambda: endpoint.serving(lambda: families, running))
+        running.address = address
+        yield running
 
 
 def received(client):
@@ -96,9 +100,9 @@ def no_more_descriptors():
 def test_a_newcomer_replaces_the_longest_idle_client_and_no_other(
     monkeypatch, path, connect, clock
 ):
-    monkeypatch.setattr(rpc, "MAX_CLIENTS", 3)
-    with closing(rpc.Server(path)) as server:
-        server.methods = {"echo": dict, "slow": lambda _: Future()}
+    monkeypatch.setattr(api_server, "MAX_CLIENTS", 3)
+    with Served(path) as server:
+        server.methods |= {"echo": dict, "slow": lambda _: Future()}
         clients = []
         for sent in request("slow", id=1), b"{", b"":
             clients.append(connect(path, sent))
@@ -128,8 +132,8 @@ def test_without_descriptors_a_client_waits_or_replaces_an_idle_one(server, path
 
 def test_calls_wait_for_room_in_a_full_backlog(monkeypatch, path):
     monkeypatch.setattr(streams, "BACKLOG", 1)
-    monkeypatch.setattr(rpc, "MAX_CLIENTS", 2)
-    with closing(rpc.Server(path)) as server, ThreadPoolExecutor(50) as pool:
+    monkeypatch.setattr(api_server, "MAX_CLIENTS", 2)
+    with Served(path) as server, ThreadPoolExecutor(50) as pool:
         server.methods["echo"] = dict
         calls = [pool.submit(rpc.call, path, "echo", n=n) for n in range(50)]
         while not all(each.done() for each in calls):
@@ -143,7 +147,7 @@ def test_a_client_that_does_not_read_is_not_served_until_it_does(server, path, c
     deaf = connect(path, request("big", id=1) * 100)
     server.poll()
     kernel = deaf.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
-    assert (len(calls) - 2) * size <= streams.MAX_UNSENT_BYTES + kernel
+    assert (len(calls) - 2) * size <= kernel
     assert not server.poll()
     assert exchange(server, path, request("echo", id=2))[0]["id"] == 2
     lines = 0
@@ -171,12 +175,61 @@ def test_a_batch_counts_until_its_last_reply(monkeypatch, server, path, connect)
         clients.append(connect(path, batch))
         while server.poll():
             pass
-    assert len(server._streams._clients) == 1
+    assert len(server.streams._clients) == 1
+
+
+def paper_daemon(monkeypatch, step, interrupt):
+    monkeypatch.setattr(loop, "Statistics", lambda _: SimpleNamespace(families=list))
+    core = SimpleNamespace(step=step, scheduler=SimpleNamespace(idle_us=lambda _: 1 << 40))
+    store = SimpleNamespace(core=core, metrics=metrics.MetricsEndpoint(), store_progress=bool)
+    return Daemon(store, interrupt, events=None)
+
+
+def test_the_card_is_served_for_an_interrupt_or_a_request_and_not_otherwise(
+    monkeypatch, path, connect
+):
+    steps, raised = [], asyncio.Event()
+    monkeypatch.setattr(dispatch, "handlers", lambda *_: {"echo": dict})
+    daemon = paper_daemon(monkeypatch, lambda _: steps.append(raised.clear()), raised.wait)
+
+    async def steps_after(action):
+        steps.clear()
+        action()
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return len(steps)
+
+    async def scenario(listener):
+        running = asyncio.create_task(daemon.run(listener))
+        assert await steps_after(bool) == 0
+        assert await steps_after(raised.set) == 1
+        assert await steps_after(lambda: connect(path, request("echo", id=1))) >= 1
+        assert await steps_after(bool) == 0
+        daemon.stop()
+        await running
+
+    with api_server.listening(path) as listener:
+        asyncio.run(scenario(listener))
+
+
+@pytest.mark.parametrize("where", ["request", "interrupt"])
+def test_a_card_that_is_lost_ends_the_loop(monkeypatch, path, connect, where):
+    def lose(*_):
+        raise CardError("gone")
+
+    async def interrupt():
+        await (lose() if where == "interrupt" else asyncio.Event().wait())
+
+    monkeypatch.setattr(dispatch, "handlers", lambda *_: {"lose": lose})
+    daemon = paper_daemon(monkeypatch, bool, interrupt)
+    with api_server.listening(path) as listener, pytest.raises(CardError):
+        connect(path, request("lose", id=1) if where == "request" else b"")
+        asyncio.run(daemon.run(listener))
 
 
 @pytest.mark.parametrize("form", ["calls", "notifications", "batch"])
 def test_an_endless_client_takes_turns_with_another_and_with_the_card(
-    monkeypatch, server, path, connect, clock, form
+    monkeypatch, path, connect, clock, form
 ):
     order = []
 
@@ -184,22 +237,24 @@ def test_an_endless_client_takes_turns_with_another_and_with_the_card(
         order.append(name)
         clock.now += seconds
 
-    methods = {name: lambda _, name=name: take(name, 0.02) for name in ("greedy", "modest")}
-    monkeypatch.setattr(dispatch, "methods", lambda *_: methods)
-    core = SimpleNamespace(step=lambda _: take("card", 0.005))
-    store = SimpleNamespace(core=core, metrics=metrics.MetricsEndpoint(), store_progress=bool)
-    daemon = Daemon(store, server, events=None)
+    def greedy(_):
+        take("greedy", 0.02)
+        if order.count("greedy") == 3:
+            connect(path, request("modest", id=1))
+        if order.count("greedy") == 12:
+            daemon.stop()
+
+    methods = {"greedy": greedy, "modest": lambda _: take("modest", 0.02)}
+    monkeypatch.setattr(dispatch, "handlers", lambda *_: methods)
+    daemon = paper_daemon(monkeypatch, lambda _: take("card", 0.005), asyncio.Event().wait)
     one = request("greedy") if form == "notifications" else request("greedy", id=1)
-    fill(connect(path), b"[%s]" % b",".join([one] * 100) if form == "batch" else one * 100)
-    for _ in range(3):
-        daemon.turn()
-    connect(path, request("modest", id=1))
-    for _ in range(6):
-        daemon.turn()
+    with api_server.listening(path) as listener:
+        fill(connect(path), b"[%s]" % b",".join([one] * 100) if form == "batch" else one * 100)
+        asyncio.run(daemon.run(listener))
     runs = [(name, len(list(run))) for name, run in groupby(order)]
     assert [name for name, _ in runs[::2]].count("modest") == 1
     assert {count for _, count in runs[::2]} == {1}
-    assert all(name == "card" and count >= 4 for name, count in runs[1::2])
+    assert all(name == "card" and count >= 4 for name, count in runs[1:-1:2])
 
 
 def test_the_card_is_served_while_a_disk_is_slow():

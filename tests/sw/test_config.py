@@ -110,10 +110,10 @@ def test_adjacent_slices_are_taken_and_overlapping_ones_are_not():
 
 def test_a_shared_namespace_is_overlapped_only_on_request():
     shared = mapped(shared=True)
-    with pytest.raises(BridgeError, match="--share would open"):
+    with pytest.raises(BridgeError, match="`shared` would open"):
         mapped(shared, nqn=NQN + "2")
     request = edits.NamespaceRequest(device="ssdA", nqn=NQN, size=MIB)
-    with pytest.raises(BridgeError, match="--share would open"):
+    with pytest.raises(BridgeError, match="`shared` would open"):
         edits.add_namespace(shared, request, Disks([disk()]), Random(1))
     assert len(mapped(shared, nqn=NQN + "2", shared=True).subsystems) == 2
 
@@ -121,7 +121,7 @@ def test_a_shared_namespace_is_overlapped_only_on_request():
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
-        ({"any_host": False}, "--to HOSTNQN"),
+        ({"any_host": False}, "in `hosts`"),
         ({"any_host": True, "hosts": [ALICE]}, "not both"),
         ({"offset": 64 * MIB}, "passes the end"),
         ({"offset": MIB, "size": 64 * MIB}, "passes the end"),

@@ -3,7 +3,6 @@
 import json
 import tempfile
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from random import Random
 
@@ -16,10 +15,10 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.config import model, storage
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.ports import PortRequest
+from served import Served, exchange, request
 from support import fuzz
 from support.nvme import HOST
 from test_restore import BLANK, FORMATS, changed, native, places, planned, text_of
-from test_rpc import exchange, request
 
 ODD = (
     *(None, True, -1, 0, 1, 1.5, 2**16, 2**32, 2**64, 10**400, float("inf"), float("nan")),
@@ -120,7 +119,7 @@ def test_the_rpc_socket(rounds):
     call = {"jsonrpc": "2.0", "id": 1, "method": "check", "params": {"port": 0, "mtu": 9000}}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "socket")
-        with closing(rpc.Server(path)) as server:
+        with Served(path) as server:
             server.methods["check"] = lambda params: bool(PortRequest.model_validate(params))
             open_files = len(list(Path("/proc/self/fd").iterdir()))
             for _ in range(rounds):

@@ -3,6 +3,7 @@
 import pytest
 
 import bench_figures
+import gen_api_reference
 import gen_register_views
 from bench_figures import shortfall
 from bench_rows import ROWS
@@ -10,10 +11,10 @@ from nvbridge.hw.registers.net import PortControl
 from rtl_sources import ROOT
 
 
-def test_driver_modules_and_reference_are_current():
-    files = gen_register_views.render()
+def test_driver_modules_and_references_are_current():
+    files = gen_register_views.render() | gen_api_reference.render()
     stale = [str(path) for path, text in files.items() if (ROOT / path).read_text() != text]
-    assert not stale, "run `make registers`"
+    assert not stale, "run `make reference`"
 
 
 def test_the_performance_page_shows_every_recorded_figure():

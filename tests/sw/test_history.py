@@ -8,7 +8,6 @@ from desk import ALICE, BOB, Desk
 from fakes import MIB
 from nvbridge.base.errors import BridgeError
 from nvbridge.config import storage
-from nvbridge.daemon import config_methods
 
 
 class Killed(BaseException):
@@ -36,7 +35,7 @@ def test_twenty_changes_can_be_undone_and_no_more(desk):
     for mtu in range(1000, 1025):
         desk.call("port_set", port=0, mtu=mtu)
         desk.call("port_set", port=0, mtu=mtu)  # No change.
-    assert [each["id"] for each in config_methods.history(desk)] == list(range(6, 26))
+    assert [each.id for each in desk.config.ledger.changes] == list(range(6, 26))
     assert len(list(desk.path.with_name("config.json.history").iterdir())) == 20
     desk.undo(id=20)
     for mtu in range(1018, 1004, -1):
@@ -90,4 +89,4 @@ def test_a_kill_leaves_the_history_in_step_with_the_file(desk, monkeypatch, sync
     for mtu in range(desk.config.port(0).mtu, 1000, -1):
         assert desk.config.port(0).mtu == mtu
         desk.undo()
-    assert not desk.config.ports and not config_methods.history(desk)
+    assert not desk.config.ports and not desk.config.ledger.changes

@@ -50,7 +50,7 @@ def test_a_bdev_keeps_its_uuid_and_other_differences_are_named(kind):
     result, mapped = with_bdev("m", call(f"bdev_{kind}_create", name="m", **traits))
     assert mapped.volume.uuid == UUID(int=9)
     for said in ("blocks were 4096 bytes and are 512", f"32768 bytes and has {MIB}", "metadata"):
-        assert said in str(result.report["notes"])
+        assert said in str(result.notes)
 
 
 @pytest.mark.parametrize(
@@ -82,8 +82,8 @@ def test_so_is_a_setting_of_linux_s_target(place, value, effect):
 
 def test_a_file_that_linux_served_may_have_had_larger_blocks():
     file = changed(samples.nvmetcli(), ("subsystems", 0, "namespaces", 0, "device", "path"), "/x")
-    assert "blocks of 512 bytes" in str(planned(file, choices={"/x": Choice("ssd0")}).report)
-    assert "blocks of 512 bytes" not in str(planned(samples.nvmetcli()).report)
+    assert "blocks of 512 bytes" in str(planned(file, choices={"/x": Choice("ssd0")}).notes)
+    assert "blocks of 512 bytes" not in str(planned(samples.nvmetcli()).notes)
 
 
 @pytest.mark.parametrize(

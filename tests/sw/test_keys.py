@@ -99,8 +99,8 @@ def test_keys_are_saved_and_read_back():
 
 
 def test_restore_reports_keys_that_come_and_go():
-    (gained,) = planned(KEYED.model_dump(mode="json"), PLAIN).report["changes"]
-    (lost,) = planned(PLAIN.model_dump(mode="json"), KEYED).report["changes"]
+    (gained,) = planned(KEYED.model_dump(mode="json"), PLAIN).changes
+    (lost,) = planned(PLAIN.model_dump(mode="json"), KEYED).changes
     assert gained["settings"]["dhchap"]["key_file"] == "/k"
     assert (lost["action"], lost["settings"]) == ("change", {"dhchap": None})
 

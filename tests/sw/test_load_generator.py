@@ -19,7 +19,7 @@ from nvbridge.nvmf.fabric import Fabric
 from nvbridge.nvmf.mailbox import Mailbox
 from nvbridge.nvmf.namespaces import NamespaceTable
 from nvbridge.telemetry.perf.generator import ALLOWANCE, SHUTDOWN_US, TICK_US, LoadGenerator
-from nvbridge.telemetry.perf.report import Outcome, report
+from nvbridge.telemetry.perf.report import Outcome, rates
 from nvbridge.wire.nvme import Oncs
 
 WRITE = {"rw": "write", "ssds": ["ssdA"], "destroy_data": True}
@@ -81,12 +81,12 @@ class Bench:
         workload = Workload(**request)
         by_name = {ssd.name: ssd for ssd in self.ssds}
         ssds = [by_name[name] for name in workload.ssds] or self.ssds
-        return self.perf.start(workload, ssds)["id"]
+        return self.perf.start(workload, ssds).id
 
     def watch(self, run, seconds):
         for _ in range(round(10 * seconds)):
             self.clock.run(SECOND // 10)
-            status = self.perf.status(run)
+            status = self.perf.status(run).model_dump()
         return status
 
 
@@ -101,7 +101,7 @@ def test_a_timed_run_is_topped_up_until_its_end_and_gives_all_back():
     status = bench.watch(run, 7.9)
     assert status["state"] == "running" and bench.card.perf.remaining.read() == ALLOWANCE
     assert status["completed"] > 1 << 32 and bench.pools() != bench.at_rest
-    with pytest.raises(BridgeError, match=r"run 1 .* is still running"):
+    with pytest.raises(BridgeError, match=r"run 1 is still running"):
         bench.start()
     result = bench.watch(run, 0.2)["result"]
     assert result["stopped"] is None and not result["simulated"]
@@ -121,7 +121,7 @@ def test_a_run_ends_without_its_client_but_not_because_the_daemon_was_held_up():
     bench.clock.sleep_us(60 * SECOND)
     assert bench.watch(run, 1)["state"] == "running"
     bench.clock.run(6 * SECOND)
-    assert bench.perf.status(run)["result"]["stopped"] == "its client has gone"
+    assert bench.perf.status(run).result.stopped == "its client has gone"
     assert bench.pools() == bench.at_rest
 
 
@@ -195,9 +195,9 @@ def test_a_refusal_takes_nothing(card, workload, cause):
 @pytest.mark.parametrize(
     ("workload", "cause"),
     [
-        ({"rw": "randwrite", "ssds": ["ssd0"]}, "confirm that with --destroy-data"),
+        ({"rw": "randwrite", "ssds": ["ssd0"]}, "confirm that with `destroy_data`"),
         ({"rw": "write", "destroy_data": True}, "name each SSD"),
-        ({"destroy_data": True}, "is for --rw write"),
+        ({"destroy_data": True}, "is for `rw` write"),
         ({"bs": 1536}, "power of two"),
         ({"bs": 256}, "power of two from 512"),
         ({"runtime": 1, "ios": 1}, "not both"),
@@ -215,7 +215,7 @@ def test_a_namespace_that_waits_for_a_run_starts_after_it():
     run, config = bench.start(), mapped()
     bench.fabric.apply(config)
     (volume,) = config.volumes
-    assert "bridgectl perf" in bench.namespaces.why_waiting(volume)
+    assert "load generator" in bench.namespaces.why_waiting(volume)
     bench.perf.stop(run)
     bench.watch(run, 1)
     assert bench.namespaces.why_waiting(volume) is None
@@ -227,11 +227,10 @@ def test_rates_come_from_cycles_whatever_the_meter_s_clock(slowdown):
         "ssd0": Outcome(Counts(300, 300 * 512, 3000 * slowdown), Counts()),
         "ssd1": Outcome(Counts(100, 100 * 512, 4000 * slowdown), Counts(5, 0, 1000 * slowdown)),
     }
-    result = report(outcomes, cycles=250_000, command_cycles=8000 * 250)
-    rows = [result, *result["ssds"]]
-    assert [row["iops"] for row in rows] == [400_000, 300_000, 100_000]
-    assert [row["latency_us"]["mean"] for row in rows] == pytest.approx([17.5, 10, 40])
-    assert (result["bytes_per_second"], result["failed"]) == (400_000 * 512, 5)
+    total, parts = rates(outcomes, cycles=250_000, command_cycles=8000 * 250)
+    assert [row.iops for row in (total, *parts)] == [400_000, 300_000, 100_000]
+    assert [row.latency_us.mean for row in (total, *parts)] == pytest.approx([17.5, 10, 40])
+    assert (total.bytes_per_second, total.failed) == (400_000 * 512, 5)
 
 
 def test_a_run_counts_for_no_port_and_a_port_s_count_never_falls():

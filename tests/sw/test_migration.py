@@ -59,4 +59,4 @@ def test_the_hosts_of_a_migrated_file_own_their_blocks():
 
 def test_restoring_the_old_file_over_its_migration_changes_nothing():
     current = with_uses_recorded(storage.load(SLICES))
-    assert planned(SLICES.read_bytes(), current, choices={}).report["changes"] == []
+    assert planned(SLICES.read_bytes(), current, choices={}).changes == []

@@ -17,7 +17,7 @@ X = nqn("x")
 
 
 def refused():
-    return pytest.raises(BridgeError, match=f"data of {ALICE}; give --erase .* or --keep-data")
+    return pytest.raises(BridgeError, match=f"data of {ALICE}; give `erase` .* or `keep_data`")
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_an_undo_does_not_give_the_new_tenant_s_data_to_the_old(desk):
     desk.map("slice-1", BOB, erase=True)
     desk.finish_erasing()
     desk.undo()
-    with pytest.raises(BridgeError, match=f"hold data of {BOB}; give --erase"):
+    with pytest.raises(BridgeError, match=f"hold data of {BOB}; give `erase`"):
         desk.undo()
 
 
@@ -147,7 +147,7 @@ def test_a_backup_host_does_not_open_an_unmapped_tenant_to_others(desk):
     desk.map("ssd0", CAROL, shared=True, read_only=True, keep_data=True)
     desk.map("slice-1", ALICE, shared=True)
     desk.call("unmap", device="slice-1")
-    with pytest.raises(BridgeError, match="--keep-data"):
+    with pytest.raises(BridgeError, match="`keep_data`"):
         desk.map("slice-1", BOB, shared=True)
 
 

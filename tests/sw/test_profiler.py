@@ -51,7 +51,7 @@ class Bench(RegisterFile):
         }.get(address, self.words[address])
 
     def profile(self):
-        return self.profiler.stop(self.profiler.start())
+        return self.profiler.stop(self.profiler.start()).model_dump()
 
 
 def row(profile, group, name):
@@ -96,7 +96,7 @@ def test_a_wire_that_is_full_of_refused_frames_is_not_the_bottleneck():
         bench.profiler.start()
         received.write(600)
         refused.write(7 + count)
-        profile = bench.profiler.stop()
+        profile = bench.profiler.stop().model_dump()
         assert (profile["refused"], profile["bottleneck"]["kind"]) == (count / 1000, kind)
 
 
@@ -105,7 +105,7 @@ def test_an_ssd_s_link_is_worked_out_from_the_window_s_commands():
     bench.reads = Counts(5000, 5000 * 4096)
     bench.profiler.start()
     bench.reads = Counts(5800, 5800 * 4096)
-    profile = bench.profiler.stop()
+    profile = bench.profiler.stop().model_dump()
     each = 16 * (256 + 24) + 24 + 16 + 24  # Its data, its entry's fetch and its completion.
     assert row(profile, "links", "ssd0_in")["bytes_per_second"] == pytest.approx(800_000 * each)
     assert profile["bottleneck"]["text"] == "the PCIe link from ssd0, 96% used"
@@ -129,7 +129,7 @@ def test_skipped_time_is_starved(simulated, skip_idle, busy):
     bench.profiler.start(skip_idle)
     assert bench.regs.control.read().every_cycle != skip_idle
     bench.clock.sleep_us(4000)
-    profile = bench.profiler.stop()
+    profile = bench.profiler.stop().model_dump()
     assert row(profile, "stages", "target")["busy"] == busy
     assert profile["simulated"] == simulated and not bench.regs.control.read().run
 
@@ -139,6 +139,6 @@ def test_a_new_window_replaces_an_open_one():
     first, second = profiler.start(), profiler.start()
     with pytest.raises(BridgeError, match="another profile"):
         profiler.stop(first)
-    assert profiler.stop(second)["cycles"] == CYCLES
+    assert profiler.stop(second).cycles == CYCLES
     with pytest.raises(BridgeError, match="no such profile"):
         profiler.stop()

@@ -30,13 +30,18 @@ PORT = {0x04: 0x07, 0x05: 0x01, 0x34: 0x40, 0x40: 0x01, 0x41: 0x50, 0x50: 0x10, 
 QUIET_PORT = PORT | {0x05: 0x00, 0x58: 0x0B}
 
 DAEMON = """
-import pathlib, sys, time
-from nvbridge.api import rpc
-server, held = rpc.Server(pathlib.Path(sys.argv[1])), open(sys.argv[2])
-server.methods["connection_list"] = lambda _: [{"host": host or None} for host in sys.argv[3:]]
-print(flush=True)
-while True:
-    server.poll() or time.sleep(0.005)
+import asyncio, pathlib, sys
+from nvbridge.api.server import Server, listening
+from nvbridge.base.interleaving import Interleaving
+held = open(sys.argv[2])
+queue = dict.fromkeys(["nqn", "cntlid", "qid", "depth"]) | dict(id=0, peer="", authenticated=False)
+rows = [queue | {"host": host or None} for host in sys.argv[3:]]
+async def serve():
+    server = Server({"connection_list": lambda _: rows}, Interleaving())
+    with listening(pathlib.Path(sys.argv[1])) as listener, server.serving(listener):
+        print(flush=True)
+        await asyncio.Event().wait()
+asyncio.run(serve())
 """
 
 

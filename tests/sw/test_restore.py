@@ -3,16 +3,19 @@
 import copy
 import json
 from random import Random
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from desk import ssd
 from fakes import MIB, mapped, with_port
 from nvbridge.base.errors import BridgeError
-from nvbridge.compat.importers.context import Card, Choice
+from nvbridge.compat.importers.context import Choice
 from nvbridge.compat.restore import plan
+from nvbridge.config.card import Card
 from nvbridge.config.carry_over import carry_over
 from nvbridge.config.changes import between
 from nvbridge.config.disks import Disks
@@ -55,20 +58,17 @@ def text_of(file):
 
 
 def planned(file, current=BLANK, choices=CHOICES, seed=1, **options):
-    ssds = [
-        {"name": f"ssd{n}", "serial": serial, "size": 64 * MIB, "block_size": 512, "problem": None}
-        for n, serial in enumerate("AB")
-    ]
+    ssds = [ssd(n).describe().replace(serial=serial) for n, serial in enumerate("AB")]
     card = Card(config=current, revision="", ssds=ssds, ports=2, addresses_per_port=8, max_nsid=32)
     data = file if isinstance(file, bytes) else text_of(file).encode()
     result = plan(Document("f", data), card, choices, Random(seed), **options)
     stored, _ = carry_over(current, result.config, Random(seed))
-    result.report["changes"] = between(current, stored, Disks.described(ssds))
-    return result
+    changes = [dict(each) for each in between(current, stored, Disks.described(ssds))]
+    return SimpleNamespace(**vars(result), changes=changes)
 
 
 def ignored(result):
-    return "\n".join(each["text"] for each in result.report["ignored"])
+    return "\n".join(text for _, text in result.ignored)
 
 
 def places(value, place=()):
@@ -102,7 +102,7 @@ def as_strings(value):
 def test_a_file_from_windows_or_with_strings_for_numbers_means_the_same(name):
     file = FORMATS[name]()
     expected = planned(file)
-    assert expected.report["format"] == name.split()[0]
+    assert expected.format == name.split()[0]
     windows = text_of(file).replace("\n", "\r\n")
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be"):
         assert planned(windows.encode(encoding)) == expected
@@ -113,7 +113,7 @@ def test_a_file_from_windows_or_with_strings_for_numbers_means_the_same(name):
 def test_restoring_twice_changes_nothing_the_second_time(name):
     first = planned(FORMATS[name]()).config
     second = planned(FORMATS[name](), first, seed=2)
-    assert (second.config, second.report["changes"]) == (first, [])
+    assert (second.config, second.changes) == (first, [])
     assert planned(first.model_dump(mode="json"), seed=3).config == first
 
 
@@ -135,11 +135,11 @@ def test_another_ssd_does_not_inherit_generated_identifiers():
 
 def test_device_replaces_an_ssd_in_our_own_file():
     file = changed(native(), ("volumes", 0, "device", "serial"), "GONE")
-    assert "waits: SSD GONE is missing" in planned(file).report["notes"][0]
+    assert "waits: SSD GONE is missing" in planned(file).notes[0]
     result = planned(file, choices={"GONE": Choice("ssd1"), "typo": Choice("ssd0")})
     assert result.config.volumes[0].device.serial == "B"
-    assert ignored(result) == "--device typo: no namespace uses it"
-    with pytest.raises(BridgeError, match="passes the end of what --device gives for GONE"):
+    assert ignored(result) == "`device` typo: no namespace uses it"
+    with pytest.raises(BridgeError, match="passes the end of what `device` gives for GONE"):
         planned(file, choices={"GONE": Choice("ssd1", 0, MIB)})
 
 
@@ -155,7 +155,7 @@ def test_saved_identifiers_stay_with_their_blocks(choice, kept):
     assert [getattr(old, key) == getattr(new, key) for key in ("uuid", "nguid", "eui64")] == [
         kept
     ] * 3
-    assert ("other identifiers" in str(result.report["notes"])) != kept
+    assert ("other identifiers" in str(result.notes)) != kept
     assert planned(file, result.config, {"A": choice}, seed=3).config == result.config
 
 
@@ -191,7 +191,7 @@ def test_sixteen_subsystems_on_four_addresses():
 def test_each_kind_of_port_has_a_stated_outcome(port, listeners, said):
     result = planned(samples.nvmetcli() | {"ports": [samples.nvmet_port(0, **port)]})
     assert list(map(str, result.config.subsystems[0].listeners)) == listeners
-    assert said in str(result.report["ignored"] + result.report["notes"])
+    assert said in str(result.ignored + result.notes)
     assert result.config.ports == BLANK.ports
 
 
@@ -208,7 +208,7 @@ def test_rdma_may_stand_for_iwarp_in_another_programs_file():
     assert subsystem.max_queue_depth == 16
     ours = planned(native(), rdma="iwarp")
     assert ours.config == planned(native()).config
-    assert "--rdma iwarp: this file names each transport itself" in ignored(ours)
+    assert "`rdma` iwarp: this file names each transport itself" in ignored(ours)
 
 
 def test_disabled_namespaces_referrals_limits_and_plain_names():
@@ -234,9 +234,9 @@ def test_one_path_may_be_shared_but_two_may_not_meet():
 
 
 def test_every_device_without_an_ssd_is_named_at_once():
-    with pytest.raises(BridgeError, match="--device /dev/vg/lv0=ssdN --device /dev/vg/lv1=ssdN"):
+    with pytest.raises(BridgeError, match="`device` /dev/vg/lv0=ssdN `device` /dev/vg/lv1=ssdN"):
         planned(samples.nvmetcli(2), choices={})
-    with pytest.raises(BridgeError, match=r"--device Nvme0n1=ssdN$"):
+    with pytest.raises(BridgeError, match=r"`device` Nvme0n1=ssdN$"):
         planned(samples.spdk(), choices={})
 
 
@@ -246,7 +246,7 @@ def test_a_host_with_a_key_is_never_let_in_by_an_spdk_file(key):
     result = planned(samples.spdk(keyed))
     assert not result.config.subsystems[0].admits(OTHER)
     assert f"{OTHER} {nqn(0)} is left out" in ignored(result)
-    assert "s3cret" not in str(result.report)
+    assert "s3cret" not in str((result.notes, result.ignored, result.changes))
     opened = call("nvmf_subsystem_allow_any_host", nqn=nqn(0), allow_any_host=True)
     with pytest.raises(BridgeError, match="would let it in"):
         planned(samples.spdk(keyed, opened))
@@ -259,7 +259,7 @@ def test_a_host_with_a_key_is_never_let_in_by_an_nvmetcli_file():
     result = planned(file)
     assert not result.config.subsystems[0].admits(HOST)
     assert f"host {HOST} of {nqn(0)} is left out: it has a key" in ignored(result)
-    assert "s3cret" not in str(result.report)
+    assert "s3cret" not in str((result.notes, result.ignored, result.changes))
     with pytest.raises(BridgeError, match="would let it in"):
         planned(changed(file, ("subsystems", 0, "attr", "allow_any_host"), "1"))
 
@@ -325,7 +325,7 @@ NVMF = ("subsystems", 3, "config")
         ("nvmetcli", (*NAMESPACE, "device", "uuid"), "xyz", "UUID"),
         ("nvmetcli", (*NAMESPACE, "nsid"), 4000, "limit of 32"),
         ("SPDK", (*NVMF, 0, "params", "max_queue_depth"), "deep", "integer"),
-        ("SPDK", (*NVMF, 5, 1, "params", "namespace", "bdev_name"), "Lost0", "--device Lost0="),
+        ("SPDK", (*NVMF, 5, 1, "params", "namespace", "bdev_name"), "Lost0", "`device` Lost0="),
     ],
 )
 def test_a_wrong_value_is_named_with_its_line(name, place, value, cause):
@@ -350,7 +350,7 @@ def test_a_repeated_identifier_is_named_where_it_repeats():
         (b"", "line 1: not JSON"),
         (b'{\n"version": 1,\n}', "line 3: not JSON"),
         (
-            b'{"a": {"b": "}\\"b\\":"},\n"b": {"c": 1,\n"c": 2} oops',
+            b'{"a": {"b": "}\\"b\\":"},\n"b": {"c": 1,\n"c": 2}}',
             "line 3: key 'c' appears twice",
         ),
         (b'{\n"a": "\xe9"}', "line 2: this is not utf-8 text"),

@@ -5,18 +5,19 @@ import socket
 import stat
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from nvbridge.api import rpc
-from nvbridge.base.errors import BridgeError, CardError
+from nvbridge.api.server import MAX_REQUEST_BYTES, listening
+from nvbridge.base.errors import BridgeError, BusyError, CardError
 from nvbridge.config.ports import PortRequest
+from served import Served, exchange, request
 
 
 def refuse(_):
-    raise BridgeError("not today")
+    raise BusyError("not today")
 
 
 @pytest.fixture
@@ -27,28 +28,9 @@ def path():
 
 @pytest.fixture
 def server(path):
-    with closing(rpc.Server(path)) as server:
-        server.methods = {"echo": dict, "refuse": refuse, "check": PortRequest.model_validate}
+    with Served(path, echo=dict, refuse=refuse, check=PortRequest.model_validate) as server:
         server.methods |= {"crash": lambda params: params["missing"], "opaque": lambda _: object()}
         yield server
-
-
-def exchange(server, path, *pieces):
-    """Send the pieces one at a time, and return every reply."""
-    with socket.socket(socket.AF_UNIX) as client:
-        client.connect(str(path))
-        for piece in pieces:
-            client.sendall(piece)
-            while server.poll():
-                pass
-        client.shutdown(socket.SHUT_WR)
-        server.poll()
-        with client.makefile("rb") as replies:
-            return [json.loads(line) for line in replies]
-
-
-def request(method, **more):
-    return json.dumps({"jsonrpc": "2.0", "method": method, **more}, ensure_ascii=False).encode()
 
 
 def test_only_owner_and_group_may_connect(server, path):
@@ -59,9 +41,9 @@ def test_a_second_daemon_is_refused_but_a_stale_socket_is_replaced(path):
     with socket.socket(socket.AF_UNIX) as first:
         first.bind(str(path))
         first.listen()
-        with pytest.raises(BridgeError, match="already listens"):
-            rpc.Server(path)
-    with closing(rpc.Server(path)):
+        with pytest.raises(BridgeError, match="already listens"), listening(path):
+            pass
+    with listening(path):
         assert rpc.is_listening(path)
 
 
@@ -92,7 +74,7 @@ def test_a_batch_gets_one_reply_without_its_notifications(server, path):
         (b'{"jsonrpc": "2.0", "method": "echo", "id": [1e999]}', -32600, "a finite number"),
         (request("refuse", id=1), -32000, "not today"),
         (request("crash", id=1), -32603, "crash failed with KeyError"),
-        (request("opaque", id=1), -32603, "opaque failed with TypeError"),
+        (request("opaque", id=1), -32603, "opaque failed with AttributeError"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -100,6 +82,8 @@ def test_errors_have_their_codes(server, path, sent, code, text):
     (reply,) = exchange(server, path, sent)
     assert reply["error"]["code"] == code
     assert text in reply["error"]["message"]
+    kind = {-32000: "busy", -32603: "refused"}.get(code, "invalid")
+    assert reply["error"]["data"] == {"kind": kind}
 
 
 def test_a_client_that_stops_halfway_holds_up_no_other(server, path):
@@ -110,7 +94,7 @@ def test_a_client_that_stops_halfway_holds_up_no_other(server, path):
 
 
 def test_a_missing_daemon_is_named(path):
-    with pytest.raises(BridgeError, match=f"cannot reach the daemon at {path}"):
+    with pytest.raises(rpc.UnreachableError, match=f"cannot reach the daemon at {path}"):
         rpc.call(path, "ssd_list")
 
 
@@ -148,5 +132,5 @@ def test_a_request_of_megabytes_is_served_and_an_endless_one_is_not(server, path
     hosts = [{"nqn": f'nqn.2025-01.org.example:"{n}'} for n in range(50_000)]
     assert served(hosts=hosts) == {"hosts": hosts}
     with pytest.raises(BridgeError):
-        served(text="x" * 2 * rpc.MAX_REQUEST_BYTES)
+        served(text="x" * 2 * MAX_REQUEST_BYTES)
     assert served() == {}

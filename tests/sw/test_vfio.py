@@ -112,7 +112,7 @@ def test_a_write_to_sysfs_without_the_right_asks_for_sudo(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("attempt", [open_card, lambda: ctl("unbind")])
 @pytest.mark.parametrize(
-    ("number", "message"), [(errno.EACCES, "no right.*--user"), (errno.EBUSY, "in use; stop")]
+    ("number", "message"), [(errno.EACCES, "no right.*card bind"), (errno.EBUSY, "in use; stop")]
 )
 def test_a_group_that_cannot_be_opened(machine, monkeypatch, attempt, number, message):
     machine.add(driver="vfio-pci")

@@ -37,15 +37,15 @@ def test_volumes_are_spread_so_that_each_can_double(desk):
     assert [serial for serial, _ in places[:2]] == ["S0", "S1"]
     for n in range(8):
         desk.call("volume_resize", name=f"v{n}", size=16 * MIB)
-    assert [listings.ssd(desk, each)["free"] for each in desk.core.ssds] == [0, 0]
+    assert [listings.ssd(desk, each).free for each in desk.core.ssds] == [0, 0]
 
 
 @pytest.mark.parametrize("mib", [1, 3, 7, 10, 21, 30, 64])
 def test_spreading_wastes_no_room_among_volumes_of_one_size(desk, mib):
     for n in range(64 // mib):
         desk.create(f"v{n}", mib)
-    assert not any(each["shares_with"] for each in listings.volumes(desk))
-    assert listings.ssd(desk, desk.core.ssds[0])["free"] == 64 % mib * MIB
+    assert not any(each.shares_with for each in listings.volumes(desk))
+    assert listings.ssd(desk, desk.core.ssds[0]).free == 64 % mib * MIB
 
 
 def test_a_refusal_gives_the_largest_size_that_fits(desk):
@@ -75,7 +75,7 @@ def test_growing_a_slice_needs_the_claim_and_shrinking_needs_force(desk):
     desk.map("ssd1", ALICE, size=8 * MIB)
     with pytest.raises(BridgeError, match="ssd1 is not claimed"):
         desk.call("volume_resize", name="slice-1", size=9 * MIB)
-    with pytest.raises(BridgeError, match=r"shrink from 8M to 2M.*--force"):
+    with pytest.raises(BridgeError, match=r"shrink from 8M to 2M.*`force`"):
         desk.call("volume_resize", name="slice-1", size=2 * MIB)
     report = desk.call("volume_resize", name="slice-1", size=2 * MIB, force=True)
     assert report["destroys"] == ["the last 6M of volume slice-1"]
@@ -122,7 +122,7 @@ def test_a_volume_goes_wherever_a_device_does(desk):
 def test_a_mapped_volume_is_removed_only_by_force(desk):
     desk.create("db", 8)
     desk.map("db", ALICE)
-    with pytest.raises(BridgeError, match=f"db is namespace 1 of {ALICE}-disks.*--force"):
+    with pytest.raises(BridgeError, match=f"db is namespace 1 of {ALICE}-disks.*`force`"):
         desk.call("volume_del", name="db")
     desk.call("volume_del", name="db", force=True)
     assert not desk.config.volumes and not desk.config.subsystems[0].namespaces
@@ -169,8 +169,8 @@ def test_an_overlap_names_a_free_place_and_whom_sharing_would_expose(desk):
     desk.map("ssd1", BOB, offset=8 * MIB, size=8 * MIB)
     with pytest.raises(BridgeError) as refusal:
         desk.map("ssd1", CAROL, size=12 * MIB)
-    assert "`map ssd1 --offset 16M --size 12M` is free" in str(refusal.value)
-    assert f"--share would open the data of {ALICE}, {BOB} to {CAROL}" in str(refusal.value)
+    assert "`map ssd1 offset=16M size=12M` is free" in str(refusal.value)
+    assert f"`shared` would open the data of {ALICE}, {BOB} to {CAROL}" in str(refusal.value)
 
 
 def test_two_ports_cannot_have_one_address(desk):

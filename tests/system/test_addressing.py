@@ -23,8 +23,7 @@ def round_trip(nic, **options):
 
 
 def test_blocks_of_4096_bytes_are_reported_and_addressed(bridge, nic):
-    mapped = bridge.ctl("map", "ssd0", "--nqn", SUBSYSTEM, "--any-host", "--offset", "1M")
-    assert "ESXi" in mapped.stderr
+    bridge.ctl("map", "ssd0", "--nqn", SUBSYSTEM, "--any-host", "--offset", "1M")
     namespace = Controller(nic, SUBSYSTEM).admin.ok(nvme.identify(0, nsid=1)).data
     assert (int.from_bytes(namespace[:8], "little"), namespace[130]) == (15 * 256, 12)
     data = round_trip(nic)

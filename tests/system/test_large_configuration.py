@@ -11,6 +11,7 @@ from nvbridge.base.timing import SECOND
 from nvbridge.config.migration import parse
 from nvbridge.config.volumes import Extent
 from nvbridge.daemon import dispatch
+from nvbridge.daemon.statistics import Statistics
 from support import nvme
 from support.bridge import SUBSYSTEM
 from support.host import Controller
@@ -55,14 +56,14 @@ def test_the_card_is_served_throughout_the_longest_requests():
     with LockstepCard(ssds=1, keeps=True) as card:
         card.start_daemon(replace(QUICK, watch_us=SECOND, ssd_timeout_us=SECOND))
         store, nic = card.store, card.nic()
-        methods = dispatch.methods(store, EventLog())
+        methods = dispatch.handlers(store, Statistics(store), EventLog())
         store.core.interleaving = counting = Counting(card)
         ports = store.config.model_dump(mode="json")["ports"]
         for seed in 1, 2:
             methods["config_set"]({"config": {"ports": ports, "subsystems": subsystems(seed)}})
             while len(store.core.namespaces.exports) < SUBSYSTEMS:
                 counting.pause()
-        assert len(methods["io_stats"]({})["namespaces"]) == SUBSYSTEMS
+        assert len(methods["io_stats"]({}).namespaces) == SUBSYSTEMS
         assert len(methods["subsystem_list"]({})) == SUBSYSTEMS
         counting.note()
         assert counting.most <= MOST_ACCESSES

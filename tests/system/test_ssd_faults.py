@@ -264,7 +264,7 @@ def test_a_perf_run_does_not_go_on_to_overwrite_a_replacement():
         )
         card.fault("replace", 0, serial="NEW")
         card.settles(lambda: store.core.ssds[0].serial == "NEW" and not store.core.ssds[0].problem)
-        stopped = store.core.perf.status(run["id"])["result"]["stopped"]
+        stopped = store.core.perf.status(run.id).result.stopped
         assert stopped == "ssd0 cannot be used: 'NEW' has taken its place"
         assert card.image(0, 0, 1 << 20) == bytes(1 << 20)
         card.wait_for_pools(connected=False)

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
+from nvbridge.api.client import Client
+from nvbridge.api.rpc import DEFAULT_SOCKET
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.fields import describe
 from nvbridge.config.json_file import escaped
@@ -27,10 +29,10 @@ from .cli import (
     volumes,
     watching,
 )
-from .cli.options import DEFAULT_SOCKET
 from .cli.perf import perf
 from .cli.profile import profile
 from .cli.programming.command import program
+from .cli.spelling import as_typed
 from .sim import commands as sim
 
 EVERY_DAY, PARTS, WATCHING, SETTING_UP = "Every day", "Single parts", "Watching", "Setting up"
@@ -76,7 +78,7 @@ def select_daemon(
     ] = DEFAULT_SOCKET,
 ) -> None:
     """Serve NVMe SSDs to hosts on Ethernet."""
-    context.obj = socket
+    context.obj = Client(socket)
 
 
 def main() -> None:
@@ -85,9 +87,9 @@ def main() -> None:
     try:
         app()
     except (BridgeError, GuestError, OSError) as error:
-        sys.exit("\n".join(map(escaped, f"bridgectl: {error}".split("\n"))))
+        sys.exit("\n".join(map(escaped, f"bridgectl: {as_typed(error)}".split("\n"))))
     except ValidationError as error:
-        sys.exit(f"bridgectl: {describe(error)}")
+        sys.exit(f"bridgectl: {as_typed(describe(error))}")
 
 
 if __name__ == "__main__":

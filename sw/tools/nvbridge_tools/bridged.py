@@ -1,5 +1,6 @@
 """The daemon: it serves the card, and requests on its socket, until it is told to stop."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -8,11 +9,13 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
+from socket import socket as Socket
 from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.rpc import DEFAULT_SOCKET
+from nvbridge.api.server import listening
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.events import EventLog
 from nvbridge.base.interleaving import SWITCH_INTERVAL_SECONDS
@@ -20,11 +23,12 @@ from nvbridge.base.timing import BOARD, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.storage import locked
 from nvbridge.daemon.loop import Daemon
 from nvbridge.daemon.startup import start_up
-from nvbridge.hw.bus import Bus, mqnic, slots, vfio
+from nvbridge.hw.bus import AsyncBus, mqnic, slots, vfio
 from nvbridge.hw.bus.virtual_card import VirtualCardBus, claimed
 
 from . import systemd
-from .cli.options import DEFAULT_SOCKET, SsdTimeout
+from .cli.options import SsdTimeout
+from .cli.spelling import as_typed
 
 DEFAULT_CONFIG = Path("/var/lib/nvmeof-bridge/config.json")
 
@@ -39,6 +43,11 @@ class Pace(StrEnum):
 TIMINGS = {Pace.BOARD: BOARD, Pace.SIMULATION: WALL_CLOCK_SIMULATION}
 
 
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return as_typed(super().format(record))
+
+
 def _default_config() -> Path:
     try:
         DEFAULT_CONFIG.parent.mkdir(parents=True, exist_ok=True)
@@ -47,6 +56,14 @@ def _default_config() -> Path:
             f"cannot make {DEFAULT_CONFIG.parent}: {error.strerror}; run as root, or give --config"
         ) from error
     return DEFAULT_CONFIG
+
+
+async def _run(daemon: Daemon, listener: Socket, ssds: int) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
+    log.info("ready as process %d, with %d SSDs", os.getpid(), ssds)
+    systemd.notify(READY=1, STATUS=f"Started with {ssds} SSDs")
+    await daemon.run(listener)
 
 
 def serve(
@@ -89,19 +106,14 @@ def serve(
     times = TIMINGS[pace]
     if ssd_timeout:
         times = replace(times, ssd_timeout_us=ssd_timeout * SECOND)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    console = logging.StreamHandler()
+    console.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s"))
     events = EventLog()
-    logging.getLogger().addHandler(events)
-    stopping = False
-
-    def stop(*_: object) -> None:
-        nonlocal stopping
-        stopping = True
-
+    logging.basicConfig(level=logging.INFO, handlers=[console, events])
     try:
         with ExitStack() as stack:
-            server = stack.enter_context(closing(rpc.Server(socket)))
-            bus: Bus
+            listener = stack.enter_context(listening(socket))
+            bus: AsyncBus
             if virtual_card:
                 bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
             elif nic:
@@ -113,19 +125,13 @@ def serve(
             if virtual_card:
                 stack.enter_context(claimed(virtual_card))
             store = start_up(bus, times, config, reset=reset)
-            daemon = Daemon(store, server, events)
             sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
-            for number in (signal.SIGTERM, signal.SIGINT):
-                signal.signal(number, stop)
-            log.info("ready as process %d, with %d SSDs", os.getpid(), len(store.core.ssds))
-            systemd.notify(READY=1, STATUS=f"Started with {len(store.core.ssds)} SSDs")
-            while not stopping:
-                daemon.turn()
+            asyncio.run(_run(Daemon(store, bus.interrupt, events), listener, len(store.core.ssds)))
             systemd.notify(STOPPING=1)
             store.core.shut_down()
     except BridgeError as error:
         log.error("%s", error)
-        systemd.notify(STATUS=error)
+        systemd.notify(STATUS=as_typed(error))
         raise typer.Exit(1) from error
     log.info("stopped")
 

@@ -11,6 +11,7 @@ _T = TypeVar("_T")
 def start(scheduler: Scheduler, task: Task[_T]) -> Future[_T]:
     """Spawn a task. What it returns or raises goes to the future."""
     future: Future[_T] = Future()
+    future.set_running_or_notify_cancel()  # The task goes on if its client leaves.
 
     def run() -> Task[None]:
         try:

@@ -3,6 +3,7 @@
 A request runs between two steps of the service, never inside one, so it may take steps itself.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,9 @@ SWITCH_INTERVAL_SECONDS = 0.0002
 class Interleaving:
     """This one does none, so that a run in simulated time does not depend on the wall clock."""
 
+    def begin_turn(self) -> None:
+        """Note that a client's work starts, after serving the card if that is due."""
+
     def pause(self) -> None:
         """Serve the card, if that is due. All state must be whole, and may change meanwhile."""
 
@@ -34,10 +38,21 @@ class WallClockInterleaving(Interleaving):
     """`step` serves the card, and waits for it at most so many microseconds."""
 
     def __init__(self, step: Callable[[int], None]) -> None:
+        self.disturbed = asyncio.Event()  # A client has had a turn since `rest`.
         self._step = step
         self._worker = ThreadPoolExecutor(1)
         self._served_at = time.monotonic()
         self._failure: Exception | None = None
+
+    def rest(self) -> None:
+        """Note that the card needs nothing for now, so that the wait which follows is no debt."""
+        self.disturbed.clear()
+
+    def begin_turn(self) -> None:
+        if not self.disturbed.is_set():
+            self.disturbed.set()
+            self._served_at = time.monotonic()
+        self.pause()
 
     def serve(self, longest_us: int) -> None:
         """Take one step. One that fails ends the daemon, even if a request catches the error."""

@@ -1,56 +1,30 @@
-"""A server of stream sockets that never blocks, and bounds what its clients can take.
+"""A server of stream sockets on asyncio that bounds what its clients can take.
 
-Clients take turns. They get a share of the process's descriptors, and of its memory. When the
-descriptors are all taken, a newcomer waits in the kernel's backlog and replaces an idle client.
+Clients get a share of the process's descriptors, and of its memory. When the descriptors are all
+taken, a newcomer waits in the kernel's backlog and replaces an idle client. asyncio's own server
+accepts without limit, which is why this one has its own accept loop.
 """
 
+import asyncio
 import resource
-import selectors
+import select
 import socket
 import time
-from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from .interleaving import Interleaving
+from .readable import readable
+
+_T = TypeVar("_T")
 
 BACKLOG = 4096
-SLICE_SECONDS = 0.005  # A poll begins no turn after this long.
 IDLE_SECONDS = 0.25  # A client that has completed nothing for this long may be replaced.
+RETRY_SECONDS = 0.05  # How often a newcomer looks for such a client.
 RECEIVE_BYTES = 1 << 13  # Few enough to scan in a turn, whatever they are.
-MAX_UNSENT_BYTES = 1 << 18  # Beyond this, a client must read before it is served again.
 MAX_HELD_BYTES = 64 << 20  # Unfinished requests and unsent replies, of all clients.
-
-
-class Await(Enum):
-    DATA = auto()
-
-
-# Each yield ends a turn. Bytes are sent, and mark a request as complete, even if there are none.
-# `Await.DATA` returns what has arrived, or nothing at the stream's end. A future is waited for.
-Conversation = Generator[bytes | Await | Future[Any], bytes | None, None]
-
-
-@dataclass(eq=False)
-class _Client:
-    connection: socket.socket
-    conversation: Conversation | None  # None once it has ended.
-    active_at: float
-    awaits: Await | Future[Any] | None = None
-    unsent: bytearray = field(default_factory=bytearray)
-    received: int = 0  # Bytes of the requests that are not wholly answered.
-    has_replied: bool = False  # Since it last asked for data.
-
-    @property
-    def held(self) -> int:
-        return self.received + len(self.unsent)
-
-    @property
-    def may_go_on(self) -> bool:
-        """Say whether its conversation waits for nothing but, perhaps, data."""
-        waits = isinstance(self.awaits, Future) and not self.awaits.done()
-        return bool(self.conversation) and not waits and len(self.unsent) < MAX_UNSENT_BYTES
 
 
 def descriptors(share: float, most: int) -> int:
@@ -58,131 +32,127 @@ def descriptors(share: float, most: int) -> int:
     return max(1, min(most, int(share * resource.getrlimit(resource.RLIMIT_NOFILE)[0])))
 
 
-class StreamServer:
-    """It takes over a socket that is bound."""
+class Stream:
+    """One client. Each method ends its turn, so that other clients and the card are served."""
 
-    def __init__(
-        self, listener: socket.socket, converse: Callable[[], Conversation], capacity: int
-    ) -> None:
-        self._listener, self._converse, self._capacity = listener, converse, capacity
-        self._clients: set[_Client] = set()
-        self._turns: deque[_Client] = deque()
-        self._selector = selectors.DefaultSelector()
-        listener.setblocking(False)
-        listener.listen(BACKLOG)
-        self._selector.register(listener, selectors.EVENT_READ)
+    def __init__(self, connection: socket.socket, take_turn: Callable[[], None]) -> None:
+        self._connection, self._take_turn = connection, take_turn
+        self.active_at = time.monotonic()
+        self._awaits = 0  # The poll event that it needs from the client.
+        self._received = 0  # Bytes of the requests that are not wholly answered.
+        self._unsent = 0
+        self._has_replied = False
 
-    def close(self) -> None:
-        for client in list(self._clients):
-            self._drop(client)
-        self._selector.close()
-        self._listener.close()
+    @property
+    def held(self) -> int:
+        return self._received + self._unsent
 
-    def poll(self) -> bool:
-        """Serve clients for a moment, without waiting; say whether there was anything to do."""
-        end, worked = time.monotonic() + SLICE_SECONDS, False
-        while not (worked and time.monotonic() >= end) and (self._turns or self._start_round()):
-            self._serve(self._turns.popleft())
-            worked = True
-        return worked
+    def is_idle(self) -> bool:
+        """Say whether it waits for a client that has long completed nothing."""
+        poller = select.poll()
+        poller.register(self._connection, self._awaits)
+        is_old = time.monotonic() - self.active_at >= IDLE_SECONDS
+        return bool(self._awaits) and is_old and not poller.poll(0)
 
-    def _start_round(self) -> bool:
-        """Give a turn to every client that can use one, and say whether there is any."""
-        while (largest := self._largest_beyond_memory()) is not None:
-            self._drop(largest)
-        ready = [key.data for key, _ in self._selector.select(0)]
-        unblocked = (c for c in self._clients if c.may_go_on and c.awaits is not Await.DATA)
-        self._turns.extend(dict.fromkeys(filter(None, (*ready, *unblocked))))
-        if None in ready:
-            self._accept()
-        return bool(self._turns)
-
-    def _largest_beyond_memory(self) -> _Client | None:
-        if sum(client.held for client in self._clients) <= MAX_HELD_BYTES:
-            return None
-        return max(self._clients, key=lambda client: client.held)
-
-    def _accept(self) -> None:
-        now = time.monotonic()
-        idle = sorted(
-            (
-                client
-                for client in self._clients.difference(self._turns)
-                if not isinstance(client.awaits, Future) and now - client.active_at >= IDLE_SECONDS
-            ),
-            key=lambda client: -client.active_at,
-        )
-        while idle or len(self._clients) < self._capacity:
-            try:
-                connection, _ = self._listener.accept()
-            except (BlockingIOError, ConnectionError):
-                return
-            except OSError:  # Something else has taken the descriptors, or the memory.
-                if not idle:
-                    return
-                self._drop(idle.pop())
-                continue
-            if len(self._clients) >= self._capacity:
-                self._drop(idle.pop())
-            connection.setblocking(False)
-            client = _Client(connection, self._converse(), now)
-            self._clients.add(client)
-            self._turns.append(client)
-
-    def _serve(self, client: _Client) -> None:
-        if client.may_go_on:
-            _converse(client)
-        _send(client)
-        if not client.conversation and not client.unsent:
-            self._drop(client)
-            return
-        reads = client.may_go_on and client.awaits is Await.DATA
-        self._watch(
-            client, selectors.EVENT_READ * reads | selectors.EVENT_WRITE * bool(client.unsent)
-        )
-
-    def _watch(self, client: _Client, events: int) -> None:
-        if client.connection in self._selector.get_map():
-            self._selector.unregister(client.connection)
-        if events:
-            self._selector.register(client.connection, events, client)
-
-    def _drop(self, client: _Client) -> None:
-        self._watch(client, 0)
-        self._clients.remove(client)
-        client.connection.close()
-
-
-def _converse(client: _Client) -> None:
-    assert client.conversation
-    data = None
-    if client.awaits is Await.DATA:
+    async def receive(self) -> bytes:
+        """Return what has arrived, or nothing at the stream's end."""
+        if self._has_replied:
+            self._received, self._has_replied = 0, False
+        self._awaits = select.POLLIN
+        await readable(self._connection.fileno())
+        self._awaits = 0
         try:
-            data = client.connection.recv(RECEIVE_BYTES)
-        except BlockingIOError:
-            return
+            data = self._connection.recv(RECEIVE_BYTES)
         except OSError:
             data = b""
-        client.received += len(data)
-    try:
-        step = client.conversation.send(data)
-    except StopIteration:
-        client.conversation = client.awaits = None
-        return
-    if isinstance(step, bytes):
-        client.unsent += step
-        client.awaits, client.has_replied, client.active_at = None, True, time.monotonic()
-    else:
-        client.awaits = step
-    if step is Await.DATA and client.has_replied:
-        client.received, client.has_replied = 0, False
+        self._received += len(data)
+        self._take_turn()
+        return data
+
+    async def reply(self, data: bytes) -> None:
+        """Complete a request, even if there is nothing to send."""
+        self._has_replied, self.active_at = True, time.monotonic()
+        self._awaits, self._unsent = select.POLLOUT, len(data)
+        with suppress(OSError):  # It has left, and what it sent before still counts.
+            await asyncio.get_running_loop().sock_sendall(self._connection, data)
+        self._awaits = self._unsent = 0
+        await asyncio.sleep(0)
+        self._take_turn()
+
+    async def outcome_of(self, future: Future[_T]) -> _T:
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            self._take_turn()
 
 
-def _send(client: _Client) -> None:
-    try:
-        if client.unsent:
-            del client.unsent[: client.connection.send(client.unsent)]
-    except BlockingIOError:
-        pass
-    except OSError:  # It has left, and what it sent before still counts.
-        client.unsent.clear()
+class StreamServer:
+    """Serves a bound socket on the running loop, whose handler gets a conversation's error."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        converse: Callable[[Stream], Coroutine[Any, Any, None]],
+        capacity: int,
+        interleaving: Interleaving,
+    ) -> None:
+        self._listener, self._converse, self._capacity = listener, converse, capacity
+        self._interleaving = interleaving
+        self._loop = asyncio.get_running_loop()
+        self._clients: dict[Stream, asyncio.Task[None]] = {}
+        self._retry: asyncio.TimerHandle | None = None
+        self._is_closed = False
+        listener.setblocking(False)
+        listener.listen(BACKLOG)
+        self._resume()
+
+    def close(self) -> None:
+        """Stop using the listener, which the caller may close at once, and end every client."""
+        self._is_closed = True
+        self._loop.remove_reader(self._listener)
+        for task in self._clients.values():
+            task.cancel()
+
+    def _resume(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+        if not self._is_closed:
+            self._loop.add_reader(self._listener, self._accept)
+
+    def _accept(self) -> None:
+        if len(self._clients) >= self._capacity:
+            self._make_room()
+            return
+        try:
+            connection, _ = self._listener.accept()
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError:  # Something else has taken the descriptors, or the memory.
+            self._make_room()
+            return
+
+        def leave(task: asyncio.Task[None]) -> None:
+            del self._clients[stream]
+            connection.close()
+            self._resume()
+            if not task.cancelled():
+                task.result()
+
+        connection.setblocking(False)
+        stream = Stream(connection, self._take_turn)
+        self._clients[stream] = self._loop.create_task(self._converse(stream))
+        self._clients[stream].add_done_callback(leave)
+
+    def _make_room(self) -> None:
+        """Accept nobody until a client has left, and close the one that has been idle longest."""
+        self._loop.remove_reader(self._listener)
+        self._retry = self._loop.call_later(RETRY_SECONDS, self._resume)
+        by_age = sorted(self._clients, key=lambda each: each.active_at)
+        if idle := next(filter(Stream.is_idle, by_age), None):
+            self._clients[idle].cancel()
+
+    def _take_turn(self) -> None:
+        staying = [each for each, task in self._clients.items() if not task.cancelling()]
+        if sum(each.held for each in staying) > MAX_HELD_BYTES:
+            self._clients[max(staying, key=lambda each: each.held)].cancel()
+        self._interleaving.begin_turn()

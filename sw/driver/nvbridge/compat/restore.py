@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
-from typing import Any
 
+from ..config.card import Card
 from ..config.disks import NULL_DISK, Disks
 from ..config.fields import Model, TransportName
 from ..config.json_file import Document
 from ..config.model import Config, Listener, Referral, TransportLimits
 from .importers import native, nvmetcli, spdk
-from .importers.context import Card, Choice, Context
-
-Json = dict[str, Any]
+from .importers.context import Choice, Context
 
 READERS: dict[str, Callable[[Context], Config]] = {
     "nvmeof-bridge": native.read,
@@ -24,7 +22,9 @@ READERS: dict[str, Callable[[Context], Config]] = {
 @dataclass(frozen=True)
 class Plan:
     config: Config
-    report: Json
+    format: str
+    ignored: list[tuple[int | None, str]]  # With the line of each.
+    notes: list[str]
 
 
 def plan(
@@ -43,18 +43,14 @@ def plan(
     config = READERS[name](context)
     ignored = [
         *sorted(context.ignored),
-        *((None, f"--device {each}: no namespace uses it") for each in context.unused_choices()),
+        *((None, f"`device` {each}: no namespace uses it") for each in context.unused_choices()),
     ]
     if rdma != "roce" and READERS[name] is native.read:
-        ignored.append((None, f"--rdma {rdma}: this file names each transport itself"))
+        ignored.append((None, f"`rdma` {rdma}: this file names each transport itself"))
     elif rdma != "roce":
         config = _with_rdma(config, rdma)
-    report = {
-        "format": name,
-        "ignored": [{"line": line, "text": text} for line, text in ignored],
-        "notes": [*context.notes, *dict.fromkeys(_warnings(config, context.disks))],
-    }
-    return Plan(config, report)
+    notes = [*context.notes, *dict.fromkeys(_warnings(config, context.disks))]
+    return Plan(config, name, ignored, notes)
 
 
 def _with_rdma(config: Config, transport: TransportName) -> Config:
@@ -103,7 +99,7 @@ def _warnings(config: Config, disks: Disks) -> Iterator[str]:
             if not config.places(each):
                 yield (
                     f"listeners wait until port {each.port} has {each.address or 'an address'}: "
-                    f"bridgectl port set {each.port} --ip {each.address or 'ADDRESS'}/PREFIX"
+                    f"`port_set {each.port} ips={each.address or 'ADDRESS'}/PREFIX`"
                 )
     for mapped in config.mappings():
         volume = mapped.volume

@@ -58,7 +58,7 @@ def carry_over(
             volume = volume.replace(**new_identifiers(random))
             note += ", and has new identifiers since other blocks have taken its own"
         kept.append(volume)
-        notes[volume.name] = f"{note}; `bridgectl volume del {volume.name}` frees it"
+        notes[volume.name] = f"{note}; `volume_del {volume.name}` frees it"
     order = {each.name: index for index, each in enumerate(old.volumes)}
     volumes = sorted([*new.volumes, *kept], key=lambda each: order.get(each.name, len(order)))
     return new.replace(volumes=volumes), notes

@@ -1,10 +1,10 @@
 """An account of how two configurations differ."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from .disks import Disks
-from .fields import Model
+from .fields import Model, Result
 from .model import Config, Subsystem
 from .volumes import Volume
 
@@ -22,7 +22,15 @@ SHOWN = (
 )
 
 
-def between(old: Config, new: Config, disks: Disks) -> list[Json]:
+class Step(Result):
+    """One part of the configuration that a request adds, changes or removes."""
+
+    action: Literal["add", "change", "remove"]
+    what: str
+    settings: Json
+
+
+def between(old: Config, new: Config, disks: Disks) -> list[Step]:
     """Return what is removed, and then what is added or changed."""
     before, after = _parts(old, new, disks), _parts(new, old, disks)
     changes = [_change("remove", name, x) for name, x in before.items() if name not in after]
@@ -30,13 +38,13 @@ def between(old: Config, new: Config, disks: Disks) -> list[Json]:
         if name not in before:
             changes.append(_change("add", name, settings))
         elif changed := {k: value for k, value in settings.items() if before[name][k] != value}:
-            changes.append({"action": "change", "what": name, "settings": changed})
+            changes.append(Step(action="change", what=name, settings=changed))
     return changes
 
 
-def _change(action: str, name: str, settings: Json) -> Json:
+def _change(action: Literal["add", "remove"], name: str, settings: Json) -> Step:
     shown = {key: settings[key] for key in SHOWN if settings.get(key)}
-    return {"action": action, "what": name, "settings": shown}
+    return Step(action=action, what=name, settings=shown)
 
 
 def _settings(part: Model, *apart: str) -> Json:

@@ -1,11 +1,28 @@
 """The devices that volumes can lie on, as they were at one moment."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from ..base.errors import BridgeError
+from pydantic import Field
+
+from ..base.errors import BridgeError, NotFoundError
+from .fields import Result
 from .volumes import Device, Extent, NullDevice, SsdDevice
+
+
+class SsdFacts(Result):
+    """What an SSD and its slot say of it."""
+
+    name: str = Field(description="`ssdN`, by its slot.")
+    serial: str
+    model: str
+    firmware: str
+    size: int
+    block_size: int
+    pcie: str = Field(description="Its root port and its address there.")
+    link: str
+    problem: str | None = Field(description="Why it cannot be used.")
+    resets: int
 
 
 @dataclass(frozen=True)
@@ -33,15 +50,10 @@ class Disks:
         self._all = sorted([*ssds, NULL_DISK], key=lambda disk: bool(disk.problem))
 
     @classmethod
-    def described(cls, ssds: Iterable[Mapping[str, Any]]) -> "Disks":
-        """Take them from what `ssd_list` says."""
+    def described(cls, ssds: Iterable[SsdFacts]) -> "Disks":
         return cls(
-            Disk(
-                ssd["name"],
-                SsdDevice(serial=ssd["serial"] or ssd["name"]),
-                *(ssd["size"], ssd["block_size"], ssd["problem"]),
-            )
-            for ssd in ssds
+            Disk(x.name, SsdDevice(serial=x.serial or x.name), x.size, x.block_size, x.problem)
+            for x in ssds
         )
 
     def find(self, name: str) -> Disk | None:
@@ -50,7 +62,7 @@ class Disks:
 
     def working(self, name: str) -> Disk:
         if (disk := self.find(name)) is None:
-            raise BridgeError(f"there is no SSD {name!r}; see `bridgectl ssd list`")
+            raise NotFoundError(f"there is no SSD {name!r}; see `ssd_list`")
         if disk.problem:
             raise BridgeError(f"{disk.name} cannot be used: {disk.problem}")
         return disk

@@ -4,7 +4,9 @@ from itertools import count
 from random import Random
 from typing import TypeVar
 
-from ..base.errors import BridgeError
+from pydantic import Field
+
+from ..base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
 from .disks import Disks
 from .fields import Model
 from .model import Config, Dhchap, Host, Listener, Namespace, Quota, Referral, Subsystem
@@ -17,8 +19,8 @@ _T = TypeVar("_T")
 
 
 class MapRequest(SliceRequest):
-    hosts: tuple[str, ...] = ()
-    any_host: bool = False
+    hosts: tuple[str, ...] = Field(default=(), description="The NQNs of the hosts that get it.")
+    any_host: bool = Field(default=False, description="Let every host in, instead.")
     listeners: tuple[Listener, ...] = (Listener(transport="tcp"), Listener(transport="roce"))
 
 
@@ -33,7 +35,7 @@ class SubsystemName(Model):
 
 
 class SubsystemRequest(SubsystemName, Handover):
-    """A field that is None keeps its value, or its default."""
+    """A field that is left out keeps its value, or its default."""
 
     serial: str | None = None
     model: str | None = None
@@ -47,11 +49,13 @@ class SubsystemRequest(SubsystemName, Handover):
 
 
 class SubsystemRemoval(SubsystemName):
-    force: bool = False  # Even with namespaces in it.
+    force: bool = Field(default=False, description="Even with namespaces in it.")
 
 
 class NamespaceRequest(SliceRequest):
-    hosts: tuple[str, ...] | None = None  # None: all that may connect to the subsystem.
+    hosts: tuple[str, ...] | None = Field(
+        default=None, description="By default, all that may connect to the subsystem."
+    )
 
 
 class NamespaceName(SubsystemName):
@@ -64,26 +68,28 @@ class ListenerRequest(SubsystemName):
 
 class HostRequest(SubsystemName):
     host: str
-    nsids: tuple[int, ...] | None = None  # None: all namespaces.
+    nsids: tuple[int, ...] | None = Field(default=None, description="By default, all namespaces.")
 
 
 class NewHost(HostRequest, Handover):
-    dhchap: Dhchap | None = None  # None: a host that is known keeps its keys.
+    dhchap: Dhchap | None = Field(
+        default=None, description="Without it, a known host keeps its keys."
+    )
 
 
 class HostKeys(SubsystemName):
     host: str
-    dhchap: Dhchap | None  # None: it need not authenticate.
+    dhchap: Dhchap | None = Field(description="With null, it need not authenticate.")
 
 
 class QuotaName(Model):
-    host: str | None = None
+    host: str | None = Field(default=None, description="Without it, each host that has no quota.")
 
 
 def find(config: Config, nqn: str) -> Subsystem:
     subsystem = config.subsystem(nqn)
     if subsystem is None:
-        raise BridgeError(f"there is no subsystem {nqn!r}; see `bridgectl subsystem list`")
+        raise NotFoundError(f"there is no subsystem {nqn!r}; see `subsystem_list`")
     return subsystem
 
 
@@ -101,6 +107,8 @@ def new_namespace(subsystem: Subsystem, request: SliceRequest, volume: str) -> N
 
 
 def with_namespace(subsystem: Subsystem, namespace: Namespace) -> Subsystem:
+    if any(each.nsid == namespace.nsid for each in subsystem.namespaces):
+        raise ExistsError(f"{subsystem.nqn} has a namespace {namespace.nsid} already")
     namespaces = sorted([*subsystem.namespaces, namespace], key=lambda each: each.nsid)
     return subsystem.replace(namespaces=namespaces)
 
@@ -134,7 +142,7 @@ def map_volume(
     Mapping the same blocks of an SSD into the same subsystem again adds hosts and listeners.
     """
     if bool(request.hosts) == request.any_host:
-        raise BridgeError("name the hosts with --to HOSTNQN, or give --any-host, but not both")
+        raise InvalidError("name the hosts in `hosts`, or give `any_host`, but not both")
     hosts = None if request.any_host else request.hosts
     subsystem = admit(config.subsystem(request.nqn) or new_subsystem(request.nqn, random), hosts)
     wanted = wanted_slice(config, request, disks, random)
@@ -178,13 +186,13 @@ def unmap(config: Config, request: UnmapRequest, disks: Disks) -> Config:
             subsystems.append(_without_idle_hosts(subsystem.replace(namespaces=kept)))
     if tuple(subsystems) == config.subsystems:
         where = " there" if request.nqn or request.nsid else ""
-        raise BridgeError(f"{request.device} is not mapped{where}")
+        raise NotFoundError(f"{request.device} is not mapped{where}")
     return config.replace(subsystems=subsystems)
 
 
 def add_subsystem(config: Config, request: SubsystemRequest, random: Random) -> Config:
     if config.subsystem(request.nqn):
-        raise BridgeError(f"subsystem {request.nqn} exists already")
+        raise ExistsError(f"subsystem {request.nqn} exists already")
     return set_subsystem(config.with_subsystem(new_subsystem(request.nqn, random)), request)
 
 
@@ -197,7 +205,7 @@ def set_subsystem(config: Config, request: SubsystemRequest) -> Config:
 def delete_subsystem(config: Config, request: SubsystemRemoval) -> Config:
     subsystem = find(config, request.nqn)
     if subsystem.namespaces and not request.force:
-        raise BridgeError(f"{subsystem.nqn} has namespaces; remove them first, or give --force")
+        raise BusyError(f"{subsystem.nqn} has namespaces; remove them first, or give `force`")
     return config.replace(subsystems=[each for each in config.subsystems if each is not subsystem])
 
 
@@ -225,6 +233,8 @@ def delete_namespace(config: Config, request: NamespaceName) -> Config:
 
 def add_listener(config: Config, request: ListenerRequest) -> Config:
     subsystem = find(config, request.nqn)
+    if request.listener in subsystem.listeners:
+        raise ExistsError(f"{subsystem.nqn} has the listener {request.listener} already")
     return config.with_subsystem(
         subsystem.replace(listeners=[*subsystem.listeners, request.listener])
     )
@@ -235,7 +245,7 @@ def delete_listener(config: Config, request: ListenerRequest) -> Config:
     subsystem = find(config, request.nqn)
     kept = [each for each in subsystem.listeners if not request.listener.covers(each)]
     if len(kept) == len(subsystem.listeners):
-        raise BridgeError(f"{subsystem.nqn} has no listener {request.listener}")
+        raise NotFoundError(f"{subsystem.nqn} has no listener {request.listener}")
     return config.with_subsystem(subsystem.replace(listeners=kept))
 
 
@@ -256,7 +266,7 @@ def add_host(config: Config, request: HostRequest) -> Config:
 def set_host(config: Config, request: HostKeys) -> Config:
     subsystem = find(config, request.nqn)
     if not subsystem.host(request.host):
-        raise BridgeError(f"{subsystem.nqn} has no such host; see `bridgectl host list`")
+        raise NotFoundError(f"{subsystem.nqn} has no such host; see `host_list`")
     return config.with_subsystem(subsystem.with_host(Host(nqn=request.host, dhchap=request.dhchap)))
 
 
@@ -265,7 +275,7 @@ def delete_host(config: Config, request: HostRequest) -> Config:
     subsystem = find(config, request.nqn)
     others = tuple(host for host in subsystem.hosts if host.nqn != request.host)
     if len(others) == len(subsystem.hosts):
-        raise BridgeError(f"{request.host!r} is not among the hosts of {subsystem.nqn}")
+        raise NotFoundError(f"{request.host!r} is not among the hosts of {subsystem.nqn}")
     _require_nsids(subsystem, request.nsids or ())
 
     def hidden(namespace: Namespace) -> Namespace:
@@ -276,7 +286,7 @@ def delete_host(config: Config, request: HostRequest) -> Config:
         if subsystem.allow_any_host:
             raise BridgeError(
                 f"any host may use namespace {namespace.nsid} of {subsystem.nqn}; "
-                "end that with `bridgectl subsystem set --no-any-host`"
+                "end that with `subsystem_set allow_any_host=false`"
             )
         if request.nsids is None:
             return namespace
@@ -291,12 +301,14 @@ def delete_host(config: Config, request: HostRequest) -> Config:
 
 
 def add_referral(config: Config, referral: Referral) -> Config:
+    if referral in config.referrals:
+        raise ExistsError(f"the referral to {referral} exists already")
     return config.replace(referrals=[*config.referrals, referral])
 
 
 def delete_referral(config: Config, referral: Referral) -> Config:
     if referral not in config.referrals:
-        raise BridgeError("there is no such referral; see `bridgectl referral list`")
+        raise NotFoundError("there is no such referral; see `referral_list`")
     return config.replace(referrals=[each for each in config.referrals if each != referral])
 
 
@@ -307,7 +319,7 @@ def set_quota(config: Config, quota: Quota) -> Config:
 
 def delete_quota(config: Config, request: QuotaName) -> Config:
     if not config.quota(request.host):
-        raise BridgeError("no such quota is set; see `bridgectl quota list`")
+        raise NotFoundError("no such quota is set; see `quota_list`")
     return config.replace(quotas=[each for each in config.quotas if each.host != request.host])
 
 
@@ -317,7 +329,7 @@ def clear(config: Config) -> Config:
 
 def _require_nsids(subsystem: Subsystem, nsids: tuple[int, ...]) -> None:
     if missing := set(nsids) - {namespace.nsid for namespace in subsystem.namespaces}:
-        raise BridgeError(f"{subsystem.nqn} has no namespace {min(missing)}")
+        raise NotFoundError(f"{subsystem.nqn} has no namespace {min(missing)}")
 
 
 def _repeats(request: MapRequest, new: Slice, namespace: Namespace, config: Config) -> bool:

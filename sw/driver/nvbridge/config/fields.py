@@ -148,6 +148,15 @@ class Nothing(Model):
     """For a method that takes no parameters."""
 
 
+class Result(Model):
+    """Something that the daemon reports. A client ignores the fields that a later one adds.
+
+    As a base, it comes last, so that its settings win.
+    """
+
+    model_config = ConfigDict(extra="ignore", defer_build=True)
+
+
 def describe(error: ValidationError) -> str:
     """Return pydantic's complaints as one line."""
     return "; ".join(text for _, text in complaints(error))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..base.errors import BridgeError
+from ..base.errors import BridgeError, NotFoundError
 from . import storage
 from .ledger import Change, Ledger
 from .model import Config
@@ -55,7 +55,7 @@ class History:
         wanted = [each for each in current.ledger.changes if change_id in (None, each.id)]
         if not wanted or not self._folder:
             which = "" if change_id is None else f" {change_id}"
-            raise BridgeError(f"there is no change{which} to undo; see `bridgectl config history`")
+            raise NotFoundError(f"there is no change{which} to undo; see `config_history`")
         return wanted[-1], storage.load(self._folder / f"{wanted[-1].id}.json")
 
     def rewind(self, new: Config, change_id: int) -> Config:

@@ -3,6 +3,7 @@
 import json
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -34,8 +35,10 @@ class ValueAtError(ValueError):
         self.place = place
 
 
-class _DuplicateKeyError(Exception):
-    pass
+class _Repeating(dict[str, Any]):
+    """An object in which `key` appears twice."""
+
+    key: str
 
 
 def complaints(error: ValidationError) -> Iterator[tuple[Place, str]]:
@@ -61,9 +64,10 @@ class Document:
     def __init__(self, name: str, data: bytes) -> None:
         self.name = name
         self._members: dict[int, dict[str | int, int]] = {}
+        self._has_repeats = False
         try:
             self._text = data.decode(json.detect_encoding(data))
-            self.value: Any = json.loads(self._text, object_pairs_hook=_unique_keys)
+            self.value: Any = json.loads(self._text, object_pairs_hook=self._object)
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise self._error(line, f"this is not {error.encoding} text") from error
@@ -71,12 +75,13 @@ class Document:
             raise self._error(
                 error.lineno, f"not JSON: {error.msg}: column {error.colno}"
             ) from error
-        except _DuplicateKeyError:
-            raise self._duplicate_key() from None
         except RecursionError as error:
             raise FileError(f"{name}: its brackets are nested too deeply") from error
         except ValueError as error:
             raise FileError(f"{name}: a number has too many digits") from error
+        if self._has_repeats:
+            place = _place_of_repeat(self.value)
+            raise self.error(place, f"key {place[-1]!r} appears twice")
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -112,6 +117,13 @@ class Document:
             lines = (str(self.error((*place, *inner), text)) for inner, text in shown)
             raise FileError("\n".join(lines)) from error
 
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            members, self._has_repeats = _Repeating(members), True
+            members.key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        return members
+
     def _error(self, line: int, cause: str) -> FileError:
         return FileError(f"{self.name}, line {line}: {escaped(cause)}")
 
@@ -141,24 +153,11 @@ class Document:
             yield key, position
             position, index = self._skip_gap(_DECODER.raw_decode(text, position)[1]), index + 1
 
-    def _duplicate_key(self) -> FileError:
-        """Go by tokens, as the text after the duplicate may not be JSON."""
-        open_objects: list[set[str]] = []
-        for token in re.finditer(r'[{}]|("(?:[^"\\]|\\.)*+")(\s*:)?', self._text):
-            if token[0] == "{":
-                open_objects.append(set())
-            elif token[0] == "}":
-                open_objects.pop()
-            elif token[2]:
-                key = json.loads(token[1])
-                if key in open_objects[-1]:
-                    return self._error(self._line_at(token.start()), f"key {key!r} appears twice")
-                open_objects[-1].add(key)
-        raise AssertionError("the parser met a duplicate key")
 
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise _DuplicateKeyError
-    return members
+def _place_of_repeat(root: Any) -> Place:
+    pending: list[tuple[Place, Any]] = [((), root)]
+    while not isinstance(value := pending[-1][1], _Repeating):
+        place, _ = pending.pop()
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        pending += reversed([((*place, k), v) for k, v in members if isinstance(v, dict | list)])
+    return (*pending[-1][0], value.key)

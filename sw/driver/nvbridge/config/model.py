@@ -355,6 +355,10 @@ class Config(Model):
         """Return a copy with this volume added, or in place of the one with its name."""
         return self.replace(volumes=tuple((self._volumes | {volume.name: volume}).values()))
 
+    def overlapping(self, volume: Volume) -> list[str]:
+        """Return the names of the other volumes that share blocks with one."""
+        return [each.name for each in self.volumes if volume.overlaps(each) and each is not volume]
+
     def mappings(self) -> Iterator[Mapped]:
         for subsystem in self.subsystems:
             for namespace in subsystem.namespaces:

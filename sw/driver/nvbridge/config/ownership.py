@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from ..base.errors import BridgeError
+from ..base.errors import BridgeError, BusyError
 from .disks import Disks
 from .fields import Model
 from .ledger import Erasure, Hosts, Ledger, Served
@@ -25,13 +25,13 @@ NAMES_SHOWN = 4
 class Handover(Model):
     """What becomes of other hosts' data in blocks that a request gives away."""
 
-    erase: bool = False
-    keep_data: bool = False
+    erase: bool = Field(default=False, description="Zero blocks that other hosts have had.")
+    keep_data: bool = Field(default=False, description="Hand such blocks over as they are.")
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
         if self.erase and self.keep_data:
-            raise ValueError("give --erase or --keep-data, not both")
+            raise ValueError("give `erase` or `keep_data`, not both")
         return self
 
 
@@ -88,7 +88,7 @@ def settle(old: Config, proposal: Proposal, disks: Disks) -> Settlement:
         if not (handover.erase or handover.keep_data):
             raise BridgeError(
                 f"{use.mapped} would give {listed(use.hosts)} {described(piece, disks)}, {holder}; "
-                "give --erase to zero those blocks first, or --keep-data to hand them over"
+                "give `erase` to zero those blocks first, or `keep_data` to hand them over"
             )
         given.append(piece)
         if handover.erase:
@@ -232,7 +232,7 @@ def _shrinkings(old: Config, new: Config, allowed: bool) -> Iterator[str]:
             if not allowed:
                 raise BridgeError(
                     f"volume {volume.name} would shrink from {spelt(earlier.size)} to "
-                    f"{spelt(volume.size)}, and lose the data at its end; --force allows that"
+                    f"{spelt(volume.size)}, and lose the data at its end; `force` allows that"
                 )
             yield f"the last {spelt(earlier.size - volume.size)} of volume {volume.name}"
 
@@ -245,8 +245,8 @@ def _check_not_in_use(
     )
     for then in had:
         if any(_meet(then.hosts, now.hosts) for now in has):
-            raise BridgeError(
-                f"--erase would destroy data of {then.mapped}, which stays mapped to "
+            raise BusyError(
+                f"`erase` would destroy data of {then.mapped}, which stays mapped to "
                 f"{listed(then.hosts)}; unmap that first"
             )
 
@@ -256,7 +256,7 @@ def _check_no_bystander(erasure: Erasure, old: Config, new: Config) -> None:
     for mapped in old.mappings():
         now = new.mapping_of(mapped.volume.name) if mapped.volume.overlaps(erasure) else None
         if now and now.volume.identity == mapped.volume.identity and now.audience == ():
-            raise BridgeError(f"--erase would destroy data of {now}; unmap that first")
+            raise BusyError(f"`erase` would destroy data of {now}; unmap that first")
 
 
 def _lasting_volumes(

@@ -10,7 +10,14 @@ from uuid import uuid5
 
 from pydantic import Field
 
-from ..base.errors import BridgeError
+from ..base.errors import (
+    BridgeError,
+    BusyError,
+    ExistsError,
+    InvalidError,
+    NoSpaceError,
+    NotFoundError,
+)
 from .disks import Disk, Disks
 from .fields import Model
 from .ledger import Erasure
@@ -34,45 +41,43 @@ Size = Annotated[int, Field(gt=0)]
 
 
 class SsdName(Model):
-    ssd: str
+    ssd: str = Field(description="`ssdN`, or a serial number.")
 
 
-class Replacement(Model):
+class SsdReplacement(Model):
     old: str
     new: str
-    force: bool = False  # Even if the old one works.
+    force: bool = Field(default=False, description="Even if the old one works.")
 
 
 class NewVolume(Model):
     name: VolumeName
     size: Size
-    ssd: str | None = None
+    ssd: str | None = Field(default=None, description="By default, the claimed SSD with most room.")
 
 
 class Resizing(Model):
     name: str
     size: Size
-    force: bool = False  # Even if it shrinks.
+    force: bool = Field(default=False, description="Even if it shrinks.")
 
 
 class VolumeRemoval(Model):
     name: str
-    force: bool = False  # With its namespace and bdevs.
-    erase: bool = False
+    force: bool = Field(default=False, description="With its namespace and bdevs.")
+    erase: bool = Field(default=False, description="Zero its blocks now.")
 
 
 def find(config: Config, name: str) -> Volume:
     if (volume := config.volume(name)) is None:
-        raise BridgeError(f"there is no volume {name!r}; see `bridgectl volume list`")
+        raise NotFoundError(f"there is no volume {name!r}; see `volume_list`")
     return volume
 
 
 def with_volume(config: Config, volume: Volume) -> Config:
     """Add or change a volume. An unused one that has one of its identifiers gets others."""
     if len(config.volumes) == MAX_VOLUMES and not config.volume(volume.name):
-        raise BridgeError(
-            f"there are {MAX_VOLUMES} volumes; remove one with `bridgectl volume del`"
-        )
+        raise NoSpaceError(f"there are {MAX_VOLUMES} volumes; remove one with `volume_del`")
     for other in config.volumes:
         clashes = (
             x for x in IDENTIFIERS if getattr(volume, x) and getattr(other, x) == getattr(volume, x)
@@ -103,7 +108,7 @@ def unclaim(config: Config, request: SsdName, disks: Disks) -> Proposal:
     pending = (each for each in config.ledger.erasing if each.device == device)
     cancels = tuple(each for each in pending if not any(map(each.overlaps, config.volumes)))
     if str(device) not in config.claimed and not cancels:
-        raise BridgeError(f"{request.ssd} is not claimed")
+        raise NotFoundError(f"{request.ssd} is not claimed")
     claimed = [each for each in config.claimed if each != str(device)]
     return Proposal(config.replace(claimed=claimed), cancels=cancels)
 
@@ -111,16 +116,16 @@ def unclaim(config: Config, request: SsdName, disks: Disks) -> Proposal:
 def create(config: Config, request: NewVolume, disks: Disks, random: Random) -> Proposal:
     name, size = request.name, request.size
     if config.volume(name):
-        raise BridgeError(f"volume {name} exists already")
+        raise ExistsError(f"volume {name} exists already")
     if is_automatic(name) or disks.find(name):
-        raise BridgeError(
+        raise ExistsError(
             f"{name} is a serial number or one of the bridge's own names; use another"
         )
     usable = _candidates(config, request, disks)
     gaps = [(gap, disk) for disk in usable for gap in disk.gaps(config.volumes)]
     if (largest := max((gap.size for gap, _ in gaps), default=0)) < size:
         where = usable[0].name if request.ssd else "the claimed SSDs"
-        raise BridgeError(f"there is no room for {spelt(size)} on {where}; {_fitting(largest)}")
+        raise NoSpaceError(f"there is no room for {spelt(size)} on {where}; {_fitting(largest)}")
     gap, disk = max(gaps, key=lambda each: each[0].size)
     volume = Volume(
         name=name,
@@ -135,11 +140,11 @@ def resize(config: Config, request: Resizing, disks: Disks) -> Proposal:
     """Namespaces that share just this volume's blocks keep its size."""
     old = find(config, request.name)
     if request.size % old.block_size:
-        raise BridgeError(f"the size must be a multiple of {old.block_size} bytes")
+        raise InvalidError(f"the size must be a multiple of {old.block_size} bytes")
     new, erasures = old.replace(size=request.size), []
     if new.size > old.size and isinstance(old.device, SsdDevice):
         if (disk := disks.of(old.device)) is None:
-            raise BridgeError(f"SSD {old.device} is missing")
+            raise NotFoundError(f"SSD {old.device} is missing")
         _require_claim(config, disk)
         room = next((g.size for g in disk.gaps(config.volumes) if g.offset == old.end), 0)
         if new.size > old.size + room:
@@ -148,7 +153,7 @@ def resize(config: Config, request: Resizing, disks: Disks) -> Proposal:
                 (f"volume {each.name}" for each in config.volumes if each.overlaps(beyond)),
                 f"the end of {disk.name}",
             )
-            raise BridgeError(f"{old.name} would grow into {limit}; {_fitting(old.size + room)}")
+            raise NoSpaceError(f"{old.name} would grow into {limit}; {_fitting(old.size + room)}")
         erasures.append(Erasure(**new.part(old.end, new.end).place))
     for each in config.volumes:
         is_twin = each.overlaps(old) and each.place == old.place and config.mapping_of(each.name)
@@ -161,7 +166,7 @@ def delete(config: Config, request: VolumeRemoval) -> Proposal:
     volume = find(config, request.name)
     users = [f"bdev {each.name}" for each in config.bdevs if each.volume == volume.name]
     if (user := config.mapping_of(volume.name) or next(iter(users), None)) and not request.force:
-        raise BridgeError(f"{volume.name} is {user}; remove that first, or give --force")
+        raise BusyError(f"{volume.name} is {user}; remove that first, or give `force`")
     others = [each for each in config.volumes if each is not volume]
     new = config.replace(
         volumes=others,
@@ -173,28 +178,28 @@ def delete(config: Config, request: VolumeRemoval) -> Proposal:
     )
     if request.erase and isinstance(volume.device, SsdDevice):
         if sharer := next(filter(volume.overlaps, others), None):
-            raise BridgeError(
-                f"{volume.name} shares blocks with volume {sharer.name}, which --erase would "
-                "destroy; remove that one first, without --erase"
+            raise BusyError(
+                f"{volume.name} shares blocks with volume {sharer.name}, which `erase` would "
+                "destroy; remove that one first, without `erase`"
             )
         return Proposal(new, Handover(erase=True), erasures=(Erasure(**volume.place),))
     return Proposal(new, losses=(f"the data of volume {volume.name}",))
 
 
-def replace_ssd(config: Config, request: Replacement, disks: Disks, random: Random) -> Proposal:
+def replace_ssd(config: Config, request: SsdReplacement, disks: Disks, random: Random) -> Proposal:
     """Volumes that share blocks move together, and all keep their offsets if those are free."""
     old, disk = device_named(config, request.old, disks), _ssd(request.new, disks)
     moving = [each for each in config.volumes if each.device == old]
     if old == disk.device:
-        raise BridgeError(
+        raise InvalidError(
             f"both are {disk.name}; name an SSD that has left its slot by its serial number, "
-            "as in `bridgectl volume list`"
+            "as in `volume_list`"
         )
     if not moving or not isinstance(old, SsdDevice):
-        raise BridgeError(f"{request.old} is no SSD with volumes; see `bridgectl volume list`")
+        raise NotFoundError(f"{request.old} is no SSD with volumes; see `volume_list`")
     if disks.of(old) and not request.force:
         raise BridgeError(
-            f"{request.old} works, and its data would not be copied; --force replaces it anyway"
+            f"{request.old} works, and its data would not be copied; `force` replaces it anyway"
         )
     _require_claim(config, disk)
     moved, erasures = {}, []
@@ -224,14 +229,14 @@ def replace_ssd(config: Config, request: Replacement, disks: Disks, random: Rand
 def _ssd(name: str, disks: Disks) -> Disk:
     disk = disks.working(name)
     if not isinstance(disk.device, SsdDevice):
-        raise BridgeError(f"{name} is not an SSD")
+        raise InvalidError(f"{name} is not an SSD")
     return disk
 
 
 def _require_claim(config: Config, disk: Disk) -> None:
     if str(disk.device) not in config.claimed:
         raise BridgeError(
-            f"{disk.name} is not claimed; `bridgectl ssd claim {disk.name}` lets the bridge "
+            f"{disk.name} is not claimed; `ssd_claim {disk.name}` lets the bridge "
             "erase its free blocks and give them to volumes"
         )
 
@@ -243,13 +248,13 @@ def _candidates(config: Config, request: NewVolume, disks: Disks) -> list[Disk]:
     else:
         claimed = list(filter(None, (disks.of(SsdDevice(serial=each)) for each in config.claimed)))
     if not claimed:
-        raise BridgeError(
-            "no working SSD is claimed; `bridgectl ssd claim ssdN` lets the bridge erase "
+        raise NoSpaceError(
+            "no working SSD is claimed; `ssd_claim ssdN` lets the bridge erase "
             "one's free blocks and give them to volumes"
         )
     if usable := [disk for disk in claimed if not request.size % disk.block_size]:
         return usable
-    raise BridgeError(f"the size must be a multiple of {min(d.block_size for d in claimed)} bytes")
+    raise InvalidError(f"the size must be a multiple of {min(d.block_size for d in claimed)} bytes")
 
 
 def _fitting(size: int) -> str:
@@ -288,7 +293,7 @@ def _homes(runs: list[Extent], disk: Disk, taken: Sequence[Extent]) -> list[Exte
     for run in sorted(runs, key=lambda each: -each.size):
         free = list(disk.gaps([*taken, *homes.values()]))
         if not (fitting := [gap for gap in free if gap.size >= run.size]):
-            raise BridgeError(
+            raise NoSpaceError(
                 f"the volumes need {spelt(sum(each.size for each in runs))}, and {disk.name} has "
                 f"{spelt(sum(each.size for each in gaps))} free; for one of {spelt(run.size)}, "
                 f"{_fitting(max((gap.size for gap in free), default=0))}"

@@ -3,6 +3,8 @@
 from ipaddress import IPv4Interface
 from random import Random
 
+from pydantic import Field
+
 from ..base.errors import BridgeError
 from .fields import Ip, IpWithPrefix, Model, Pause
 from .model import Address, Config, Port
@@ -11,13 +13,13 @@ LOCAL_UNICAST = b"\x02"  # First byte of a MAC address that needs no registratio
 
 
 class PortRequest(Model):
-    """A field that is None keeps its value, and VLAN 0 and gateway 0.0.0.0 remove theirs."""
+    """A field that is left out keeps its value."""
 
     port: int
     ips: tuple[IpWithPrefix, ...] | None = None
     mtu: int | None = None
-    vlan: int | None = None
-    gateway: Ip | None = None
+    vlan: int | None = Field(default=None, description="0 removes the tag.")
+    gateway: Ip | None = Field(default=None, description="0.0.0.0 removes it.")
     fec: bool | None = None
     pause: Pause | None = None
     dscp: int | None = None
@@ -34,7 +36,7 @@ def set_port(config: Config, request: PortRequest, random: Random) -> Config:
     port = config.port(request.port) or new_port(request.port, random)
     ips = request.ips if request.ips is not None else tuple(each.ip for each in port.addresses)
     if not ips and (request.vlan or request.gateway):
-        raise BridgeError(f"port {port.index} has no address; give one with --ip")
+        raise BridgeError(f"port {port.index} has no address; give one in `ips`")
     gateway = request.gateway
     if gateway and not gateway.is_unspecified and all(gateway not in ip.network for ip in ips):
         raise BridgeError(f"gateway {gateway} is outside the networks of port {port.index}")

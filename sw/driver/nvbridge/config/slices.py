@@ -3,7 +3,9 @@
 from random import Random
 from uuid import UUID
 
-from ..base.errors import BridgeError
+from pydantic import Field
+
+from ..base.errors import ExistsError, InvalidError, NoSpaceError, NotFoundError
 from .disks import Disks
 from .ledger import Erasure, Hosts
 from .model import Config
@@ -22,14 +24,14 @@ from .volumes import (
 
 
 class SliceRequest(Handover):
-    """A new namespace of the subsystem `nqn`. What is None is chosen, and then kept."""
+    """A new namespace of the subsystem `nqn`. What is left out is chosen, and then kept."""
 
-    device: str
+    device: str = Field(description="A volume, `ssdN`, a serial number, or `null`.")
     nqn: str
     offset: int = 0
-    size: int | None = None  # None: up to the end.
+    size: int | None = Field(default=None, description="By default, up to the end.")
     read_only: bool = False
-    shared: bool = False
+    shared: bool = Field(default=False, description="Let it overlap other namespaces.")
     nsid: int | None = None
     uuid: UUID | None = None
     nguid: str | None = None
@@ -40,20 +42,18 @@ def wanted_slice(config: Config, request: SliceRequest, disks: Disks, random: Ra
     """Return the blocks that a request names, with its identifiers or new ones."""
     if volume := config.volume(request.device):
         if request.offset or request.size not in (None, volume.size):
-            raise BridgeError(
-                f"volume {volume.name} is mapped whole; see `bridgectl volume resize`"
-            )
+            raise InvalidError(f"volume {volume.name} is mapped whole; see `volume_resize`")
         blocks = volume.place | {"block_size": volume.block_size}
     elif not disks.find(request.device):
-        raise BridgeError(
+        raise NotFoundError(
             f"there is no SSD {request.device!r}, and no volume of that name; "
-            "see `bridgectl ssd list` and `volume list`"
+            "see `ssd_list` and `volume_list`"
         )
     else:
         disk, offset = disks.working(request.device), request.offset
         size = disk.size - offset if request.size is None else request.size
         if offset >= disk.size or offset + size > disk.size:
-            raise BridgeError(f"the slice passes the end of {disk.name}, at {disk.size} bytes")
+            raise NoSpaceError(f"the slice passes the end of {disk.name}, at {disk.size} bytes")
         blocks = {"device": disk.device, "offset": offset, "size": size}
         blocks["block_size"] = disk.block_size
     chosen = {
@@ -73,7 +73,7 @@ def provide(
     """
     mapped = config.mapping_of(request.device)
     if mapped and not request.shared:
-        raise BridgeError(f"volume {request.device} is {mapped} already")
+        raise ExistsError(f"volume {request.device} is {mapped} already")
     old = None if mapped else config.volume(request.device) or unmapped_twin(config, wanted, hosts)
     if not old:
         name = next(unused_names({each.name for each in config.volumes}))
@@ -96,7 +96,7 @@ def unmapped_twin(config: Config, blocks: Slice, hosts: Hosts = None) -> Volume 
 
 
 def adding(config: Config, request: SliceRequest, blocks: Extent) -> Proposal:
-    """Here, --erase means all of the new namespace, whoever has had it."""
+    """Here, `erase` means all of the new namespace, whoever has had it."""
     erases = request.erase and isinstance(blocks.device, SsdDevice)
     return Proposal(config, request, erasures=(Erasure(**blocks.place),) if erases else ())
 
@@ -111,14 +111,12 @@ def check_blocks_free(config: Config, blocks: Extent, hosts: Hosts, disks: Disks
     free = f"Nothing is free on {disks.name_of(blocks.device)}"
     if gap := next((each for each in gaps if each.size >= blocks.size), gaps[-1] if gaps else None):
         size = spelt(min(gap.size, blocks.size))
-        free = (
-            f"`map {disks.name_of(gap.device)} --offset {spelt(gap.offset)} --size {size}` is free"
-        )
+        free = f"`map {disks.name_of(gap.device)} offset={spelt(gap.offset)} size={size}` is free"
     audiences = [each.audience for each in others]
     exposed = None if None in audiences else tuple(sorted({x for a in audiences for x in a or ()}))
-    raise BridgeError(
+    raise ExistsError(
         f"the blocks overlap {listed(tuple(map(str, others)))}. {free}. "
-        f"--share would open the data of {listed(exposed)} to "
+        f"`shared` would open the data of {listed(exposed)} to "
         f"{listed(hosts) if hosts != () else 'the new namespace'}"
     )
 

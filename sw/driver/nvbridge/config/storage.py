@@ -18,7 +18,7 @@ def locked(path: Path) -> Iterator[None]:
     """Be the only daemon that keeps this file."""
     if not (folder := path.resolve().parent).exists():
         raise BridgeError(f"{folder}, the folder of {path}, is missing; mount it, or make it")
-    taken = f"another daemon keeps {path}; give each card a file of its own with --config"
+    taken = f"another daemon keeps {path}; give each card a file of its own with `config`"
     with locked_file(path, taken):
         yield
 

@@ -13,29 +13,29 @@ DEFAULT_SECONDS = 10
 
 
 class Workload(Model):
-    ssds: tuple[str, ...] = ()  # None named: every one that works.
+    ssds: tuple[str, ...] = Field(default=(), description="By default, every one that works.")
     rw: Literal["randread", "read", "randwrite", "write"] = "randread"
     bs: int = 4096
     iodepth: Annotated[int, Field(ge=1, le=MAX_QUEUE_DEPTH)] = MAX_QUEUE_DEPTH  # For each SSD.
     runtime: Annotated[float, Field(gt=0, le=MAX_SECONDS)] | None = None  # By the daemon's clock.
     ios: Annotated[int, Field(ge=1, le=MAX_IOS)] | None = None  # For all SSDs together.
-    destroy_data: bool = False
+    destroy_data: bool = Field(default=False, description="Needed for writing.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.bs < SMALLEST_BYTES or self.bs.bit_count() != 1:
-            raise ValueError(f"--bs must be a power of two from {SMALLEST_BYTES}, not {self.bs}")
+            raise ValueError(f"`bs` must be a power of two from {SMALLEST_BYTES}, not {self.bs}")
         if self.runtime and self.ios:
-            raise ValueError("give --runtime or --ios, not both")
+            raise ValueError("give `runtime` or `ios`, not both")
         if self.writes and not self.ssds:
             raise ValueError("name each SSD that is to be overwritten")
         if self.writes and not self.destroy_data:
             raise ValueError(
                 f"{self.rw} overwrites the data on {', '.join(self.ssds)}; "
-                "confirm that with --destroy-data"
+                "confirm that with `destroy_data`"
             )
         if self.destroy_data and not self.writes:
-            raise ValueError(f"--destroy-data is for --rw write or randwrite, not {self.rw}")
+            raise ValueError(f"`destroy_data` is for `rw` write or randwrite, not {self.rw}")
         return self
 
     @property

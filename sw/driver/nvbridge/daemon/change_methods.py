@@ -1,51 +1,55 @@
-"""The socket's methods that change a part of the configuration.
-
-Each also takes `dry_run`, and returns an account of what it does.
-"""
+"""The handlers of the methods that change the configuration."""
 
 import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from ..api.rpc import Method
+from ..api.method import Change
+from ..api.methods import Methods
+from ..api.requests import Trial
+from ..api.results import Account
+from ..api.server import Handler
 from ..config import edits, keys, placement
 from ..config.disks import Disks
-from ..config.fields import Model, Nothing
-from ..config.model import Config, Metrics, Quota, Referral
+from ..config.fields import Model
+from ..config.model import Config
 from ..config.ownership import Handover, Proposal
 from ..config.ports import PortRequest, set_port
-from . import listings
-from .listings import Json
+from . import config_methods, listings
 from .store import ConfigStore
 
 _Request = TypeVar("_Request", bound=Model)
-# The new configuration, and what to say of the result once that is stored.
-_Outcome = Config | Proposal | tuple[Config | Proposal, Callable[[], Json]]
+_Result = TypeVar("_Result", bound=Account)
+# The new configuration; and for a result that is more than an account, what else it shows.
+_Outcome = Config | Proposal | tuple[Config | Proposal, Callable[[], Model]]
+_Plan = Callable[[Config, _Request, Disks], _Outcome]
 
 log = logging.getLogger(__name__)
 
 
-class _Trial(Model):
-    dry_run: bool = False
-
-
-def described(name: str, params: Json) -> str:
+def described(name: str, params: dict[str, Any]) -> str:
     """Return a request as the log and the history show it."""
     shown = ((key, value) for key, value in params.items() if value is not None)
     return " ".join([name, *(f"{key}={value!a}" for key, value in shown)])
 
 
-def methods(store: ConfigStore) -> dict[str, Method]:
-    random, result = store.random, {}
+def handlers(store: ConfigStore) -> dict[str, Handler]:
+    random, result = store.random, dict[str, Handler]()
 
-    def add(
-        name: str, kind: type[_Request], plan: Callable[[Config, _Request, Disks], _Outcome]
+    def add(method: Change[..., _Request, Any, Account], plan: _Plan[_Request]) -> None:
+        result[method.name] = partial(_run, store, method, plan)
+
+    def edit(
+        method: Change[..., _Request, Account, Account], plan: Callable[[Config, _Request], Config]
     ) -> None:
-        result[name] = lambda params: _run(store, name, params, kind, plan)
+        add(method, lambda config, request, _: plan(config, request))
 
-    def edit(name: str, kind: type[_Request], plan: Callable[[Config, _Request], Config]) -> None:
-        add(name, kind, lambda config, request, _: plan(config, request))
+    def whole(
+        method: Change[..., _Request, _Result, _Result],
+        handler: Callable[[ConfigStore, _Request, bool], _Result],
+    ) -> None:
+        result[method.name] = lambda params: handler(store, *_split(method, params))
 
     def map_volume(config: Config, request: edits.MapRequest, disks: Disks) -> _Outcome:
         proposal, namespace = edits.map_volume(config, request, disks, random)
@@ -67,53 +71,61 @@ def methods(store: ConfigStore) -> dict[str, Method]:
         changed = set_port(config, request, random)
         return changed, lambda: listings.ports(store)[request.port]
 
-    add("port_set", PortRequest, change_port)
-    add("map", edits.MapRequest, map_volume)
-    add("unmap", edits.UnmapRequest, edits.unmap)
-    edit("clear", Nothing, lambda config, _: edits.clear(config))
-    add("ssd_claim", placement.SsdName, placement.claim)
-    add("ssd_unclaim", placement.SsdName, placement.unclaim)
-    add("ssd_replace", placement.Replacement, partial(placement.replace_ssd, random=random))
-    add("volume_create", placement.NewVolume, create)
-    add("volume_resize", placement.Resizing, resize)
-    add("volume_del", placement.VolumeRemoval, lambda config, x, _: placement.delete(config, x))
-    edit("subsystem_add", edits.SubsystemRequest, partial(edits.add_subsystem, random=random))
-    edit("subsystem_set", edits.SubsystemRequest, edits.set_subsystem)
-    edit("subsystem_del", edits.SubsystemRemoval, edits.delete_subsystem)
-    add("namespace_add", edits.NamespaceRequest, add_namespace)
-    edit("namespace_del", edits.NamespaceName, edits.delete_namespace)
-    edit("listener_add", edits.ListenerRequest, edits.add_listener)
-    edit("listener_del", edits.ListenerRequest, edits.delete_listener)
-    edit("host_add", edits.NewHost, _add_host)
-    edit("host_set", edits.HostKeys, _set_host)
-    edit("host_del", edits.HostRequest, edits.delete_host)
-    edit("referral_add", Referral, edits.add_referral)
-    edit("referral_del", Referral, edits.delete_referral)
-    edit("quota_set", Quota, edits.set_quota)
-    edit("quota_del", edits.QuotaName, edits.delete_quota)
-    edit("metrics_enable", Metrics, lambda config, where: config.replace(metrics=where))
-    edit("metrics_disable", Nothing, lambda config, _: config.replace(metrics=None))
+    add(Methods.port_set, change_port)
+    add(Methods.map, map_volume)
+    add(Methods.unmap, edits.unmap)
+    edit(Methods.clear, lambda config, _: edits.clear(config))
+    add(Methods.ssd_claim, placement.claim)
+    add(Methods.ssd_unclaim, placement.unclaim)
+    add(Methods.ssd_replace, partial(placement.replace_ssd, random=random))
+    add(Methods.volume_create, create)
+    add(Methods.volume_resize, resize)
+    add(Methods.volume_del, lambda config, request, _: placement.delete(config, request))
+    edit(Methods.subsystem_add, partial(edits.add_subsystem, random=random))
+    edit(Methods.subsystem_set, edits.set_subsystem)
+    edit(Methods.subsystem_del, edits.delete_subsystem)
+    add(Methods.namespace_add, add_namespace)
+    edit(Methods.namespace_del, edits.delete_namespace)
+    edit(Methods.listener_add, edits.add_listener)
+    edit(Methods.listener_del, edits.delete_listener)
+    edit(Methods.host_add, _add_host)
+    edit(Methods.host_set, _set_host)
+    edit(Methods.host_del, edits.delete_host)
+    edit(Methods.referral_add, edits.add_referral)
+    edit(Methods.referral_del, edits.delete_referral)
+    edit(Methods.quota_set, edits.set_quota)
+    edit(Methods.quota_del, edits.delete_quota)
+    edit(Methods.metrics_enable, lambda config, where: config.replace(metrics=where))
+    edit(Methods.metrics_disable, lambda config, _: config.replace(metrics=None))
+    whole(Methods.config_set, config_methods.replace)
+    whole(Methods.config_undo, config_methods.undo)
     return result
+
+
+def _split(
+    method: Change[..., _Request, Any, Any], params: dict[str, Any]
+) -> tuple[_Request, bool]:
+    """Return the request, and whether it is a dry run. That parameter leaves `params`."""
+    dry_run = Trial(dry_run=params.pop("dry_run", False)).dry_run
+    return method.request.model_validate(params), dry_run
 
 
 def _run(
     store: ConfigStore,
-    name: str,
-    params: Json,
-    kind: type[_Request],
-    plan: Callable[[Config, _Request, Disks], _Outcome],
-) -> Any:
-    dry_run = _Trial(dry_run=params.pop("dry_run", False)).dry_run
-    request, disks = kind.model_validate(params), store.core.disks()
+    method: Change[..., _Request, _Result, Account],
+    plan: _Plan[_Request],
+    params: dict[str, Any],
+) -> Account:
+    (request, dry_run), disks = _split(method, params), store.core.disks()
     outcome = store.core.interleaving.aside(lambda: plan(store.config, request, disks))
-    new, describe = outcome if isinstance(outcome, tuple) else (outcome, dict)
+    new, describe = outcome if isinstance(outcome, tuple) else (outcome, Model)
     if isinstance(new, Config):
         new = Proposal(new, request if isinstance(request, Handover) else Handover())
-    report = store.commit(new, what := described(name, params), dry_run)
+    account = store.commit(new, what := described(method.name, params), dry_run)
     if dry_run:
-        return report
+        return account
     log.info("%s", what)
-    return describe() | report
+    return method.result(**dict(describe()), **dict(account))
 
 
 def _set_host(config: Config, request: edits.HostKeys) -> Config:

@@ -6,94 +6,78 @@ A client reads and converts a file itself, so that a large or broken one costs t
 import hashlib
 import logging
 from collections.abc import Iterator
-from typing import Any
 
-from ..base.errors import BridgeError
-from ..compat.importers.context import Card
+from ..api.requests import Terms, Undoing, WholeConfig
+from ..api.results import Restored, Undone
+from ..base.errors import BusyError
 from ..config import keys
+from ..config.card import Card
 from ..config.carry_over import carry_over
 from ..config.migration import parse
 from ..config.model import Config
-from ..config.ownership import Handover, Proposal, described
+from ..config.ownership import Proposal, described
 from ..config.volumes import SsdDevice
 from .store import ConfigStore
-
-Json = dict[str, Any]
 
 log = logging.getLogger(__name__)
 
 
-class Terms(Handover):
-    force: bool = False  # Even if a volume shrinks.
-    dry_run: bool = False
-    revision: str | None = None  # From config_get: refuse if anything has changed since.
-
-
-class Replacement(Terms):
-    config: Json
-
-
-class Undoing(Terms):
-    id: int | None = None  # None: the last change.
-
-
-def get(store: ConfigStore) -> Json:
+def get(store: ConfigStore) -> Card:
     ports = store.core.registers.net.port
     ssds = tuple(ssd.describe() for ssd in store.core.ssds)
-
-    def describe() -> Json:
-        return Card(
+    return store.core.interleaving.aside(
+        lambda: Card(
             config=store.config.replace(ledger=store.config.ledger.for_backup()),
             revision=_revision(store.config),
             ssds=ssds,
             ports=len(ports),
             addresses_per_port=len(ports[0].address),
             max_nsid=store.core.max_nsid,
-        ).model_dump(mode="json")
+        )
+    )
 
-    return store.core.interleaving.aside(describe)
 
-
-def replace(store: ConfigStore, request: Replacement) -> Json:
+def replace(store: ConfigStore, request: WholeConfig, dry_run: bool) -> Restored:
     config = store.core.interleaving.aside(lambda: parse(request.config))
     what = f"restored a configuration with {len(config.subsystems)} subsystems"
-    return _commit(store, config, request, what)
+    return _commit(store, config, request, dry_run, what)
 
 
-def history(store: ConfigStore) -> list[Json]:
-    return [each.model_dump(mode="json") for each in store.config.ledger.changes]
-
-
-def undo(store: ConfigStore, request: Undoing) -> Json:
+def undo(store: ConfigStore, request: Undoing, dry_run: bool) -> Undone:
     change, earlier = store.core.interleaving.aside(
         lambda: store.history.before(store.config, request.id)
     )
     what = f"went back to before change {change.id}: {change.what}"
-    report = _commit(store, earlier, request, what, undoes=change.id)
-    return report | {"undone": change.model_dump(mode="json")}
+    restored = _commit(store, earlier, request, dry_run, what, undoes=change.id)
+    return Undone(**dict(restored), undone=change)
 
 
 def _commit(
-    store: ConfigStore, wanted: Config, terms: Terms, what: str, undoes: int | None = None
-) -> Json:
+    store: ConfigStore,
+    wanted: Config,
+    terms: Terms,
+    dry_run: bool,
+    what: str,
+    undoes: int | None = None,
+) -> Restored:
     current, aside = store.config, store.core.interleaving.aside
     aside(lambda: _check(wanted, current, terms))
     config, kept = aside(lambda: carry_over(current, wanted, store.random, not undoes))
     cancels = tuple(each for each in current.ledger.erasing if undoes and each.change >= undoes)
     proposal = Proposal(config, terms, may_shrink=terms.force, cancels=cancels, undoes=undoes)
-    report = store.commit(proposal, what, terms.dry_run)
-    if not terms.dry_run:
+    account = store.commit(proposal, what, dry_run)
+    if not dry_run:
         log.info("%s", what)
-    removed = {each["what"] for each in report["changes"] if each["action"] == "remove"}
+    removed = {each.what for each in account.changes if each.action == "remove"}
     notes = [note for name, note in kept.items() if f"volume {name}" not in removed]
     notes += aside(lambda: list(_damaged(config, current, bool(undoes))))
     notes += [f"the erasing of {described(each, store.core.disks())} stops" for each in cancels]
-    return report | {"notes": notes}
+    return Restored(**dict(account), notes=notes)
 
 
 def _check(wanted: Config, current: Config, terms: Terms) -> None:
     if terms.revision is not None and terms.revision != _revision(current):
-        raise BridgeError("somebody changed the configuration meanwhile; try again")
+        raise BusyError("somebody changed the configuration meanwhile; try again")
     for path in sorted(keys.files_of(wanted) - keys.files_of(current)):
         keys.check(path)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
-from typing import Any
 
-from ..base.errors import BridgeError
+from ..api.measurements import PerfStatus
+from ..base.errors import BridgeError, BusyError, NoSpaceError, NotFoundError
 from ..base.interleaving import Interleaving
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
@@ -164,7 +164,7 @@ class Core:
         named = (ssd for ssd in self.ssds if name in (ssd.name, ssd.serial))
         ssd = min(named, key=lambda ssd: bool(ssd.problem), default=None)
         if ssd is None:
-            raise BridgeError(f"there is no SSD {name!r}; see `bridgectl ssd list`")
+            raise NotFoundError(f"there is no SSD {name!r}; see `ssd_list`")
         return ssd
 
     def device_name(self, device: Device) -> str:
@@ -172,7 +172,7 @@ class Core:
         drive = self._drives.get(device.serial) if isinstance(device, SsdDevice) else None
         return drive.name if drive else str(device)
 
-    def start_perf(self, workload: Workload) -> dict[str, Any]:
+    def start_perf(self, workload: Workload) -> PerfStatus:
         """Start the load generator, and return the run's status."""
         working = [ssd for ssd in self.ssds if not ssd.problem]
         return self.perf.start(workload, [self.ssd(name) for name in workload.ssds] or working)
@@ -183,7 +183,7 @@ class Core:
         self.perf.check(config)
         for controller in self.fabric.controllers.values():
             if problem := self._broken_promise(config, controller):
-                raise BridgeError(f"{problem}; disconnect it first, or use another NQN")
+                raise BusyError(f"{problem}; disconnect it first, or use another NQN")
 
     def apply(self, config: Config) -> None:
         # Listeners come last, so that no host connects before its namespaces are there.
@@ -282,11 +282,11 @@ class Core:
         listeners = (each for subsystem in config.subsystems for each in subsystem.listeners)
         for index in [*(port.index for port in config.ports), *(each.port for each in listeners)]:
             if index >= len(ports):
-                raise BridgeError(f"there is no port {index}; the card has {len(ports)}")
+                raise NotFoundError(f"there is no port {index}; the card has {len(ports)}")
         if any(len(port.addresses) > len(ports[0].address) for port in config.ports):
-            raise BridgeError(f"a port has room for {len(ports[0].address)} addresses")
+            raise NoSpaceError(f"a port has room for {len(ports[0].address)} addresses")
         nsids = [namespace.nsid for _, namespace, _ in config.mappings()]
         if len(nsids) > self.namespaces.capacity:
-            raise BridgeError(f"the card has room for {self.namespaces.capacity} namespaces")
+            raise NoSpaceError(f"the card has room for {self.namespaces.capacity} namespaces")
         if max(nsids, default=0) > self.max_nsid:
-            raise BridgeError(f"a subsystem has room for {self.max_nsid} namespaces")
+            raise NoSpaceError(f"a subsystem has room for {self.max_nsid} namespaces")

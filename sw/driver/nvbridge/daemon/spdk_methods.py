@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from ..api.rpc import Method
-from ..base.errors import BridgeError
+from ..api.server import Handler
+from ..base.errors import BridgeError, NotFoundError
 from ..compat.settings import Settings
 from ..compat.spdk import params
 from ..compat.spdk.target import EDITS, Target
@@ -21,7 +21,7 @@ from .store import ConfigStore
 log = logging.getLogger(__name__)
 
 
-def methods(store: ConfigStore, others: Iterable[str]) -> dict[str, Method]:
+def handlers(store: ConfigStore, others: Iterable[str]) -> dict[str, Handler]:
     """Return SPDK's methods. `others` are the rest of the socket's, for rpc_get_methods."""
     names = sorted({*others, *EDITS, *VIEWS, "rpc_get_methods"})
     return {
@@ -31,7 +31,7 @@ def methods(store: ConfigStore, others: Iterable[str]) -> dict[str, Method]:
     }
 
 
-def _taking(kind: type[Settings], handler: Callable[[Any], Any]) -> Method:
+def _taking(kind: type[Settings], handler: Callable[[Any], Any]) -> Handler:
     def run(given: dict[str, Any]) -> Any:
         request = kind.model_validate(given)
         if refused := [str(remark) for remark in request.remarks() if not remark.only_tunes]:
@@ -45,7 +45,7 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
     if isinstance(request, params.AddListener):
         ip = request.listen_address.ip()
         if not ip.is_unspecified and not any(port.has(ip) for port in store.config.ports):
-            raise BridgeError(f"no port has the address {ip}; see `bridgectl port set --ip`")
+            raise NotFoundError(f"no port has the address {ip}; see `port_set`")
     config = store.config
     target = Target(
         config, partial(_ssd, store), store.core.disks(), Identities(config, store.random)
@@ -59,6 +59,6 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
 
 def _ssd(store: ConfigStore, traddr: str) -> Disk:
     for ssd in store.core.ssds:
-        if traddr.lower() in (pci_address(ssd), ssd.describe()["pcie"]):
+        if traddr.lower() in (pci_address(ssd), ssd.describe().pcie):
             return store.core.disks().working(ssd.name)
     return store.core.disks().working(store.core.ssd(traddr).name)

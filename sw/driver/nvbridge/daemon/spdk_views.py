@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from ..base.errors import BridgeError
+from ..base.errors import NotFoundError
 from ..compat.settings import Settings, transport_of
 from ..compat.spdk import params
 from ..compat.spdk.target import find_bdev
@@ -44,7 +44,7 @@ def controllers(store: ConfigStore, request: params.NameFilter) -> list[Json]:
             paths = [{"state": "enabled", "trid": _pcie_trid(ssd)}] if ssd else []
             listing.append({"name": bdev.controller, "ctrlrs": paths})
     if request.name is not None and not listing:
-        raise BridgeError(f"there is no controller {request.name!r}")
+        raise NotFoundError(f"there is no controller {request.name!r}")
     return listing
 
 
@@ -64,7 +64,7 @@ def transports(store: ConfigStore, request: params.TransportFilter) -> list[Json
         if request.trtype is None or each.transport == transport_of(request.trtype)
     ]
     if request.trtype is not None and not listing:
-        raise BridgeError(f"transport {request.trtype} has not been created")
+        raise NotFoundError(f"transport {request.trtype} has not been created")
     return listing
 
 

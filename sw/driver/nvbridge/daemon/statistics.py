@@ -1,18 +1,16 @@
-"""The card's counters, as JSON and for Prometheus."""
+"""The card's counters, for the API and for Prometheus."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from ..api.measurements import EventCounts, IoCounts, IoStats, NamespaceIo, PortIo, SsdIo
 from ..base.scheduler import Task
 from ..base.timing import SECOND
 from ..hw.bus.access import Word
 from ..hw.meter import Group
 from .store import ConfigStore
-
-Json = dict[str, Any]
 
 # A 32-bit count of the smallest frames wraps in 29 s.
 SAMPLE_INTERVAL_US = 10 * SECOND
@@ -106,45 +104,43 @@ class Statistics:
             yield SAMPLE_INTERVAL_US
             self._sample()
 
-    def events(self) -> dict[str, dict[str, dict[str, int]]]:
+    def events(self) -> EventCounts:
         """Return counts since the daemon started, by heading, source and cause."""
         self._sample()
-        events: dict[str, dict[str, dict[str, int]]] = {heading: {} for heading in _HEADINGS}
+        events: EventCounts = {heading: {} for heading in _HEADINGS}
         for key, total in self._totals.items():
             heading, source, cause = key
             events[heading].setdefault(source, {})[cause] = total - self._inherited[key]
         events["drops"]["daemon"] = dict(self._store.core.ip.drops)
         return events
 
-    def io(self) -> Json:
-        """Return the counts of I/O commands, and the card's time when they were read."""
+    def io(self) -> IoStats:
         store = self._store
 
-        def counts(group: Group, index: int) -> Json:
-            return {
-                kind: each._asdict() for kind, each in store.core.meter.read(group, index).items()
-            }
+        def counts(group: Group, index: int) -> dict[str, IoCounts]:
+            by_kind = store.core.meter.read(group, index)
+            return {kind: IoCounts(**each._asdict()) for kind, each in by_kind.items()}
 
-        def namespaces() -> Iterator[Json]:
+        def namespaces() -> Iterator[NamespaceIo]:
             for subsystem, ns, volume in store.config.mappings():
                 store.core.interleaving.pause()
                 if export := store.core.namespaces.export_of(volume):
-                    name = {"nqn": subsystem.nqn, "nsid": ns.nsid}
-                    yield name | counts(Group.NAMESPACE, export.index)
+                    by_kind = counts(Group.NAMESPACE, export.index)
+                    yield NamespaceIo(nqn=subsystem.nqn, nsid=ns.nsid, **by_kind)
 
         store.core.scheduler.refresh()
-        return {
-            "now_us": store.core.scheduler.now_us,
-            "ports": [
-                {"port": index, **counts(Group.PORT, index)}
+        return IoStats(
+            now_us=store.core.scheduler.now_us,
+            ports=[
+                PortIo(port=index, **counts(Group.PORT, index))
                 for index in range(len(store.core.registers.net.port))
             ],
-            "ssds": [
-                {"ssd": ssd.name, "serial": ssd.serial, **counts(Group.SSD, ssd.index)}
+            ssds=[
+                SsdIo(ssd=ssd.name, serial=ssd.serial, **counts(Group.SSD, ssd.index))
                 for ssd in store.core.ssds
             ],
-            "namespaces": list(namespaces()),
-        }
+            namespaces=list(namespaces()),
+        )
 
     def families(self) -> Iterator[Metric]:
         for heading, sources in self.events().items():
@@ -159,7 +155,7 @@ class Statistics:
         yield from self._gauges()
 
     def _io_families(self) -> Iterator[Metric]:
-        io = self.io()
+        io = self.io().model_dump()
         for group, labels in _IO_LABELS.items():
             for field, unit, scale, text in (
                 ("commands", "commands", 1, "I/O commands that have ended."),
@@ -208,8 +204,8 @@ class Statistics:
             labels=("pool",),
         )
         for row in store.core.pools.describe():
-            free.add_metric((row["pool"],), row["free"])
-            at_rest.add_metric((row["pool"],), row["at_rest"])
+            free.add_metric((row.pool,), row.free)
+            at_rest.add_metric((row.pool,), row.at_rest)
         yield from (free, at_rest)
         connections = len(list(store.core.fabric.connections()))
         yield GaugeMetricFamily(

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from itertools import combinations
 from random import Random
-from typing import Any
 
-from ..base.errors import BridgeError
+from ..api.results import Account
+from ..base.errors import BridgeError, ExistsError
 from ..config import changes, edits, ownership
 from ..config.edits import MapRequest
 from ..config.history import History
@@ -45,20 +45,20 @@ class ConfigStore:
         """Commit what a pure function makes of the configuration."""
         self.commit(Proposal(change(self.config)))
 
-    def commit(self, proposal: Proposal, what: str = "", dry_run: bool = False) -> dict[str, Any]:
+    def commit(self, proposal: Proposal, what: str = "", dry_run: bool = False) -> Account:
         """Store and serve a configuration, and give an account; or raise, with nothing changed."""
         old, disks, aside = self.config, self.core.disks(), self.core.interleaving.aside
         new, erasures, losses = aside(lambda: ownership.settle(old, proposal, disks))
         self.core.check(new)
         _check_news(old, new)
-        report = {
-            "changes": aside(lambda: changes.between(old, new, disks)),
-            "cuts_off": disruptions(self.core.fabric, old, new),
-            "destroys": losses,
-            "erases": [each.model_dump(mode="json", include=set(each.place)) for each in erasures],
-        }
+        account = Account(
+            changes=aside(lambda: changes.between(old, new, disks)),
+            cuts_off=disruptions(self.core.fabric, old, new),
+            destroys=losses,
+            erases=[each.place for each in erasures],
+        )
         if dry_run:
-            return report
+            return account
         with self.metrics.moving_to(new.metrics):
             if undoes := proposal.undoes:
                 new = aside(lambda: self.history.rewind(new, undoes))
@@ -68,7 +68,7 @@ class ConfigStore:
         self.core.dismiss_hosts(new)
         self.config = new
         self.core.apply(new)
-        return report
+        return account
 
     def store_progress(self) -> bool:
         """Store how far erasing has got, and serve what is erased; say whether there was news.
@@ -95,7 +95,7 @@ def _check_news(old: Config, new: Config) -> None:
     for one, other in combinations(new.ports, 2):
         for ip in (address.ip.ip for address in one.addresses if other.has(address.ip.ip)):
             if not all((port := old.port(x.index)) and port.has(ip) for x in (one, other)):
-                raise BridgeError(
+                raise ExistsError(
                     f"ports {one.index} and {other.index} would both have {ip}, and hosts could "
                     "not tell them apart; give each its own address"
                 )

@@ -27,7 +27,7 @@ def load_config(path: Path, card: registers.Registers, reset: bool) -> Config:
         if not reset and (count := _count_controllers(card)):
             raise BridgeError(
                 f"{error}, and the card still serves {count} controllers, whose I/O goes on; "
-                "put the file back or correct --config, or cut them off with --reset"
+                "put the file back or correct `config`, or cut them off with `reset`"
             ) from error
         log.info("%s, so the configuration starts empty", error)
         return Config()

@@ -13,8 +13,8 @@ from .queues import Queue
 FEWEST_IO_QUEUES = 2  # What every controller gets, however short connections are.
 DISCOVERIES_PER_HOST = 64  # More than the card has addresses and transports.
 MAKE_ROOM = (
-    "disconnect idle hosts, or have busy ones reconnect under a lower `bridgectl quota set` "
-    "or `subsystem set --max-io-queues`"
+    "disconnect idle hosts, or have busy ones reconnect under a lower `quota_set` "
+    "or `max_io_queues`"
 )
 NONE_FREE = f"every connection is in use; {MAKE_ROOM}"
 
@@ -104,7 +104,7 @@ class Capacity:
         limits = [
             (
                 controller.queue_count,
-                "that is the subsystem's limit; raise it with `subsystem set --max-io-queues`",
+                "that is the subsystem's limit; raise its `max_io_queues`",
             ),
             (max(0, self.quota_of(host) - self.held()[host] + own), self._over_quota(host)),
             (self.free_for_io + own, NONE_FREE),
@@ -112,13 +112,13 @@ class Capacity:
         if not self.config.quota(host):
             # Each takes a quarter of what is free beyond a half, and that half is for latecomers.
             share = max(FEWEST_IO_QUEUES, (self.free + own - self._connections // 2) // 4)
-            cure = f"give it a quota of its own with `bridgectl quota set`, or {MAKE_ROOM}"
+            cure = f"give it a quota of its own with `quota_set`, or {MAKE_ROOM}"
             limits.append((share, f"the card's connections are running short; {cure}"))
         return min(limits, key=lambda limit: limit[0])
 
     def _over_quota(self, hostnqn: str) -> str:
         quota = self.quota_of(hostnqn)
-        return f"its quota is {quota} connections; raise that with `bridgectl quota set`"
+        return f"its quota is {quota} connections; raise that with `quota_set`"
 
 
 def _busy(why: str) -> CommandError:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
-from ..base.errors import BridgeError
+from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..config.model import Config, Dhchap, Subsystem
@@ -198,7 +198,7 @@ class Fabric:
     def lend(self, count: int, these: Sequence[int] = ()) -> list[int]:
         """Set aside connections, with their rows of the map; all or none."""
         if not these and count > (left := min(self.capacity.free_for_io, len(self._free))):
-            raise BridgeError(f"hosts have left {left} connections, not {count}")
+            raise NoSpaceError(f"hosts have left {left} connections, not {count}")
         self.capacity.lent += count
         return take_numbers(self._free, count, these)
 
@@ -254,11 +254,11 @@ class Fabric:
             return None
         subsystem = self._config.subsystem(request.identity.subnqn)
         if not subsystem:
-            raise invalid("subnqn", "names no subsystem; see `bridgectl subsystem list`")
+            raise invalid("subnqn", "names no subsystem; see `subsystem_list`")
         if not subsystem.listens_at(place := queue.link.listener):
-            raise invalid("subnqn", f"has no listener {place}; see `bridgectl listener add`")
+            raise invalid("subnqn", f"has no listener {place}; see `listener_add`")
         if not subsystem.admits(host := request.identity.hostnqn):
-            why = f"{subsystem.nqn} is not mapped to {host}; see `bridgectl host add`"
+            why = f"{subsystem.nqn} is not mapped to {host}; see `host_add`"
             raise CommandError(Status.CONNECT_INVALID_HOST, why=why)
         return subsystem
 
@@ -307,7 +307,7 @@ class Fabric:
         check_size(request, self.max_depth)
         self.capacity.admit(request.identity.hostnqn, is_discovery=subsystem is None)
         if (cntlid := self._free_cntlid(subsystem)) is None:
-            why = "its controller IDs are used up; see `bridgectl subsystem set --max-cntlid`"
+            why = "its controller IDs are used up; raise its `max_cntlid`"
             raise CommandError(Status.CONNECT_CONTROLLER_BUSY, why=why)
         controller = Controller(
             self._tables,

@@ -9,7 +9,7 @@ from operator import and_
 from typing import Protocol
 from uuid import UUID
 
-from ..base.errors import BridgeError
+from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
 from ..config.model import Config, Mapped
 from ..config.volumes import Device, Extent, Identity, Slice, SsdDevice, Volume
@@ -202,7 +202,7 @@ class NamespaceTable:
     def lend(self, count: int, these: Sequence[int] = ()) -> list[int]:
         """Set aside numbers of the hardware's table, `these` if they are given; all or none."""
         if count > len(self._free):
-            raise BridgeError(
+            raise NoSpaceError(
                 f"the card has room for {len(self._free)} more namespaces, not {count}"
             )
         self._lent += count
@@ -275,11 +275,13 @@ class NamespaceTable:
         if volume is None:
             return "its blocks are being erased"
         if volume.device in self.overwritten:
-            return "`bridgectl perf` is still writing to its SSD"
+            return "the load generator is still writing to its SSD"
         needs_a_number = not export or volume.size < export.volume.size
         if needs_a_number and not self._free:
             return (
-                "`bridgectl perf` has the card's last namespaces" if self._lent else _STILL_RUNNING
+                "the load generator has the card's last namespaces"
+                if self._lent
+                else _STILL_RUNNING
             )
         added = volume.without([export.volume] if export else [])
         leaving = [each.volume for each in (*self._draining.values(), *self._oversized.values())]

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from itertools import zip_longest
 from typing import TypeVar
 
-from ..base.errors import BridgeError
+from ..base.errors import BusyError
 from ..base.futures import start
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
@@ -78,7 +78,7 @@ class Backplane:
     def rescan(self) -> Task[None]:
         """Start the SSDs that are new or had failed, and wait for the slowest."""
         if self._rescanning:
-            raise BridgeError("a rescan is already running")
+            raise BusyError("a rescan is already running")
         self._rescanning = True
         try:
             yield from self._scheduler.until(lambda: not self.scanning)

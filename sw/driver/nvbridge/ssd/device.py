@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..base.errors import BridgeError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import SECOND, Timing
+from ..config.disks import SsdFacts
 from ..hw.registers import ssd as ssd_registers
 from ..hw.registers.ssd import CommandOp, StageControlState
 from ..hw.target import Abilities
@@ -146,19 +147,19 @@ class Ssd:
         yield from self.flush()
         yield from self.watch_health()
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "serial": self.serial,
-            "model": self.model,
-            "firmware": self.firmware,
-            "size": self.size,
-            "block_size": self.block_size,
-            "pcie": f"{self.port.index}:{self.endpoint.location}",
-            "link": str(self.endpoint.link),
-            "problem": self.problem,
-            "resets": self.resets,
-        }
+    def describe(self) -> SsdFacts:
+        return SsdFacts(
+            name=self.name,
+            serial=self.serial,
+            model=self.model,
+            firmware=self.firmware,
+            size=self.size,
+            block_size=self.block_size,
+            pcie=f"{self.port.index}:{self.endpoint.location}",
+            link=str(self.endpoint.link),
+            problem=self.problem,
+            resets=self.resets,
+        )
 
     def start(self) -> Task[None]:
         """Bring it up. If that works, its problem is still STARTING, for the caller to clear."""

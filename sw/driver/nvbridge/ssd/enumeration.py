@@ -232,14 +232,14 @@ class Enumeration:
             return None
         is_bridge, is_nvme = yield from self._probe(location, self._retry_us)
         if is_bridge:
-            raise PcieError("a new switch needs bus numbers; start the daemon with --reset")
+            raise PcieError("a new switch needs bus numbers; start the daemon with `reset`")
         if not is_nvme:
             return None
         self._space.write_config(location, Offset.COMMAND, 0)  # Its BARs are about to move.
         endpoint, _ = self._endpoint(location, slot.bridges, slot.memory)
         if self._payload_limit(location) < self.max_payload_bytes:
             raise PcieError(
-                "it takes smaller payloads than the others use; start the daemon with --reset"
+                "it takes smaller payloads than the others use; start the daemon with `reset`"
             )
         self._enable(location)
         return endpoint

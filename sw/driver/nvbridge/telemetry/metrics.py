@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from ..base.errors import BridgeError
 from ..base.interleaving import Interleaving
-from ..base.streams import Await, Conversation, StreamServer, descriptors
+from ..base.streams import Stream, StreamServer, descriptors
 from ..config.model import Metrics
 
 MAX_CLIENTS, DESCRIPTOR_SHARE = 128, 1 / 8
@@ -45,10 +45,12 @@ class _Exchange(MetricsHandler):
 
 
 class MetricsEndpoint:
+    """It binds its port at once, and answers only within `serving`."""
+
     def __init__(self) -> None:
-        self.source: Callable[[], Iterable[Metric]] = tuple
-        self.interleaving = Interleaving()
-        self.settings: Metrics | None = None  # Of the server that runs.
+        self.settings: Metrics | None = None  # Of the socket that is bound.
+        self._listener: socket.socket | None = None
+        self._start: Callable[[socket.socket], StreamServer] | None = None
         self._server: StreamServer | None = None
 
     @contextmanager
@@ -62,33 +64,45 @@ class MetricsEndpoint:
             self._listen(before)
             raise
 
-    def poll(self) -> bool:
-        """Serve scrapes for a moment, without waiting; say whether there were any."""
-        return self._server is not None and self._server.poll()
+    @contextmanager
+    def serving(
+        self, source: Callable[[], Iterable[Metric]], interleaving: Interleaving
+    ) -> Iterator[None]:
+        """Answer scrapes on the running loop, and close the port afterwards."""
 
-    def _converse(self) -> Conversation:
-        request = b""
-        while not _END_OF_HEADERS.search(request):
-            data = yield Await.DATA
-            if not data or len(request) > MAX_REQUEST_BYTES:
-                return
-            request += data
-        families = list(self.source())
-        yield self.interleaving.aside(lambda: _Exchange(request, families).response)
+        async def converse(client: Stream) -> None:
+            request = b""
+            while not _END_OF_HEADERS.search(request):
+                data = await client.receive()
+                if not data or len(request) > MAX_REQUEST_BYTES:
+                    return
+                request += data
+            families = list(source())
+            await client.reply(interleaving.aside(lambda: _Exchange(request, families).response))
+
+        capacity = descriptors(DESCRIPTOR_SHARE, MAX_CLIENTS)
+        self._start = lambda listener: StreamServer(listener, converse, capacity, interleaving)
+        self._server = self._start(self._listener) if self._listener else None
+        try:
+            yield
+        finally:
+            self._start = None
+            self._listen(None)
 
     def _listen(self, settings: Metrics | None) -> None:
         if settings == self.settings:
             return
         if self._server:
             self._server.close()
-        self._server = self.settings = None
+        if self._listener:
+            self._listener.close()
+        self._server = self._listener = self.settings = None
         if settings:
             address, port = str(settings.address), settings.port
             try:
-                listener = socket.create_server((address, port))
+                self._listener = socket.create_server((address, port))
             except OSError as error:
                 cause = os.strerror(error.errno or 0)
                 raise BridgeError(f"cannot serve metrics at {address}:{port}: {cause}") from error
-            capacity = descriptors(DESCRIPTOR_SHARE, MAX_CLIENTS)
-            self._server = StreamServer(listener, self._converse, capacity)
+            self._server = self._start(self._listener) if self._start else None
             self.settings = settings

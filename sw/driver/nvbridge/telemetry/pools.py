@@ -1,7 +1,6 @@
 """What the card and the daemon lend to commands and connections, and how much of it is back."""
 
-from typing import Any
-
+from ..api.measurements import PoolStatus
 from ..hw.registers import Registers
 from ..hw.registers.target import Target
 from ..nvmf.fabric import Fabric
@@ -25,9 +24,9 @@ class Pools:
         self._connections = card.mgmt.connections.read()
         self._at_rest = self._free() | ({"commands": at_rest} if at_rest else {})
 
-    def describe(self) -> list[dict[str, Any]]:
+    def describe(self) -> list[PoolStatus]:
         return [
-            {"pool": pool, "held_by": holder, "free": free, "at_rest": self._at_rest[holder][pool]}
+            PoolStatus(pool=pool, held_by=holder, free=free, at_rest=self._at_rest[holder][pool])
             for holder, pools in self._free().items()
             for pool, free in pools.items()
         ]

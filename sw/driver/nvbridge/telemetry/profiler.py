@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from ..base.errors import BridgeError
+from ..api.measurements import LinkUse, PoolUse, Profile, StageShares
+from ..base.errors import BusyError, NotFoundError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import CORE_HZ, SECOND
 from ..hw.bus.access import read_halves
@@ -19,8 +19,6 @@ from ..ssd.enumeration import Link, PcieError
 from ..wire.nvme import Cqe, Sqe
 from .bottleneck import bottleneck
 from .pools import free_counts
-
-Json = dict[str, Any]
 
 WRAP = 1 << 32
 MAX_CYCLES = WRAP - 1
@@ -92,13 +90,13 @@ class Profiler:
         self._window = _Window(self._last_id, skip_idle, self._scheduler.now_us, ssd_bytes, frames)
         return self._last_id
 
-    def stop(self, window_id: int | None = None) -> Json:
+    def stop(self, window_id: int | None = None) -> Profile:
         """Close the window, if it is still the one with this ID, and return the profile."""
         window = self._window
         if window_id is not None and window_id < self._last_id:
-            raise BridgeError("somebody started another profile meanwhile, and the card has one")
+            raise BusyError("somebody started another profile meanwhile, and the card has one")
         if window is None or window_id not in (None, window.id):
-            raise BridgeError("no such profile has been started")
+            raise NotFoundError("no such profile has been started")
         # Read before the window closes as before it opened, so that both spans are as long.
         ssd_bytes = {ssd.name: self._ssd_bytes(ssd) for ssd in self._ssds()}
         spans = zip(window.frames, self._frames(), strict=True)
@@ -113,23 +111,26 @@ class Profiler:
         links = list(self._counted_links(seconds))
         if counted < MAX_CYCLES:  # Or the meter has counted for longer than the window lasted.
             links += self._ssd_links(window.ssd_bytes, ssd_bytes, seconds)
-        profile = {
-            "simulated": simulated,
-            "cycles": cycles,
-            "seconds": seconds,
-            "stages": [self._stage(stage, cycles) for stage in ControlStage],
-            "links": links,
-            "pools": list(self._pools(cycles)),
-            "refused": min(refused / received, 1) if received else 0,
-        }
-        return profile | {"bottleneck": bottleneck(profile)}
+        stages = [self._stage(stage, cycles) for stage in ControlStage]
+        pools = list(self._pools(cycles))
+        share = min(refused / received, 1) if received else 0
+        return Profile(
+            simulated=simulated,
+            cycles=cycles,
+            seconds=seconds,
+            stages=stages,
+            links=links,
+            pools=pools,
+            refused=share,
+            bottleneck=bottleneck(links, stages, pools, share),
+        )
 
     def abandon(self) -> None:
         """Close any window without reading it."""
         self._window = None
         self._registers.control.write(run=0)
 
-    def measure(self, seconds: float) -> Task[Json]:
+    def measure(self, seconds: float) -> Task[Profile]:
         """Return the profile of the next so many seconds of the daemon's clock."""
         window_id = self.start()
         yield round(seconds * SECOND)
@@ -144,27 +145,27 @@ class Profiler:
             each.read() for each in self._refused
         )
 
-    def _stage(self, stage: ControlStage, cycles: int) -> Json:
+    def _stage(self, stage: ControlStage, cycles: int) -> StageShares:
         self._registers.control.write(stage=stage)
         self._registers.control.read()  # The counts take a cycle to follow.
         busy, blocked = self._registers.busy.read(), self._registers.blocked.read()
-        return {
-            "name": stage.name.lower(),
-            "busy": busy / cycles,
-            "starved": (cycles - busy - blocked) / cycles,
-            "blocked": blocked / cycles,
-        }
+        return StageShares(
+            name=stage.name.lower(),
+            busy=busy / cycles,
+            starved=(cycles - busy - blocked) / cycles,
+            blocked=blocked / cycles,
+        )
 
-    def _pools(self, cycles: int) -> Iterator[Json]:
+    def _pools(self, cycles: int) -> Iterator[PoolUse]:
         for name, size, pool in zip(POOLS, self._sizes, self._registers.pool, strict=True):
-            yield {
-                "name": name,
-                "size": size,
-                "high_water": max(size - pool.lowest.read().free, 0),
-                "short": pool.short_cycles.read() / cycles,
-            }
+            yield PoolUse(
+                name=name,
+                size=size,
+                high_water=max(size - pool.lowest.read().free, 0),
+                short=pool.short_cycles.read() / cycles,
+            )
 
-    def _counted_links(self, seconds: float) -> Iterator[Json]:
+    def _counted_links(self, seconds: float) -> Iterator[LinkUse]:
         wires = {port: self._ethernet.link_gbps(port) * 1e9 / 8 for port in range(self._ports)}
         for kind, prefix, title, limits in (
             ("wire", "port", "the wire {way} port {index}", wires),
@@ -207,7 +208,7 @@ class Profiler:
         before: dict[str, tuple[float, float]],
         after: dict[str, tuple[float, float]],
         seconds: float,
-    ) -> Iterator[Json]:
+    ) -> Iterator[LinkUse]:
         for ssd in self._ssds():
             limit = _pcie_bytes_per_second(ssd.endpoint.link)
             spans = zip(before.get(ssd.name, (0, 0)), after[ssd.name], strict=True)
@@ -216,11 +217,11 @@ class Profiler:
                 yield _link("pcie", f"{ssd.name}_{way}", title, (last - first) / seconds, limit)
 
 
-def _link(kind: str, name: str, title: str, bytes_per_second: float, limit: float) -> Json:
-    return {
-        "name": name,
-        "kind": kind,
-        "title": title,
-        "bytes_per_second": bytes_per_second,
-        "use": bytes_per_second / limit if limit else 0,
-    }
+def _link(kind: str, name: str, title: str, bytes_per_second: float, limit: float) -> LinkUse:
+    return LinkUse(
+        name=name,
+        kind=kind,
+        title=title,
+        bytes_per_second=bytes_per_second,
+        use=bytes_per_second / limit if limit else 0,
+    )

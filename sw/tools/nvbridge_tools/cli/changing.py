@@ -3,22 +3,25 @@
 import json
 import sys
 import time
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ParamSpec, TypeVar
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
+from nvbridge.api.method import BoundChange
+from nvbridge.api.results import Account
 from nvbridge.base.errors import BridgeError
+from nvbridge.config.changes import Step
 from nvbridge.config.json_file import escaped
+from nvbridge.config.volumes import Extent
 
 from .options import format_size
 
-Report = dict[str, Any]
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result", bound=Account)
 
-ACCOUNT = ("changes", "cuts_off", "destroys", "erases")  # What every change adds to its result.
 POLL_SECONDS = 0.1
 
 Yes = Annotated[bool, typer.Option("--yes", help="On a terminal, do not ask first.")]
@@ -29,7 +32,7 @@ KeepData = Annotated[
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return while blocks are being erased.")]
 
 
-def flags(**values: bool) -> dict[str, bool]:
+def flags(**values: bool) -> dict[str, Any]:
     """Return the flags that are set, so that the history shows only those."""
     return {name: True for name, value in values.items() if value}
 
@@ -44,21 +47,18 @@ def confirm(consequences: list[str]) -> None:
         typer.confirm("Go on?", abort=True, err=True)
 
 
-def change(socket: Path, method: str, yes: bool, /, **params: Any) -> Report:
+def change(
+    method: BoundChange[_P, _Result, Any], yes: bool, /, *args: _P.args, **params: _P.kwargs
+) -> _Result:
     """Make a change. On a terminal, ask first if it would cut off a host or destroy data."""
     if asks(yes):
-        trial = rpc.call(socket, method, **params, dry_run=True)
-        destroyed = (f"This gives up {each}." for each in trial["destroys"])
-        confirm([*(f"{each}." for each in trial["cuts_off"]), *destroyed])
-    report: Report = rpc.call(socket, method, **params)
-    return report
+        trial: Account = method.dry_run(*args, **params)
+        destroyed = (f"This gives up {each}." for each in trial.destroys)
+        confirm([*(f"{each}." for each in trial.cuts_off), *destroyed])
+    return method(*args, **params)
 
 
-def without_account(report: Report) -> dict[str, Any]:
-    return {key: value for key, value in report.items() if key not in ACCOUNT}
-
-
-def describe(step: Report) -> str:
+def describe(step: Step) -> str:
     """Return one of a report's changes, without its action."""
 
     def setting(key: str, value: Any) -> str:
@@ -66,54 +66,54 @@ def describe(step: Report) -> str:
             return f"{key} {format_size(value)}"
         return f"{key} {value if isinstance(value, str) else json.dumps(value)}"
 
-    settings = ", ".join(setting(*each) for each in step["settings"].items())
-    return str(step["what"] + (settings and f": {settings}"))
+    settings = ", ".join(setting(*each) for each in step.settings.items())
+    return step.what + (settings and f": {settings}")
 
 
-def print_steps(report: Report) -> None:
-    for step in report["changes"]:
-        print(escaped(f"  {step['action']} {describe(step)}"))
+def print_steps(report: Account) -> None:
+    for step in report.changes:
+        print(escaped(f"  {step.action} {describe(step)}"))
 
 
-def print_removals(report: Report) -> None:
+def print_removals(report: Account) -> None:
     """Say what a change has taken away, and how to get it back."""
-    removed = [step for step in report["changes"] if step["action"] == "remove"]
-    for line in (*(f"Removed {describe(step)}" for step in removed), *report["cuts_off"]):
+    removed = [step for step in report.changes if step.action == "remove"]
+    for line in (*(f"Removed {describe(step)}" for step in removed), *report.cuts_off):
         print(escaped(line))
     if removed:
-        but = ", but not the erased data" if report["erases"] and report["destroys"] else ""
+        but = ", but not the erased data" if report.erases and report.destroys else ""
         print(f"`bridgectl config undo` brings that back{but}.")
 
 
-def remove(socket: Path, method: str, yes: bool, /, **params: Any) -> Report:
+def remove(
+    method: BoundChange[_P, _Result, Any], yes: bool, /, *args: _P.args, **params: _P.kwargs
+) -> _Result:
     """Make a change that may take something away, and say what."""
-    report = change(socket, method, yes, **params)
+    report = change(method, yes, *args, **params)
     print_removals(report)
     return report
 
 
-def wait_for_erasing(socket: Path, report: Report) -> None:
+def wait_for_erasing(bridge: Client, report: Account) -> None:
     """Return once a change's erasures are complete. They go on if this is interrupted."""
-    ours = report["erases"]
-    total = sum(each["size"] for each in ours)
+    ours = report.erases
+    total = sum(each.size for each in ours)
     console = Console(stderr=True)
     columns = "Erasing", BarColumn(), DownloadColumn(binary_units=True), TimeRemainingColumn()
     with Progress(*columns, console=console, disable=not (ours and console.is_terminal)) as bar:
         task = bar.add_task("", total=total)
-        while ours and (
-            jobs := [x for x in rpc.call(socket, "erasure_list") if _is_among(x, ours)]
-        ):
-            if any(job["cancelled"] for job in jobs):
+        while ours and (jobs := [x for x in bridge.erasure_list() if _is_among(x, ours)]):
+            if any(job.cancelled for job in jobs):
                 raise BridgeError("somebody has stopped the erasing")
-            if problem := next(filter(None, (job["problem"] for job in jobs)), None):
+            if problem := next(filter(None, (job.problem for job in jobs)), None):
                 raise BridgeError(
                     f"the change is made, but erasing waits: {escaped(problem)}; "
                     "it goes on by itself, and `bridgectl volume list` shows how far it is"
                 )
-            bar.update(task, completed=total - sum(job["size"] - job["done"] for job in jobs))
+            bar.update(task, completed=total - sum(job.size - job.done for job in jobs))
             time.sleep(POLL_SECONDS)
         bar.update(task, completed=total)
 
 
-def _is_among(job: Report, extents: list[Report]) -> bool:
-    return any(each.items() <= job.items() for each in extents)
+def _is_among(job: Extent, extents: tuple[Extent, ...]) -> bool:
+    return any(each.place == job.place for each in extents)

@@ -1,17 +1,16 @@
 """`bridgectl listener`, `referral` and `connection`."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
 from nvbridge.base.errors import BridgeError
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
 from .changing import Yes, asks, confirm, print_removals, remove
-from .options import AnyNqn, Json, Nqn, Transport, given
+from .options import AnyNqn, Json, Nqn, Transport, daemon, given
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="Where a subsystem can be reached.")
@@ -28,10 +27,10 @@ HostFilter = Annotated[
 ]
 
 
-def _port_of(socket: Path, address: str) -> int:
-    for port in rpc.call(socket, "port_list"):
-        if any(each["ip"].split("/")[0] == address for each in port["addresses"]):
-            return int(port["index"])
+def _port_of(bridge: Client, address: str) -> int:
+    for port in bridge.port_list():
+        if any(str(each.ip.ip) == address for each in port.addresses):
+            return port.index
     raise BridgeError(f"no port has the address {address}; set it first, or name one with --port")
 
 
@@ -55,20 +54,22 @@ def change_listener(
     yes: Yes = False,
 ) -> None:
     if port is None and address:
-        port = _port_of(context.obj, address)
+        port = _port_of(daemon(context), address)
     listener = given(transport=transport, port=port, address=address, service=service)
-    remove(context.obj, f"listener_{context.info_name}", yes, nqn=nqn, listener=listener)
+    bridge = daemon(context)
+    method = bridge.listener_add if context.info_name == "add" else bridge.listener_del
+    remove(method, yes, nqn=nqn, listener=listener)
 
 
 @app.command("list")
 def list_listeners(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
     """List the listeners."""
-    listeners = rpc.call(context.obj, "listener_list", nqn=nqn)
+    listeners = daemon(context).listener_list(nqn=nqn)
     rows = (
         [
-            *(each["nqn"], each["transport"], each["port"], " ".join(each["addresses"])),
-            each["service"],
-            f"waiting: {each['waiting']}" if each["waiting"] else "listening",
+            *(each.nqn, each.transport, each.port, " ".join(map(str, each.addresses))),
+            each.service,
+            f"waiting: {each.waiting}" if each.waiting else "listening",
         ]
         for each in listeners
     )
@@ -87,14 +88,16 @@ def change_referral(
     ] = None,
 ) -> None:
     referral = given(transport=transport, address=address, service=service, nqn=nqn)
-    print_removals(rpc.call(context.obj, f"referral_{context.info_name}", **referral))
+    bridge = daemon(context)
+    method = bridge.referral_add if context.info_name == "add" else bridge.referral_del
+    print_removals(method(**referral))
 
 
 @referral_app.command("list")
 def list_referrals(context: typer.Context, as_json: Json = False) -> None:
     """List the referrals."""
-    referrals = rpc.call(context.obj, "referral_list")
-    rows = ([each[key] for key in ("transport", "address", "service", "nqn")] for each in referrals)
+    referrals = daemon(context).referral_list()
+    rows = ([each.transport, each.address, each.service, each.nqn] for each in referrals)
     show(referrals, as_json, ["Transport", "Address", "Service", "NQN"], rows)
 
 
@@ -103,12 +106,12 @@ def list_connections(
     context: typer.Context, nqn: NqnFilter = None, host: HostFilter = None, as_json: Json = False
 ) -> None:
     """List the connections. Queue 0 is a controller's admin queue."""
-    connections = rpc.call(context.obj, "connection_list", **given(nqn=nqn, host=host))
+    connections = daemon(context).connection_list(**given(nqn=nqn, host=host))
     columns = {
         **{"ID": "id", "Transport": "transport", "Port": "port", "Peer": "peer"},
         **{"Controller": "cntlid", "Queue": "qid", "Depth": "depth", "NQN": "nqn", "Host": "host"},
     }
-    rows = ([each[key] for key in columns.values()] for each in connections)
+    rows = ([getattr(each, key) for key in columns.values()] for each in connections)
     show(connections, as_json, list(columns), rows)
 
 
@@ -123,9 +126,7 @@ def drop_connections(
     """Close connections. Their host may connect again; `host del` keeps it out."""
     which = given(id=connection, nqn=nqn, host=host)
     if which and asks(yes):
-        hosts = Counter(
-            x["host"] or x["peer"] for x in rpc.call(context.obj, "connection_list", **which)
-        )
+        hosts = Counter(x.host or x.peer for x in daemon(context).connection_list(**which))
         confirm([f"{name} loses {count} of its connections." for name, count in hosts.items()])
-    count = rpc.call(context.obj, "connection_drop", **which)
+    count = daemon(context).connection_drop(**which)
     print(f"Connections dropped: {count}")

@@ -1,13 +1,12 @@
 """`bridgectl map`, `unmap` and `namespace`."""
 
 import shlex
-import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
+from nvbridge.api.results import NamespaceChange, NamespaceStatus
 from nvbridge.config.volumes import is_automatic
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE
 
@@ -15,14 +14,12 @@ from .changing import (
     Erase,
     KeepData,
     NoWait,
-    Report,
     Yes,
     change,
     flags,
     print_removals,
     remove,
     wait_for_erasing,
-    without_account,
 )
 from .options import (
     AnyNqn,
@@ -30,6 +27,7 @@ from .options import (
     Json,
     Nqn,
     Transport,
+    daemon,
     format_size,
     given,
     size_option,
@@ -49,47 +47,42 @@ Share = Annotated[bool, typer.Option("--share", help="Let it overlap other names
 Nsid = Annotated[int | None, typer.Option(help="By default, the lowest that is free.")]
 
 
-def access(namespace: dict[str, Any]) -> str:
-    if namespace["waiting"]:
-        return f"waiting: {namespace['waiting']}"
-    shared = (
-        f", shared with {' '.join(namespace['shares_with'])}" if namespace["shares_with"] else ""
-    )
-    return ("read-only" if namespace["read_only"] else "read-write") + shared
+def access(namespace: NamespaceStatus) -> str:
+    if namespace.waiting:
+        return f"waiting: {namespace.waiting}"
+    shared = f", shared with {' '.join(namespace.shares_with)}" if namespace.shares_with else ""
+    return ("read-only" if namespace.read_only else "read-write") + shared
 
 
-def audience(namespace: dict[str, Any]) -> str:
-    return "all" if namespace["hosts"] is None else " ".join(namespace["hosts"]) or "none"
+def audience(namespace: NamespaceStatus) -> str:
+    return "all" if namespace.hosts is None else " ".join(namespace.hosts) or "none"
 
 
-def _report(socket: Path, report: Report, nqn: str, no_wait: bool, as_json: bool) -> None:
-    namespace = without_account(report)
-    if report["erases"] and not no_wait:
-        wait_for_erasing(socket, report)
-        (subsystem,) = rpc.call(socket, "subsystem_list", nqn=nqn)
-        namespace = next(
-            (x for x in subsystem["namespaces"] if x["nsid"] == report["nsid"]), namespace
-        )
-    if namespace["block_size"] != 512:
-        print("warning: ESXi may hide a namespace with 4096-byte blocks", file=sys.stderr)
+def _report(
+    bridge: Client, report: NamespaceChange, nqn: str, no_wait: bool, as_json: bool
+) -> None:
+    namespace = NamespaceStatus(**dict(report))
+    if report.erases and not no_wait:
+        wait_for_erasing(bridge, report)
+        (subsystem,) = bridge.subsystem_list(nqn=nqn)
+        namespace = next((x for x in subsystem.namespaces if x.nsid == report.nsid), namespace)
     if as_json:
         print_json(namespace)
     else:
         print_removals(report)
-        name = namespace["device_name" if is_automatic(namespace["volume"]) else "volume"]
-        print(f"{name} is namespace {namespace['nsid']} of {nqn}")
+        name = namespace.device_name if is_automatic(namespace.volume) else namespace.volume
+        print(f"{name} is namespace {namespace.nsid} of {nqn}")
 
 
-def _print_connect_lines(socket: Path, nqn: str, listeners: list[dict[str, Any]]) -> None:
-    ports = rpc.call(socket, "port_list")
+def _print_connect_lines(bridge: Client, nqn: str, listeners: list[dict[str, Any]]) -> None:
+    ports = bridge.port_list()
     for index in dict.fromkeys(listener["port"] for listener in listeners):
-        if not ports[index]["addresses"]:
+        if not ports[index].addresses:
             print(f"Port {index} has no address yet: bridgectl port set {index} --ip IP/PREFIX")
     # A host names both kinds of RDMA alike; its device decides.
     places = ((NVME_CLI_TRANSPORTS[x["transport"]], x["port"], x["service"]) for x in listeners)
     for transport, port, service in dict.fromkeys(places):
-        for address in ports[port]["addresses"]:
-            ip = address["ip"].split("/")[0]
+        for ip in (address.ip.ip for address in ports[port].addresses):
             print(f"nvme connect -t {transport} -a {ip} -s {service} -n {shlex.quote(nqn)}")
 
 
@@ -128,10 +121,10 @@ def map_device(
     what |= flags(
         any_host=any_host, read_only=read_only, shared=share, erase=erase, keep_data=keep_data
     )
-    report = change(context.obj, "map", yes, device=device, nqn=nqn, **what, listeners=listeners)
-    _report(context.obj, report, nqn, no_wait, as_json)
+    report = change(daemon(context).map, yes, device=device, nqn=nqn, **what, listeners=listeners)
+    _report(daemon(context), report, nqn, no_wait, as_json)
     if not as_json:
-        _print_connect_lines(context.obj, nqn, listeners)
+        _print_connect_lines(daemon(context), nqn, listeners)
 
 
 def unmap_device(
@@ -142,7 +135,7 @@ def unmap_device(
     yes: Yes = False,
 ) -> None:
     """Stop serving a device. Its volumes stay, and a subsystem goes with its last namespace."""
-    remove(context.obj, "unmap", yes, **given(device=device, nqn=nqn, nsid=nsid))
+    remove(daemon(context).unmap, yes, **given(device=device, nqn=nqn, nsid=nsid))
 
 
 @app.command("add")
@@ -169,25 +162,25 @@ def add(
     what = given(offset=offset or None, size=size, hosts=to or None)
     what |= flags(read_only=read_only, shared=share, erase=erase, keep_data=keep_data)
     names = given(nsid=nsid, uuid=uuid, nguid=nguid, eui64=eui64)
-    report = change(context.obj, "namespace_add", yes, nqn=nqn, device=device, **what, **names)
-    _report(context.obj, report, nqn, no_wait, as_json)
+    report = change(daemon(context).namespace_add, yes, nqn=nqn, device=device, **what, **names)
+    _report(daemon(context), report, nqn, no_wait, as_json)
 
 
 @app.command("del")
 def delete(context: typer.Context, nqn: Nqn, nsid: int, yes: Yes = False) -> None:
     """Remove a namespace. Its volume stays."""
-    remove(context.obj, "namespace_del", yes, nqn=nqn, nsid=nsid)
+    remove(daemon(context).namespace_del, yes, nqn=nqn, nsid=nsid)
 
 
 @app.command("list")
 def list_all(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
     """List the namespaces."""
-    namespaces = rpc.call(context.obj, "namespace_list", nqn=nqn)
+    namespaces = daemon(context).namespace_list(nqn=nqn)
     rows = (
         [
-            *(ns["nqn"], ns["nsid"], ns["device_name"]),
-            *(format_size(ns["offset"]), format_size(ns["size"]), ns["block_size"]),
-            *(access(ns), ns["uuid"], ns["volume"], audience(ns)),
+            *(ns.nqn, ns.nsid, ns.device_name),
+            *(format_size(ns.offset), format_size(ns.size), ns.block_size),
+            *(access(ns), ns.uuid, ns.volume, audience(ns)),
         ]
         for ns in namespaces
     )

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
+from nvbridge.api.rpc import DEFAULT_SOCKET
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.volumes import UNITS
-
-DEFAULT_SOCKET = Path("/run/bridged.sock")
 
 SsdTimeout = Annotated[
     int | None,
@@ -68,24 +66,34 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def completing(method: str, key: str) -> Callable[[typer.Context], list[str]]:
-    """Return a shell completion that offers one column of a listing."""
+def daemon(context: typer.Context) -> Client:
+    """Return the client for `--socket`."""
+    client: Client = context.obj
+    return client
+
+
+def completing(names: Callable[[Client], list[str]]) -> Callable[[typer.Context], list[str]]:
+    """Return a shell completion that asks the daemon."""
 
     def complete(context: typer.Context) -> list[str]:
-        socket = context.find_root().params.get("socket") or DEFAULT_SOCKET
         try:
-            return [row[key] for row in rpc.call(Path(socket), method)]
+            return names(Client(context.find_root().params.get("socket") or DEFAULT_SOCKET))
         except BridgeError:
             return []
 
     return complete
 
 
-def _devices(context: typer.Context) -> list[str]:
-    return [name for x in ("volume", "ssd") for name in completing(f"{x}_list", "name")(context)]
+def volume_names(bridge: Client) -> list[str]:
+    return [each.name for each in bridge.volume_list()]
 
 
-_nqns = completing("subsystem_list", "nqn")
+def ssd_names(bridge: Client) -> list[str]:
+    return [each.name for each in bridge.ssd_list()]
+
+
+_devices = completing(lambda bridge: volume_names(bridge) + ssd_names(bridge))
+_nqns = completing(lambda bridge: [each.nqn for each in bridge.subsystem_list()])
 Nqn = Annotated[str, typer.Argument(help="The subsystem.", autocompletion=_nqns)]
 AnyNqn = Annotated[str | None, typer.Argument(help="Only this subsystem.", autocompletion=_nqns)]
 Device = Annotated[

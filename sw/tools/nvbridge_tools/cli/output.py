@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from nvbridge.api.measurements import Measured
+
 UNCUT_WIDTH = 10_000
 
 
@@ -32,12 +34,12 @@ def figures_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table
     return result
 
 
-def card_time(measured: dict[str, Any]) -> str:
+def card_time(measured: Measured) -> str:
     """Say how long a measurement took on the card, and whether that card was simulated."""
-    seconds = measured["seconds"]
+    seconds = measured.seconds
     span = f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
-    if measured["simulated"]:
-        return f"Simulated, not measured on hardware: {measured['cycles']:,} cycles, or {span}"
+    if measured.simulated:
+        return f"Simulated, not measured on hardware: {measured.cycles:,} cycles, or {span}"
     return f"Measured over {span}"
 
 
@@ -47,7 +49,7 @@ def wide_console() -> Console:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
 def show(listing: Any, as_json: bool, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -6,21 +6,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
+from nvbridge.api.measurements import PerfResult, PerfStatus, Rates
 from nvbridge.base.errors import BridgeError
 
-from .options import Json, completing, format_size, given, size_option
+from .options import Json, completing, daemon, format_size, given, size_option, ssd_names
 from .output import card_time, figures_table, print_json, wide_console
 
 POLL_SECONDS = 0.2
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
-
-Item = dict[str, Any]
 
 
 class Pattern(StrEnum):
@@ -57,31 +55,30 @@ def _show_progress(text: str) -> None:
         print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
 
 
-def _await_result(socket: Path, status: Item, signals: list[int]) -> Item:
+def _await_result(bridge: Client, status: PerfStatus, signals: list[int]) -> PerfResult:
     try:
-        while status["state"] != "done":
-            if status["problem"]:
-                raise BridgeError(f"{status['problem']}; the run keeps its queues until they do")
-            _show_progress(f"{status['state'].capitalize()}: {status['completed']:,} commands")
+        while not status.result:
+            if status.problem:
+                raise BridgeError(f"{status.problem}; the run keeps its queues until they do")
+            _show_progress(f"{status.state.capitalize()}: {status.completed:,} commands")
             time.sleep(POLL_SECONDS)
-            status = rpc.call(socket, "perf_stop" if signals else "perf_status", id=status["id"])
+            status = (bridge.perf_stop if signals else bridge.perf_status)(id=status.id)
     finally:
         _show_progress("")
-    result: Item = status["result"]
-    return result
+    return status.result
 
 
-def _print(result: Item) -> None:
-    def cells(name: str, row: Item) -> list[str | None]:
-        latency = row["latency_us"]
+def _print(result: PerfResult) -> None:
+    def cells(name: str, row: Rates) -> list[str | None]:
+        latency = row.latency_us
         return [
-            *(name, f"{row['iops']:,.0f}", f"{row['bytes_per_second'] / 1e6:,.1f}"),
-            *(latency and f"{latency['mean']:,.1f}", f"{row['ios']:,}", f"{row['failed']:,}"),
+            *(name, f"{row.iops:,.0f}", f"{row.bytes_per_second / 1e6:,.1f}"),
+            *(f"{latency.mean:,.1f}" if latency else None, f"{row.ios:,}", f"{row.failed:,}"),
         ]
 
-    print(f"{result['rw']} of {format_size(result['bs'])}, depth {result['iodepth']} on each SSD")
+    print(f"{result.rw} of {format_size(result.bs)}, depth {result.iodepth} on each SSD")
     print(card_time(result))
-    rows = [*(cells(row["ssd"], row) for row in result["ssds"]), cells("Total", result)]
+    rows = [*(cells(row.ssd, row) for row in result.ssds), cells("Total", result)]
     wide_console().print(figures_table(["", "IOPS", "MB/s", "Mean us", "Commands", "Failed"], rows))
 
 
@@ -92,7 +89,7 @@ def perf(
         typer.Argument(
             metavar="[SSD]...",
             help="ssdN or a serial number. For reading, all by default.",
-            autocompletion=completing("ssd_list", "name"),
+            autocompletion=completing(ssd_names),
         ),
     ] = None,
     rw: Pattern = Pattern.RANDREAD,
@@ -112,13 +109,13 @@ def perf(
     """Load SSDs from the card, with no network, and show their IOPS, bandwidth and latency."""
     workload = given(ssds=ssds, rw=rw, bs=bs, iodepth=iodepth, runtime=runtime, ios=ios)
     with _noting_signal() as signals:
-        status = rpc.call(context.obj, "perf_start", destroy_data=destroy_data, **workload)
-        result = _await_result(context.obj, status, signals)
+        status = daemon(context).perf_start(destroy_data=destroy_data, **workload)
+        result = _await_result(daemon(context), status, signals)
     (print_json if as_json else _print)(result)
     if signals:
         raise typer.Exit(128 + signals[0])
-    if result["stopped"]:
-        raise BridgeError(f"the run ended early: {result['stopped']}")
-    if result["failed"]:
-        names = ", ".join(row["ssd"] for row in result["ssds"] if row["failed"])
-        raise BridgeError(f"{result['failed']:,} commands failed, on {names}")
+    if result.stopped:
+        raise BridgeError(f"the run ended early: {result.stopped}")
+    if result.failed:
+        names = ", ".join(row.ssd for row in result.ssds if row.failed)
+        raise BridgeError(f"{result.failed:,} commands failed, on {names}")

@@ -1,38 +1,38 @@
 """`bridgectl port`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.results import PortStatus
 
 from .changing import Yes, remove
-from .options import Json, Pause
+from .options import Json, Pause, daemon
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="The card's Ethernet ports.")
 
 
-def _fec(port: dict[str, Any]) -> str:
-    if port["fec"] is False:
+def _fec(port: PortStatus) -> str:
+    if port.fec is False:
         return "off"
-    return "RS, locked" if port["fec_locked"] else "RS, no lock"
+    return "RS, locked" if port.fec_locked else "RS, no lock"
 
 
 @app.command("list")
 def list_ports(context: typer.Context, as_json: Json = False) -> None:
     """List the ports and their addresses."""
-    ports = rpc.call(context.obj, "port_list")
+    ports = daemon(context).port_list()
     rows = (
         [
-            *(port["index"], "up" if port["link_up"] else "down", _fec(port)),
-            *(port["mac"], port["mtu"]),
-            *(address.get(name) for name in ("ip", "vlan", "gateway")),
-            *(port[name] for name in ("pause", "dscp", "priority", "read_depth")),
-            f"{port['link_gbps']}G" if port["link_gbps"] else None,
+            *(port.index, "up" if port.link_up else "down", _fec(port)),
+            *(port.mac, port.mtu),
+            *((address.ip, address.vlan, address.gateway) if address else (None,) * 3),
+            *(port.pause, port.dscp, port.priority, port.read_depth),
+            f"{port.link_gbps}G" if port.link_gbps else None,
         ]
         for port in ports
-        for address in port["addresses"] or [{}]
+        for address in port.addresses or [None]
     )
     header = ["Port", "Link", "FEC", "MAC", "MTU", "Address", "VLAN", "Gateway"]
     show(ports, as_json, [*header, "Pause", "DSCP", "Priority", "Read depth", "Speed"], rows)
@@ -65,8 +65,7 @@ def set_port(
 ) -> None:
     """Change a port. What is not named stays as it is."""
     remove(
-        context.obj,
-        "port_set",
+        daemon(context).port_set,
         yes,
         port=port,
         ips=ip or None,

@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
-
 from .changing import print_removals
-from .options import Json
+from .options import Json, daemon
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="How many connections each host may hold.")
@@ -24,25 +22,25 @@ def set_quota(
     host: Host = None,
 ) -> None:
     """Limit a host's connections from now on. Up to its own quota, its grants do not shrink."""
-    rpc.call(context.obj, "quota_set", host=host, connections=connections)
+    daemon(context).quota_set(host=host, connections=connections)
 
 
 @app.command("del")
 def delete(context: typer.Context, host: Host = None) -> None:
     """Remove a quota, so that the default holds again."""
-    print_removals(rpc.call(context.obj, "quota_del", host=host))
+    print_removals(daemon(context).quota_del(host=host))
 
 
 @app.command("list")
 def list_all(context: typer.Context, as_json: Json = False) -> None:
     """List the quotas, and what connected hosts hold."""
-    quotas = rpc.call(context.obj, "quota_list")
+    quotas = daemon(context).quota_list()
     rows = (
         [
-            each["host"] or "all others",
-            each["connections"],
-            "yes" if each["is_set"] else "no",
-            "" if each["held"] is None else each["held"],
+            each.host or "all others",
+            each.connections,
+            "yes" if each.is_set else "no",
+            "" if each.held is None else each.held,
         ]
         for each in quotas
     )

@@ -2,19 +2,31 @@
 
 from pathlib import Path
 from random import SystemRandom
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.results import Restored
 from nvbridge.base.errors import BridgeError
 from nvbridge.config import storage
+from nvbridge.config.fields import Result
 from nvbridge.config.json_file import Document, escaped
-from nvbridge.config.model import Config
 
 from .changing import Erase, KeepData, NoWait, Yes, change, flags, print_steps, wait_for_erasing
-from .options import DryRun, Json, Rdma, Shrink, parse_size
+from .options import DryRun, Json, Rdma, Shrink, daemon, parse_size
 from .output import print_json
+from .spelling import as_typed
+
+
+class Ignored(Result):
+    line: int | None
+    text: str
+
+
+class Report(Restored):
+    format: str
+    ignored: tuple[Ignored, ...]
+    applied: bool
 
 
 def save(
@@ -22,13 +34,13 @@ def save(
     file: Annotated[Path, typer.Argument(help="Where to write; - for standard output.")],
 ) -> None:
     """Write the whole configuration to a file."""
-    current = rpc.call(context.obj, "config_get")["config"]
+    current = daemon(context).config_get().config
     if file == Path("-"):
         print_json(current)
     elif file.exists() and not file.is_file():
         raise BridgeError(f"{file} is not a regular file; - names standard output")
     else:
-        storage.save(Config.model_validate(current), file)
+        storage.save(current, file)
 
 
 def restore(
@@ -55,7 +67,7 @@ def restore(
 ) -> None:
     """Replace the configuration with a file's, all or nothing."""
     # Building the readers' models would slow the start of every other command.
-    from nvbridge.compat.importers.context import Card, Choice
+    from nvbridge.compat.importers.context import Choice
     from nvbridge.compat.restore import plan
 
     choices = {name: Choice(*parts) for name, parts in _parse_devices(device or []).items()}
@@ -63,21 +75,23 @@ def restore(
         document = Document.read(file)
     except OSError as error:
         raise BridgeError(f"cannot read {file}: {error.strerror}") from error
-    card = Card.model_validate(rpc.call(context.obj, "config_get"))
+    card, method = daemon(context).config_get(), daemon(context).config_set
     planned = plan(document, card, choices, SystemRandom(), rdma.value)
-    new = planned.config.model_dump(mode="json")
-    terms = flags(dry_run=dry_run, erase=erase, keep_data=keep_data, force=force)
-    account = change(
-        context.obj, "config_set", yes or dry_run, config=new, revision=card.revision, **terms
+    terms = flags(erase=erase, keep_data=keep_data, force=force)
+    terms |= {"config": planned.config.model_dump(mode="json"), "revision": card.revision}
+    account = method.dry_run(**terms) if dry_run else change(method, yes, **terms)
+    report = Report(
+        **dict(account) | {"notes": list(map(as_typed, (*planned.notes, *account.notes)))},
+        format=planned.format,
+        ignored=[Ignored(line=line, text=as_typed(text)) for line, text in planned.ignored],
+        applied=not dry_run,
     )
-    report = planned.report | account | {"applied": not dry_run}
-    report["notes"] = [*planned.report["notes"], *account["notes"]]
     if as_json:
         print_json(report)
     else:
         _print_report(file, report)
     if not (dry_run or no_wait):
-        wait_for_erasing(context.obj, report)
+        wait_for_erasing(daemon(context), report)
 
 
 def _parse_devices(options: list[str]) -> dict[str, tuple[str, int, int | None]]:
@@ -94,17 +108,15 @@ def _parse_devices(options: list[str]) -> dict[str, tuple[str, int, int | None]]
     return devices
 
 
-def _print_report(file: Path, report: dict[str, Any]) -> None:
-    print(escaped(f"{file} is in {report['format']}'s format."))
+def _print_report(file: Path, report: Report) -> None:
+    print(escaped(f"{file} is in {report.format}'s format."))
     print_steps(report)
-    lines = ["Ignored:"] if report["ignored"] else []
-    for each in report["ignored"]:
-        lines.append(
-            f"  line {each['line']}: {each['text']}" if each["line"] else f"  {each['text']}"
-        )
-    lines += [*report["cuts_off"], *(f"Note: {note}" for note in report["notes"])]
-    if not report["changes"]:
+    lines = ["Ignored:"] if report.ignored else []
+    for each in report.ignored:
+        lines.append(f"  line {each.line}: {each.text}" if each.line else f"  {each.text}")
+    lines += [*report.cuts_off, *(f"Note: {note}" for note in report.notes)]
+    if not report.changes:
         lines.append("The bridge has this configuration already.")
     else:
-        lines.append("Restored." if report["applied"] else "A dry run: nothing was changed.")
+        lines.append("Restored." if report.applied else "A dry run: nothing was changed.")
     print("\n".join(map(escaped, lines)))

@@ -1,19 +1,21 @@
 """`bridgectl ssd`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
-from nvbridge.api import rpc
+from nvbridge.api.measurements import Smart
+from nvbridge.api.results import RescannedSsd, SsdStatus
 from nvbridge.config.json_file import escaped
 from nvbridge.wire.nvme_data import SMART_DATA_UNIT_BYTES
 
 from .changing import NoWait, Yes, change, flags, print_removals, print_steps, wait_for_erasing
 from .namespaces import access
-from .options import Json, format_size
+from .options import Json, daemon, format_size
 from .output import print_json, show, table, wide_console
+from .spelling import as_typed
 
 app = typer.Typer(no_args_is_help=True, help="The SSDs behind the card.")
 
@@ -25,50 +27,53 @@ PERCENTAGES = ("available_spare", "available_spare_threshold", "percentage_used"
 @app.command("list")
 def list_ssds(context: typer.Context, as_json: Json = False) -> None:
     """List the SSDs."""
-    _show_all(rpc.call(context.obj, "ssd_list"), as_json)
+    _show_all(daemon(context).ssd_list(), as_json)
 
 
 @app.command("show")
 def show_ssd(context: typer.Context, name: Name, as_json: Json = False) -> None:
     """Show an SSD, the PCIe links that lead to it, and the namespaces on it."""
-    ssd = rpc.call(context.obj, "ssd_show", ssd=name)
+    ssd = daemon(context).ssd_show(ssd=name)
     if as_json:
         print_json(ssd)
         return
     _show_pairs(
         [
-            *((key.capitalize(), ssd[key]) for key in ("name", "serial", "model", "firmware")),
-            ("Size", f"{format_size(ssd['size'])} in blocks of {ssd['block_size']} bytes"),
+            *(
+                (key.capitalize(), getattr(ssd, key))
+                for key in ("name", "serial", "model", "firmware")
+            ),
+            ("Size", f"{format_size(ssd.size)} in blocks of {ssd.block_size} bytes"),
             ("State", _state(ssd)),
             ("Free", _free(ssd)),
-            ("Resets", ssd["resets"]),
+            ("Resets", ssd.resets),
         ]
     )
     hops = (
         [
-            *(hop["pcie"], hop["role"], hop["id"]),
-            hop["link"] + " (below its maximum)" * hop["below_max"],
-            hop["max_link"],
+            *(hop.pcie, hop.role, hop.id),
+            hop.link + " (below its maximum)" * hop.below_max,
+            hop.max_link,
         ]
-        for hop in ssd["path"]
+        for hop in ssd.path
     )
     namespaces = (
         [
-            *(each["nqn"], each["nsid"], format_size(each["offset"]), format_size(each["size"])),
+            *(each.nqn, each.nsid, format_size(each.offset), format_size(each.size)),
             access(each),
         ]
-        for each in ssd["namespaces"]
+        for each in ssd.namespaces
     )
     console = wide_console()
     console.print("", table(["PCIe", "Function", "ID", "Link", "Maximum"], hops))
-    if ssd["namespaces"]:
+    if ssd.namespaces:
         console.print("", table(["Subsystem", "NSID", "Offset", "Size", "State"], namespaces))
 
 
 @app.command()
 def smart(context: typer.Context, name: Name, as_json: Json = False) -> None:
     """Read an SSD's SMART log."""
-    log = rpc.call(context.obj, "ssd_smart", ssd=name)
+    log = daemon(context).ssd_smart(ssd=name)
     if as_json:
         print_json(log)
     else:
@@ -79,22 +84,22 @@ def smart(context: typer.Context, name: Name, as_json: Json = False) -> None:
 def rescan(context: typer.Context, as_json: Json = False) -> None:
     """Start SSDs in slots that were empty, and try failed ones again. I/O goes on."""
     with Console(stderr=True).status("Scanning"):
-        ssds = rpc.call(context.obj, "ssd_rescan")
+        ssds = daemon(context).ssd_rescan()
     _show_all(ssds, as_json)
 
 
 @app.command()
 def claim(context: typer.Context, name: Name) -> None:
     """Let the bridge erase an SSD's free blocks and give them to volumes."""
-    rpc.call(context.obj, "ssd_claim", ssd=name)
-    ssd = rpc.call(context.obj, "ssd_show", ssd=name)
-    print(f"{ssd['name']} has {format_size(ssd['free'])} free, which volumes may now overwrite")
+    daemon(context).ssd_claim(ssd=name)
+    ssd = daemon(context).ssd_show(ssd=name)
+    print(f"{ssd.name} has {format_size(ssd.free)} free, which volumes may now overwrite")
 
 
 @app.command()
 def unclaim(context: typer.Context, name: Name) -> None:
     """Put no more volumes on an SSD, and erase none of its free blocks. Its volumes stay."""
-    print_removals(rpc.call(context.obj, "ssd_unclaim", ssd=name))
+    print_removals(daemon(context).ssd_unclaim(ssd=name))
 
 
 @app.command()
@@ -107,26 +112,27 @@ def replace(
     yes: Yes = False,
 ) -> None:
     """Give a failed SSD's volumes a new home, blank and with new identifiers."""
-    report = change(context.obj, "ssd_replace", yes, old=old, new=new, **flags(force=force))
+    report = change(daemon(context).ssd_replace, yes, old=old, new=new, **flags(force=force))
     print(escaped(f"The volumes of {old} are now on {new}, without their data:"))
     print_steps(report)
     if not no_wait:
-        wait_for_erasing(context.obj, report)
+        wait_for_erasing(daemon(context), report)
 
 
-def _free(ssd: dict[str, Any]) -> str:
-    return format_size(ssd["free"]) + ("" if ssd["claimed"] else ", not claimed")
+def _free(ssd: SsdStatus) -> str:
+    return format_size(ssd.free) + ("" if ssd.claimed else ", not claimed")
 
 
-def _state(ssd: dict[str, Any]) -> str:
-    return str(ssd["problem"] or ("started" if ssd.get("started") else "ready"))
+def _state(ssd: SsdStatus) -> str:
+    is_new = isinstance(ssd, RescannedSsd) and ssd.started
+    return as_typed(ssd.problem) if ssd.problem else "started" if is_new else "ready"
 
 
-def _show_all(ssds: list[dict[str, Any]], as_json: bool) -> None:
+def _show_all(ssds: Sequence[SsdStatus], as_json: bool) -> None:
     rows = (
         [
-            *(ssd["name"], ssd["serial"], ssd["model"], format_size(ssd["size"]), _free(ssd)),
-            *(ssd["block_size"], ssd["pcie"], ssd["link"], _state(ssd)),
+            *(ssd.name, ssd.serial, ssd.model, format_size(ssd.size), _free(ssd)),
+            *(ssd.block_size, ssd.pcie, ssd.link, _state(ssd)),
         ]
         for ssd in ssds
     )
@@ -140,9 +146,9 @@ def _show_pairs(pairs: list[tuple[str, Any]]) -> None:
     wide_console().print(grid)
 
 
-def _smart_rows(log: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in log.items():
-        if isinstance(value, list):
+def _smart_rows(log: Smart) -> Iterator[tuple[str, Any]]:
+    for key, value in log:
+        if isinstance(value, tuple):
             value = ", ".join(str(each) for each in value if each is not None)
         elif key in PERCENTAGES:
             value = f"{value}%"

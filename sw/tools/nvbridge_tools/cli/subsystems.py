@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
+from nvbridge.api.results import KeyStatus
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.fields import DHGROUPS, HASHES
 
 from .changing import Erase, KeepData, Yes, asks, flags, print_removals, remove, wait_for_erasing
-from .options import AnyNqn, Json, Nqn, given, size_option
+from .options import AnyNqn, Json, Nqn, daemon, given, size_option
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="What hosts connect to.")
@@ -82,8 +83,10 @@ def configure(
         max_cntlid=max_cntlid,
     )
     settings |= flags(erase=erase, keep_data=keep_data)
-    report = remove(context.obj, f"subsystem_{context.info_name}", yes, nqn=nqn, **settings)
-    wait_for_erasing(context.obj, report)
+    bridge = daemon(context)
+    method = bridge.subsystem_add if context.info_name == "add" else bridge.subsystem_set
+    report = remove(method, yes, nqn=nqn, **settings)
+    wait_for_erasing(daemon(context), report)
 
 
 @app.command("del")
@@ -94,21 +97,21 @@ def delete(
     yes: Yes = False,
 ) -> None:
     """Remove a subsystem, and cut its hosts off."""
-    remove(context.obj, "subsystem_del", yes, nqn=nqn, **flags(force=force))
+    remove(daemon(context).subsystem_del, yes, nqn=nqn, **flags(force=force))
 
 
 @app.command("list")
 def list_all(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
     """List the subsystems."""
-    subsystems = rpc.call(context.obj, "subsystem_list", nqn=nqn)
+    subsystems = daemon(context).subsystem_list(nqn=nqn)
     rows = (
         [
-            *(each["nqn"], each["serial"]),
-            " ".join("{nsid}:{device_name}".format(**ns) for ns in each["namespaces"]),
-            " ".join("{transport}:{port}:{service}".format(**x) for x in each["listeners"]),
-            "{max_io_queues} x {max_queue_depth}".format(**each),
-            len(each["controllers"]),
-            "any" if each["allow_any_host"] else " ".join(host["nqn"] for host in each["hosts"]),
+            *(each.nqn, each.serial),
+            " ".join(f"{ns.nsid}:{ns.device_name}" for ns in each.namespaces),
+            " ".join(f"{x.transport}:{x.port}:{x.service}" for x in each.listeners),
+            f"{each.max_io_queues} x {each.max_queue_depth}",
+            len(each.controllers),
+            "any" if each.allow_any_host else " ".join(host.nqn for host in each.hosts),
         ]
         for each in subsystems
     )
@@ -136,10 +139,10 @@ def add_host(
         raise BridgeError("authentication needs the host's key: give --key-file")
     settings = given(nsids=nsids or None, dhchap=dhchap or None)
     settings |= flags(erase=erase, keep_data=keep_data)
-    report = remove(context.obj, "host_add", yes, nqn=nqn, host=host, **settings)
-    wait_for_erasing(context.obj, report)
+    report = remove(daemon(context).host_add, yes, nqn=nqn, host=host, **settings)
+    wait_for_erasing(daemon(context), report)
     if dhchap:
-        _warn_if_open(context.obj, nqn)
+        _warn_if_open(daemon(context), nqn)
 
 
 @host_app.command("set")
@@ -165,14 +168,14 @@ def set_host(
         raise BridgeError("--no-ctrl-key excludes --ctrl-key-file")
     if no_keys == bool(changes):
         raise BridgeError("give the settings to change or --no-keys, but not both")
-    (subsystem,) = rpc.call(context.obj, "subsystem_list", nqn=nqn)
-    known: dict[str, Any] = next((each for each in subsystem["hosts"] if each["nqn"] == host), {})
-    dhchap = None if no_keys else (known.get("dhchap") or {}) | changes
+    (subsystem,) = daemon(context).subsystem_list(nqn=nqn)
+    known = subsystem.dhchap_of(host)
+    dhchap = None if no_keys else (known.model_dump(mode="json") if known else {}) | changes
     if dhchap and "key_file" not in dhchap:
         raise BridgeError("authentication needs the host's key: give --key-file")
-    remove(context.obj, "host_set", yes, nqn=nqn, host=host, dhchap=dhchap)
+    remove(daemon(context).host_set, yes, nqn=nqn, host=host, dhchap=dhchap)
     if dhchap:
-        _warn_if_open(context.obj, nqn)
+        _warn_if_open(daemon(context), nqn)
 
 
 def _dhchap(
@@ -187,8 +190,8 @@ def _dhchap(
     return paths | given(hashes=hashes or None, dhgroups=dhgroups or None)
 
 
-def _warn_if_open(socket: Path, nqn: str) -> None:
-    if rpc.call(socket, "subsystem_list", nqn=nqn)[0]["allow_any_host"]:
+def _warn_if_open(bridge: Client, nqn: str) -> None:
+    if bridge.subsystem_list(nqn=nqn)[0].allow_any_host:
         print(
             "warning: under another name, any host may still connect without a key; "
             f"end that with `bridgectl subsystem set {nqn} --no-any-host`",
@@ -201,24 +204,23 @@ def delete_host(
     context: typer.Context, nqn: Nqn, host: Host, nsids: Nsids = None, yes: Yes = False
 ) -> None:
     """Cut a host off; or with --nsid, take just that namespace from it."""
-    remove(context.obj, "host_del", yes, nqn=nqn, host=host, **given(nsids=nsids or None))
+    remove(daemon(context).host_del, yes, nqn=nqn, host=host, **given(nsids=nsids or None))
 
 
 @host_app.command("list")
 def list_hosts(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
     """List the hosts that are named, and the namespaces that each may use."""
-    hosts = rpc.call(context.obj, "host_list", nqn=nqn)
+    hosts = daemon(context).host_list(nqn=nqn)
     rows = (
-        [each["nqn"], each["host"], " ".join(map(str, each["nsids"])), _keys(each.get("dhchap"))]
-        for each in hosts
+        [each.nqn, each.host, " ".join(map(str, each.nsids)), _keys(each.dhchap)] for each in hosts
     )
     show(hosts, as_json, ["NQN", "Host", "NSIDs", "Keys"], rows)
 
 
-def _keys(dhchap: dict[str, Any] | None) -> str:
+def _keys(dhchap: KeyStatus | None) -> str:
     if dhchap is None:
         return "none"
-    return str(dhchap["problem"] or ("mutual" if dhchap["ctrl_key_file"] else "one-way"))
+    return dhchap.problem or ("mutual" if dhchap.ctrl_key_file else "one-way")
 
 
 def clear(
@@ -232,4 +234,4 @@ def clear(
         typer.confirm("Cut every host off and forget all mappings?", abort=True, err=True)
     elif not yes:
         raise BridgeError("this cuts every host off and forgets all mappings; give --yes")
-    print_removals(rpc.call(context.obj, "clear"))
+    print_removals(daemon(context).clear())

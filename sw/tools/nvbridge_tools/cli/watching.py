@@ -5,18 +5,19 @@ import sys
 import time
 from collections.abc import Iterator
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.live import Live
 from rich.table import Table
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
+from nvbridge.api.measurements import PoolStatus
 from nvbridge.base.timing import SECOND
 
-from .options import Json, given
+from .options import Json, daemon, given
 from .output import figures_table, plain, print_json, show, wide_console
+from .spelling import as_typed
 
 KINDS = ("read", "write", "other", "failed")
 NAMES = {"ports": "port {port}", "ssds": "{ssd}", "namespaces": "{nqn} namespace {nsid}"}
@@ -76,9 +77,9 @@ def _rates_table(sample: Item) -> Table:
     )
 
 
-def _readings(socket: Path, interval: float) -> Iterator[Item]:
+def _readings(bridge: Client, interval: float) -> Iterator[Item]:
     while True:
-        yield rpc.call(socket, "io_stats")
+        yield bridge.io_stats().model_dump()
         time.sleep(interval)
 
 
@@ -89,7 +90,7 @@ def top(
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON an update.")] = False,
 ) -> None:
     """Show IOPS, bandwidth and latency by port, SSD and namespace, until Ctrl-C."""
-    pairs = pairwise(_readings(context.obj, interval))
+    pairs = pairwise(_readings(daemon(context), interval))
     samples = islice((rates(*pair) for pair in pairs), count)
     if as_json:
         for sample in samples:
@@ -103,11 +104,11 @@ def top(
             wide_console().print(_rates_table(sample))
 
 
-def _show_pools(pools: list[Item], as_json: bool) -> None:
+def _show_pools(pools: list[PoolStatus], as_json: bool) -> None:
     rows = (
         [
-            *(row["pool"].replace("_", " "), row["held_by"]),
-            *(f"{n:,}" for n in (row["free"], row["at_rest"], row["at_rest"] - row["free"])),
+            *(row.pool.replace("_", " "), row.held_by),
+            *(f"{n:,}" for n in (row.free, row.at_rest, row.at_rest - row.free)),
         ]
         for row in pools
     )
@@ -127,9 +128,9 @@ def stats(
 ) -> None:
     """Count frames, drops and retransmissions by cause, since the daemon started."""
     if pools:
-        _show_pools(rpc.call(context.obj, "pool_list"), as_json)
+        _show_pools(daemon(context).pool_list(), as_json)
         return
-    events = rpc.call(context.obj, "stats")
+    events = daemon(context).stats()
     rows = (
         [heading.replace("_", " "), source, cause.replace("_", " "), f"{total:,}"]
         for heading, sources in events.items()
@@ -150,14 +151,14 @@ def events(
     """Show what the daemon has logged: changes, connections, refusals and faults."""
     last_seen = 0
     while True:
-        news = rpc.call(context.obj, "event_list", after=last_seen)
+        news = daemon(context).event_list(after=last_seen)
         if as_json and not follow:
             print_json(news)
             return
         for event in news:
-            line = plain("{time} {level:7} {text}".format(**event)).plain
-            print(json.dumps(event) if as_json else line, flush=True)
-            last_seen = event["id"]
+            line = plain(f"{event.time} {event.level:7} {as_typed(event.text)}").plain
+            print(json.dumps(event.model_dump()) if as_json else line, flush=True)
+            last_seen = event.id
         if not follow:
             return
         time.sleep(FOLLOW_SECONDS)
@@ -174,21 +175,21 @@ def enable_metrics(
     ] = None,
 ) -> None:
     """Serve metrics over HTTP, to anyone who can reach the address."""
-    rpc.call(context.obj, "metrics_enable", **given(address=address, port=port))
+    daemon(context).metrics_enable(**given(address=address, port=port))
     show_metrics(context)
 
 
 @metrics_app.command("disable")
 def disable_metrics(context: typer.Context) -> None:
     """Stop serving metrics."""
-    rpc.call(context.obj, "metrics_disable")
+    daemon(context).metrics_disable()
 
 
 @metrics_app.command("show")
 def show_metrics(context: typer.Context, as_json: Json = False) -> None:
     """Say where metrics are served."""
-    where = rpc.call(context.obj, "metrics_show")
+    where = daemon(context).metrics_show()
     if as_json:
         print_json(where)
     else:
-        print("http://{address}:{port}/metrics".format(**where) if where else "Metrics are off.")
+        print(f"http://{where.address}:{where.port}/metrics" if where else "Metrics are off.")

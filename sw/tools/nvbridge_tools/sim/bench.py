@@ -1,6 +1,5 @@
 """`bridgectl sim bench`: the RTL and the daemon against modelled hosts and SSDs."""
 
-import json
 import sys
 import tempfile
 from contextlib import closing
@@ -17,7 +16,8 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import BENCHMARK, BOARD
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 
-from ..cli.options import Json, Transport, size_option
+from ..cli.options import Json, Transport, given, size_option
+from ..cli.output import print_json
 from ..cli.profile import print_profile
 from .fio_file import Job, read_job_file
 from .options import Capture, LinkSpeed, RootLanes, for_each_port
@@ -225,9 +225,11 @@ def bench(
             profiled = SteadyProfile(store.core, turn, ios) if profile else None
             _run(store.core, bus)
             result = bus.command("result")
-            if profiled:
-                result["profile"] = profiled.result()
+            shares = profiled.result() if profiled else None
         simulation.stop()
-    print(json.dumps(result, indent=2) if as_json else "\n".join(report(result)))
-    if profile and not as_json:
-        print_profile(result["profile"])
+    if as_json:
+        print_json(result | given(profile=shares))
+        return
+    print("\n".join(report(result)))
+    if shares:
+        print_profile(shares)

@@ -1,7 +1,6 @@
 """The stall profile of a benchmark's steady state."""
 
-from typing import Any
-
+from nvbridge.api.measurements import Profile
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.scheduler import Task
 from nvbridge.daemon.core import Core
@@ -16,10 +15,10 @@ class SteadyProfile:
     def __init__(self, core: Core, warm_up: int, ios: int) -> None:
         self._core, self._warm_up = core, warm_up
         self._window: int | None = None
-        self._profile: dict[str, Any] | None = None
+        self._profile: Profile | None = None
         core.scheduler.spawn(self._measure(ios))
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Profile:
         """Return the profile, or as much of it as there is when the benchmark has finished."""
         if self._window is None:
             raise BridgeError(

@@ -1,4 +1,4 @@
-"""What every reader needs: the card's state, the operator's --device choices, and the report."""
+"""What every reader needs: the card's state, the operator's `device` choices, and the report."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,8 +8,8 @@ from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from ...base.errors import BridgeError
+from ...config.card import Card
 from ...config.disks import Disk, Disks
-from ...config.fields import Model
 from ...config.identities import Identities
 from ...config.json_file import Document, Place
 from ...config.model import Config
@@ -19,20 +19,9 @@ from ..settings import Settings, UnsupportedError
 _S = TypeVar("_S", bound=Settings)
 
 
-class Card(Model):
-    """The result of the daemon's `config_get`."""
-
-    config: Config
-    revision: str
-    ssds: tuple[dict[str, Any], ...]
-    ports: int
-    addresses_per_port: int
-    max_nsid: int
-
-
 @dataclass(frozen=True)
 class Choice:
-    """What --device gives for a name in the file."""
+    """What `device` gives for a name in the file."""
 
     device: str
     offset: int = 0
@@ -100,14 +89,14 @@ class Context:
         return name in self._slices
 
     def chosen(self, name: str) -> Chosen:
-        """Return the blocks that --device gives for a name, which no other name may have."""
+        """Return the blocks that `device` gives for a name, which no other name may have."""
         mine = self._slices[name]
         disk = mine.disk
         for other, theirs in self._used.items():
             if other != name and mine.extent.overlaps(theirs.extent):
                 raise BridgeError(
                     f"{other} and {name} would share blocks of {disk.name}; "
-                    f"give each a slice, as in --device {name}={disk.name}:OFFSET:SIZE"
+                    f"give each a slice, as in `device` {name}={disk.name}:OFFSET:SIZE"
                 )
         self._used[name] = mine
         return mine
@@ -118,7 +107,7 @@ class Context:
     def require_choices(self, wanted: Iterable[tuple[Place, str]]) -> None:
         """Name at once every device that still needs an SSD."""
         if missing := [(place, name) for place, name in wanted if not self.is_chosen(name)]:
-            options = " ".join(dict.fromkeys(f"--device {name}=ssdN" for _, name in missing))
+            options = " ".join(dict.fromkeys(f"`device` {name}=ssdN" for _, name in missing))
             raise self.document.error(
                 missing[0][0], f"say which SSD stands for each device: {options}"
             )
@@ -150,17 +139,16 @@ class Context:
             disk, start = Disk(named.name, named.device, named.size, named.block_size), named.offset
         if disk is None or disk.problem:
             raise BridgeError(
-                f"--device {name}: there is no working SSD {choice.device!r}; "
-                "see `bridgectl ssd list`"
+                f"`device` {name}: there is no working SSD {choice.device!r}; see `ssd_list`"
             )
         size = disk.size - choice.offset if choice.size is None else choice.size
         if size <= 0 or choice.offset + size > disk.size:
             raise BridgeError(
-                f"--device {name}: the slice is empty or passes the end of {disk.name}, "
+                f"`device` {name}: the slice is empty or passes the end of {disk.name}, "
                 f"at {disk.size} bytes"
             )
         if choice.offset % disk.block_size or size % disk.block_size:
             raise BridgeError(
-                f"--device {name}: a slice is whole blocks of {disk.block_size} bytes"
+                f"`device` {name}: a slice is whole blocks of {disk.block_size} bytes"
             )
         return Chosen(replace(disk, size=size), start + choice.offset)

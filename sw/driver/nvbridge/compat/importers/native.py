@@ -85,7 +85,7 @@ def _objects(parent: Any, key: str) -> Iterator[tuple[Place, Json]]:
 
 
 def _complete_blocks(context: Context, entry: Json) -> Extent:
-    """Put in the SSD that --device gives for this one, and the sizes that are left out.
+    """Put in the SSD that `device` gives for this one, and the sizes that are left out.
 
     Identifiers stay with the blocks that they were made for.
     """
@@ -95,7 +95,7 @@ def _complete_blocks(context: Context, entry: Json) -> Extent:
     if context.is_chosen(name):
         disk, start = context.chosen(name)
         if blocks.offset + (blocks.size or 1) > disk.size:
-            raise BridgeError(f"this passes the end of what --device gives for {name}")
+            raise BridgeError(f"this passes the end of what `device` gives for {name}")
         if (disk.device, start) != (blocks.device, 0):
             context.note(f"what was on {name} has other identifiers on {disk.name}")
             for key in IDENTIFIERS:

@@ -109,7 +109,7 @@ class _Replay:
                 context.review(request, *call.place, "params")
                 return
             case params.CreateNull() if context.is_chosen(request.name):
-                raise UnsupportedError("--device replaces it")
+                raise UnsupportedError("`device` replaces it")
             case params.AddHost() if request.psk or request.dhchap_key or request.dhchap_ctrlr_key:
                 self._keyed.append((call.place, request))
             case params.AddNamespace():
@@ -124,7 +124,7 @@ class _Replay:
             EDITS[call.method][1](target, request)
 
     def _is_replaced(self, request: params.AttachController) -> bool:
-        """Make the controller's bdev if --device names it, the controller or its address."""
+        """Make the controller's bdev if `device` names it, the controller or its address."""
         context, bdev = self._context, f"{request.name}n1"
         name = next(filter(context.is_chosen, (bdev, request.name, request.traddr)), None)
         if name is None:
@@ -156,7 +156,7 @@ class _Replay:
         """A PCI address is the other machine's, and says nothing of the bridge's slots."""
         disk = self._context.disks.find(traddr)
         if disk is None or disk.problem:
-            raise UnsupportedError("no --device names it")
+            raise UnsupportedError("no `device` names it")
         return disk
 
 

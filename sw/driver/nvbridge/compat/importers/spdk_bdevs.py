@@ -19,7 +19,7 @@ EFFECTS = {
     "bdev_ftl_": f"{_LAYERED} that translation of addresses",
     "bdev_zone_block_": f"{_LAYERED} zones",
     "bdev_lvol_": f"{_LAYERED} SPDK's map of clusters",
-    "bdev_split_": "each part needs its offset and size in --device",
+    "bdev_split_": "each part needs its offset and size in `device`",
     "bdev_delay_": "hosts get no added delay",
     "bdev_error_": "hosts get no injected errors",
     "bdev_set_qos_limit": "hosts get no rate limit",

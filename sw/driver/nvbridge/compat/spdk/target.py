@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 from uuid import UUID
 
-from ...base.errors import BridgeError
+from ...base.errors import BridgeError, ExistsError, NotFoundError
 from ...config import edits
 from ...config.disks import Disk, Disks
 from ...config.edits import with_namespace
@@ -43,7 +43,7 @@ class Target:
     ) -> None:
         """Name `disk.size` bytes of a device, and their volume if they have an unused one."""
         if self.config.bdev(name):
-            raise BridgeError(f"bdev {name} exists already")
+            raise ExistsError(f"bdev {name} exists already")
         blocks = Extent(device=disk.device, offset=offset, size=disk.size)
         own = uuid or self._identities.bdev(name, blocks)
         wanted = Slice(**blocks.place, block_size=disk.block_size, uuid=own, nguid=own.hex)
@@ -59,7 +59,7 @@ class Target:
         disk = self._local_ssd(request.trtype, request.traddr)
         for bdev in self.config.bdevs:
             if bdev.controller and self.config.volume_of(bdev).device == disk.device:
-                raise BridgeError(f"{disk.name} is attached already, as {bdev.controller}")
+                raise ExistsError(f"{disk.name} is attached already, as {bdev.controller}")
         name = f"{request.name}n1"
         self.add_bdev(name, disk, controller=request.name)
         return [name]
@@ -67,7 +67,7 @@ class Target:
     def detach_controller(self, request: params.DetachController) -> None:
         bdev = next((each for each in self.config.bdevs if each.controller == request.name), None)
         if bdev is None:
-            raise BridgeError(f"there is no controller {request.name}")
+            raise NotFoundError(f"there is no controller {request.name}")
         device = self.config.volume_of(bdev).device
         if request.traddr and self._local_ssd(request.trtype, request.traddr).device != device:
             raise BridgeError(f"controller {request.name} is not at {request.traddr!r}")
@@ -101,12 +101,12 @@ class Target:
         if limits in self.config.transports:
             return
         if any(each.transport == limits.transport for each in self.config.transports):
-            raise BridgeError(f"transport {request.trtype} exists already, with other limits")
+            raise ExistsError(f"transport {request.trtype} exists already, with other limits")
         self.config = self.config.replace(transports=[*self.config.transports, limits])
 
     def create_subsystem(self, request: params.CreateSubsystem) -> None:
         if self.config.subsystem(request.nqn):
-            raise BridgeError(f"subsystem {request.nqn} exists already")
+            raise ExistsError(f"subsystem {request.nqn} exists already")
         subsystem = Subsystem(
             nqn=request.nqn,
             serial=request.serial_number or self._identities.serial(request.nqn),
@@ -134,7 +134,7 @@ class Target:
             volume = self.config.volume_of(bdev)
         assert volume, "the name is a volume's or a bdev's"
         if mapped := self.config.mapping_of(volume.name):
-            raise BridgeError(f"bdev {bdev.name if bdev else volume.name} is {mapped}")
+            raise ExistsError(f"bdev {bdev.name if bdev else volume.name} is {mapped}")
         taken = {namespace.nsid for namespace in subsystem.namespaces}
         nsid = new.nsid or next(nsid for nsid in count(1) if nsid not in taken)
         uuid, nguid, eui64 = volume.uuid, volume.nguid, volume.eui64
@@ -179,7 +179,7 @@ class Target:
             return
         subsystem = self._subsystem(request)
         if set(listeners) <= set(subsystem.listeners):
-            raise BridgeError(f"{subsystem.nqn} has the listener {listeners[0]} already")
+            raise ExistsError(f"{subsystem.nqn} has the listener {listeners[0]} already")
         limits: dict[str, Any] = {}
         for transport in self.config.transports:
             if transport.transport == listeners[0].transport:
@@ -196,7 +196,7 @@ class Target:
         kept = [each for each in subsystem.listeners if each.replace(port=named.port) != named]
         if len(kept) == len(subsystem.listeners):
             where = f"{address.trtype} {address.traddr} service {named.service}"
-            raise BridgeError(f"{subsystem.nqn} has no listener {where}")
+            raise NotFoundError(f"{subsystem.nqn} has no listener {where}")
         self._change(request, listeners=kept)
 
     def add_host(self, request: params.AddHost) -> None:
@@ -207,7 +207,7 @@ class Target:
     def remove_host(self, request: params.RemoveHost) -> None:
         hosts = self._subsystem(request).hosts
         if all(host.nqn != request.host for host in hosts):
-            raise BridgeError(f"{request.host} is not among the hosts of {request.nqn}")
+            raise NotFoundError(f"{request.host} is not among the hosts of {request.nqn}")
         self._change(request, hosts=[host for host in hosts if host.nqn != request.host])
 
     def add_referral(self, request: params.OfReferral) -> None:
@@ -237,7 +237,7 @@ class Target:
         namespaces = {each.nsid: each for each in self._subsystem(request).namespaces}
         namespace = namespaces.get(request.nsid)
         if namespace is None:
-            raise BridgeError(f"{request.nqn} has no namespace {request.nsid}")
+            raise NotFoundError(f"{request.nqn} has no namespace {request.nsid}")
         if namespace.hosts is None:
             raise BridgeError(f"namespace {request.nsid} was added without no_auto_visible")
         namespaces[request.nsid] = namespace.replace(hosts=change(namespace.hosts))
@@ -258,7 +258,7 @@ def find_bdev(config: Config, name: str) -> Bdev:
     """Return the bdev with this name or UUID."""
     bdev = next((each for each in config.bdevs if name in (each.name, str(each.uuid))), None)
     if bdev is None:
-        raise BridgeError(f"there is no bdev {name!r}; see bdev_get_bdevs")
+        raise NotFoundError(f"there is no bdev {name!r}; see bdev_get_bdevs")
     return bdev
 
 

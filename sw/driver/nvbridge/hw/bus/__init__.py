@@ -34,3 +34,10 @@ class Bus(Clock, Protocol):
 
     def wait_for_interrupt(self, timeout_us: int) -> bool:
         """Wait until the interrupt is raised or the time is up; say whether it is raised."""
+
+
+class AsyncBus(Bus, Protocol):
+    """A bus whose time is the wall clock's, for a daemon that waits for its clients too."""
+
+    async def interrupt(self) -> None:
+        """Return once the interrupt may be raised. It can be cancelled, and the bus stays free."""

@@ -5,7 +5,9 @@ import os
 import select
 import time
 from array import array
+from contextlib import suppress
 
+from ...base.readable import readable
 from ..registers import Registers
 from . import ALL_ONES, WORD_BYTES, AllOnesError
 
@@ -54,6 +56,12 @@ class MappedBus:
                 return False
             os.eventfd_read(self._event)
         return True
+
+    async def interrupt(self) -> None:
+        if not self._raised():
+            await readable(self._event)
+            with suppress(BlockingIOError):  # wait_for_interrupt has taken it meanwhile.
+                os.eventfd_read(self._event)
 
     def now_us(self) -> int:
         return time.monotonic_ns() // 1000

@@ -1,5 +1,6 @@
 """Open the bridge inside a Corundum NIC, through the /dev/mqnicN of Corundum's kernel driver."""
 
+import asyncio
 import errno
 import fcntl
 import mmap
@@ -65,6 +66,12 @@ class PolledBus(MappedBus):
             self.sleep_us(min(pause_us, left_us))
             pause_us = min(2 * pause_us, LONGEST_POLL_US)
         return True
+
+    async def interrupt(self) -> None:
+        pause_us = FIRST_POLL_US
+        while not self._raised():
+            await asyncio.sleep(pause_us / 1e6)
+            pause_us = min(2 * pause_us, LONGEST_POLL_US)
 
 
 @contextmanager

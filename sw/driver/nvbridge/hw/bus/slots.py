@@ -59,8 +59,8 @@ class Slot:
             return os.open(self.group_node, os.O_RDWR)
         except PermissionError as error:
             raise BridgeError(
-                f"no right to open {self.group_node}; run as root, or hand it over with "
-                f"`sudo bridgectl card bind {self.address} --user NAME`"
+                f"no right to open {self.group_node}; run as root, or hand it to a user with "
+                f"`sudo bridgectl card bind {self.address}`"
             ) from error
         except OSError as error:
             if error.errno == errno.EBUSY:

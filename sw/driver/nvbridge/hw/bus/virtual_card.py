@@ -10,8 +10,11 @@ from typing import Any
 
 from ...base.errors import CardError
 from ...base.locks import locked_file
+from ...base.readable import readable
 from ...wire.struct import Little, sized, u32
 from . import WORD_BYTES
+
+LONGEST_WAIT_US = (1 << 32) - 1
 
 
 class _Op(IntEnum):
@@ -38,6 +41,9 @@ class VirtualCardBus:
 
     def __init__(self, path: Path) -> None:
         self.benchmark_finished = False
+        self._path = path
+        self._watcher: VirtualCardBus | None = None
+        self._is_watching = False
         self._socket = socket.socket(socket.AF_UNIX)
         try:
             self._socket.connect(str(path))
@@ -47,6 +53,8 @@ class VirtualCardBus:
         self._replies = self._socket.makefile("rb")
 
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         self._replies.close()
         self._socket.close()
 
@@ -70,6 +78,16 @@ class VirtualCardBus:
         wakeup = _Wakeup.parse(self._receive(_Wakeup.size()))
         self.benchmark_finished = bool(wakeup.benchmark_finished)
         return bool(wakeup.interrupt)
+
+    async def interrupt(self) -> None:
+        # A wait cannot be called off, so it has a connection of its own and outlasts a cancel.
+        watcher = self._watcher = self._watcher or VirtualCardBus(self._path)
+        if not self._is_watching:
+            watcher._send(_Op.WAIT_IRQ, count=LONGEST_WAIT_US)
+            self._is_watching = True
+        await readable(watcher._socket.fileno())
+        self._is_watching = False
+        watcher._receive(_Wakeup.size())
 
     def now_us(self) -> int:
         self._send(_Op.NOW)

@@ -1,6 +1,6 @@
 """Load generator.
 
-Generated from rtl/mgmt/bridge_regs.rdl by `make registers`. Do not edit.
+Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
 from ..bus import Bus

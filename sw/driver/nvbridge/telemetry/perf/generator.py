@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ...base.errors import BridgeError
+from ...api.measurements import PerfResult, PerfStatus
+from ...base.errors import BridgeError, BusyError, InvalidError, NotFoundError
 from ...base.scheduler import Scheduler, Task
-from ...base.timing import MILLISECOND, SECOND, Timing
+from ...base.timing import CORE_HZ, MILLISECOND, SECOND, Timing
 from ...config.model import Config
 from ...config.volumes import SsdDevice
 from ...config.workload import SMALLEST_BYTES, Workload
@@ -20,7 +21,7 @@ from ...nvmf.fabric import Fabric
 from ...nvmf.namespaces import NamespaceTable, use_of
 from ...ssd.device import Ssd
 from .jobs import Jobs
-from .report import Json, report
+from .report import rates
 
 TICK_US = 50 * MILLISECOND
 # Counted in ticks, not time, so that a daemon that was held up blames no client and no SSD.
@@ -46,7 +47,7 @@ class _Run:
     unwatched_ticks: int = 0
     stopped: str | None = None  # Why it ended early.
     problem: str | None = None
-    result: Json | None = None
+    result: PerfResult | None = None
 
 
 def _settings(workload: Workload) -> dict[str, int]:
@@ -76,11 +77,11 @@ class LoadGenerator:
         self._runs: dict[int, _Run] = {}
         self._active: _Run | None = None
 
-    def start(self, workload: Workload, ssds: Sequence[Ssd]) -> Json:
+    def start(self, workload: Workload, ssds: Sequence[Ssd]) -> PerfStatus:
         """Start a run and return its status; or raise BridgeError, with nothing taken."""
         if run := self._active:
-            raise BridgeError(
-                f"run {run.id} of `bridgectl perf` is still {run.state}, and there is one generator"
+            raise BusyError(
+                f"perf run {run.id} is still {run.state}, and there is one load generator"
                 + (f": {run.problem}" if run.problem else "")
             )
         self._check(workload, ssds)
@@ -101,19 +102,19 @@ class LoadGenerator:
         self._registers.workload.write(**_settings(run.workload))  # It may have been on hold.
         self._scheduler.spawn(self._follow(run))
 
-    def status(self, run_id: int) -> Json:
+    def status(self, run_id: int) -> PerfStatus:
         """Say how a run is doing, and note that its client is still there."""
         run = self._find(run_id)
         run.unwatched_ticks = 0
-        return {
-            "id": run.id,
-            "state": run.state,
-            "completed": run.completed,
-            "problem": run.problem,
-            "result": run.result,
-        }
+        return PerfStatus(
+            id=run.id,
+            state=run.state,
+            completed=run.completed,
+            problem=run.problem,
+            result=run.result,
+        )
 
-    def stop(self, run_id: int) -> Json:
+    def stop(self, run_id: int) -> PerfStatus:
         """Issue no more commands. The result follows when those in flight have ended."""
         self._cut_short(self._find(run_id), "it was told to stop")
         return self.status(run_id)
@@ -138,7 +139,7 @@ class LoadGenerator:
             return
         for job in self._active.jobs.all:
             if use_of(config, SsdDevice(serial=job.ssd.serial)):
-                raise BridgeError(f"`bridgectl perf` is writing to {job.ssd.name}; stop it first")
+                raise BusyError(f"the load generator is writing to {job.ssd.name}; stop it first")
 
     def _begin(self, run_id: int, workload: Workload, jobs: Jobs) -> _Run:
         record = PerfRecord(
@@ -157,17 +158,19 @@ class LoadGenerator:
 
     def _find(self, run_id: int) -> _Run:
         if run_id not in self._runs:
-            raise BridgeError(f"the daemon knows no perf run {run_id}; it may have been restarted")
+            raise NotFoundError(
+                f"the daemon knows no perf run {run_id}; it may have been restarted"
+            )
         return self._runs[run_id]
 
     def _check(self, workload: Workload, ssds: Sequence[Ssd]) -> None:
         if not ssds:
-            raise BridgeError("there is no SSD that works; see `bridgectl ssd list`")
+            raise NotFoundError("there is no SSD that works; see `ssd_list`")
         for ssd in ssds:
             if ssd.problem:
                 raise BridgeError(f"{ssd.name} cannot be used: {ssd.problem}")
             if ssds.count(ssd) > 1:
-                raise BridgeError(f"{ssd.name} is named twice")
+                raise InvalidError(f"{ssd.name} is named twice")
             abilities = self._namespaces.card_abilities & ssd.abilities
             largest = min(abilities.max_transfer_bytes, ssd.size)
             if not ssd.block_size <= workload.bs <= largest:
@@ -176,7 +179,7 @@ class LoadGenerator:
                     f"not {workload.bs}"
                 )
             if workload.writes and (use := self._namespaces.use_of(SsdDevice(serial=ssd.serial))):
-                raise BridgeError(f"{ssd.name} is not overwritten, because {use}")
+                raise BusyError(f"{ssd.name} is not overwritten, because {use}")
 
     def _launch(self, run: _Run) -> None:
         workload, registers = run.workload, self._registers
@@ -209,20 +212,21 @@ class LoadGenerator:
         run.state, run.problem = "stopping", None
         yield from self._scheduler.until(lambda: not run.jobs.unfinished())
         registers = self._registers
-        figures = report(
-            run.jobs.outcomes(),
-            read_halves(registers.cycles_low, registers.cycles_high),
-            read_halves(registers.command_cycles_low, registers.command_cycles_high),
-        )
+        cycles = read_halves(registers.cycles_low, registers.cycles_high)
+        command_cycles = read_halves(registers.command_cycles_low, registers.command_cycles_high)
+        total, parts = rates(run.jobs.outcomes(), cycles, command_cycles)
         # Giving the numbers back may commit; the record must be gone with that commit.
         self._journal.note(PerfRecord, ONLY, lambda: None)
         run.jobs.close()
-        run.result = {
-            "simulated": self._simulated,
+        run.result = PerfResult(
+            **dict(total),
             **run.workload.model_dump(include={"rw", "bs", "iodepth"}),
-            "stopped": run.stopped,
-            **figures,
-        }
+            simulated=self._simulated,
+            cycles=cycles,
+            seconds=cycles / CORE_HZ,
+            stopped=run.stopped,
+            ssds=parts,
+        )
         run.state, self._active = "done", None
         log.info("perf run %d ended after %d commands", run.id, run.completed)
 

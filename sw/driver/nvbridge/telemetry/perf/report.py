@@ -1,12 +1,11 @@
 """A finished run's rates, from the card's own cycles."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ...api.measurements import Latency, Rates, SsdRates
 from ...base.timing import CORE_HZ, SECOND
 from ...hw.meter import Counts
-
-Json = dict[str, Any]
 
 
 class Outcome(NamedTuple):
@@ -16,8 +15,10 @@ class Outcome(NamedTuple):
     failed: Counts
 
 
-def report(outcomes: Mapping[str, Outcome], cycles: int, command_cycles: int) -> Json:
-    """Return the total, and each SSD's part under `ssds`.
+def rates(
+    outcomes: Mapping[str, Outcome], cycles: int, command_cycles: int
+) -> tuple[Rates, list[SsdRates]]:
+    """Return the total, and each SSD's part.
 
     The generator sums all latencies in cycles. The meter's microseconds only divide that sum among
     the SSDs, because on the virtual card they are the wall clock's.
@@ -31,20 +32,16 @@ def report(outcomes: Mapping[str, Outcome], cycles: int, command_cycles: int) ->
 
     us_per_weight = command_cycles * SECOND / CORE_HZ / max(sum(map(weight, everything)), 1)
 
-    def figures(*parts: Outcome) -> Json:
+    def figures(*parts: Outcome) -> Rates:
         ios = sum(part.good.commands for part in parts)
         us = sum(weight(part.good) for part in parts) * us_per_weight
-        return {
-            "ios": ios,
-            "failed": sum(part.failed.commands for part in parts),
-            "iops": ios / seconds if ios else 0,
-            "bytes_per_second": sum(part.good.bytes for part in parts) / seconds if ios else 0,
-            "latency_us": {"mean": us / ios} if ios else None,
-        }
+        return Rates(
+            ios=ios,
+            failed=sum(part.failed.commands for part in parts),
+            iops=ios / seconds if ios else 0,
+            bytes_per_second=sum(part.good.bytes for part in parts) / seconds if ios else 0,
+            latency_us=Latency(mean=us / ios) if ios else None,
+        )
 
-    return {
-        "cycles": cycles,
-        "seconds": seconds,
-        **figures(*outcomes.values()),
-        "ssds": [{"ssd": name, **figures(outcome)} for name, outcome in outcomes.items()],
-    }
+    parts = [SsdRates(ssd=name, **dict(figures(each))) for name, each in outcomes.items()]
+    return figures(*outcomes.values()), parts

@@ -8,10 +8,11 @@ from typing import Annotated
 
 import typer
 
-from nvbridge.api import rpc
+from nvbridge.api.client import Client
 from nvbridge.base.errors import BridgeError
 from nvbridge.hw.bus import hotplug, slots
 
+from .. import options
 from ..output import plain
 from . import daemon as daemons
 from . import target
@@ -46,20 +47,20 @@ def program(
     _say(plain(f"{file}: {bitstream.part}, {identity}, {bitstream.built}").plain)
 
     with _step(UNTOUCHED):
-        pid = daemons.listening_pid(context.obj)
+        pid = daemons.listening_pid(options.daemon(context).socket)
         if pid is not None and not force:
-            _refuse_hosts(context.obj)
+            _refuse_hosts(options.daemon(context).socket)
         slot = target.choose_slot(card, force)
         others = [each for each in slots.cards() if each != slot]
         if others and not cable:
             raise BridgeError("there are several cards; name this one's JTAG cable with --cable")
         hotplug.require_right()
-        daemon = _find_daemon(context.obj, pid, slot, alone=not others)
+        daemon = _find_daemon(options.daemon(context).socket, pid, slot, alone=not others)
         jtag = find_loader(loader, cable)
         _say("Looking for the FPGA on its JTAG cable")
         jtag.detect()
         if pid is not None and not force:
-            _refuse_hosts(context.obj)  # One may have come while Vivado started.
+            _refuse_hosts(options.daemon(context).socket)  # One may have come while Vivado started.
         elif slot and not force and (queues := target.connected_queues(slot)):
             raise BridgeError(f"hosts are connected to {queues} queues, with no daemon; {FORCE}")
         owner = slot.group_node.stat() if slot and slot.driver == slots.VFIO_DRIVER else None
@@ -135,7 +136,7 @@ def _replace_design(
 
 
 def _refuse_hosts(socket: Path) -> None:
-    if hosts := sorted({row["host"] for row in rpc.call(socket, "connection_list") if row["host"]}):
+    if hosts := sorted({row.host for row in Client(socket).connection_list() if row.host}):
         raise BridgeError(f"hosts are connected ({plain(', '.join(hosts)).plain}); {FORCE}")
 
 

@@ -1,0 +1,172 @@
+"""What the daemon reports of counters, health logs, profiles and the load generator."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..config.fields import Result
+
+EventCounts = dict[str, dict[str, dict[str, int]]]  # By heading, source and cause.
+
+
+class Smart(Result):
+    """An SSD's SMART log. The fields are those of the NVMe specification."""
+
+    name: str
+    serial: str
+    critical_warning: int
+    warnings: tuple[str, ...] = Field(description="The bits of `critical_warning` that are set.")
+    temperature_celsius: int | None
+    available_spare: int
+    available_spare_threshold: int
+    percentage_used: int
+    endurance_group_warning: int
+    data_units_read: int
+    data_units_written: int
+    host_read_commands: int
+    host_write_commands: int
+    controller_busy_minutes: int
+    power_cycles: int
+    power_on_hours: int
+    unsafe_shutdowns: int
+    media_errors: int
+    error_log_entries: int
+    warning_temperature_minutes: int
+    critical_temperature_minutes: int
+    sensors_celsius: tuple[int | None, ...]
+    throttle_transitions: tuple[int, ...]
+    throttle_seconds: tuple[int, ...]
+
+
+class PoolStatus(Result):
+    """Pages, tags, queue entries or connections."""
+
+    pool: str
+    held_by: str
+    free: int
+    at_rest: int = Field(description="How many are free when no host is connected.")
+
+
+class IoCounts(Result):
+    """I/O commands that have ended."""
+
+    commands: int
+    bytes: int
+    us: int = Field(description="From each command's arrival to its response, summed.")
+
+
+class IoByKind(Result):
+    read: IoCounts
+    write: IoCounts
+    other: IoCounts
+    failed: IoCounts
+
+
+class PortIo(IoByKind):
+    port: int
+
+
+class SsdIo(IoByKind):
+    ssd: str
+    serial: str
+
+
+class NamespaceIo(IoByKind):
+    nqn: str
+    nsid: int
+
+
+class IoStats(Result):
+    """The counts of I/O commands."""
+
+    now_us: int = Field(description="The card's time when they were read.")
+    ports: tuple[PortIo, ...]
+    ssds: tuple[SsdIo, ...]
+    namespaces: tuple[NamespaceIo, ...]
+
+
+class Measured(Result):
+    simulated: bool = Field(description="The card is the virtual one, and not hardware.")
+    cycles: int
+    seconds: float
+
+
+class StageShares(Result):
+    """The shares of a window's cycles in which a stage was in each state."""
+
+    name: str
+    busy: float
+    starved: float
+    blocked: float
+
+
+class LinkUse(Result):
+    """One direction of an Ethernet or PCIe link."""
+
+    name: str
+    kind: Literal["wire", "pcie"]
+    title: str
+    bytes_per_second: float
+    use: float = Field(description="The share of what it can carry.")
+
+
+class PoolUse(Result):
+    name: str
+    size: int
+    high_water: int
+    short: float = Field(description="The share of cycles in which little was left.")
+
+
+class Bottleneck(Result):
+    kind: Literal["wire", "pcie", "stage", "pool", "elsewhere"]
+    name: str | None
+    share: float | None
+    text: str
+
+
+class Profile(Measured):
+    """Where the cycles of one window went."""
+
+    stages: tuple[StageShares, ...]
+    links: tuple[LinkUse, ...]
+    pools: tuple[PoolUse, ...]
+    refused: float = Field(description="The share of received frames that were not taken.")
+    bottleneck: Bottleneck
+
+
+class ProfileWindow(Result):
+    id: int
+
+
+class Latency(Result):
+    mean: float
+
+
+class Rates(Result):
+    ios: int
+    failed: int
+    iops: float
+    bytes_per_second: float
+    latency_us: Latency | None
+
+
+class SsdRates(Rates):
+    ssd: str
+
+
+class PerfResult(Rates, Measured):
+    """A run of the load generator, in total and for each SSD."""
+
+    rw: str
+    bs: int
+    iodepth: int
+    stopped: str | None = Field(description="Why it ended early.")
+    ssds: tuple[SsdRates, ...]
+
+
+class PerfStatus(Result):
+    id: int
+    state: Literal["running", "stopping", "done"]
+    completed: int
+    problem: str | None
+    result: PerfResult | None = Field(description="There once `state` is `done`.")

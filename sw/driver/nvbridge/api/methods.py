@@ -1,0 +1,137 @@
+"""The API: each method with its parameters and its result.
+
+The daemon's handlers, the client, docs/reference/api.md and the JSON Schema all follow this table.
+"""
+
+from typing import Any, cast
+
+from ..config import edits, placement
+from ..config.card import Card
+from ..config.fields import Nothing
+from ..config.ledger import Change as PastChange
+from ..config.model import Metrics, Quota, Referral
+from ..config.ports import PortRequest
+from ..config.workload import Workload
+from . import measurements, requests, results
+from .method import Change, Method, edit
+from .results import Account
+
+
+class Methods:
+    map = Change(
+        edits.MapRequest,
+        results.NamespaceChange,
+        Account,
+        "Serve a volume, an SSD or a slice to hosts, and make the subsystem if it is new.",
+    )
+    unmap = edit(
+        edits.UnmapRequest, "Remove a device's namespaces, and any subsystem that has no other."
+    )
+    clear = edit(Nothing, "Remove every subsystem and referral. Ports and volumes stay.")
+
+    port_list = Method(Nothing, list[results.PortStatus], "List the Ethernet ports.")
+    port_set = Change(PortRequest, results.PortChange, Account, "Change a port.")
+
+    ssd_list = Method(Nothing, list[results.SsdStatus], "List the SSDs.")
+    ssd_show = Method(
+        placement.SsdName, results.SsdDetails, "Show an SSD, its PCIe path and its namespaces."
+    )
+    ssd_smart = Method(placement.SsdName, measurements.Smart, "Read an SSD's SMART log.")
+    ssd_rescan = Method(
+        Nothing, list[results.RescannedSsd], "Start new SSDs, and try failed ones again."
+    )
+    ssd_claim = edit(placement.SsdName, "Let volumes have an SSD's free blocks.")
+    ssd_unclaim = edit(placement.SsdName, "Put no more volumes on an SSD.")
+    ssd_replace = edit(placement.SsdReplacement, "Move an SSD's volumes, blank, to another.")
+
+    volume_list = Method(requests.VolumeFilter, list[results.VolumeStatus], "List the volumes.")
+    volume_create = Change(
+        placement.NewVolume, results.VolumeChange, Account, "Make a volume of zeros."
+    )
+    volume_resize = Change(
+        placement.Resizing, results.VolumeChange, Account, "Change a volume's size."
+    )
+    volume_del = edit(placement.VolumeRemoval, "Remove a volume, and free its blocks.")
+    erasure_list = Method(Nothing, list[results.ErasureStatus], "List what is being erased.")
+
+    subsystem_list = Method(
+        requests.SubsystemFilter, list[results.SubsystemStatus], "List the subsystems."
+    )
+    subsystem_add = edit(edits.SubsystemRequest, "Make an empty subsystem.")
+    subsystem_set = edit(edits.SubsystemRequest, "Change a subsystem.")
+    subsystem_del = edit(edits.SubsystemRemoval, "Remove a subsystem, and cut off its hosts.")
+
+    namespace_list = Method(
+        requests.SubsystemFilter, list[results.NamespaceRow], "List the namespaces."
+    )
+    namespace_add = Change(
+        edits.NamespaceRequest, results.NamespaceChange, Account, "Add a namespace to a subsystem."
+    )
+    namespace_del = edit(edits.NamespaceName, "Remove a namespace. Its volume stays.")
+
+    listener_list = Method(
+        requests.SubsystemFilter, list[results.ListenerRow], "List the listeners."
+    )
+    listener_add = edit(edits.ListenerRequest, "Let hosts reach a subsystem at one more place.")
+    listener_del = edit(edits.ListenerRequest, "Remove a listener, and cut off its hosts.")
+
+    host_list = Method(requests.SubsystemFilter, list[results.HostRow], "List the named hosts.")
+    host_add = edit(edits.NewHost, "Let a host connect and use namespaces.")
+    host_set = edit(edits.HostKeys, "Change how a host authenticates.")
+    host_del = edit(edits.HostRequest, "Cut a host off, or take only some namespaces from it.")
+
+    referral_list = Method(Nothing, list[Referral], "List the referrals.")
+    referral_add = edit(Referral, "Tell hosts about another discovery controller.")
+    referral_del = edit(Referral, "Remove a referral.")
+
+    quota_list = Method(Nothing, list[results.QuotaStatus], "List the quotas and what hosts hold.")
+    quota_set = edit(Quota, "Limit the connections of a host, or without `host` of each other one.")
+    quota_del = edit(edits.QuotaName, "Remove a quota.")
+
+    connection_list = Method(
+        requests.ConnectionFilter, list[results.ConnectionStatus], "List the queues that match."
+    )
+    connection_drop = Method(
+        requests.ConnectionFilter, int, "Close the connections that match, and count them."
+    )
+
+    config_get = Method(Nothing, Card, "Return the whole configuration.")
+    config_set = Change(
+        requests.WholeConfig, results.Restored, results.Restored, "Replace the configuration."
+    )
+    config_history = Method(Nothing, list[PastChange], "List the last changes, oldest first.")
+    config_undo = Change(
+        requests.Undoing, results.Undone, results.Undone, "Take back a change and all later ones."
+    )
+
+    stats = Method(
+        Nothing,
+        measurements.EventCounts,
+        "Count frames, drops and resends since the daemon started, by heading, source and cause.",
+    )
+    io_stats = Method(Nothing, measurements.IoStats, "Count I/O by port, SSD and namespace.")
+    pool_list = Method(Nothing, list[measurements.PoolStatus], "Say how much of each pool is free.")
+    event_list = Method(requests.EventFilter, list[results.Event], "Return the daemon's log.")
+
+    metrics_show = Method(
+        Nothing, cast("type[Metrics | None]", Metrics | None), "Say where metrics are served."
+    )
+    metrics_enable = edit(Metrics, "Serve metrics for Prometheus.")
+    metrics_disable = edit(Nothing, "Stop serving metrics.")
+
+    profile = Method(requests.ProfileSpan, measurements.Profile, "Profile the next seconds.")
+    profile_start = Method(
+        requests.ProfileStart, measurements.ProfileWindow, "Open a profile's window."
+    )
+    profile_stop = Method(requests.ProfileStop, measurements.Profile, "Close it, and report.")
+
+    perf_start = Method(Workload, measurements.PerfStatus, "Start the load generator.")
+    perf_status = Method(
+        requests.RunName, measurements.PerfStatus, "Follow a run. It ends 5 s after the last call."
+    )
+    perf_stop = Method(requests.RunName, measurements.PerfStatus, "End a run early.")
+
+
+METHODS: dict[str, Method[..., Any, Any] | Change[..., Any, Any, Any]] = {
+    name: row for name, row in vars(Methods).items() if isinstance(row, Method | Change)
+}

@@ -1,0 +1,213 @@
+"""What the daemon reports of its configuration, its SSDs and its hosts."""
+
+from typing import Any
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+
+from ..config.changes import Step
+from ..config.disks import SsdFacts
+from ..config.fields import Ip, Pause, Result, TransportName
+from ..config.ledger import Change
+from ..config.model import Address, Dhchap, Listener, Namespace, Subsystem
+from ..config.volumes import Extent, Slice, Volume
+
+
+class Account(Result):
+    """What a change does."""
+
+    changes: tuple[Step, ...]
+    cuts_off: tuple[str, ...] = Field(description="What connected hosts lose, in words.")
+    destroys: tuple[str, ...] = Field(description="Which data is given up, in words.")
+    erases: tuple[Extent, ...] = Field(
+        description="Blocks that are now to be erased. They stay in `erasure_list` until they are."
+    )
+
+
+class Restored(Account):
+    """What replacing the whole configuration does."""
+
+    notes: tuple[str, ...]
+
+
+class Undone(Restored):
+    """What an undo does."""
+
+    undone: Change
+
+
+class PortStatus(Result):
+    """An Ethernet port. The settings of one that was never set are null."""
+
+    index: int
+    mac: str | None = None
+    mtu: int | None = None
+    addresses: tuple[Address, ...] = ()
+    fec: bool | None = None
+    pause: Pause | None = None
+    dscp: int | None = None
+    priority: int | None = None
+    read_depth: int | None = None
+    link_up: bool
+    link_gbps: int
+    fec_locked: bool
+
+
+class PortChange(Account, PortStatus):
+    pass
+
+
+class ErasureStatus(Extent, Result):
+    """Blocks that are being zeroed."""
+
+    device_name: str
+    done: int = Field(description="Bytes from its start.")
+    cancelled: bool
+    problem: str | None = Field(description="Why it waits.")
+
+
+class VolumeStatus(Volume, Result):
+    """A volume."""
+
+    device_name: str
+    missing: bool = Field(description="Its SSD is not there, or has failed.")
+    nqn: str | None = Field(description="The subsystem that serves it.")
+    nsid: int | None
+    hosts: tuple[str, ...] | None = Field(description="Whose data it may hold; null for anyone's.")
+    shares_with: tuple[str, ...] = Field(description="The volumes that it overlaps.")
+    erasing: tuple[ErasureStatus, ...]
+
+
+class VolumeChange(Account, VolumeStatus):
+    pass
+
+
+class _OfSubsystem(Result):
+    nqn: str = Field(description="Its subsystem.")
+
+
+class NamespaceStatus(Slice, Namespace, Result):
+    """A namespace, with the blocks of its volume. Where `hosts` is null, all may use it."""
+
+    device_name: str
+    waiting: str | None = Field(description="Why hosts do not have it yet.")
+    shares_with: tuple[str, ...] = Field(description="The mapped volumes that it overlaps.")
+
+
+class NamespaceRow(NamespaceStatus, _OfSubsystem):
+    pass
+
+
+class NamespaceChange(Account, NamespaceStatus):
+    pass
+
+
+class ListenerStatus(Listener, Result):
+    """A listener."""
+
+    addresses: tuple[Ip, ...] = Field(description="Those on which it listens now.")
+    waiting: str | None = Field(description="Why it does not listen yet.")
+
+
+class ListenerRow(ListenerStatus, _OfSubsystem):
+    pass
+
+
+class ControllerStatus(Result):
+    """One host's association with a subsystem, over one path."""
+
+    cntlid: int
+    hostnqn: str
+    transport: TransportName
+    port: int
+    peer: str
+    io_queues: int
+    nsids: tuple[int, ...]
+
+
+class SubsystemStatus(Subsystem, Result):
+    """A subsystem, and who is connected to it."""
+
+    listeners: tuple[ListenerStatus, ...]
+    namespaces: tuple[NamespaceStatus, ...]
+    controllers: tuple[ControllerStatus, ...]
+
+
+class KeyStatus(Dhchap, Result):
+    """How a host authenticates."""
+
+    problem: str | None = Field(description="Why a key file cannot be used.")
+
+
+class HostRow(_OfSubsystem):
+    """A host that a subsystem names."""
+
+    host: str
+    nsids: tuple[int, ...]
+    dhchap: KeyStatus | None = Field(default=None, description="Left out if it has no keys.")
+
+    @model_serializer(mode="wrap")
+    def _without_absent_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in dump(self).items() if value is not None}
+
+
+class ConnectionStatus(Listener, Result):
+    """One queue. Before its Connect command it has no subsystem, host or controller."""
+
+    id: int
+    peer: str
+    nqn: str | None
+    host: str | None
+    cntlid: int | None
+    qid: int | None
+    depth: int | None
+    authenticated: bool
+
+
+class QuotaStatus(Result):
+    """How many connections a host may hold."""
+
+    host: str | None = Field(description="Null for each host that has no quota of its own.")
+    connections: int
+    is_set: bool
+    held: int | None
+
+
+class SsdStatus(SsdFacts):
+    """An SSD, and the room on it."""
+
+    claimed: bool
+    free: int
+    largest_free: int
+
+
+class RescannedSsd(SsdStatus):
+    started: bool = Field(description="It works now, and did not before.")
+
+
+class PcieHop(Result):
+    """A function on the way from a root port to an SSD."""
+
+    pcie: str
+    role: str
+    id: str = Field(description="Vendor and device.")
+    link: str
+    max_link: str
+    below_max: bool
+
+
+class SsdDetails(SsdStatus):
+    """If the SSD does not answer, its links are null and its path is empty."""
+
+    link: str | None  # type: ignore[assignment]
+    max_link: str | None
+    path: tuple[PcieHop, ...]
+    namespaces: tuple[NamespaceRow, ...]
+
+
+class Event(Result):
+    """One message of the daemon's log."""
+
+    id: int
+    time: str = Field(description="ISO 8601, in UTC.")
+    level: str
+    text: str
