@@ -22,9 +22,10 @@ export CCACHE_NOHASHDIR := 1
 SETUP       := build/env.sh
 TOOL_PYTHON := python
 
-BLOCK_RDL := $(filter-out rtl/mgmt/bridge_regs.rdl,$(wildcard rtl/*/*_regs.rdl))
-GENERATED := $(patsubst %.rdl,build/gen/%.sv,$(notdir $(BLOCK_RDL)))
-vpath %.rdl $(dir $(BLOCK_RDL))
+# One of the builds in boards.toml.
+export BRIDGE_BUILD ?= full
+BUILDS    := $(shell sed -n 's/^\[builds\.\([^.]*\)\]$$/\1/p' boards.toml)
+GENERATED := build/gen/$(BRIDGE_BUILD)/build_pkg.sv
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
@@ -60,10 +61,10 @@ lock: $(SETUP) ## Rewrite requirements.lock from pyproject.toml
 	uv pip compile --quiet --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 	  pyproject.toml --output-file requirements.lock
 
-gen: $(SETUP) $(GENERATED)
+gen: $(SETUP) $(BUILDS:%=build/gen/%/build_pkg.sv)
 
-build/gen/%.sv: %.rdl tools/gen_register_rtl.py | $(SETUP)
-	$(TOOL_PYTHON) tools/gen_register_rtl.py $< $(@D)
+build/gen/%/build_pkg.sv: boards.toml $(wildcard rtl/*/*.rdl tools/gen_r*_rtl.py) tools/gen_rtl.py | $(SETUP)
+	$(TOOL_PYTHON) tools/gen_rtl.py $* $(@D)
 
 reference: gen ## Rewrite the driver's register modules, and the reference pages of registers and API
 	python tools/gen_register_views.py
@@ -73,7 +74,7 @@ CARD_PREREQUISITES = $(SETUP) $(GENERATED)
 -include sim/card/card.mk
 
 build: gen ## Build the virtual card, bridgectl and bridged
-	$(MAKE) --no-print-directory $(card_jobs) build/sim/virtual_card
+	$(MAKE) --no-print-directory $(card_jobs) $(CARD)
 
 lint: lint-python lint-rtl lint-card ## Lint and type-check everything
 
@@ -101,18 +102,17 @@ test: lint build ## Lint, then run the regression
 soak: build ## Run the tests that are too long for `make test`
 	pytest --numprocesses $(JOBS) -m soak
 
-# Each simulator is built a second time, with counters. The whole core is the dearest, and
-# tests/rtl/card has it too.
+# Each simulator is built a second time, with counters.
 coverage: gen ## Measure the RTL's line coverage by block, and fail under 90%
 	rm -rf build/coverage && mkdir build/coverage
 	RTL_COVERAGE=$(CURDIR)/build/coverage \
-	  pytest --numprocesses $(JOBS) tests/rtl --ignore tests/rtl/core
+	  pytest --numprocesses $(JOBS) tests/rtl
 	python tools/rtl_coverage.py build/coverage
 
 synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card
 	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only)
 
-bitstream: gen ## Build a bitstream with Vivado; BOARD=vcu118 or vcu118-x8
+bitstream: gen ## Build a bitstream with Vivado; BOARD= names one in boards.toml
 	python tools/bitstream.py $(BOARD)
 
 bench: build ## Run the benchmark in simulated time; ROW= picks rows, QUICK=1 checks a few

@@ -9,9 +9,12 @@ from setuptools.command.build_py import build_py
 # MANIFEST.in names the same files.
 CARD_SOURCES = (
     "Makefile",
+    "boards.toml",
     "rtl/**/*",
     "sim/card/**/*",
+    "tools/builds.py",
     "tools/gen_register_rtl.py",
+    "tools/gen_rtl.py",
     "tools/generated.vlt",
     "tools/install_eda.py",
     "tools/rtl_sources.py",

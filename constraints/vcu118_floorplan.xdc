@@ -21,4 +21,4 @@ add_cells_to_pblock [get_pblocks bottom] [get_cells {u_card/g_root[0].u_port/u_c
 
 # The core needs about 350 URAMs and a die has 320, so one pool leaves the core's die. Every
 # signal of its rows has registers for the border.
-add_cells_to_pblock [get_pblocks bottom] [get_cells u_card/u_core/u_buffer/u_to_ssd/u_rows]
+add_cells_to_pblock [get_pblocks bottom] [get_cells u_card/u_core/u_storage/u_buffer/u_to_ssd/u_rows]

@@ -8,10 +8,26 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 FILE = Path(__file__).with_suffix(".json")
 
+SHARE_A_GUEST = "tests/interop/"
+
 _measured = Counter()
+
+
+def group_of(name):
+    """Return what runs in one piece on one worker: a file, or all the files that share a guest."""
+    return SHARE_A_GUEST if name.startswith(SHARE_A_GUEST) else file_of(name)
+
+
+class _Scheduling(LoadFileScheduling):
+    _split_scope = staticmethod(group_of)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _Scheduling(config, log)
 
 
 def pytest_addoption(parser):
@@ -21,8 +37,10 @@ def pytest_addoption(parser):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """A file without a record may be long. Within a file the order stays."""
-    seconds = json.loads(FILE.read_text())
-    items.sort(key=lambda item: -seconds.get(file_of(item.nodeid), float("inf")))
+    seconds = Counter()
+    for name, recorded in json.loads(FILE.read_text()).items():
+        seconds[group_of(name)] += recorded
+    items.sort(key=lambda item: -seconds.get(group_of(item.nodeid), float("inf")))
 
 
 def pytest_runtest_logreport(report):

@@ -31,7 +31,7 @@ USES = {
     "tests/rtl/": ("tests/captures/",),
     "tests/sw/test_generated.py": ("rtl/", "docs/"),
 }
-USED_BY_ALL = ("Makefile", "pyproject.toml", "requirements.lock")
+USED_BY_ALL = ("Makefile", "boards.toml", "pyproject.toml", "requirements.lock")
 
 
 def changed_files(base: str) -> set[Path]:

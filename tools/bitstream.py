@@ -2,26 +2,29 @@
 
 import argparse
 import hashlib
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from builds import BOARDS, Board
 from rtl_sources import ROOT, sources_for
 
-BOARDS = ROOT / "vivado" / "boards"
 SCRIPT = ROOT / "vivado" / "build.tcl"
 
 
-def boards() -> list[str]:
-    """Return the names that BOARD may have."""
-    return sorted(path.stem for path in BOARDS.glob("*.tcl"))
-
-
-def top_of(board: str) -> str:
-    """Return a board's top level. BOARD-VARIANT shares that of BOARD."""
-    return re.sub("-.*", "", board) + "_top"
+def settings(board: Board) -> str:
+    """Return the Tcl that sets what build.tcl needs to know of a board."""
+    values = {
+        "part": board.part,
+        "top": board.top,
+        "generics": f"RootLanes={board.root_lanes}",
+        "blocks": " ".join(f"{{{each}}}" for each in board.blocks),
+        "early_xdc": " ".join(board.early_xdc),
+        "late_xdc": " ".join(board.late_xdc),
+        "flash": board.flash,
+    }
+    return "".join(f"set {name} {{{value}}}\n" for name, value in values.items())
 
 
 def build_id(board: str, sources: list[Path]) -> int:
@@ -30,7 +33,7 @@ def build_id(board: str, sources: list[Path]) -> int:
     The result is never 0, which is the virtual card's, or all ones, which a lost card reads as.
     """
     scripts = ("vivado/**/*.tcl", "ip/*.tcl", "constraints/*.xdc")
-    digest = hashlib.sha256(board.encode())
+    digest = hashlib.sha256(settings(BOARDS[board]).encode())
     for path in [*sources, *(path for pattern in scripts for path in sorted(ROOT.glob(pattern)))]:
         digest.update(path.read_bytes())
     return 1 + int.from_bytes(digest.digest()) % 0xFFFF_FFFE
@@ -41,9 +44,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("board", nargs="?")
     board = parser.parse_args().board
-    if board not in boards():
+    if board not in BOARDS:
         problem = f"There is no board '{board}'" if board else "No board is named"
-        sys.exit(f"{problem}. Set BOARD to one of: {', '.join(boards())}")
+        sys.exit(f"{problem}. Set BOARD to one of: {', '.join(BOARDS)}")
     if not shutil.which("vivado"):
         sys.exit(
             "Vivado is not on the PATH, and only it can build a bitstream. Install it and source "
@@ -56,12 +59,15 @@ def main() -> None:
         shutil.rmtree(output)
     output.mkdir(parents=True)
 
-    sources = sources_for(top_of(board))
+    sources = sources_for(BOARDS[board].top, build=BOARDS[board].build)
     identity = f"{build_id(board, sources):08X}"
     (output / "sources.txt").write_text("".join(f"{path}\n" for path in sources))
+    (output / "board.tcl").write_text(settings(BOARDS[board]))
     options = ["-mode", "batch", "-nojournal", "-notrace", "-source", str(SCRIPT)]
     vivado = subprocess.run(
-        ["vivado", *options, "-tclargs", board, identity, "sources.txt"], cwd=output, check=False
+        ["vivado", *options, "-tclargs", "board.tcl", identity, "sources.txt"],
+        cwd=output,
+        check=False,
     )
     if vivado.returncode or not (output / "bridge.bit").exists():
         sys.exit(f"No bitstream was built. Vivado's log and reports are in {output}")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from gen_register_rtl import generate
+from builds import CHOSEN
+from gen_rtl import generate_all
 from rtl_sources import ROOT, sources_for, waivers
 
 # tools/generated.vlt knows the register files by this path.
@@ -29,9 +30,7 @@ def fetch(source: Path) -> str:
 def main() -> None:
     """Answer the request in the file that FuseSoC names."""
     request = yaml.safe_load(Path(sys.argv[1]).read_text())
-    for rdl in ROOT.glob("rtl/*/*_regs.rdl"):
-        if rdl.stem != "bridge_regs":  # The map of the blocks, which has no RTL.
-            generate(rdl, GENERATED)
+    generate_all(CHOSEN, GENERATED)
     sources = sources_for(request["parameters"]["top"], GENERATED.glob("*.sv"))
     core = {
         "name": request["vlnv"],

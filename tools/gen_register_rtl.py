@@ -1,6 +1,5 @@
 """Generate one block's register file, NAME.sv and NAME_pkg.sv, from NAME.rdl."""
 
-import argparse
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +11,10 @@ from systemrdl.compiler import RDLCompiler
 from systemrdl.messages import RDLCompileError
 from systemrdl.node import AddrmapNode, MemNode, RegNode
 
+from builds import BUILDS, FULL, Build
+
 ADDRESS_BITS = 20  # Of bridge_pkg::reg_req_t.
+WIDTHS = {"CONN_BITS": "connections", "SSD_BITS": "ssds", "NAMESPACE_BITS": "namespaces"}
 
 
 def spans(top: AddrmapNode) -> list[range]:
@@ -51,12 +53,13 @@ always_ff @(posedge clk) begin
 end"""
 
 
-def compile_rdl(path: Path) -> AddrmapNode:
-    """Return the address map that a file is named after."""
+def compile_rdl(path: Path, build: Build = BUILDS[FULL]) -> AddrmapNode:
+    """Return the address map that a file is named after, with the widths of a build."""
+    widths = {macro: str(build.size[size].bit_length() - 1) for macro, size in WIDTHS.items()}
     compiler = RDLCompiler()
     for udp in ALL_UDPS:
         compiler.register_udp(udp)
-    compiler.compile_file(str(path))
+    compiler.compile_file(str(path), defines=widths)
     return compiler.elaborate(path.stem).top
 
 
@@ -66,14 +69,14 @@ def shorten_read_path(module: Path) -> None:
     module.write_text(module.read_text().replace(held, "rd_mux_addr = decoded_addr;"))
 
 
-def generate(rdl: Path, output: Path) -> None:
+def generate(rdl: Path, build: Build, output: Path) -> None:
     """Write one block's two files into a folder."""
     output.mkdir(parents=True, exist_ok=True)
     # Files appear whole, since other builds may be reading the folder.
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         try:
             RegblockExporter().export(
-                compile_rdl(rdl),
+                compile_rdl(rdl, build),
                 scratch,
                 cpuif_cls=RegisterBus,
                 address_width=ADDRESS_BITS,
@@ -84,16 +87,3 @@ def generate(rdl: Path, output: Path) -> None:
         shorten_read_path(Path(scratch, f"{rdl.stem}.sv"))
         for path in Path(scratch).iterdir():
             path.replace(output / path.name)
-
-
-def main() -> None:
-    """Run the command line."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rdl", type=Path)
-    parser.add_argument("output", type=Path, help="folder to write to")
-    args = parser.parse_args()
-    generate(args.rdl, args.output)
-
-
-if __name__ == "__main__":
-    main()

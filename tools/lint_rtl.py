@@ -4,11 +4,11 @@ import argparse
 import subprocess
 import sys
 
+from builds import BOARDS, BUILDS, CHOSEN, TRANSPORTS
 from rtl_sources import ROOT, all_sources, sources_for, uses, waivers
 
 DECLARATIONS = ROOT / "ip" / "declarations"
-# The values of RootLanes that each board's top level is built with.
-BOARD_TOPS = {"vcu118_top": (4, 8)}
+CORE = "bridge_core"
 
 
 def top_modules() -> list[str]:
@@ -18,21 +18,30 @@ def top_modules() -> list[str]:
     return [name for name in sources if name not in used and not name.endswith("_pkg")]
 
 
-def variants(top: str) -> list[list[str]]:
-    """Return the options of each run that a module needs."""
-    return [[f"-GRootLanes={n}", f"-DROOT_LANES={n}"] for n in BOARD_TOPS.get(top, ())] or [[]]
+def variants(top: str) -> list[tuple[str, list[str]]]:
+    """Return the build and the options of each run that a module needs."""
+    if top == CORE:
+        return [(build, []) for build in BUILDS]
+    boards = [each for each in BOARDS.values() if each.top == top]
+    return [
+        (each.build, [f"-GRootLanes={each.root_lanes}", f"-DROOT_LANES={each.root_lanes}"])
+        for each in boards
+    ] or [(CHOSEN, [])]
 
 
-def lint(top: str, options: list[str]) -> bool:
+def lint(top: str, build: str, options: list[str]) -> bool:
     """Say whether one hierarchy is clean."""
-    print("verilator -Wall", top, *options, flush=True)
+    print("verilator -Wall", top, build, *options, flush=True)
     command = ["verilator", "--lint-only", "--quiet", "-Wall", "--assert", "--top-module", top]
-    files = waivers() + sources_for(top)
-    if top in BOARD_TOPS:
+    files = waivers() + sources_for(top, build=build)
+    if options:
         files = [DECLARATIONS / "waivers.vlt", *files, *sorted(DECLARATIONS.glob("*.sv"))]
-    elif top != "bridge_core":
+    else:
         # A block uses only part of the packages that it shares with the rest of the core.
         command.append("-Wno-UNUSEDPARAM")
+    if len(BUILDS[build].transports) < len(TRANSPORTS):
+        # The wires of a transport that is left out lead nowhere.
+        command += ["-Wno-UNUSEDSIGNAL", "-Wno-UNDRIVEN"]
     return subprocess.run([*command, *options, *files], check=False).returncode == 0
 
 
@@ -40,8 +49,8 @@ def main() -> int:
     """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*")
-    tops = parser.parse_args().modules or top_modules()
-    results = [lint(top, options) for top in tops for options in variants(top)]
+    tops = parser.parse_args().modules or [CORE, *top_modules()]
+    results = [lint(top, *variant) for top in tops for variant in variants(top)]
     return 0 if all(results) else 1
 
 

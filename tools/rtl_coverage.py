@@ -52,11 +52,11 @@ def covered_lines(files: Iterable[Path]) -> Lines:
 
 
 def block_files(rtl: Path) -> dict[str, list[Path]]:
-    """Return the files of each folder of rtl/. Its own files are the block `core`."""
+    """Return the files of each folder of rtl/."""
     blocks = defaultdict(list)
     for path in sorted(rtl.rglob("*.sv")):
         if not path.is_relative_to(NOT_SIMULATED):
-            blocks["core" if path.parent == rtl else path.relative_to(rtl).parts[0]].append(path)
+            blocks[path.relative_to(rtl).parts[0]].append(path)
     return dict(sorted(blocks.items()))
 
 

@@ -8,17 +8,19 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from builds import CHOSEN
+
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE_DIRS = (ROOT / "rtl", ROOT / "build" / "gen")
 
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _PACKAGE_USE = re.compile(r"\b(\w+)\s*::")
 _INSTANCE = re.compile(r"\b(\w+)(?=\s*#\s*\(|\s+\w+\s*(?:\[[^\]]*\]\s*)?\()")
 
 
-def all_sources() -> dict[str, Path]:
+def all_sources(build: str = CHOSEN) -> dict[str, Path]:
     """Map the name of every module and package to its file."""
-    return {path.stem: path for top in SOURCE_DIRS for path in sorted(top.rglob("*.sv"))}
+    folders = ROOT / "rtl", ROOT / "build" / "gen" / build
+    return {path.stem: path for top in folders for path in sorted(top.rglob("*.sv"))}
 
 
 def waivers() -> list[Path]:
@@ -32,12 +34,12 @@ def uses(path: Path) -> list[str]:
     return list(dict.fromkeys(_PACKAGE_USE.findall(code) + _INSTANCE.findall(code)))
 
 
-def sources_for(top: str, extra: Iterable[Path] = ()) -> list[Path]:
+def sources_for(top: str, extra: Iterable[Path] = (), build: str = CHOSEN) -> list[Path]:
     """Return the files of `top` and all it uses, packages first, each after its dependencies.
 
     `extra` adds files from outside the source folders, such as a test's wrapper.
     """
-    known = all_sources() | {path.stem: path.resolve() for path in extra}
+    known = all_sources(build) | {path.stem: path.resolve() for path in extra}
     if top not in known:
         raise FileNotFoundError(f"no file {top}.sv under rtl/ or build/gen/")
     ordered: list[Path] = []

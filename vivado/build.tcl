@@ -1,7 +1,7 @@
 # Builds a bitstream in batch mode. tools/bitstream.py runs it, in the folder for its results.
-# Arguments: the board, the build ID as 8 hex digits, and a file that lists the sources.
+# Arguments: the board's settings, the build ID as 8 hex digits, and a file that lists the sources.
 #
-# boards/BOARD.tcl sets:
+# The settings come from boards.toml:
 #   part, top, generics   for synth_design
 #   blocks                a call of a procedure in ip/ for each hard block
 #   early_xdc, late_xdc   files in constraints/, read before and after synthesis
@@ -9,7 +9,7 @@
 lassign $argv board build_id source_list
 
 set root [file dirname [file dirname [file normalize [info script]]]]
-source $root/vivado/boards/$board.tcl
+source $board
 source $root/ip/cmac.tcl
 source $root/ip/pcie.tcl
 

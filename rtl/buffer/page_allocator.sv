@@ -92,7 +92,7 @@ module page_allocator
   );
 
   // Never full: every chain has a page.
-  stream_fifo #(.data_t(chain_t), .Depth(PagesPerPool)) u_freed (
+  stream_fifo #(.data_t(chain_t), .Depth(PagesPerPool), .NeverFull(1)) u_freed (
     .clk_i, .rst_i,
     .in_valid_i (freed_q),
     .in_ready_o (),
@@ -112,4 +112,11 @@ module page_allocator
     .read_addr_i (returned),
     .read_data_o (link)
   );
+
+`ifndef SYNTHESIS
+  one_allocation_at_a_time: assert property (@(posedge clk_i) disable iff (rst_i)
+    allocate_i.valid |-> !taking_q && allocate_i.pages != '0);
+  no_chain_is_empty: assert property (@(posedge clk_i) disable iff (rst_i)
+    freed_q |-> freed.pages != '0);
+`endif
 endmodule

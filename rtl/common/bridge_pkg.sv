@@ -4,13 +4,13 @@ package bridge_pkg;
   localparam int EthPorts = 2;
   localparam int AddressesPerPort = 8;
   localparam int RootPorts = 2;
-  localparam int Ssds = 32;
-  localparam int Namespaces = 256;
-  localparam int Connections = 1024;
-  localparam int QueueEntries = 32768;
+  localparam int Ssds = build_pkg::SizeSsds;
+  localparam int Namespaces = build_pkg::SizeNamespaces;
+  localparam int Connections = build_pkg::SizeConnections;
+  localparam int QueueEntries = build_pkg::SizeQueueEntries;
+  localparam int Tags = build_pkg::SizeTags;
+  localparam int PagesPerPool = build_pkg::SizePagesPerPool;
   localparam int MaxQueueDepth = 128;
-  localparam int Tags = 2048;
-  localparam int PagesPerPool = 1024;
   localparam int PageBytes = 4096;
   localparam int MaxTransferBytes = 128 * 1024;
   localparam int MaxFrameBytes = 9216;
@@ -55,7 +55,7 @@ package bridge_pkg;
   } forecast_t;
 
   // The register bus. `valid` and `ack` are one-cycle pulses; one access is outstanding at most.
-  // The address holds until the `ack`.
+  // The address holds until the `ack`. Without `ack` a response is all zeros, so they merge by OR.
   typedef struct packed {
     logic        valid;
     logic        write;

@@ -10,6 +10,8 @@ package entry_pkg;
   localparam int AskerTcp = 0, AskerIwarp = 1, AskerRoce = 2, AskerPerf = 3, Askers = 4;
   /* verilator lint_on UNUSEDPARAM */
 
+  typedef logic [12:0] backlog_t;  // Commands that a transport has taken and still holds.
+
   typedef enum logic [1:0] {
     ASK_MESSAGE,  // For a message that is cheap to refuse.
     ASK_STREAM,   // For one in a byte stream, where a refusal may cost the peer a time-out.

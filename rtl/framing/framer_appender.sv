@@ -60,4 +60,9 @@ module framer_appender
     end
     if (rst_i) {picked_q, item_valid_o, source_q} <= '0;
   end
+
+`ifndef SYNTHESIS
+  picked_message_is_there: assert property (@(posedge clk_i) disable iff (rst_i)
+    picked_q |-> message_valid_i[source_q] && blank_valid_i);
+`endif
 endmodule

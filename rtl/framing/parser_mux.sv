@@ -90,4 +90,11 @@ module parser_mux
   assign chunks_valid_o = Protocols'(staged_valid) << staged.to;
   assign chunks_o       = staged.chunk;
   assign idle_o         = cleared && !receipt_valid_o;
+
+`ifndef SYNTHESIS
+  one_protocol_opens: assert property (@(posedge clk_i) disable iff (rst_i)
+    $onehot0(opened_valid_i));
+  route_has_room: assert property (@(posedge clk_i) disable iff (rst_i)
+    found_q && !delivery_i.empty |-> route_room);
+`endif
 endmodule

@@ -147,7 +147,7 @@ module iwarp
     .level_o(finding_level)
   );
 
-  iwarp_judge u_judge (
+  iwarp_crc_gate u_crc_gate (
     .clk_i, .rst_i,
     .finding_valid_i(finding_valid), .finding_ready_o(finding_ready), .finding_i(finding),
     .verdict_valid_i(verdict_valid), .verdict_ready_o(verdict_ready), .wrong_i(wrong),

@@ -96,7 +96,7 @@ package iwarp_pkg;
 
   // The only STags that we give out: one for each Read, good from offset 0 until it is answered.
   function automatic logic [31:0] sink_stag(conn_t conn, tag_t tag);
-    return {3'b001, conn, tag, 8'h00};
+    return {3'b001, 21'({conn, tag}), 8'h00};
   endfunction
 
   // As iwarp_regs.rdl has them.

@@ -48,7 +48,7 @@ module meter
 
   assign loads   = load_waits_q && !ending_q.valid;
   assign adds    = {ending_q.valid, ending_q.valid && ending_q.on_ssd, ending_q.valid};
-  assign indexes = '{ending_q.ns, 8'(ending_q.ssd), 8'(port)};
+  assign indexes = '{8'(ending_q.ns), 8'(ending_q.ssd), 8'(port)};
 
   for (genvar i = 0; i < Groups; i++) begin : g_group
     meter_table #(.Members(Members[i])) u_table (
@@ -74,7 +74,7 @@ module meter
     if (reg_req_i.valid) begin
       assigned_conn_q <= regs.connection.wr_data.conn;
       assigned_port_q <= regs.connection.wr_data.port;
-      load_index_q    <= regs.load.wr_data.index;
+      load_index_q    <= 8'(regs.load.wr_data.index);
       load_group_q    <= regs.load.wr_data.group;
       load_kind_q     <= kind_e'(regs.load.wr_data.kind);
     end

@@ -48,4 +48,9 @@ module meter_table
       next.us       = loaded_o.us + 64'(op.us);
     end
   end
+
+`ifndef SYNTHESIS
+  one_operation_a_cycle: assert property (@(posedge clk_i) disable iff (rst_i)
+    !(add_i && load_i));
+`endif
 endmodule

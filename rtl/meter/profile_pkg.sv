@@ -38,4 +38,23 @@ package profile_pkg;
   function automatic probe_t probe(logic waiting, logic [1:0] valid, logic [1:0] ready);
     return '{working: waiting || valid != '0, blocked: (valid & ~ready) != '0};
   endfunction
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic pcie_use_t request_use(logic moves, tlp_pkg::request_beat_t beat);
+    return '{
+      tlp_ends: moves && beat.last,
+      payload_dwords: beat.header.kind == tlp_pkg::TLP_MEMORY_WRITE ? beat.header.length : '0,
+      doorbell: 1'b0
+    };
+  endfunction
+
+  function automatic pcie_use_t completion_use(logic moves, tlp_pkg::completion_beat_t beat,
+                                               logic doorbell);
+    return '{
+      tlp_ends: moves && beat.last,
+      payload_dwords: beat.unsupported ? '0 : 11'(beat.header.length),
+      doorbell: doorbell
+    };
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 endpackage

@@ -15,7 +15,7 @@ module mgmt
   output logic      irq_o,
 
   output reg_req_t  reg_req_o[1:Blocks-1],
-  input  reg_rsp_t  reg_rsp_i[1:Blocks-1],
+  input  reg_rsp_t  reg_rsp_i,
   input  irqs_t     irqs_i,
   output logic      hush_o,  // Start no more frames: a reset is coming.
   output logic      core_rst_o,
@@ -31,11 +31,11 @@ module mgmt
   localparam int HushCycles = 1024;
   // Some registers settle to their reset value through a few stages of their own.
   localparam int ResetCycles = 16;
-  // The largest table or pool that fills itself after reset has 32,768 words.
+  // The largest table or pool that fills itself after reset has QueueEntries words.
   localparam int ClearCycles = HushCycles + QueueEntries + 256;
 
   reg_req_t                       requests[Blocks];
-  reg_rsp_t                       responses[Blocks];
+  reg_rsp_t                       own_rsp;
   mgmt_regs_pkg::mgmt_regs__in_t  status;
   mgmt_regs_pkg::mgmt_regs__out_t regs;
   logic [15:0]                    since_reset_q;
@@ -43,18 +43,17 @@ module mgmt
   irqs_t                          irqs_q;
 
   mgmt_axil #(.TimeoutBits(TimeoutBits)) u_axil (
-    .clk_i, .rst_i, .axil_i, .axil_o, .reg_req_o(requests), .reg_rsp_i(responses),
+    .clk_i, .rst_i, .axil_i, .axil_o, .reg_req_o(requests), .reg_rsp_i(reg_rsp_i | own_rsp),
     .idle_o(axil_idle)
   );
 
   mgmt_regs u_regs (
-    .clk(clk_i), .rst(rst_i), .req_i(requests[BLOCK_MGMT]), .rsp_o(responses[BLOCK_MGMT]),
+    .clk(clk_i), .rst(rst_i), .req_i(requests[BLOCK_MGMT]), .rsp_o(own_rsp),
     .hwif_in(status), .hwif_out(regs)
   );
 
   for (genvar i = 1; i < Blocks; i++) begin : g_block
     assign reg_req_o[i] = requests[i];
-    assign responses[i] = reg_rsp_i[i];
   end
 
   for (genvar p = 0; p < EthPorts; p++) begin : g_port
@@ -97,6 +96,9 @@ module mgmt
     status.irq_status.roce.next          = irqs_q.roce;
     status.irq_status.iwarp.next         = irqs_q.iwarp;
     status.build_id.value.next           = BuildId;
+    status.transports.tcp.next           = build_pkg::HasTcp;
+    status.transports.roce.next          = build_pkg::HasRoce;
+    status.transports.iwarp.next         = build_pkg::HasIwarp;
     for (int p = 0; p < EthPorts; p++) begin
       status.fec[p].locked.next           = fec_locked_i[p];
       status.link_gbps[p].value.next      = gbps_i[p];

@@ -1,5 +1,6 @@
 // Turns AXI-Lite accesses, one at a time, into accesses to a block's registers. Every access ends:
-// one that is partial, names no block, or gets no answer within 2^TimeoutBits cycles gets SLVERR.
+// one that is partial, names no block of this build, or gets no answer within 2^TimeoutBits cycles
+// gets SLVERR.
 module mgmt_axil
   import bridge_pkg::*;
   import mgmt_pkg::*;
@@ -13,7 +14,7 @@ module mgmt_axil
   output axil_rsp_t axil_o,
 
   output reg_req_t  reg_req_o[Blocks],
-  input  reg_rsp_t  reg_rsp_i[Blocks],
+  input  reg_rsp_t  reg_rsp_i,
 
   output logic      idle_o
 );
@@ -31,12 +32,10 @@ module mgmt_axil
   logic [31:0]          data_q;
   logic [Blocks-1:0]    valid_q;
   logic [TimeoutBits:0] waited_q;
-  reg_rsp_t             answer;
 
   // Writes go first, so that a read sees the posted writes that came before it.
   assign starts_write = axil_i.awvalid && axil_i.wvalid;
-  assign legal        = whole_q && addr_q[1:0] == '0 && int'(block_q) < Blocks;
-  assign answer       = reg_rsp_i[block_e'(block_q)];
+  assign legal        = whole_q && addr_q[1:0] == '0 && is_built(block_q);
   assign idle_o       = state_q == IDLE;
   assign axil_o = '{
     awready: state_q == ISSUE && write_q,
@@ -74,8 +73,8 @@ module mgmt_axil
       end
       WAIT: begin
         waited_q <= waited_q + 1'b1;
-        if (answer.ack || waited_q[TimeoutBits]) state_q <= RESPOND;
-        if (answer.ack) {error_q, data_q} <= {answer.error, answer.rdata};
+        if (reg_rsp_i.ack || waited_q[TimeoutBits]) state_q <= RESPOND;
+        if (reg_rsp_i.ack) {error_q, data_q} <= {reg_rsp_i.error, reg_rsp_i.rdata};
       end
       default: if (write_q ? axil_i.bready : axil_i.rready) state_q <= IDLE;
     endcase
@@ -84,4 +83,9 @@ module mgmt_axil
       valid_q <= '0;
     end
   end
+
+`ifndef SYNTHESIS
+  silent_unless_asked: assert property (@(posedge clk_i) disable iff (rst_i)
+    reg_rsp_i != '0 |-> reg_rsp_i.ack && state_q == WAIT);
+`endif
 endmodule

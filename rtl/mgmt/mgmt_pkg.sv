@@ -19,6 +19,17 @@ package mgmt_pkg;
 
   localparam int Blocks = int'(BLOCK_PERF) + 1;
 
+  function automatic logic is_built(logic [3:0] block);
+    case (block)
+      BLOCK_TCP:       return build_pkg::HasTcp || build_pkg::HasIwarp;
+      BLOCK_NVME_TCP:  return build_pkg::HasTcp;
+      BLOCK_ROCE:      return build_pkg::HasRoce;
+      BLOCK_NVME_RDMA: return build_pkg::HasRoce || build_pkg::HasIwarp;
+      BLOCK_IWARP:     return build_pkg::HasIwarp;
+      default:         return int'(block) < Blocks;
+    endcase
+  endfunction
+
   localparam logic [1:0] RespOkay = 2'b00;
   localparam logic [1:0] RespSlverr = 2'b10;
 

@@ -86,11 +86,11 @@ module net_icrc
       left_q <= left_q - 17'(BeatBytes);
       if (first_i) begin
         /* verilator lint_off UNUSEDSIGNAL */
-        automatic head_t head = parse_head(data_i);
+        automatic headers_t headers = parse_headers(data_i);
         /* verilator lint_on UNUSEDSIGNAL */
-        is_udp_q  <= head.body.ip.protocol == ProtocolUdp;
-        has_tag_q <= is_tagged(head);
-        left_q    <= 17'(head.body.ip.total_length) + 17'(ip_offset(is_tagged(head)));
+        is_udp_q  <= headers.ip.protocol == ProtocolUdp;
+        has_tag_q <= headers.has_tag;
+        left_q    <= 17'(headers.ip.bytes) + 17'(ip_offset(headers.has_tag));
       end
     end
     if (counts) begin

@@ -188,6 +188,67 @@ package net_pkg;
     return lane_count_t'(has_tag ? EthHeaderBytes + VlanTagBytes : EthHeaderBytes);
   endfunction
 
+  // What the receive path knows of an IP packet. No field is particular to one version of IP.
+  typedef struct packed {
+    logic        valid;  // The rest means something only with this.
+    logic        fragment;
+    logic [1:0]  ecn;
+    logic [7:0]  protocol;
+    logic [15:0] bytes;  // With the header.
+    lane_count_t header_bytes;
+    ip_addr_t    source;
+    ip_addr_t    destination;
+  } ip_t;
+
+  typedef struct packed {
+    udp_header_t udp;
+    bth_t        bth;
+  } roce_header_t;
+
+  // The headers of a received frame. Only parse_headers knows where they lie in its first beat.
+  typedef struct packed {
+    mac_t        destination;
+    logic        has_tag;
+    logic [11:0] vid;
+    logic [15:0] ethertype;
+    union packed {
+      arp_t         arp;
+      mac_control_t control;
+    } link;
+    ip_t         ip;
+    union packed {
+      tcp_header_t  tcp;
+      roce_header_t roce;
+    } transport;
+    logic [31:0] next_word;  // The four bytes after `transport`, the first one highest.
+  } headers_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic headers_t parse_headers(beat_t beat);
+    localparam int Next = EthHeaderBytes + $bits(tcp_ip_t) / 8;
+    head_t        head = parse_head(beat);
+    ipv4_header_t v4 = head.body.ip;
+    logic [31:0]  next = is_tagged(head) ? beat[Next+VlanTagBytes+:4] : beat[Next+:4];
+    return '{
+      destination: head.destination, has_tag: is_tagged(head), vid: head.vlan.vid,
+      ethertype: head.ethertype, link: head.body,
+      ip: '{
+        valid: head.ethertype == EthertypeIpv4 && v4.version == 4'd4 &&
+            v4.ihl == 4'(IpHeaderBytes / 4),
+        fragment: v4.mf || v4.fragment_offset != '0, ecn: v4.tos[1:0], protocol: v4.protocol,
+        bytes: v4.total_length, header_bytes: lane_count_t'(IpHeaderBytes),
+        source: v4.source, destination: v4.destination
+      },
+      transport: head.body.tcp, next_word: {next[7:0], next[15:8], next[23:16], next[31:24]}
+    };
+  endfunction
+
+  // Where the TCP or UDP header starts.
+  function automatic lane_count_t transport_offset(headers_t headers);
+    return ip_offset(headers.has_tag) + headers.ip.header_bytes;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
   typedef struct packed {
     logic        valid;
     logic [11:0] vid;

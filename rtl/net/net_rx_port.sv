@@ -77,10 +77,11 @@ module net_rx_port
   logic         store, cut, ended_q, damaged_q;
   frame_bytes_t length_q;
   /* verilator lint_off UNUSEDSIGNAL */
-  head_t        head_q;
+  headers_t     headers_q;
   arp_t         arp;
-  ipv4_header_t ip;
-  roce_ip_t     roce;
+  ip_t          ip;
+  tcp_header_t  tcp;
+  roce_header_t roce;
   /* verilator lint_on UNUSEDSIGNAL */
 
   assign store = valid_q && beats_q != 8'(MaxFrameBeats);
@@ -89,7 +90,7 @@ module net_rx_port
   always_ff @(posedge clk_i) begin
     ended_q <= valid_q && last_q && !rst_i;
     if (valid_q) begin
-      if (first_q) head_q <= parse_head(data_q);
+      if (first_q) headers_q <= parse_headers(data_q);
       beats_q   <= last_q ? '0 : beats_q + 8'(store);
       length_q  <= {beats_q, lane_t'(0)} + frame_bytes_t'(count_q);
       damaged_q <= error_q || (damaged_q && !first_q);
@@ -119,40 +120,41 @@ module net_rx_port
   frame_bytes_t untagged_length;
   logic         found_q;
 
-  assign ip              = head_q.body.ip;
-  assign arp             = arp_t'(head_q.body);
-  assign roce            = roce_ip_t'(head_q.body);
-  assign control_o       = mac_control_t'(head_q.body);
+  assign ip              = headers_q.ip;
+  assign arp             = headers_q.link.arp;
+  assign tcp             = headers_q.transport.tcp;
+  assign roce            = headers_q.transport.roce;
+  assign control_o       = headers_q.link.control;
   assign control_valid_o = ended_q && !damaged_q && findings.is_mac_control &&
-      (head_q.destination == MacControlAddress || head_q.destination == mac_i) &&
+      (headers_q.destination == MacControlAddress || headers_q.destination == mac_i) &&
       control_o.opcode inside {MacControlPause, MacControlPfc};
-  assign untagged_length = length_q - (is_tagged(head_q) ? frame_bytes_t'(VlanTagBytes) : '0);
+  assign untagged_length = length_q - (headers_q.has_tag ? frame_bytes_t'(VlanTagBytes) : '0);
 
   always_comb begin
     findings.damaged = damaged_q;
     findings.length  = length_q;
-    findings.for_us  = head_q.destination == mac_i || head_q.destination == '1;
-    findings.is_ip   = head_q.ethertype == EthertypeIpv4 && ip.version == 4'd4 &&
-        ip.ihl == 4'(IpHeaderBytes / 4);
-    findings.is_tcp  = ip.protocol == ProtocolTcp && !ip.mf && ip.fragment_offset == '0;
-    findings.is_syn  = head_q.body.tcp.flags.syn;
-    findings.is_roce = ip.protocol == ProtocolUdp && !ip.mf && ip.fragment_offset == '0 &&
-        roce.udp.destination_port == UdpPortRoce;
+    findings.for_us  = headers_q.destination == mac_i || headers_q.destination == '1;
+    findings.is_ip   = ip.valid;
+    findings.is_tcp  = ip.protocol == ProtocolTcp && !ip.fragment;
+    findings.is_syn  = tcp.flags.syn;
+    findings.is_roce =
+        ip.protocol == ProtocolUdp && !ip.fragment && roce.udp.destination_port == UdpPortRoce;
     findings.is_managed     = roce.bth.dest_qp == ManagementQp;
-    findings.is_mac_control = head_q.ethertype == EthertypeMacControl && !is_tagged(head_q);
+    findings.is_mac_control = headers_q.ethertype == EthertypeMacControl && !headers_q.has_tag;
     // A request for the sender's own address is an announcement, which the daemon wants.
-    findings.is_arp_request = head_q.ethertype == EthertypeArp && arp.oper == ArpRequest &&
+    findings.is_arp_request = headers_q.ethertype == EthertypeArp && arp.oper == ArpRequest &&
         arp.htype == ArpHardwareEthernet && arp.ptype == EthertypeIpv4 &&
         arp.hlen == 8'($bits(mac_t) / 8) && arp.plen == 8'($bits(ip_addr_t) / 8) &&
         arp.spa != arp.tpa;
     findings.bad_frame_length = length_q < frame_bytes_t'(MinFrameBytes) ||
         untagged_length > max_frame_i || untagged_length > frame_bytes_t'(MaxFrameBytes);
-    findings.bad_ip_length = ip.total_length < 16'(IpHeaderBytes) ||
-        17'(ip.total_length) + 17'(ip_offset(is_tagged(head_q))) > 17'(length_q);
-    findings.bad_tcp_length = head_q.body.tcp.data_offset < 4'(TcpHeaderBytes / 4) ||
-        ip.total_length < 16'(IpHeaderBytes) + 16'({head_q.body.tcp.data_offset, 2'b0});
-    findings.bad_roce_length = ip.total_length < 16'(RoceHeaderBytes + IcrcBytes) ||
-        ip.total_length[1:0] != '0 || roce.udp.length != ip.total_length - 16'(IpHeaderBytes);
+    findings.bad_ip_length = ip.bytes < 16'(ip.header_bytes) ||
+        17'(ip.bytes) + 17'(ip_offset(headers_q.has_tag)) > 17'(length_q);
+    findings.bad_tcp_length = tcp.data_offset < 4'(TcpHeaderBytes / 4) ||
+        ip.bytes < 16'(ip.header_bytes) + 16'({tcp.data_offset, 2'b0});
+    findings.bad_roce_length =
+        ip.bytes < 16'(ip.header_bytes) + 16'($bits(roce_header_t) / 8 + IcrcBytes) ||
+        ip.bytes[1:0] != '0 || roce.udp.length != ip.bytes - 16'(ip.header_bytes);
   end
 
   always_ff @(posedge clk_i) begin

@@ -99,66 +99,63 @@ module net_rx_router
   } parsed_t;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  head_t       head_q;
-  roce_ip_t    roce;
+  headers_t     headers_q;
+  tcp_header_t  tcp;
   /* verilator lint_on UNUSEDSIGNAL */
-  frame_t      parsed_frame_q, routed;
-  logic        parsed_q, looked_up, intact, lookup_idle;
-  lane_count_t tcp_header_bytes;
-  parsed_t     parsed, found;
-  rx_segment_t segment;
-  rx_packet_t  packet;
-  logic [31:0] next_words_q[2];  // Without and with a VLAN tag.
+  frame_t       parsed_frame_q, routed;
+  logic         parsed_q, looked_up, intact, lookup_idle;
+  lane_count_t  tcp_header_bytes;
+  frame_bytes_t transport_bytes;
+  parsed_t      parsed, found;
+  rx_segment_t  segment;
+  rx_packet_t   packet;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  function automatic flow_key_t key_for(frame_t frame, head_t head);
-    roce_ip_t    as_roce = roce_ip_t'(head.body);
-    logic        is_roce = frame.route == ROUTE_ROCE;
+  function automatic flow_key_t key_for(frame_t frame, headers_t of);
   /* verilator lint_on UNUSEDSIGNAL */
-    logic [31:0] ports = is_roce ? 32'(as_roce.bth.dest_qp)
-        : {head.body.tcp.destination_port, head.body.tcp.source_port};
+    logic        is_roce = frame.route == ROUTE_ROCE;
+    logic [31:0] ports = is_roce ? 32'(of.transport.roce.bth.dest_qp)
+        : {of.transport.tcp.destination_port, of.transport.tcp.source_port};
     return '{
-      roce: is_roce, port: frame.port, vid: head.vlan.vid,
+      roce: is_roce, port: frame.port, vid: of.vid,
       local_port: ports[31:16], remote_port: ports[15:0],
-      local_ip: head.body.ip.destination, remote_ip: head.body.ip.source
+      local_ip: of.ip.destination, remote_ip: of.ip.source
     };
   endfunction
 
+  // Headers are not stored with a port's frames, for lack of block RAM.
   always_ff @(posedge clk_i) begin
     parsed_q <= copied_q && copied_first_q && !rst_i;
     if (copied_q && copied_first_q) begin
-      automatic head_t head = parse_head(beat_q.data);
-      head_q         <= head;
-      lookup_key_o   <= key_for(frame_q, head);
+      automatic headers_t headers = parse_headers(beat_q.data);
+      headers_q      <= headers;
+      lookup_key_o   <= key_for(frame_q, headers);
       parsed_frame_q <= frame_q;
-      for (int i = 0; i < 2; i++) begin
-        next_words_q[i] <= {<<8{beat_q.data[EthHeaderBytes+i*VlanTagBytes+RoceHeaderBytes+:4]}};
-      end
     end
   end
 
-  assign tcp_header_bytes = lane_count_t'({head_q.body.tcp.data_offset, 2'b0});
+  assign tcp              = headers_q.transport.tcp;
+  assign tcp_header_bytes = lane_count_t'({tcp.data_offset, 2'b0});
+  assign transport_bytes  = frame_bytes_t'(headers_q.ip.bytes - 16'(headers_q.ip.header_bytes));
   assign lookup_valid_o   = parsed_q;
-  assign roce             = roce_ip_t'(head_q.body);
-  assign parsed.frame = parsed_frame_q;
+  assign parsed.frame     = parsed_frame_q;
   assign parsed.segment = '{
     conn:           '0,
-    seq:            head_q.body.tcp.seq,
-    ack:            head_q.body.tcp.ack,
-    flags:          head_q.body.tcp.flags,
-    window:         head_q.body.tcp.window,
-    payload_offset: ip_offset(is_tagged(head_q)) + lane_count_t'(IpHeaderBytes) + tcp_header_bytes,
-    payload_bytes:  frame_bytes_t'(head_q.body.ip.total_length) - frame_bytes_t'(IpHeaderBytes) -
-        frame_bytes_t'(tcp_header_bytes)
+    seq:            tcp.seq,
+    ack:            tcp.ack,
+    flags:          tcp.flags,
+    window:         tcp.window,
+    payload_offset: transport_offset(headers_q) + tcp_header_bytes,
+    payload_bytes:  transport_bytes - frame_bytes_t'(tcp_header_bytes)
   };
 
   assign parsed.packet = '{
     conn:           '0,
-    congested:      roce.ip.tos[1:0] == EcnCongested,
-    bth:            roce.bth,
-    next_word:      next_words_q[is_tagged(head_q)],
-    payload_offset: ip_offset(is_tagged(head_q)) + lane_count_t'(RoceHeaderBytes),
-    payload_bytes:  frame_bytes_t'(roce.ip.total_length - 16'(RoceHeaderBytes + IcrcBytes))
+    congested:      headers_q.ip.ecn == EcnCongested,
+    bth:            headers_q.transport.roce.bth,
+    next_word:      headers_q.next_word,
+    payload_offset: transport_offset(headers_q) + lane_count_t'($bits(roce_header_t) / 8),
+    payload_bytes:  transport_bytes - frame_bytes_t'($bits(roce_header_t) / 8 + IcrcBytes)
   };
 
   delay_line #(.data_t(parsed_t), .Cycles(LookupLatency)) u_parsed (

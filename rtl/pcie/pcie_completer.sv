@@ -125,4 +125,11 @@ module pcie_completer
     .out_ready_i(beat_ready_i),
     .out_data_o (beat_o)
   );
+
+`ifndef SYNTHESIS
+  row_was_reserved: assert property (@(posedge clk_i) disable iff (rst_i)
+    row_valid_i |-> reserved_q != '0);
+  rows_have_a_plan: assert property (@(posedge clk_i) disable iff (rst_i)
+    whole |-> plans != '0);
+`endif
 endmodule

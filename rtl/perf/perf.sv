@@ -121,7 +121,7 @@ module perf
 
   always_comb begin
     status.start.wr_ack           = started;
-    status.in_flight.value.next   = in_flight_q;
+    status.in_flight.value.next   = 13'(in_flight_q);
     status.completions.value.incr = completes;
     status.failures.value.incr    = completes && op_i.cqe.status != nvme_pkg::StatusSuccess;
     {status.cycles_high.value.next, status.cycles_low.value.next} = 64'(cycles_q);

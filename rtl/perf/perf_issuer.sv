@@ -65,4 +65,11 @@ module perf_issuer
       cdw10: slba_q[31:0], cdw11: 32'(slba_q >> 32), cdw12: cdw12, default: '0
     };
   end
+
+`ifndef SYNTHESIS
+  one_turn_at_a_time: assert property (@(posedge clk_i) disable iff (rst_i)
+    $onehot0({picking_q, scaling_q, cmd_valid_o}));
+  command_is_whole_blocks: assert property (@(posedge clk_i) disable iff (rst_i)
+    picking_q && turn_q.cid.block_4k |-> workload_i.size >= 4'd3);
+`endif
 endmodule

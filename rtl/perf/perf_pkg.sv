@@ -10,7 +10,7 @@ package perf_pkg;
 
   // A command's identifier is all that its successor needs, so a job needs no table.
   typedef struct packed {
-    logic [2:0] unused;
+    logic [7-$bits(ssd_t):0] unused;
     logic       rewinds;
     logic [5:0] span;
     logic       block_4k;

@@ -63,7 +63,7 @@ module roce_transmit
 
   logic [$clog2(Depth):0] reply_level;
 
-  net_turns #(.LimitBytes(TurnLimitBeats * BeatBytes)) u_turns (
+  net_tx_scheduler #(.LimitBytes(TurnLimitBeats * BeatBytes)) u_tx_scheduler (
     .clk_i, .rst_i,
     .ask_valid_i, .ask_conn_i(burst_i.conn), .port_i(burst_i.port),
     .granted_valid_i(burst_valid_i), .granted_bytes_i(15'({burst_i.cost, lane_t'(0)})),
@@ -109,7 +109,7 @@ module roce_transmit
     .out_valid_o(chosen_valid), .out_ready_i(chosen_ready), .out_data_o(chosen)
   );
 
-  roce_gather u_gather (
+  roce_tx_reader u_tx_reader (
     .clk_i, .rst_i,
     .in_valid_i(chosen_valid), .in_ready_o(chosen_ready), .in_i(chosen),
     .read_quiet_i, .read_steady_o, .read_valid_o, .read_ready_i, .read_o, .data_valid_i, .data_i,

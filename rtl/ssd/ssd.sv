@@ -41,7 +41,7 @@ module ssd
   output logic                 dma_data_valid_o,
   output dma_data_t            dma_data_o
 );
-  // From the intake's payload to the ledger's verdict on it.
+  // From the intake's payload to the tracker's verdict on it.
   localparam int VerdictLatency = 4;
 
   typedef enum int {
@@ -62,7 +62,7 @@ module ssd
     .read_i(drive_read), .read_ssd_i(drive_ssd), .read_drive_o(drive), .running_o(running)
   );
 
-  logic                 control_idle, intake_idle, ledger_idle, server_idle, cleared;
+  logic                 control_idle, intake_idle, tracker_idle, reader_idle, cleared;
   logic [RootPorts-1:0] doorbells_idle;
   logic                 sweep, event_valid, payload_valid, admin_write, admin_completed, admin_read;
   logic                 command_write, slot_write, ring_valid, ruled_valid, finished_valid;
@@ -78,7 +78,7 @@ module ssd
   completion_t          ruled, finished;
   event_e               sweep_kind;
   event_t               next_event;
-  ledger_tally_t        ledger_tally, tally;
+  tracker_tally_t       tracker_tally, tally;
   ring_t                ring;
   slot_t                slot;
   logic [$clog2(Tags):0] unreported;
@@ -108,15 +108,15 @@ module ssd
   assign drive_read[FOR_LEDGER] = event_valid;
   assign drive_ssd[FOR_LEDGER]  = next_event.submission.ssd;
 
-  ssd_ledger u_ledger (
-    .clk_i, .rst_i, .ready_o(cleared), .idle_o(ledger_idle),
+  ssd_cmd_tracker u_cmd_tracker (
+    .clk_i, .rst_i, .ready_o(cleared), .idle_o(tracker_idle),
     .event_valid_i(event_valid), .event_i(next_event), .drive_i(drive[FOR_LEDGER]),
     .data_write_o(buffer_write_valid_o), .new_page_o(buffer_new_page_o),
     .admin_write_o(admin_write), .admin_completed_o(admin_completed), .rows_o(rows),
     .command_write_o(command_write), .command_o(command), .slot_write_o(slot_write), .slot_o(slot),
     .ring_valid_o(ring_valid), .ring_o(ring),
     .complete_valid_o(ruled_valid), .complete_o(ruled), .unproven_o(unproven),
-    .tally_o(ledger_tally)
+    .tally_o(tracker_tally)
   );
 
   ssd_row_count u_row_count (
@@ -126,7 +126,7 @@ module ssd
     .complete_valid_o(finished_valid), .complete_o(finished), .short_read_o(lacks_rows)
   );
 
-  assign tally = ledger_tally | ledger_tally_t'{short_read: lacks_rows, default: '0};
+  assign tally = tracker_tally | tracker_tally_t'{short_read: lacks_rows, default: '0};
 
   delay_line #(.data_t(buffer_write_t), .Cycles(VerdictLatency)) u_payload (
     .clk_i, .rst_i, .in_valid_i(payload_valid), .in_data_i(payload),
@@ -150,8 +150,8 @@ module ssd
     );
   end
 
-  ssd_server u_server (
-    .clk_i, .rst_i, .idle_o(server_idle),
+  ssd_dma_reader u_dma_reader (
+    .clk_i, .rst_i, .idle_o(reader_idle),
     .command_write_i(command_write), .command_i(command), .slot_write_i(slot_write), .slot_i(slot),
     .read_valid_i(dma_read_valid_i), .read_i(dma_read_i),
     .data_valid_o(dma_data_valid_o), .data_o(dma_data_o),
@@ -172,7 +172,7 @@ module ssd
   );
 
   always_ff @(posedge clk_i) begin
-    idle_o <= control_idle && intake_idle && ledger_idle && server_idle && doorbells_idle == '1 &&
+    idle_o <= control_idle && intake_idle && tracker_idle && reader_idle && doorbells_idle == '1 &&
               count_idle && unreported == '0;
   end
 endmodule

@@ -26,7 +26,7 @@ module ssd_control
   input  logic                 admin_completed_i,
   input  ssd_t                 admin_ssd_i,
 
-  input  ledger_tally_t        tally_i,
+  input  tracker_tally_t       tally_i,
   input  logic                 submitted_i,
   input  logic                 refused_read_i,
   input  logic [RootPorts-1:0] rung_i

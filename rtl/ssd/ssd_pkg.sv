@@ -8,7 +8,8 @@ package ssd_pkg;
   localparam int RowsPerPage = PageBytes / BeatBytes;
 
   typedef logic [$clog2(MaxQueueEntries)-1:0] slot_t;
-  typedef logic [3:0] generation_t;  // Counts a tag's uses, and is never 0 while it is live.
+  // Counts a tag's uses, and is never 0 while it is live. It has the bits that a cid_t leaves.
+  typedef logic [14-$bits(tag_t):0] generation_t;
   typedef logic [$bits(row_t):0] row_count_t;
 
   typedef enum logic [2:0] {
@@ -24,7 +25,7 @@ package ssd_pkg;
   typedef struct packed {
     logic [63:43] zeros_high;
     region_e      region;
-    logic [39:37] zeros_low;
+    logic [39:32+$bits(ssd_t)] zeros_low;
     ssd_t         ssd;
     generation_t  generation;  // This and the tag are 0 in the regions of queues.
     tag_t         tag;
@@ -114,7 +115,7 @@ package ssd_pkg;
     EVENT_AGE      // The same.
   } event_e;
 
-  // One step of the ledger. `submission` names the SSD and the tag for every kind.
+  // One step of ssd_cmd_tracker. `submission` names the SSD and the tag for every kind.
   typedef struct packed {
     event_e                   kind;
     requester_t               requester;
@@ -147,7 +148,7 @@ package ssd_pkg;
     logic short_read;
     logic overdue;
     logic swept;  // The last tag of a sweep.
-  } ledger_tally_t;
+  } tracker_tally_t;
 
   // The daemon's access to one dword of the admin areas.
   typedef struct packed {

@@ -1,7 +1,7 @@
 // Fails a Read whose SSD wrote enough bytes, but some twice and others never. The buffer tells
 // which writes made a row whole, and this counts them for each tag. One event a cycle.
 //
-// A completion that the ledger can vouch for passes in the same cycle. Any other waits until its
+// A completion that the tracker can vouch for passes in the same cycle. Any other waits until its
 // last write has been counted.
 module ssd_row_count
   import backend_pkg::*;

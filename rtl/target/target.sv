@@ -397,7 +397,7 @@ module target
     .clk_i, .rst_i, .idle_o(ranges_idle),
     .in_valid_i(ranges_valid), .in_i(mail.command),
     .read_o(read[Ranges]), .read_entry_o(read_entry[Ranges]), .read_done_i(read_done[Ranges]),
-    .sqe_i(command.sqe),
+    .command_i(command),
     .access_o(access[Ranges]), .accessed_i(accessed[Ranges]), .rdata_i(rdata),
     .event_valid_o(event_valid[Ranges]), .event_ready_i(event_ready[Ranges]),
     .event_o(events[Ranges])

@@ -75,15 +75,14 @@ module target_admit
         status: status,
         usage: accepted_i ? arrive_usage_o : '0,
         length: length,
-        sqe: in_q.cmd.sqe
+        head: head_of(in_q.cmd.sqe),
+        tail: rest_of(in_q.cmd.sqe)
     };
-    if (arrive_usage_o.mapped) begin
-      store_command_o.sqe.cdw2 = arrived_q;
-      store_command_o.sqe.cdw3 = 32'(in_q.controller);
-    end
-    if (route inside {ROUTE_IO, ROUTE_DSM}) begin
-      {store_command_o.sqe.cdw15, store_command_o.sqe.cdw14} = 64'(slba);
-      store_command_o.sqe.mptr = 64'(in_q.ns.size);
+    if (route != ROUTE_DAEMON) begin
+      store_command_o.tail.placement.arrived          = arrived_q;
+      store_command_o.tail.placement.controller       = in_q.controller;
+      store_command_o.tail.placement.slba             = slba;
+      store_command_o.tail.placement.namespace_blocks = in_q.ns.size;
     end
   end
 

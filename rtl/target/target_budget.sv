@@ -22,8 +22,8 @@ module target_budget
   localparam int ReplyTags = 128;
   localparam int IoPages = PagesPerPool - DaemonPages;
   // Each of these leaves the other a part of the to_ssd pool that it cannot take.
-  localparam int SolicitedPages = 704;
-  localparam int BareTags = 256;
+  localparam int SolicitedPages = build_pkg::ShareSolicitedPages;
+  localparam int BareTags = build_pkg::ShareBareTags;
 
   typedef logic [Shares-1:0] shares_t;
 

@@ -82,51 +82,51 @@ module target_launcher
       route: command_o.route,
       usage: command_o.usage,
       origin: '{
-          controller: conn_t'(command_o.sqe.cdw3),
-          nsid: command_o.sqe.nsid[$clog2(Nsids)-1:0],
+          controller: command_o.tail.placement.controller,
+          nsid: command_o.head.nsid[$clog2(Nsids)-1:0],
           effect: effect
       },
       sample: '{
-          kind: command_o.sqe.opc == OpcRead ? meter_pkg::KIND_READ
-                : command_o.sqe.opc == OpcWrite ? meter_pkg::KIND_WRITE : meter_pkg::KIND_OTHER,
+          kind: command_o.head.opc == OpcRead ? meter_pkg::KIND_READ
+                : command_o.head.opc == OpcWrite ? meter_pkg::KIND_WRITE : meter_pkg::KIND_OTHER,
           bytes: command_o.length,
-          arrived: meter_pkg::stamp_us_t'(command_o.sqe.cdw2)
+          arrived: meter_pkg::stamp_us_t'(command_o.tail.placement.arrived)
       }
   };
 
   assign return_path_o = '{
-      remote: command_o.answer ? '0 : command_o.sqe.dptr,
+      remote: command_o.answer ? '0 : command_o.head.dptr,
       length: command_o.length,
-      cid: command_o.sqe.cid,
-      dw0: command_o.answer ? command_o.sqe.cdw10 : '0
+      cid: command_o.head.cid,
+      dw0: command_o.answer ? command_o.head.cdw10 : '0
   };
 
   // The whitelist: no other bit from the host reaches the SSD.
   io_cdw12_t        cdw12;
   dsm_cdw11_cdw10_t dsm;
 
-  assign cdw12 = command_o.sqe.cdw12;
-  assign dsm   = {command_o.sqe.cdw11, command_o.sqe.cdw10};
+  assign cdw12 = command_o.head.cdw12;
+  assign dsm   = {command_o.head.cdw11, command_o.head.cdw10};
 
   always_comb begin
     ssd_command_o     = '0;
-    ssd_command_o.opc = command_o.sqe.opc;
+    ssd_command_o.opc = command_o.head.opc;
     if (command_o.route == ROUTE_DSM) begin
       ssd_command_o.nlb    = 16'(dsm.nr);
       ssd_command_o.deac   = dsm.ad;
       ssd_command_o.length = (transfer_bytes_t'(dsm.nr) + 1'b1) << $clog2(DsmRangeBytes);
-    end else if (command_o.sqe.opc != OpcFlush) begin
-      ssd_command_o.slba   = lba_t'({command_o.sqe.cdw15, command_o.sqe.cdw14});
+    end else if (command_o.head.opc != OpcFlush) begin
+      ssd_command_o.slba   = command_o.tail.placement.slba;
       ssd_command_o.nlb    = cdw12.nlb;
       ssd_command_o.fua    = cdw12.fua;
       ssd_command_o.lr     = cdw12.lr;
-      ssd_command_o.deac   = cdw12.deac && command_o.sqe.opc == OpcWriteZeroes;
+      ssd_command_o.deac   = cdw12.deac && command_o.head.opc == OpcWriteZeroes;
       ssd_command_o.length = command_o.length;
     end
   end
 
   always_comb begin
-    case (command_o.sqe.opc)
+    case (command_o.head.opc)
       OpcFlush: effect = EFFECT_FLUSHES;
       OpcWrite, OpcWriteZeroes: effect = cdw12.fua ? EFFECT_NONE : EFFECT_WRITES;
       OpcDatasetManagement: effect = EFFECT_WRITES;

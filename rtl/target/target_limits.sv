@@ -6,6 +6,7 @@
 // use, a connection's or host's limit is also bound by what its port has left.
 module target_limits
   import bridge_pkg::*;
+  import build_pkg::*;
   import page_pkg::*;
   import target_pkg::*;
 #(
@@ -24,15 +25,6 @@ module target_limits
   output count_t        connection_o[EthPorts],
   output share_limits_t limits_o
 );
-  // Reads, solicited writes, commands without data.
-  localparam int ConnectionCaps[IoShares] = '{256, 128, 128};
-  // From SSDs that take 80 us, 100 Gb/s need 290 pages for small reads and 600 for the largest. A
-  // host's writes count only until their data is here, and stay under the SSD's cap.
-  localparam int HostCaps[IoShares] = '{608, 256, 128};
-  localparam int RivalCaps[IoShares] = '{352, 256, 128};
-  localparam int LoneHostCaps[IoShares] = '{768, 320, 192};  // The rest is for the next to connect.
-  localparam int SsdCaps[IoShares] = '{256, 384, 64};
-  localparam int PortCaps[IoShares] = '{640, 448, 160};
   localparam int SmallReserve = 32;  // Large commands leave so many pages.
 
   localparam int ConnectionFactor = 1, SsdFactor = 2;
@@ -53,9 +45,9 @@ module target_limits
     limits_o.spare <= spare > count_t'(MaxTransferPages) ? page_count_t'(MaxTransferPages)
                                                          : page_count_t'(spare);
     limits_o.ample <= spare >= count_t'(3 * MaxTransferPages);
-    limits_o.host  <= count_t'(!sharing_i.two_hosts ? LoneHostCaps[Share]
-                               : rivals_i ? RivalCaps[Share] : HostCaps[Share]);
-    limits_o.ssd   <= limit(unclaimed_i, SsdFactor, SsdCaps[Share]);
+    limits_o.host  <= count_t'(!sharing_i.two_hosts ? ShareLoneHost[Share]
+                               : rivals_i ? ShareRivalHost[Share] : ShareHost[Share]);
+    limits_o.ssd   <= limit(unclaimed_i, SsdFactor, ShareSsd[Share]);
   end
 
   for (genvar p = 0; p < EthPorts; p++) begin : g_port
@@ -68,10 +60,10 @@ module target_limits
     always_ff @(posedge clk_i) begin
       balance_q <= balance_q + $bits(balance_q)'(returned_i[p]) - $bits(balance_q)'(taken_i[p]);
       left_q    <= !sharing_i.two_ports ? '1 : balance_q < 0 ? '0 : count_t'(balance_q);
-      connection_o[p] <= limit(on_offer, ConnectionFactor, ConnectionCaps[Share]);
+      connection_o[p] <= limit(on_offer, ConnectionFactor, ShareConnection[Share]);
       limits_o.path[p] <= sharing_i.three_hosts ? limit(on_offer, CrowdFactor, PagesPerPool)
                                                 : limit(on_offer, PairFactor, PagesPerPool);
-      if (rst_i) balance_q <= $bits(balance_q)'(PortCaps[Share]);
+      if (rst_i) balance_q <= $bits(balance_q)'(SharePort[Share]);
     end
   end
 endmodule

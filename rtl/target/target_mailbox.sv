@@ -72,7 +72,7 @@ module target_mailbox
     if (read_done_i) begin
       conn_q   <= command_i.conn;
       length_q <= command_i.length;
-      sqe_q    <= command_i.sqe;
+      sqe_q    <= sqe_of(command_i.head, command_i.tail.rest);
     end
     if (mine) begin
       reply_length_q <= (reply_i.length < length_q ? reply_i.length : length_q) & ~18'd3;

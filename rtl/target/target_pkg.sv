@@ -6,7 +6,7 @@ package target_pkg;
 
   localparam int Nsids = 32;
   localparam int Hosts = Connections / 2;  // A host with I/O has two queues at least.
-  localparam int IoSlots = 512;
+  localparam int IoSlots = build_pkg::ShareCapsulePages;
   localparam int SlotsPerHolder = 128;
 
   typedef logic [$clog2(QueueEntries)-1:0] entry_t;
@@ -205,9 +205,40 @@ package target_pkg;
     namespace_t              ns;
   } arrival_t;
 
-  // The contents of a queue entry. For I/O, cdw15 and cdw14 of `sqe` are replaced with the first
-  // block on the SSD. For Dataset Management that is the slice's offset, and mptr is its size.
-  // With usage.mapped, cdw2 is the time of arrival and cdw3 the controller.
+  // The fields of an SQE that hardware reads.
+  typedef struct packed {
+    logic [7:0]   opc;
+    logic [7:0]   flags;
+    logic [15:0]  cid;
+    logic [31:0]  nsid;
+    logic [127:0] dptr;
+    logic [31:0]  cdw10;
+    logic [31:0]  cdw11;
+    logic [31:0]  cdw12;
+  } sqe_head_t;
+
+  // The others, which only the daemon reads.
+  typedef struct packed {
+    logic [31:0] cdw2;
+    logic [31:0] cdw3;
+    logic [63:0] mptr;
+    logic [31:0] cdw13;
+    logic [31:0] cdw14;
+    logic [31:0] cdw15;
+  } sqe_rest_t;
+
+  localparam int PlacementBits = $bits(time_us_t) + $bits(conn_t) + 2 * $bits(lba_t);
+
+  // What admission has found out about a command for a namespace.
+  typedef struct packed {
+    logic [$bits(sqe_rest_t)-PlacementBits-1:0] unused;
+    time_us_t arrived;
+    conn_t    controller;
+    lba_t     slba;  // On the SSD. For Dataset Management, the namespace's first block.
+    lba_t     namespace_blocks;
+  } placement_t;
+
+  // The contents of a queue entry. It fills eight URAM words, hence the union.
   typedef struct packed {
     conn_t           conn;
     logic            accepted;  // Otherwise it only brings a slot back.
@@ -216,8 +247,32 @@ package target_pkg;
     status_t         status;
     usage_t          usage;
     transfer_bytes_t length;
-    sqe_t            sqe;
+    sqe_head_t       head;
+    union packed {
+      sqe_rest_t  rest;  // With ROUTE_DAEMON.
+      placement_t placement;
+    } tail;
   } command_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic sqe_head_t head_of(sqe_t sqe);
+    return '{
+        opc: sqe.opc, flags: {sqe.psdt, sqe.reserved, sqe.fuse}, cid: sqe.cid, nsid: sqe.nsid,
+        dptr: sqe.dptr, cdw10: sqe.cdw10, cdw11: sqe.cdw11, cdw12: sqe.cdw12
+    };
+  endfunction
+
+  function automatic sqe_rest_t rest_of(sqe_t sqe);
+    return '{sqe.cdw2, sqe.cdw3, sqe.mptr, sqe.cdw13, sqe.cdw14, sqe.cdw15};
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  function automatic sqe_t sqe_of(sqe_head_t head, sqe_rest_t rest);
+    return {
+        rest.cdw15, rest.cdw14, rest.cdw13, head.cdw12, head.cdw11, head.cdw10, head.dptr,
+        rest.mptr, rest.cdw3, rest.cdw2, head.nsid, head.cid, head.flags, head.opc
+    };
+  endfunction
 
   // A waiting command. Its cost is its pages, or 1 if it needs none.
   typedef struct packed {

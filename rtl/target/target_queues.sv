@@ -165,8 +165,8 @@ module target_queues
   assign ends    = first && op.kind == DO_MESSAGE && op.message.kind != SAY_FETCH;
   assign answers = ends && op.message.kind != SAY_NOTHING;
   assign crowded = backend_slots >= slot_count_t'(SlotsPerHolder)
-                   && at_least(backend_slots, free_slots_q);
-  assign hold    = ctx.slots >= 10'(SlotsPerHolder) || (ctx.slots != '0 && crowded)
+                   && at_least(10'(backend_slots), 10'(free_slots_q));
+  assign hold    = int'(ctx.slots) >= SlotsPerHolder || (ctx.slots != '0 && crowded)
                    || (ctx.status.in_flight != '0 && clogged);
   assign releases = first && op.kind == DO_RELEASE;
   assign halts    = first && op.kind == DO_HALT && live;

@@ -16,7 +16,7 @@ module target_ranges
   output logic          read_o,
   output entry_t        read_entry_o,
   input  logic          read_done_i,
-  input  sqe_t          sqe_i,
+  input  command_t      command_i,
 
   output access_t       access_o,  // Held until accessed_i.
   input  logic          accessed_i,
@@ -59,7 +59,7 @@ module target_ranges
 
   logic [$clog2(Tags):0] level;
 
-  assign dsm           = {sqe_i.cdw11, sqe_i.cdw10};
+  assign dsm           = {command_i.head.cdw11, command_i.head.cdw10};
   assign idle_o        = level == '0;
   assign read_o        = state_q == LOAD;
   assign read_entry_o  = command.entry;
@@ -84,8 +84,8 @@ module target_ranges
     case (state_q)
       IDLE: if (valid) state_q <= LOAD;
       LOAD: begin
-        offset_q <= lba_t'({sqe_i.cdw15, sqe_i.cdw14});
-        size_q   <= lba_t'(sqe_i.mptr);
+        offset_q <= command_i.tail.placement.slba;
+        size_q   <= command_i.tail.placement.namespace_blocks;
         last_q   <= dsm.nr;
         range_q  <= '0;
         word_q   <= LENGTH;

@@ -15,8 +15,8 @@ module target_rivalry
 
   output logic        rivals_o
 );
-  localparam int HeavyPages = 192;
-  localparam int LonePages = 1024;  // Returned by one heavy host in a row.
+  localparam int HeavyPages = build_pkg::ShareHeavyHostPages;
+  localparam int LonePages = bridge_pkg::PagesPerPool;  // Returned by one heavy host in a row.
 
   logic                       heavy_q, same_q;
   host_t                      host_q;

@@ -18,8 +18,8 @@ module target_slot_tags
   input  logic     of_host_i,  // The tag counts for the host too.
   output logic     clogged_o   // The port or the host of the cycle before has too many.
 );
-  localparam int SharedTags = 768;  // Half as many again as there are slots.
-  localparam int LoneHostTags = 1536;
+  localparam int SharedTags = IoSlots * 3 / 2;
+  localparam int LoneHostTags = Tags * 3 / 4;
 
   logic                changed_q, freed_q, of_host_q, counted_q, port_clogged_q, host_clogged;
   logic [1:0]          cleared;

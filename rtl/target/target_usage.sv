@@ -20,8 +20,9 @@ module target_usage
   logic        cleared, change_q, down_q, report_q;
   ns_t         ns_q;
   logic [15:0] commands;
-  slot_count_t slots_q[Ssds];
+  slot_count_t slots_q[Ssds], step;
 
+  assign step   = down_i ? '1 : slot_count_t'(1);
   assign idle_o = cleared && !change_q;
 
   always_ff @(posedge clk_i) begin
@@ -34,9 +35,9 @@ module target_usage
     backend_slots_o <= backend_i.is_local ? '0 : slots_q[backend_i.ssd];
     if (report_q) ns_in_flight_o <= commands;
     if (valid_i && usage_i.slot && !usage_i.backend.is_local) begin
-      slots_q[usage_i.backend.ssd] <= slots_q[usage_i.backend.ssd] + (down_i ? '1 : 10'd1);
+      slots_q[usage_i.backend.ssd] <= slots_q[usage_i.backend.ssd] + step;
     end
-    if (valid_i && usage_i.slot) all_slots_o <= all_slots_o + (down_i ? '1 : 10'd1);
+    if (valid_i && usage_i.slot) all_slots_o <= all_slots_o + step;
     if (rst_i) begin
       change_q    <= 1'b0;
       slots_q     <= '{default: '0};

@@ -280,7 +280,7 @@ module tcp
   );
 
   // The other half is for the last burst granted, for headers and for control frames.
-  net_turns #(.LimitBytes(PortFifoBeats * BeatBytes / 2)) u_scheduler (
+  net_tx_scheduler #(.LimitBytes(PortFifoBeats * BeatBytes / 2)) u_tx_scheduler (
     .clk_i, .rst_i,
     .ask_valid_i(ask_valid), .ask_conn_i(conn),
     .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),

@@ -48,4 +48,9 @@ module tcp_segmenter
       segment_valid_o <= 1'b0;
     end
   end
+
+`ifndef SYNTHESIS
+  burst_can_be_cut: assert property (@(posedge clk_i) disable iff (rst_i)
+    busy_q && burst_q.bytes != '0 |-> burst_q.mss != '0);
+`endif
 endmodule

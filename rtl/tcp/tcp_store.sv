@@ -112,7 +112,7 @@ module tcp_store
     .free_o(free_pages), .ready_o(pages_ready)
   );
 
-  tcp_park u_park (
+  tcp_reorder_buffer u_reorder_buffer (
     .clk_i, .rst_i,
     .write_i(parks), .write_page_i(turns_page ? blank : run.tail),
     .write_row_i(park_row_t'(run.chunks)), .write_chunk_i(in_i),

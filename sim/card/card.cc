@@ -1,5 +1,8 @@
 #include "card.h"
 
+#include "bench/benchmark.h"
+#include "soak/soak.h"
+
 namespace {
 
 constexpr int kResetCycles = 32;
@@ -13,7 +16,10 @@ void require(bool condition, const char* problem) {
 }  // namespace
 
 Card::Card(const Options& options, Scheduler& scheduler)
-    : options_(options), scheduler_(scheduler), rtl_(options.trace), host_(rtl_.host_pins()) {
+    : options_(options),
+      scheduler_(scheduler),
+      rtl_(options.trace, options.seed),
+      host_(rtl_.host_pins()) {
   if (!options.pcap.empty()) pcap_ = std::make_unique<Pcap>(options.pcap);
   for (int port = 0; port < Rtl::kEthernetPorts; port++) {
     macs_.emplace_back(scheduler, port, options.link_gbps[port], rtl_.mac_pins(port), pcap_.get());
@@ -37,6 +43,7 @@ Card::Card(const Options& options, Scheduler& scheduler)
     rtl_.rise();
   }
   host_.rst = 0;
+  rtl_.check_assertions(true);
 }
 
 Endpoint& Card::add_ssd(int index, u64 seed) {
@@ -79,7 +86,7 @@ void Card::begin_cycle() {
   try {
     scheduler_.run_until(now() + kCycle);
   } catch (const ProtocolError& error) {
-    soak_ ? soak_->abort(error.what()) : benchmark_->abort(error.what());
+    workload_->abort(error.what());
     // The event cut the step short; finish it, to stay on the clock's grid.
     scheduler_.run_until((now() + kCycle - 1) / kCycle * kCycle);
   }
@@ -158,19 +165,19 @@ void Card::flush_capture() {
 }
 
 void Card::start_benchmark(BenchSettings settings) {
-  require(!benchmark_ && !soak_, "a card runs only one benchmark");
+  require(!workload_, "a card runs only one benchmark");
   require(options_.lockstep, "a benchmark needs --lockstep");
   require(settings.null || options_.memory, "a benchmark on SSDs needs --memory");
   require(settings.null || settings.subsystems.size() <= patterns_.size(),
           "there are more subsystems than SSDs");
   require(settings.stall != Stall::kSsd || !ssds_.empty(), "only a modelled SSD can hang");
   Benchmark::Rig rig{scheduler_, macs_, root_ports_, ssds_, patterns_};
-  benchmark_ = std::make_unique<Benchmark>(rig, std::move(settings), options_.seed);
+  workload_ = std::make_unique<Benchmark>(rig, std::move(settings), options_.seed);
 }
 
 void Card::start_soak() {
-  require(!benchmark_ && !soak_, "a card runs only one benchmark or soak");
+  require(!workload_, "a card runs only one benchmark or soak");
   require(options_.lockstep && options_.memory && options_.block_size == kSector,
           "a soak needs --lockstep, --memory and blocks of 512 bytes");
-  soak_ = std::make_unique<Soak>(scheduler_, macs_, patterns_, options_.seed);
+  workload_ = std::make_unique<Soak>(scheduler_, macs_, patterns_, options_.seed);
 }

@@ -1,11 +1,12 @@
 // The RTL with all its models, advanced one cycle at a time.
 #pragma once
 
-#include "bench/benchmark.h"
+#include "bench/settings.h"
+#include "initiator/workload.h"
 #include "options.h"
 #include "qemu/qemu_ssd.h"
 #include "rtl.h"
-#include "soak/soak.h"
+#include "ssd/ssd.h"
 
 class Card {
  public:
@@ -46,10 +47,9 @@ class Card {
   void flush_capture();
   // Throws std::invalid_argument if this card cannot run it.
   void start_benchmark(BenchSettings settings);
-  const Benchmark* benchmark() const { return benchmark_.get(); }
   // Likewise.
   void start_soak();
-  Soak* soak() { return soak_.get(); }
+  Workload* workload() const { return workload_.get(); }
 
  private:
   static constexpr unsigned kQuietCycles = 16;
@@ -72,8 +72,7 @@ class Card {
   std::deque<Switch> switches_;
   std::deque<RootPort> root_ports_;
   std::deque<Mac> macs_;
-  std::unique_ptr<Benchmark> benchmark_;
-  std::unique_ptr<Soak> soak_;
+  std::unique_ptr<Workload> workload_;
   unsigned quiet_cycles_ = 0;
   Time active_until_ = 0, busy_at_ = 0;
   u64 interrupt_edges_ = 0;

@@ -2,8 +2,10 @@
 
 CARD_DIR     := sim/card
 CARD_BUILD   := build/sim
+CARD_SUFFIX  := $(filter-out -full,-$(BRIDGE_BUILD))
+CARD         := $(CARD_BUILD)/virtual_card$(CARD_SUFFIX)
 CARD_TESTS   := $(wildcard tests/card/*.cc)
-CARD_MODELS  := $(wildcard $(CARD_DIR)/*/*.cc)
+CARD_MODELS  := $(wildcard $(CARD_DIR)/*/*.cc $(CARD_DIR)/*/*/*.cc)
 CARD_PROGRAM := $(filter-out $(CARD_DIR)/rtl.cc,$(wildcard $(CARD_DIR)/*.cc))
 CARD_RTL     := $(CARD_DIR)/card_top.sv $(shell find rtl -name '*.sv' -o -name '*.vlt')
 CARD_CACHE   := $(if $(shell command -v ccache),ccache)
@@ -15,7 +17,7 @@ CARD_FLAGS   := -std=c++20 -O2 -g1 -march=native -Wall -Wextra -Werror -I$(CARD_
 # passes make this design slower: DFG turns field writes into chains of wide concatenations, and
 # splitting a block repeats its enable in every piece. Warnings are left to lint-rtl.
 CARD_VERILATE := verilator --cc --top-module card_top -O3 -fno-life-post -fno-dfg -fno-split \
-  --assert --x-assign fast --x-initial fast --timescale 1ps/1ps -Wno-fatal --quiet \
+  --assert --x-assign fast --x-initial unique --timescale 1ps/1ps -Wno-fatal --quiet \
   --output-split 10000 --output-split-cfuncs 2000 --output-groups 0 --expand-limit 4 \
   -CFLAGS -march=native
 
@@ -47,11 +49,11 @@ $(CARD_BUILD)/%/rtl.o: $(CARD_DIR)/rtl.cc $(CARD_BUILD)/%/libVcard_top.a
 
 card_verilated = $(addprefix $(CARD_BUILD)/$(1)/,rtl.o libVcard_top.a)
 
-$(CARD_BUILD)/virtual_card: $(call card_verilated,verilated)
+$(CARD): $(call card_verilated,verilated$(CARD_SUFFIX))
 $(CARD_BUILD)/virtual_card_trace: $(call card_verilated,verilated_trace)
 
 # Linked under another name first, so that a running card keeps its file.
-$(CARD_BUILD)/virtual_card $(CARD_BUILD)/virtual_card_trace: \
+$(CARD) $(CARD_BUILD)/virtual_card_trace: \
   $(call card_objects,$(CARD_PROGRAM) $(CARD_MODELS))
 	g++ $(filter %.o,$^) $(filter %.a,$^) $(dir $(filter %.a,$^))libverilated.a \
 	  $(CARD_LIBRARIES) -pthread -latomic -o $@.new
@@ -62,7 +64,7 @@ $(CARD_BUILD)/model_tests: $(call card_objects,$(CARD_TESTS) $(CARD_MODELS))
 
 .PHONY: lint-card
 lint-card: $(SETUP)
-	clang-format --dry-run --Werror $(wildcard $(addprefix $(CARD_DIR)/,*.cc *.h */*.cc */*.h)) \
+	clang-format --dry-run --Werror $(shell find $(CARD_DIR) -name '*.cc' -o -name '*.h') \
 	  $(CARD_TESTS) $(wildcard tests/card/*.h)
 
 -include $(wildcard $(CARD_BUILD)/verilated*/rtl.d) \

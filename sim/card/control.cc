@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "bench/benchmark.h"
 #include "faults.h"
+#include "soak/soak.h"
 
 namespace {
 
@@ -62,8 +64,7 @@ std::optional<u64> ControlSocket::deadline() const {
 }
 
 u32 ControlSocket::wake_reasons() const {
-  bool result_ready = card_.benchmark() && card_.benchmark()->finished() && !result_fetched_;
-  result_ready |= card_.soak() && card_.soak()->has_news();
+  bool result_ready = card_.workload() && card_.workload()->has_news();
   return (card_.interrupt() ? kWakeInterrupt : 0) | (result_ready ? kWakeBenchmark : 0);
 }
 
@@ -136,8 +137,8 @@ json ControlSocket::run_command(ByteView text) try {
     return {{"started", true}};
   }
   if (command.at("command") == "soak") {
-    if (!card_.soak()) card_.start_soak();
-    return card_.soak()->run(command);
+    if (!dynamic_cast<Soak*>(card_.workload())) card_.start_soak();
+    return static_cast<Soak*>(card_.workload())->run(command);
   }
   if (command.at("command") == "link") {
     int port = command.at("port");
@@ -172,11 +173,11 @@ json ControlSocket::run_command(ByteView text) try {
   if (!wants_progress && command.at("command") != "result") {
     return {{"error", "there is no such command"}};
   }
-  if (!card_.benchmark()) return {{"error", "no benchmark has been started"}};
-  if (wants_progress) return card_.benchmark()->progress();
-  result_fetched_ = card_.benchmark()->finished();
+  auto* benchmark = dynamic_cast<Benchmark*>(card_.workload());
+  if (!benchmark) return {{"error", "no benchmark has been started"}};
+  if (wants_progress) return benchmark->progress();
   card_.flush_capture();
-  return card_.benchmark()->result();
+  return benchmark->take_result();
 } catch (const json::exception& error) {
   return {{"error", error.what()}};
 } catch (const std::invalid_argument& error) {

@@ -46,5 +46,4 @@ class ControlSocket {
   Pacer& pacer_;
   const HostFunction& host_;
   std::list<Client> clients_;
-  bool result_fetched_ = false;
 };

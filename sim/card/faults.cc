@@ -44,6 +44,11 @@ FileMedia& image_of(Card& card, size_t index) {
   return *image;
 }
 
+void clear_faults(Ssd& ssd) {
+  ssd.faults().clear();
+  ssd.set_hung(false);
+}
+
 void move_ssd(Card& card, size_t index, const std::string& kind, const json& command) {
   FileMedia& image = image_of(card, index);
   if (kind == "replace") {
@@ -53,7 +58,7 @@ void move_ssd(Card& card, size_t index, const std::string& kind, const json& com
             "a serial number is 1 to 20 ASCII characters");
     card.ssd(index).flush();
     image.replace(serial);
-    card.ssd(index).clear_faults();
+    clear_faults(card.ssd(index));
   } else {
     require(image.plugged_in() == (kind == "remove"),
             format("ssd%zu is already %s its slot", index, kind == "remove" ? "out of" : "in"));
@@ -64,7 +69,7 @@ void move_ssd(Card& card, size_t index, const std::string& kind, const json& com
 }
 
 void clear(Card& card, size_t index) {
-  card.ssd(index).clear_faults();
+  clear_faults(card.ssd(index));
   Switch& above = card.switch_of(index);
   if (above.link_held(Card::slot_of(index))) above.drop_link(Card::slot_of(index), false);
   if (card.root_port_of(index).link_held()) card.root_port_of(index).drop_link(false);
@@ -82,12 +87,13 @@ void inject_fault(Card& card, const json& command) {
 
   Ssd& ssd = card.ssd(index);
   if (kCommandFaults.contains(kind)) {
-    ssd.inject(kCommandFaults.at(kind), number(command, "count", 1, 1, kMaxCommands));
+    ssd.faults().inject(kCommandFaults.at(kind), number(command, "count", 1, 1, kMaxCommands));
   } else if (kDeviceFaults.contains(kind)) {
-    ssd.inject(kDeviceFaults.at(kind), hold);
+    ssd.faults().inject(kDeviceFaults.at(kind), hold);
   } else if (kind == "media-error") {
     u64 lba = number(command, "lba", 0, 0, ssd.block_count() - 1), rest = ssd.block_count() - lba;
-    ssd.spoil_blocks(lba, number(command, "blocks", command.contains("lba") ? 1 : rest, 1, rest));
+    ssd.faults().spoil_blocks(
+        lba, number(command, "blocks", command.contains("lba") ? 1 : rest, 1, rest));
   } else if (kind == "stall") {
     ssd.set_hung(true);
   } else if (kind == "link-down") {

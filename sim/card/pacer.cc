@@ -5,8 +5,7 @@ namespace {
 constexpr u64 kNsPerUs = 1000, kNsPerMs = 1'000'000;
 
 constexpr int kLockstepBatch = 2048;  // Cycles between looks at the sockets.
-constexpr Time kBenchmarkStep = 20 * kMicrosecond, kSetupStep = kMillisecond;
-constexpr Time kLongestSoakStep = 500 * kMillisecond;
+constexpr Time kSetupStep = kMillisecond;
 constexpr u64 kLockstepRest = 200 * kNsPerMs;
 
 constexpr int kWallClockBatch = 64;
@@ -21,10 +20,8 @@ void LockstepPacer::refresh() {
   card_.set_now_us(u32(card_.now() / kMicrosecond));
 }
 
-// A soak waits out time-outs of many seconds, so its steps grow while nothing happens.
 Time LockstepPacer::longest_step() const {
-  if (card_.soak()) return std::clamp(4 * card_.silence(), kBenchmarkStep, kLongestSoakStep);
-  return card_.benchmark() ? kBenchmarkStep : kSetupStep;
+  return card_.workload() ? card_.workload()->longest_step(card_.silence()) : kSetupStep;
 }
 
 u64 LockstepPacer::run(std::optional<u64> deadline, const std::function<bool()>& wake) {

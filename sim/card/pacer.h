@@ -4,6 +4,8 @@
 // time. So both pacers take small steps only while traffic flows; otherwise it would never be idle.
 #pragma once
 
+#include <chrono>
+
 #include "card.h"
 
 class Pacer {

@@ -2,12 +2,23 @@
 
 #include <Vcard_top.h>
 #include <verilated.h>
+
+#include <climits>
 #ifdef CARD_TRACE
 #include <verilated_fst_c.h>
 #endif
 
+// Registers and RAMs start with random contents, so that a missing reset shows.
+struct RandomContext : VerilatedContext {
+  explicit RandomContext(u64 seed) {
+    constexpr int kRandom = 2;
+    randReset(kRandom);
+    randSeed(1 + seed % (INT_MAX - 1));  // 0 would take the seed from the system.
+  }
+};
+
 struct Rtl::State {
-  VerilatedContext context;
+  RandomContext context;
   Vcard_top top{&context};
 #ifdef CARD_TRACE
   VerilatedFstC trace;
@@ -20,9 +31,20 @@ bool Rtl::can_trace() { return true; }
 bool Rtl::can_trace() { return false; }
 #endif
 
-Rtl::Rtl([[maybe_unused]] const std::string& trace_path) : state_(std::make_unique<State>()) {
+Rtl::Rtl([[maybe_unused]] const std::string& trace_path, u64 seed)
+    : state_(new State{RandomContext(seed)}) {
   // A failed assertion must unwind, so that the capture and the waveforms are complete.
   state_->context.fatalOnError(false);
+  check_assertions(false);
+  Vcard_top& t = state_->top;
+  t.now_us_i = t.axil_awvalid_i = t.axil_wvalid_i = t.axil_arvalid_i = 0;
+  for (int p = 0; p < kEthernetPorts; p++) {
+    t.eth_link_up_i[p] = t.eth_rx_valid_i[p] = t.eth_rx_error_i[p] = t.eth_tx_ready_i[p] = 0;
+  }
+  for (int p = 0; p < kRootPorts; p++) {
+    t.pcie_link_up_i[p] = t.pcie_rc_valid_i[p] = t.pcie_cq_valid_i[p] = 0;
+    t.pcie_rq_ready_i[p] = t.pcie_cc_ready_i[p] = t.pcie_cfg_mgmt_done_i[p] = 0;
+  }
 #ifdef CARD_TRACE
   if (trace_path.empty()) return;
   constexpr int kAllLevels = 99;
@@ -34,6 +56,8 @@ Rtl::Rtl([[maybe_unused]] const std::string& trace_path) : state_(std::make_uniq
 }
 
 Rtl::~Rtl() { state_->top.final(); }
+
+void Rtl::check_assertions(bool on) { state_->context.assertOn(on); }
 
 void Rtl::settle(Time now) {
   state_->context.time(now);

@@ -20,8 +20,11 @@ class Rtl {
   static bool can_trace();
 
   // An empty path asks for no waveforms.
-  explicit Rtl(const std::string& trace_path);
+  Rtl(const std::string& trace_path, u64 seed);
   ~Rtl();
+
+  // They are off at first, since the state is random until a reset has passed.
+  void check_assertions(bool on);
 
   HostPins host_pins();
   MacPins mac_pins(int port);

@@ -72,6 +72,7 @@ class Checkout:
         self.root = root
         for folder in ("rtl", "build/gen", "ip", "constraints", "vivado", "tools"):
             shutil.copytree(ROOT / folder, root / folder)
+        shutil.copy(ROOT / "boards.toml", root)
         self.vivado = root / "bin" / "vivado"
         self.vivado.parent.mkdir()
         self.vivado.write_text(f'#!/bin/sh\nexec {shutil.which("tclsh")} "{STAND_IN}" "$@"\n')

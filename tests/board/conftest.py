@@ -1,6 +1,6 @@
 import pytest
 
-from bitstream import boards
+from builds import BOARDS
 from checkout import Checkout
 from design import Design
 
@@ -10,7 +10,7 @@ def checkout(tmp_path):
     return Checkout(tmp_path)
 
 
-@pytest.fixture(scope="session", params=boards())
+@pytest.fixture(scope="session", params=BOARDS)
 def build(request, tmp_path_factory):
     """Each board's flow, with no fault."""
     return Checkout(tmp_path_factory.mktemp(request.param)).build(request.param)

@@ -66,7 +66,7 @@ def test_every_port_has_one_pin_of_its_own(build, design):
         ("crossings", "CLKOUT1", "CLKOUT9", "no pin u_clocks/u_mmcm/CLKOUT9"),
         ("crossings", "reset_q_reg", "rst_q_reg", "no cell u_clocks/rst_q_reg[*]"),
         ("floorplan", "g_root[1]", "g_root[2]", "no cell u_card/g_root[2].u_port"),
-        ("floorplan", "u_card/u_core/u_buffer", "*", "no cell */u_to_ssd/u_rows"),
+        ("floorplan", "u_card/u_core/u_storage/u_buffer", "*", "no cell */u_to_ssd/u_rows"),
         ("floorplan", "get_pblocks top", "get_pblocks upper", "no pblock upper"),
     ],
 )

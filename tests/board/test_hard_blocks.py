@@ -92,9 +92,9 @@ def test_the_core_runs_at_250_mhz(build, design):
 @pytest.mark.parametrize(
     ("name", "old", "new", "problem"),
     [
-        ("vivado/boards/vcu118.tcl", "1 4 X0", "1 8 X0", "axisten_if_width is 256_bit, not 128"),
-        ("vivado/boards/vcu118.tcl", "cmac_1", "cmac_2", "differ in ['cmac_1', 'cmac_2']"),
-        ("vivado/boards/vcu118.tcl", "X0Y3", "X0Y1", "X0Y1 is used twice"),
+        ("boards.toml", "1 4 X0", "1 8 X0", "axisten_if_width is 256_bit, not 128"),
+        ("boards.toml", "cmac_1", "cmac_2", "differ in ['cmac_1', 'cmac_2']"),
+        ("boards.toml", "X0Y3", "X0Y1", "X0Y1 is used twice"),
         ("ip/pcie.tcl", "4E56", "4E57", "PF0_DEVICE_ID is 4E57"),
         ("ip/pcie.tcl", " 16 ", " 1 ", "pf0_bar0_size is 1, not 16"),
         ("ip/pcie.tcl", "client_tag true", "client_tag false", "client_tag is false"),

@@ -107,7 +107,7 @@ def test_zero_slack_passes(checkout):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("vivado/boards/vcu118.tcl", "_floorplan", "_plan", "there is no file"),
+        ("boards.toml", "_floorplan", "_plan", "there is no file"),
         ("vivado/build.tcl", "-details", "-detailed", "report_cdc has no option -detailed"),
         ("constraints/vcu118_clocks.xdc", "\n\n", "\nforeach x {} {}\n", '"foreach"'),
     ],

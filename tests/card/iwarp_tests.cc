@@ -1,7 +1,7 @@
 // Tests of the iWARP initiator's rules, with crafted FPDUs in the bridge's place.
-#include "bench/checksum.h"
-#include "bench/iwarp_stream.h"
-#include "bench/nvme_rdma.h"
+#include "initiator/iwarp/iwarp_stream.h"
+#include "initiator/net/checksum.h"
+#include "initiator/nvme/nvme_rdma.h"
 #include "model_tests.h"
 
 using namespace iwarp;

@@ -2,7 +2,7 @@
 // `model_tests NAME` runs one; test_models.py lists them with what each must print.
 #include <cstdio>
 
-#include "bench/checksum.h"
+#include "initiator/net/checksum.h"
 #include "model_tests.h"
 #include "test_host.h"
 

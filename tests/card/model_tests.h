@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "bench/rdma.h"
+#include "initiator/rdma.h"
 
 #define EXPECT(condition) ((condition) ? void() : fail("%s:%d: %s", __FILE__, __LINE__, #condition))
 

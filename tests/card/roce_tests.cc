@@ -1,7 +1,7 @@
 // Tests of the RoCEv2 initiator's rules, with crafted packets in the bridge's place.
-#include "bench/rc_requester.h"
-#include "bench/rc_responder.h"
 #include "ethernet/frame.h"
+#include "initiator/roce/rc_requester.h"
+#include "initiator/roce/rc_responder.h"
 #include "model_tests.h"
 
 using namespace roce;

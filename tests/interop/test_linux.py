@@ -1,4 +1,4 @@
-"""Linux as the host, beyond the demo. The tests share one boot and run in this order."""
+"""Linux as the host, beyond the demo."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from guest_shell import CommandError
 from nvbridge.api import rpc
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from support import dhchap, roce
-from support.relay import TO_BRIDGE, TO_HOST, Relay
+from support.relay import TO_BRIDGE, TO_HOST
 
 STOP_SECONDS = 60
 INLINE, KEYED = 4 * KIB, 16 * KIB  # Lengths of writes.
@@ -26,33 +26,12 @@ KEY, CTRL_KEY, WRONG_KEY = dhchap.key(1, transform=1), dhchap.key(2, 3, 64), dhc
 KEYED_SSD = 5
 
 
-@pytest.fixture(scope="module")
-def relay():
-    return Relay()
-
-
-@pytest.fixture(scope="module")
-def booted(relay):
-    with demo.running(print, relay.before) as running:
-        yield running
-
-
-@pytest.fixture
-def guest(booted):
-    """The guest, for a test that must leave no trouble in the kernel's log."""
-    yield booted
-    demo.disconnect(booted)
-    demo.kernel_log(booted)
-
-
-@pytest.fixture(scope="module", params=TRANSPORTS)
-def linux(booted, request):
+@pytest.fixture(params=TRANSPORTS)
+def linux(guest, request):
     """The guest with a controller of SSD 1, without SQ flow control, on each transport in turn."""
-    booted.route = TRANSPORTS[request.param]
-    booted.connect(1, "--disable-sqflow")
-    yield booted
-    demo.disconnect(booted)
-    demo.kernel_log(booted)
+    guest.route = TRANSPORTS[request.param]
+    guest.connect(1, "--disable-sqflow")
+    return guest
 
 
 @pytest.fixture(params=[False, True], ids=["no_crc", "crc"])
@@ -61,9 +40,7 @@ def iwarp(guest, relay, request):
     guest.route, relay.asks_for_crc = TRANSPORTS["iwarp"], request.param
     relay.crc_ports.clear()
     guest.set_mtu(1500)
-    yield guest
-    guest.set_mtu(9000)
-    relay.asks_for_crc = False
+    return guest
 
 
 @pytest.fixture
@@ -77,8 +54,7 @@ def set_keys(guest):
         terms["ctrl_key_file"] = dhchap.key_file(guest.folder / "ctrl.key", ctrl_key)
         rpc.call(socket, "host_set", nqn=nqn, host=host, dhchap=terms)
 
-    yield set_keys
-    rpc.call(socket, "host_set", nqn=nqn, host=host, dhchap=None)
+    return set_keys
 
 
 def connect_with_keys(guest, key=KEY, ctrl_key=None):
@@ -129,7 +105,6 @@ def test_losing_one_roce_packet_of_each_kind_leaves_the_data_intact(guest, relay
         *((TO_HOST, each, KEYED) for each in (*to_host, roce.READ, roce.ACKNOWLEDGE)),
     ]
     write_and_read_while_losing(guest, relay, losses)
-    guest.set_mtu(9000)
 
 
 @pytest.mark.soak
@@ -155,7 +130,6 @@ def test_fio_with_2_per_cent_of_segments_lost(guest, relay, transport):
     device, before, relay.loss = guest.device(3), kept(), 0.02
     guest.run(f"{demo.FIO} --filename={device} --name=lossy --bsrange=4k-64k --size=1m")
     relay.loss = 0
-    guest.set_mtu(9000)
     assert kept() - before > 50
 
 
@@ -170,7 +144,6 @@ def test_tcp_and_iwarp_share_an_address_and_a_service(guest):
     listener = f"{NQN.format(0)} -t tcp --port 1"
     guest.bridgectl(f"listener add {listener}")
     demo.share_namespace(guest, [TCP_ON_PORT_1, TRANSPORTS["iwarp"]])
-    guest.bridgectl(f"listener del {listener}")
 
 
 @pytest.mark.parametrize(
@@ -179,12 +152,13 @@ def test_tcp_and_iwarp_share_an_address_and_a_service(guest):
 def test_linux_gets_in_with_the_right_keys_only(guest, set_keys, transport):
     guest.route = TRANSPORTS[transport]
     set_keys()
+    logged = len((guest.folder / "bridged.log").read_text())
     assert "no key" in refusal(guest, "")
     assert "authentication failed" in refusal(guest, f"--dhchap-secret {WRONG_KEY}")
     doubting = f"--dhchap-secret {KEY} --dhchap-ctrl-secret {WRONG_KEY}"
     assert "controller authentication failed" in refusal(guest, doubting)
     assert "hash hmac(sha512) dhgroup ffdhe2048" in connect_with_keys(guest, KEY, CTRL_KEY)
-    log = (guest.folder / "bridged.log").read_text()
+    log = (guest.folder / "bridged.log").read_text()[logged:]
     assert "it has the wrong key" in log
     assert "the host rejected the controller's key" in log
 
@@ -285,17 +259,17 @@ def test_fio_goes_on_while_the_daemon_is_killed_and_replaced(guest):
         guest.run(f"nvme id-ctrl {device}")
 
 
-def test_fio_on_two_paths_survives_the_loss_of_a_port(booted):
+def test_fio_on_two_paths_survives_the_loss_of_a_port(guest):
     def writes_by_port():
-        counts = rpc.call(booted.folder / "bridged.sock", "io_stats")
+        counts = rpc.call(guest.folder / "bridged.sock", "io_stats")
         return [port["write"]["commands"] for port in counts["ports"]]
 
-    nqn, booted.route = NQN.format(6), TRANSPORTS["tcp"]
-    booted.bridgectl(f"listener add {nqn} -a 198.51.100.1")
-    booted.connect(6)
-    booted.run(f"nvme connect -t tcp -a 198.51.100.1 -s 4420 -n {nqn} --keep-alive-tmo 15")
-    device = booted.device(6)
-    booted.run(
+    nqn, guest.route = NQN.format(6), TRANSPORTS["tcp"]
+    guest.bridgectl(f"listener add {nqn} -a 198.51.100.1")
+    guest.connect(6)
+    guest.run(f"nvme connect -t tcp -a 198.51.100.1 -s 4420 -n {nqn} --keep-alive-tmo 15")
+    device = guest.device(6)
+    guest.run(
         f"""cd /sys/block/{device.removeprefix("/dev/")}/device
         for try in $(seq 600); do [ $(ls -d nvme*/nvme*c*n1 | wc -l) = 2 ] && break; sleep 0.2; done
         echo round-robin >iopolicy"""
@@ -303,19 +277,18 @@ def test_fio_on_two_paths_survives_the_loss_of_a_port(booted):
     start = writes_by_port()
     with ThreadPoolExecutor() as pool:
         job = pool.submit(
-            booted.run, f"{demo.FIO} --filename={device} --name=paths --bs=4k --size=2m"
+            guest.run, f"{demo.FIO} --filename={device} --name=paths --bs=4k --size=2m"
         )
         while not job.done() and any(a == b for a, b in zip(writes_by_port(), start, strict=True)):
             time.sleep(0.05)
-        with closing(VirtualCardBus(booted.folder / "card.sock")) as card:
+        with closing(VirtualCardBus(guest.folder / "card.sock")) as card:
             card.command("link", port=1, up=False)
         job.result()
     assert all(now > before for now, before in zip(writes_by_port(), start, strict=True))
-    assert "error recovery" in booted.run("dmesg -c"), "fio ended before the port was lost"
-    booted.bridgectl(f"listener del {nqn} -a 198.51.100.1")
-    booted.bridgectl(f"sim link --dir {booted.folder} 1 --up")
-    demo.disconnect(booted)
-    booted.run("dmesg -c")
+    assert "error recovery" in guest.run("dmesg -c"), "fio ended before the port was lost"
+    guest.bridgectl(f"sim link --dir {guest.folder} 1 --up")
+    demo.disconnect(guest)
+    guest.run("dmesg -c")
 
 
 def test_an_unmapped_host_finds_nothing_and_cannot_connect(linux):
@@ -328,12 +301,9 @@ def test_an_unmapped_host_finds_nothing_and_cannot_connect(linux):
     assert "is not allowed" in linux.run("dmesg").rpartition("new ctrl")[2]
 
 
-def test_a_host_without_sq_flow_control_reads_what_it_wrote(linux):
+def test_io_and_admin_commands_of_a_host_without_sq_flow_control(linux):
     linux.write_noise(1, 0, 64 * KIB)
     linux.run(f"dd if={linux.device(1)} bs=64k count=1 iflag=direct status=none | cmp /tmp/noise")
-
-
-def test_admin_commands_of_nvme_cli(linux):
     device = linux.device(1)
     controller = json.loads(linux.run(f"nvme id-ctrl {device} -o json"))
     assert (controller["subnqn"], controller["mdts"]) == (NQN.format(1), 5)
@@ -352,4 +322,3 @@ def test_a_connected_host_sees_a_namespace_come_and_go(linux):
     assert int(linux.run(f"blockdev --getsize64 {device}")) == 8 << 20
     linux.bridgectl("unmap ssd7")
     linux.run(f"for try in $(seq 600); do [ -b {device} ] || exit 0; sleep 0.2; done; exit 1")
-    linux.serve(7, linux.run("cat /etc/nvme/hostnqn").strip())

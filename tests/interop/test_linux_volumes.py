@@ -15,30 +15,18 @@ SSD = 0
 DISK = NQN.format(SSD)
 
 
-@pytest.fixture(scope="module")
-def booted():
-    with demo.running(print) as guest:
-        guest.hostnqn = guest.run("cat /etc/nvme/hostnqn").strip()
-        for ssd in (0, 1):
-            guest.bridgectl(f"volume del slice-{ssd + 1} --force")
-        yield guest
-
-
 @pytest.fixture
-def guest(booted):
-    for ssd in ("ssd0", "ssd1"):
-        call(booted, "ssd_claim", ssd=ssd)
-    booted.bridgectl("volume create db --size 4M --ssd ssd0")
-    serve(booted, "db")
+def guest(guest):
+    for ssd in (0, 1):
+        call(guest, "volume_del", name=f"slice-{ssd + 1}", force=True)
+        call(guest, "ssd_claim", ssd=f"ssd{ssd}")
+    guest.bridgectl("volume create db --size 4M --ssd ssd0")
+    serve(guest, "db")
     for transport in ("tcp", "roce"):
-        booted.route = TRANSPORTS[transport]
-        booted.connect(SSD, "--reconnect-delay 2")
-    yield booted
-    demo.disconnect(booted)
-    booted.run("dmesg -c")
-    for volume in call(booted, "volume_list"):
-        if volume["device_name"] in ("ssd0", "ssd1"):
-            call(booted, "volume_del", name=volume["name"], force=True)
+        guest.route = TRANSPORTS[transport]
+        guest.connect(SSD, "--reconnect-delay 2")
+    yield guest
+    guest.run("nvme disconnect-all; dmesg -c")
 
 
 def call(guest, method, **params):

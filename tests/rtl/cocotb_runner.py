@@ -23,6 +23,7 @@ import find_libpython
 import pytest
 from cocotb_tools.check_results import get_results
 
+from builds import CHOSEN
 from rtl_sources import ROOT, sources_for, waivers
 from stream_binds import binds, product, unexcused
 
@@ -35,11 +36,14 @@ SEED = os.environ.get("SEED", "1")
 scenario = None  # The one cocotb test that `pytest -k` has picked.
 
 
-def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, env=None):
+def run(
+    top, tests, parameters=None, sources=(), *, build=CHOSEN, only=None, internals=False, env=None
+):
     """Run the cocotb tests in the file `tests` on the module `top`; fail unless all pass.
 
     parameters: values for the top module's parameters.
     sources: files outside rtl/, such as a wrapper; relative to the folder of `tests`.
+    build: one of those in boards.toml.
     only: a regular expression that picks tests by name.
     internals: make signals below the top module visible too, which is slower.
     env: environment variables for the tests.
@@ -51,7 +55,7 @@ def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, 
         only = rf"\.{scenario}(/|$)"
     tests = Path(tests).resolve()
     extra = [*HELPERS, *(tests.parent / each for each in sources)]
-    program = _build(top, parameters or {}, extra, internals)
+    program = _build(top, build, parameters or {}, extra, internals)
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results.xml")
         violations = Path(scratch, "violations")
@@ -84,7 +88,7 @@ def run(top, tests, parameters=None, sources=(), *, only=None, internals=False, 
     assert not broken, "\n".join(["handshakes that tools/stream_rules.py does not allow:", *broken])
 
 
-def _build(top, parameters, extra, internals):
+def _build(top, build_name, parameters, extra, internals):
     """Return the simulator for this module and these parameters, rebuilt if a source changed."""
     __tracebackhide__ = True
     libs = cocotb_tools.config.libs_dir
@@ -101,9 +105,9 @@ def _build(top, parameters, extra, internals):
         *["-MAKEFLAGS", "CXX=g++ LINK=g++ AR=ar OBJCACHE=ccache OPT_FAST=-Og OPT_GLOBAL=-O1"],
         str(cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"),
     ]
-    files = waivers() + sources_for(top, extra)
-    checks = binds(product(sources_for(top, extra)))
-    folder = BUILDS / f"{top}-{_digest([repr(options).encode()])}"
+    files = waivers() + sources_for(top, extra, build_name)
+    checks = binds(product(sources_for(top, extra, build_name)))
+    folder = BUILDS / f"{top}-{_digest([repr((build_name, options)).encode()])}"
     folder.mkdir(parents=True, exist_ok=True)
     contents = [checks.encode(), *(path.read_bytes() for path in files)]
     program = folder / f"simulator-{_digest(contents)}"

@@ -10,12 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from pydantic_core import to_jsonable_python
+
 from nvbridge.base.futures import start
 from nvbridge.base.timing import MILLISECOND, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
-from nvbridge.daemon import change_methods, config_methods
+from nvbridge.daemon import change_methods
 from nvbridge.daemon.startup import start_up
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from nvbridge_tools.sim.simulation import Simulation
@@ -125,16 +127,7 @@ class LockstepCard(Lockstep):
 
     def call(self, method, **params):
         """Make a change as the socket would."""
-        return self._methods()[method](params)
-
-    def _methods(self):
-        def taking(kind, method):
-            return lambda params: method(self.store, kind(**params))
-
-        return change_methods.methods(self.store) | {
-            "config_set": taking(config_methods.Replacement, config_methods.replace),
-            "config_undo": taking(config_methods.Undoing, config_methods.undo),
-        }
+        return to_jsonable_python(change_methods.handlers(self.store)[method](params))
 
     def nic(self, ip="192.0.2.2"):
         return Nic(self._stack.enter_context(closing(_Cable(self))), ip)

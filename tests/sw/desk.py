@@ -43,6 +43,7 @@ class PaperCore(Core):
             setattr(self, name, MagicMock())
         self.fabric.controllers, self.eraser = {}, SimpleNamespace(jobs={})
         self.namespaces.why_waiting.return_value = None
+        self.transport_names = ("tcp", "roce", "iwarp")
         self.namespaces.capacity, self.max_nsid = 256, 32
         port = SimpleNamespace(address=range(8))
         self.registers = SimpleNamespace(net=SimpleNamespace(port=[port, port]))

@@ -48,7 +48,7 @@ class RegisterFile:
 
     def __init__(self):
         self.card = Registers(self)
-        self.words = defaultdict(int)
+        self.words = defaultdict(int, {self.card.mgmt.transports.address: 0b111})
 
     def read(self, address):
         return self.words[address]

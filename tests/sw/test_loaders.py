@@ -9,8 +9,11 @@ import pytest
 from jtag import Fpga
 from nvbridge.base.errors import BridgeError
 from nvbridge_guest import debian
+from nvbridge_tools.cli.programming.boards import boards
 from nvbridge_tools.cli.programming.loaders import OpenFpgaLoader, Tool, Vivado, find_loader
 from support.bitstreams import DATA, bit_file
+
+(BOARD,) = (each for each in boards() if each.openfpgaloader == "vcu118")
 
 # Prints each of Vivado's commands that a script calls. There are two cables.
 VIVADO = """
@@ -64,7 +67,7 @@ def vivado(install, tmp_path):
 def check_load_and_flash(fpga, tmp_path):
     path = tmp_path / "a name with no known suffix.1"
     path.write_bytes(bit_file())
-    loader = find_loader(None, None)
+    loader = find_loader(BOARD, None, None)
     loader.detect()
     assert not fpga.configuration
     loader.load(path)
@@ -83,11 +86,11 @@ def test_openfpgaloader_loads_the_fpga_and_its_flash(fpga, tmp_path):
 def test_openfpgaloader_finds_another_fpga(fpga):
     fpga.idcode = 0x0362D093
     with pytest.raises(BridgeError, match=r"(?s)no xcvu9p on the JTAG cable.*xc7a35"):
-        find_loader(None, None).detect()
+        find_loader(BOARD, None, None).detect()
 
 
 def test_openfpgaloader_finds_no_cable_of_that_serial_number(install):
-    loader = OpenFpgaLoader(install.real["openFPGALoader"], "no such cable")
+    loader = OpenFpgaLoader(install.real["openFPGALoader"], BOARD, "no such cable")
     with pytest.raises(BridgeError, match=r"(?s)check the board's power.*unable to open ftdi"):
         loader.detect()
 
@@ -106,32 +109,32 @@ def test_so_does_debian_13s(request, tmp_path):
 def test_an_old_openfpgaloader_is_refused_or_passed_over(install, request):
     install("openFPGALoader", "echo vcu118 xcvu9p irlength 6")
     with pytest.raises(BridgeError, match=r"wrong IR length.*install .* 0\.11"):
-        find_loader(None, None).detect()
+        find_loader(BOARD, None, None).detect()
     install("openFPGALoader", "echo arty")
     with pytest.raises(BridgeError, match="does not know the vcu118"):
-        find_loader(None, None)
+        find_loader(BOARD, None, None)
     request.getfixturevalue("vivado")
-    assert isinstance(find_loader(None, None), Vivado)
+    assert isinstance(find_loader(BOARD, None, None), Vivado)
     with pytest.raises(BridgeError, match="does not know the vcu118"):
-        find_loader(Tool.OPENFPGALOADER, None)
+        find_loader(BOARD, Tool.OPENFPGALOADER, None)
 
 
 def test_a_missing_tool_is_named(install):
     with pytest.raises(BridgeError, match="neither openFPGALoader nor Vivado"):
-        find_loader(None, None)
+        find_loader(BOARD, None, None)
     install("openFPGALoader", "echo vcu118")
     with pytest.raises(BridgeError, match="Vivado is not on the PATH"):
-        find_loader(Tool.VIVADO, None)
+        find_loader(BOARD, Tool.VIVADO, None)
 
 
 def test_vivado_needs_exactly_one_cable(vivado):
     for cable, count in ((None, 2), ("C3", 0), ("[exit] $B2", 0)):
         with pytest.raises(BridgeError, match=f"{count} JTAG cables match"):
-            find_loader(None, cable).detect()
+            find_loader(BOARD, None, cable).detect()
 
 
 def test_vivado_loads_and_flashes(vivado, tmp_path, capfd):
-    loader, path = find_loader(None, "B2"), tmp_path / "a $b [c]"
+    loader, path = find_loader(BOARD, None, "B2"), tmp_path / "a $b [c]"
     path.write_text("the bitstream")
     loader.load(path)
     calls = capfd.readouterr().out.splitlines()

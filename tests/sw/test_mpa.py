@@ -23,6 +23,7 @@ from nvbridge.net.iwarp_engine import IwarpEngine
 from nvbridge.net.tcp import Sender
 from nvbridge.transports import nvme_tcp
 from nvbridge.transports.nvme_iwarp import Iwarp
+from nvbridge.transports.tcp_server import TcpServer
 from support import iwarp
 from support.cm import nvme_data
 from support.host import ic_req
@@ -77,7 +78,8 @@ class Bench(TransportBench):
         self.tcp.events.return_value = self.tcp.faults.return_value = ()
         self.tcp.open.side_effect = self._take_over
         sender = Sender(self.ip, self.clock.scheduler, BOARD)
-        self.transport = nvme_tcp.Transport(sender, self.tcp, self.fabric, Random(1))
+        self.transport = TcpServer(sender, self.tcp, self.fabric, Random(1))
+        self.transport.dialects.append(nvme_tcp.NvmeTcp(self.transport))
         self.transport.dialects.append(Iwarp(self.transport, IwarpEngine(self.bus.card)))
         self.set_port(**port)
         self.seq, self.ack = ISS, 0

@@ -15,7 +15,8 @@ from nvbridge.base.timing import BOARD, SECOND
 from nvbridge.hw.registers.tcp import EventHeadKind as TcpEvent
 from nvbridge.net.engine import Fault, Position, TcpEngine
 from nvbridge.net.tcp import Sender
-from nvbridge.transports.nvme_tcp import MAX_HANDSHAKES, Transport
+from nvbridge.transports.nvme_tcp import NvmeTcp
+from nvbridge.transports.tcp_server import MAX_HANDSHAKES, TcpServer
 from nvbridge.wire import inet
 from support.host import ic_req
 
@@ -28,7 +29,8 @@ class Bench(TransportBench):
         self.engine = create_autospec(TcpEngine, instance=True)
         self.engine.events.return_value = self.engine.faults.return_value = iter(())
         sender = Sender(self.ip, self.clock.scheduler, BOARD)
-        self.transport = Transport(sender, self.engine, self.fabric, Random(1))
+        self.transport = TcpServer(sender, self.engine, self.fabric, Random(1))
+        self.transport.dialects.append(NvmeTcp(self.transport))
         self.set_port()
 
     def segment(self, flags, offset, data=b"", ack=0, sport=1234, **fields):

@@ -33,12 +33,12 @@ module corundum_rx_split
   } item_t;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  head_t head;
+  headers_t head;
   /* verilator lint_on UNUSEDSIGNAL */
   logic  own, shared, inside_q, valid_q, first_q, for_bridge_q, for_nic_q;
   item_t item_q;
 
-  assign head   = parse_head(mac_i.data);
+  assign head   = parse_headers(mac_i.data);
   assign own    = station_i.enable && head.destination == station_i.mac;
   assign shared = station_i.enable && (head.destination == MacControlAddress ||
       (head.destination == '1 && head.ethertype == EthertypeArp));

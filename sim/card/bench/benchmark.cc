@@ -172,7 +172,9 @@ u64 Benchmark::start_port(unsigned port) {
 void Benchmark::set_stalled(bool stalled) {
   stalled_ = stalled;
   if (settings_.stall == Stall::kSsd) rig_.ssds[0].set_hung(stalled);
-  ports_[settings_.stalls_port() ? kStalledPort : 0].set_stalled(settings_.stall, stalled);
+  if (settings_.stall == Stall::kPause) ports_[kStalledPort].network().set_pausing(stalled);
+  if (settings_.stall == Stall::kMac) rig_.macs[kStalledPort].set_stalled(stalled);
+  if (settings_.stall == Stall::kHost) ports_[0].network().set_silent(stalled);
   if (stalled) start_beside_stall();
 }
 
@@ -301,6 +303,11 @@ nlohmann::json Benchmark::progress() const {
                       : meter_.measuring()  ? "measuring"
                                             : "warming up";
   return {{"phase", phase}, {"measured", meter_.progress(scheduler_.now())}};
+}
+
+nlohmann::json Benchmark::take_result() {
+  result_taken_ = finished_;
+  return result();
 }
 
 nlohmann::json Benchmark::result() const {

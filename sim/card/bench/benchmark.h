@@ -5,13 +5,14 @@
 #include <ctime>
 #include <unordered_set>
 
-#include "bench/controller.h"
-#include "bench/hosts.h"
 #include "bench/meter.h"
 #include "bench/read_timer.h"
+#include "initiator/hosts.h"
+#include "initiator/nvme/controller.h"
+#include "initiator/workload.h"
 #include "ssd/ssd.h"
 
-class Benchmark {
+class Benchmark : public Workload {
  public:
   // The card's models. `media` has an entry for each subsystem, unless they serve the null device.
   struct Rig {
@@ -24,10 +25,12 @@ class Benchmark {
 
   Benchmark(Rig rig, BenchSettings settings, u64 seed);
 
-  bool finished() const { return finished_; }
-  void abort(const std::string& error);
+  void abort(const std::string& error) override;
+  bool has_news() const override { return finished_ && !result_taken_; }
+  Time longest_step(Time) const override { return kBusyStep; }
+
   nlohmann::json progress() const;
-  nlohmann::json result() const;
+  nlohmann::json take_result();
 
  private:
   using WallClock = std::chrono::steady_clock;
@@ -70,6 +73,7 @@ class Benchmark {
   void note_progress();
   std::string describe_waits() const;
   void finish();
+  nlohmann::json result() const;
   // Of `count` ports together, from `first` on.
   nlohmann::json report(size_t first, size_t count) const;
 
@@ -92,7 +96,7 @@ class Benchmark {
   bool stalled_ = false;
 
   Timer stall_warning_, stall_limit_;
-  bool finished_ = false;
+  bool finished_ = false, result_taken_ = false;
   std::string error_;
   WallClock::time_point wall_start_;
   std::clock_t cpu_start_ = 0;

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "bench/ip.h"
 #include "ethernet/frame.h"
+#include "initiator/net/ip.h"
 
 namespace {
 

@@ -3,12 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "base/scheduler.h"
-
-enum class Transport { kTcp, kRoce, kIwarp };
-constexpr const char* kTransportNames[] = {"tcp", "roce", "iwarp"};
-
-constexpr Time kLinuxRoceTimeout = 537 * kMillisecond;
+#include "initiator/transport.h"
 
 enum class Stall {
   kNone,

@@ -1,7 +1,7 @@
 #include "soak/flood.h"
 
-#include "bench/checksum.h"
-#include "bench/tcp.h"
+#include "initiator/net/checksum.h"
+#include "initiator/tcp/tcp.h"
 
 namespace {
 

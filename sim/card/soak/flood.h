@@ -1,7 +1,7 @@
 // Frames from made-up stations on the hosts' cable, which ask the bridge for an answer.
 #pragma once
 
-#include "bench/network.h"
+#include "initiator/net/network.h"
 
 enum class FloodKind { kSyn, kArp, kPing };
 

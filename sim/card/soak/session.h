@@ -4,8 +4,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "bench/controller.h"
-#include "bench/hosts.h"
+#include "initiator/hosts.h"
+#include "initiator/nvme/controller.h"
 #include "soak/blocks.h"
 
 class Session {

@@ -2,9 +2,10 @@
 // command.
 #pragma once
 
+#include "initiator/workload.h"
 #include "soak/session.h"
 
-class Soak {
+class Soak : public Workload {
  public:
   Soak(Scheduler& scheduler, std::deque<Mac>& macs, const std::vector<PatternMedia*>& media,
        u64 seed);
@@ -12,8 +13,12 @@ class Soak {
   // Throws std::invalid_argument or a JSON exception for a bad command.
   nlohmann::json run(const nlohmann::json& command);
   // Something has happened since the last status.
-  bool has_news() const { return has_news_; }
-  void abort(const std::string& error);
+  bool has_news() const override { return has_news_; }
+  void abort(const std::string& error) override;
+  // It waits out time-outs of many seconds, so its steps grow while nothing happens.
+  Time longest_step(Time silence) const override {
+    return std::clamp(4 * silence, kBusyStep, 500 * kMillisecond);
+  }
 
  private:
   nlohmann::json open(const nlohmann::json& command);

@@ -1,6 +1,4 @@
-// What goes wrong in an SSD on request. With nothing injected, this draws no random number and adds
-// no event.
-#include "ssd/ssd.h"
+#include "ssd/faults.h"
 
 using namespace nvme;
 
@@ -45,75 +43,68 @@ std::vector<Piece> incomplete(u32 length, Random& random) {
 
 }  // namespace
 
-void Ssd::inject(CommandFault fault, unsigned commands) { command_faults_[fault] += commands; }
-
-void Ssd::inject(DeviceFault fault, bool held) {
-  if (fault == DeviceFault::kFatal && cc_.en) {
-    reset_controller();
-    csts_.cfs = 1;
-  }
+void FaultInjector::inject(DeviceFault fault, bool held) {
+  if (fault == DeviceFault::kFatal) victim_.crash();
   device_faults_[fault] = held;
 }
 
-void Ssd::lose_power() {
-  reset();
-  cache_.lose();
-  power_losses_++;
-}
-
-void Ssd::spoil_blocks(u64 slba, u64 blocks) { bad_blocks_.emplace_back(slba, blocks); }
-
-void Ssd::clear_faults() {
+void FaultInjector::clear() {
   command_faults_.clear();
   device_faults_.clear();
   bad_blocks_.clear();
   lingering_.clear();
   late_.clear();
-  set_hung(false);
 }
 
-size_t Ssd::faults_pending() const {
+void FaultInjector::note_controller_reset() {
+  end_unless_held(DeviceFault::kFatal);
+  for (const Kept& kept : std::exchange(lingering_, {})) late_.push_back(kept);
+}
+
+size_t FaultInjector::pending() const {
   size_t pending = 0;
   for (auto [fault, commands] : command_faults_) pending += commands;
   return pending;
 }
 
-void Ssd::end_unless_held(DeviceFault fault) {
+void FaultInjector::end_unless_held(DeviceFault fault) {
   if (has(fault) && !device_faults_[fault]) device_faults_.erase(fault);
 }
 
-bool Ssd::strikes(CommandFault fault) {
+bool FaultInjector::strikes(CommandFault fault) {
   auto found = command_faults_.find(fault);
   if (found == command_faults_.end()) return false;
   if (--found->second == 0) command_faults_.erase(found);
   return true;
 }
 
-bool Ssd::apply_faults(Job& job) {
-  for (const Job& late : std::exchange(late_, {})) finish_late(late);
-  if (command_faults_.empty()) return true;
-
-  const Command& command = job.command;
-  bool has_data = command.prp1 != 0;
-  if (strikes(CommandFault::kLost)) return false;
-  if (has_data && strikes(CommandFault::kLateDma)) {
-    lingering_.push_back(job);
-    return false;
+FaultInjector::Fate FaultInjector::meet(u16 sqid, const Command& command) {
+  for (const Kept& late : std::exchange(late_, {})) {
+    trespass(late.command.prp1);
+    victim_.post_completion(late.sqid, late.command.cid);
   }
-  if (has_data && strikes(CommandFault::kStrayDma)) stray_from(job);
+  if (command_faults_.empty()) return Fate::kRuns;
+
+  bool has_data = command.prp1 != 0;
+  if (strikes(CommandFault::kLost)) return Fate::kGoesNoFurther;
+  if (has_data && strikes(CommandFault::kLateDma)) {
+    lingering_.push_back({sqid, command});
+    return Fate::kGoesNoFurther;
+  }
+  if (has_data && strikes(CommandFault::kStrayDma)) stray_from(sqid, command);
   if (strikes(CommandFault::kUnknownCompletion)) {
-    post_unknown_completion(job.sqid, command.cid ^ kUnusedCidBit);
-    post_unknown_completion(job.sqid, command.cid ^ kCidGenerationBit);
+    victim_.post_completion(sqid, command.cid ^ kUnusedCidBit);
+    victim_.post_completion(sqid, command.cid ^ kCidGenerationBit);
   }
   if (command.opcode == kRead && strikes(CommandFault::kPoisonedData)) {
     u64 in_first_page = std::min<u64>(command.block_count() * block_size_, kPageSize);
     dma_.poison(command.prp1 + random_.below(in_first_page));
   }
-  job.poisons_completion = strikes(CommandFault::kPoisonedCompletion);
-  return true;
+  return strikes(CommandFault::kPoisonedCompletion) ? Fate::kRunsWithPoisonedCompletion
+                                                    : Fate::kRuns;
 }
 
-void Ssd::disarrange(Segments& segments, Bytes& data) {
+void FaultInjector::disarrange(Segments& segments, Bytes& data) {
   std::vector<Piece> pieces;
   if (strikes(CommandFault::kIncompleteData)) {
     pieces = incomplete(data.size(), random_);
@@ -138,8 +129,7 @@ void Ssd::disarrange(Segments& segments, Bytes& data) {
   }
 }
 
-Status Ssd::check_media(const Job& job) const {
-  const Command& command = job.command;
+Status FaultInjector::check_media(const Command& command) const {
   for (auto [slba, blocks] : bad_blocks_) {
     if (command.slba() < slba + blocks && slba < command.slba() + command.block_count()) {
       bool reads = command.opcode == kRead || command.opcode == kCompare;
@@ -149,34 +139,22 @@ Status Ssd::check_media(const Job& job) const {
   return kSuccess;
 }
 
-void Ssd::post_unknown_completion(u16 sqid, u16 cid) {
-  Job ghost{sqid, {}};
-  ghost.command.cid = cid;
-  complete(ghost, kSuccess);
-}
-
-void Ssd::stray_from(const Job& job) {
-  u64 page = job.command.prp1;
+void FaultInjector::stray_from(u16 sqid, const Command& command) {
+  u64 page = command.prp1;
   for (u64 bit : {kGenerationBit, kSsdBit, kBeyondRegions}) trespass(page ^ bit);
   trespass(0);
   // The queues of its neighbour, and its own submission queue, which it may only read.
-  for (u64 queue : {sqs_.at(0).base, cqs_.at(0).base, sqs_.at(job.sqid).base}) {
-    trespass(queue ^ kSsdBit);
-  }
-  trespass(sqs_.at(job.sqid).base, false);
+  auto [admin_sq, admin_cq, io_sq] = victim_.queue_addresses(sqid);
+  for (u64 queue : {admin_sq, admin_cq, io_sq}) trespass(queue ^ kSsdBit);
+  trespass(io_sq, false);
   // A Write's own data may only be read.
-  if (job.command.opcode == kWrite) trespass(page, false);
+  if (command.opcode == kWrite) trespass(page, false);
 }
 
-void Ssd::trespass(u64 address, bool also_read) {
+void FaultInjector::trespass(u64 address, bool also_read) {
   dma_.write(Dma::kControl, {{address, kGarbageBytes}}, Bytes(kGarbageBytes, kGarbage));
   if (!also_read) return;
   dma_.probe(address, [this, address](bool answered) {
     if (answered) fail("%s: its stray read of %#lx was answered", name_.c_str(), address);
   });
-}
-
-void Ssd::finish_late(const Job& job) {
-  trespass(job.command.prp1);
-  post_unknown_completion(job.sqid, job.command.cid);
 }

@@ -22,7 +22,9 @@ void Ssd::set_hung(bool hung) {
 void Ssd::execute_io(Job job) {
   if (hung_) return unstarted_.push_back(job);
   if (Status status = check_io(job); status != kSuccess) return complete(job, status);
-  if (!apply_faults(job)) return;
+  FaultInjector::Fate fate = faults_.meet(job.sqid, job.command);
+  if (fate == FaultInjector::Fate::kGoesNoFurther) return;
+  job.poisons_completion = fate == FaultInjector::Fate::kRunsWithPoisonedCompletion;
   u64 bytes = occupies_media(job.command) ? job.command.block_count() * block_size_ : 0;
   Time start = std::max(next_start_, events_.now());
   next_start_ = start + std::max(profile_.per_command, Time(bytes * profile_.per_byte));
@@ -48,7 +50,8 @@ Status Ssd::check_io(const Job& job) const {
     return kInvalidField;
   }
   if (!has_range) return kSuccess;
-  return in_range(command.slba(), command.block_count()) ? check_media(job) : kLbaOutOfRange;
+  return in_range(command.slba(), command.block_count()) ? faults_.check_media(command)
+                                                         : kLbaOutOfRange;
 }
 
 void Ssd::start_io(const Job& job) {

@@ -56,7 +56,7 @@ void Ssd::read_prp_list(const Job& job, u64 list, u32 length, Segments segments,
 void Ssd::send_and_complete(const Job& job, Bytes data) {
   u32 length = data.size();
   resolve_prps(job, length, [this, job, data = std::move(data)](Segments segments) mutable {
-    if (job.sqid != 0) disarrange(segments, data);
+    if (job.sqid != 0) faults_.disarrange(segments, data);
     dma_.write(Dma::kData, std::move(segments), std::move(data),
                [this, job] { complete(job, kSuccess); });
   });

@@ -30,7 +30,7 @@ Ssd::Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& medi
 
 void Ssd::reset() {
   cut_off_ |= cc_.en;
-  end_unless_held(DeviceFault::kDeaf);
+  faults_.note_link_reset();
   reset_controller();
   dma_.reset();
   config_ = ConfigSpace(PortType::kEndpoint, kLanes);
@@ -39,6 +39,28 @@ void Ssd::reset() {
   admin_registers_ = {{kAqa, 0}, {kAsq, 0}, {kAsqHigh, 0}, {kAcq, 0}, {kAcqHigh, 0}};
   configurable_at_ = events_.now() + kRetryTime;
   retries_left_ = kRetryCount;
+}
+
+void Ssd::lose_power() {
+  reset();
+  cache_.lose();
+  power_losses_++;
+}
+
+void Ssd::crash() {
+  if (!cc_.en) return;
+  reset_controller();
+  csts_.cfs = 1;
+}
+
+void Ssd::post_completion(u16 sqid, u16 cid) {
+  Job ghost{sqid, {}};
+  ghost.command.cid = cid;
+  complete(ghost, kSuccess);
+}
+
+Ssd::Queues Ssd::queue_addresses(u16 sqid) const {
+  return {sqs_.at(0).base, cqs_.at(0).base, sqs_.at(sqid).base};
 }
 
 void Ssd::reset_controller() {
@@ -50,8 +72,7 @@ void Ssd::reset_controller() {
   async_event_requests_ = 0;
   next_start_ = 0;
   unstarted_.clear();
-  end_unless_held(DeviceFault::kFatal);
-  for (const Job& job : std::exchange(lingering_, {})) late_.push_back(job);
+  faults_.note_controller_reset();
   features_ = {{kArbitration, 0},
                {kPowerManagement, 0},
                {kTemperatureThreshold, 343},
@@ -68,12 +89,12 @@ void Ssd::receive(Tlp tlp) {
   if (cut_off_ && tlp.is_completion() && !dma_.awaits(tlp)) return;
   config_.check_payload(tlp, name_);
   if (tlp.is_completion()) return dma_.take_completion(tlp);
-  if (has(DeviceFault::kDeaf)) return;
+  if (faults_.has(DeviceFault::kDeaf)) return;
   tlp.is_memory() ? access_bar(tlp) : configure(tlp);
 }
 
 void Ssd::configure(const Tlp& request) {
-  if (retries_left_ > 0 || events_.now() < configurable_at_ || has(DeviceFault::kRetry)) {
+  if (retries_left_ > 0 || events_.now() < configurable_at_ || faults_.has(DeviceFault::kRetry)) {
     retries_left_ -= retries_left_ > 0;
     return link_.up.send(request.reply(config_.id(), CompletionStatus::kRetry));
   }
@@ -177,8 +198,8 @@ void Ssd::enable() {
         name_.c_str(), std::bit_cast<u32>(cc_), admin_registers_[kAqa], asq, acq);
   }
   cut_off_ = false;
-  csts_.cfs = has(DeviceFault::kFatal);
-  if (csts_.cfs || has(DeviceFault::kNotReady)) return;
+  csts_.cfs = faults_.has(DeviceFault::kFatal);
+  if (csts_.cfs || faults_.has(DeviceFault::kNotReady)) return;
   events_.after(kStateChange, [=, this] {
     sqs_[0] = {asq, aqa.asqs + 1u, 0};
     cqs_[0] = {acq, aqa.acqs + 1u};

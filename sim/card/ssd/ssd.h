@@ -1,6 +1,5 @@
 // An NVMe 1.4 SSD on a Gen3 x4 link, with one namespace and polled queues.
-// ssd.cc has the registers and queues, prp.cc the data pointers, admin.cc and io.cc the commands,
-// and faults.cc what goes wrong on request.
+// ssd.cc has the registers and queues, prp.cc the data pointers, admin.cc and io.cc the commands.
 #pragma once
 
 #include <optional>
@@ -9,6 +8,7 @@
 #include "pcie/switch.h"
 #include "ssd/cache.h"
 #include "ssd/dma.h"
+#include "ssd/faults.h"
 #include "ssd/media.h"
 #include "ssd/nvme.h"
 
@@ -36,27 +36,7 @@ inline constexpr SsdProfile kSsdProfiles[] = {
     {"instant", 0, 0, 0, 0, true},
 };
 
-// Faults that each strike one I/O command.
-enum class CommandFault {
-  kLost,
-  kLateDma,
-  kStrayDma,
-  kUnknownCompletion,
-  kScatteredData,   // Legal: a Read's data in small pieces, in any order, and some of them twice.
-  kIncompleteData,  // Part of a Read's data twice, and as much not at all.
-  kPoisonedData,
-  kPoisonedCompletion,
-};
-
-// Faults of the whole SSD.
-enum class DeviceFault {
-  kFatal,     // Sets CSTS.CFS and drops all work. Disabling the controller ends it.
-  kDeaf,      // Ignores every request. A reset of the link ends it.
-  kNotReady,  // CSTS.RDY does not rise.
-  kRetry,     // Answers configuration requests with retry status.
-};
-
-class Ssd : public Endpoint {
+class Ssd : public Endpoint, private FaultInjector::Victim {
  public:
   Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& media, u32 block_size,
       u64 seed);
@@ -72,13 +52,8 @@ class Ssd : public Endpoint {
   // While hung, it fetches I/O commands but starts none.
   void set_hung(bool hung);
 
-  void inject(CommandFault fault, unsigned commands);
-  // One that is `held` outlasts every reset.
-  void inject(DeviceFault fault, bool held);
-  void spoil_blocks(u64 slba, u64 blocks);
-  void clear_faults();
-  // How many injected command faults have yet to strike.
-  size_t faults_pending() const;
+  FaultInjector& faults() { return faults_; }
+  size_t faults_pending() const { return faults_.pending(); }
   u64 block_count() const { return media_.size() / block_size_; }
 
  private:
@@ -155,18 +130,9 @@ class Ssd : public Endpoint {
   bool in_range(u64 slba, u64 blocks) const;
   Time jittered(Time latency);
 
-  bool has(DeviceFault fault) const { return device_faults_.contains(fault); }
-  void end_unless_held(DeviceFault fault);
-  bool strikes(CommandFault fault);
-  // Returns false if the command is to go no further.
-  bool apply_faults(Job& job);
-  // Changes which pieces of a Read's data are written, and in what order.
-  void disarrange(Segments& segments, Bytes& data);
-  nvme::Status check_media(const Job& job) const;
-  void post_unknown_completion(u16 sqid, u16 cid);
-  void stray_from(const Job& job);
-  void trespass(u64 address, bool also_read = true);
-  void finish_late(const Job& job);
+  void crash() override;
+  void post_completion(u16 sqid, u16 cid) override;
+  Queues queue_addresses(u16 sqid) const override;
 
   EventScope events_;
   int index_;
@@ -179,6 +145,7 @@ class Ssd : public Endpoint {
   LinkPair link_;
   ConfigSpace config_{PortType::kEndpoint, kLanes};
   Dma dma_;
+  FaultInjector faults_{*this, name_, dma_, random_, block_size_};
 
   Time configurable_at_ = 0;
   unsigned retries_left_ = 0;
@@ -196,10 +163,6 @@ class Ssd : public Endpoint {
   u64 bytes_read_ = 0, bytes_written_ = 0, reads_ = 0, writes_ = 0;
   u64 power_losses_ = 0;
 
-  std::map<CommandFault, unsigned> command_faults_;  // How many commands each will yet strike.
-  std::map<DeviceFault, bool> device_faults_;        // Whether each is held.
-  std::vector<std::pair<u64, u64>> bad_blocks_;      // First block and count.
-  std::vector<Job> lingering_, late_;                // Of kLateDma: before and after a reset.
   // Its link was reset while it ran, so packets for what it then was may still arrive.
   bool cut_off_ = false;
 };

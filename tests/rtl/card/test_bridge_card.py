@@ -1,4 +1,7 @@
-"""All that lies inside the hard blocks, on seven unrelated clocks, under the real driver."""
+"""All that lies inside the hard blocks, on seven unrelated clocks, under the real driver.
+
+The core is the small build, which has only NVMe/TCP.
+"""
 
 import random
 from collections import deque
@@ -12,6 +15,7 @@ from cocotb.triggers import Event, First, RisingEdge, Timer
 
 from card.hard_blocks import Host, RootBlock, mac, power_up
 from cocotb_runner import run
+from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import BOARD
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
@@ -162,6 +166,9 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
             names = {"device": f"SSD{index}", "nqn": f"{SUBSYSTEM}{index}"}
             store.map(MapRequest(**names, any_host=True, listeners=[Listener(port=index)]))
 
+        assert store.core.transport_names == ("tcp",)
+        with pytest.raises(BridgeError, match=r"has no roce transport for .*, only tcp"):
+            store.map(MapRequest(**names, any_host=True))
         first = connect(0)
         write_and_read(first, roots[0].ssd, 1, meanwhile=resume(host.assert_reset))
         write_and_read(first, roots[0].ssd, 40, meanwhile=resume(host.release_reset))
@@ -183,4 +190,10 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
 
 @pytest.mark.parametrize("root_width", [128, pytest.param(256, marks=pytest.mark.soak)])
 def test_bridge_card(root_width):
-    run("card_harness", __file__, {"RootWidth": root_width}, sources=["card_harness.sv"])
+    run(
+        "card_harness",
+        __file__,
+        {"RootWidth": root_width},
+        sources=["card_harness.sv"],
+        build="tcp-small",
+    )

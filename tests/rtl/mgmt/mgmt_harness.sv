@@ -21,7 +21,7 @@ module mgmt_harness
   output logic [31:0] axil_rdata
 );
   reg_req_t requests[1:Blocks-1];
-  reg_rsp_t responses[1:Blocks-1];
+  reg_rsp_t responses[1:Blocks-1], response;
   logic     fec[EthPorts];
 
   mgmt #(.TimeoutBits(8)) u_mgmt (
@@ -32,8 +32,13 @@ module mgmt_harness
              axil_rdata, axil_rresp}),
     .fec_enable_o(fec), .fec_locked_i(fec), .rx_lost_i('{default: 1'b0}),
     .gbps_i('{8'd100, 8'd25}),
-    .reg_req_o(requests), .reg_rsp_i(responses)
+    .reg_req_o(requests), .reg_rsp_i(response)
   );
+
+  always_comb begin
+    response = '0;
+    for (int i = 1; i < Blocks; i++) if (responses[i].ack) response = responses[i];
+  end
 
   for (genvar i = 1; i < Blocks; i++) begin : g_block
     logic [31:0] word_q;

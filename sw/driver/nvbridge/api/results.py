@@ -47,6 +47,7 @@ class PortStatus(Result):
     dscp: int | None = None
     priority: int | None = None
     read_depth: int | None = None
+    transports: tuple[TransportName, ...] = Field(description="Those that the bitstream has.")
     link_up: bool
     link_gbps: int
     fec_locked: bool

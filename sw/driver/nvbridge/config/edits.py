@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
 from .disks import Disks
-from .fields import Model
+from .fields import Model, TransportName
 from .model import Config, Dhchap, Host, Listener, Namespace, Quota, Referral, Subsystem
 from .ownership import Handover, Proposal
 from .placement import device_named
@@ -21,7 +21,10 @@ _T = TypeVar("_T")
 class MapRequest(SliceRequest):
     hosts: tuple[str, ...] = Field(default=(), description="The NQNs of the hosts that get it.")
     any_host: bool = Field(default=False, description="Let every host in, instead.")
-    listeners: tuple[Listener, ...] = (Listener(transport="tcp"), Listener(transport="roce"))
+    listeners: tuple[Listener, ...] = Field(
+        default=(Listener(transport="tcp"), Listener(transport="roce")),
+        description="The default leaves out a transport that the bitstream lacks.",
+    )
 
 
 class UnmapRequest(Model):
@@ -84,6 +87,11 @@ class HostKeys(SubsystemName):
 
 class QuotaName(Model):
     host: str | None = Field(default=None, description="Without it, each host that has no quota.")
+
+
+def default_transports(built: tuple[TransportName, ...]) -> tuple[TransportName, ...]:
+    """Return what `map` listens with unless it is told. Few hosts have iWARP."""
+    return tuple(each for each in built if each != "iwarp") or built
 
 
 def find(config: Config, nqn: str) -> Subsystem:

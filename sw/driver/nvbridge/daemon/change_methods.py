@@ -52,6 +52,9 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
         result[method.name] = lambda params: handler(store, *_split(method, params))
 
     def map_volume(config: Config, request: edits.MapRequest, disks: Disks) -> _Outcome:
+        if "listeners" not in request.model_fields_set:
+            names = edits.default_transports(store.core.transport_names)
+            request = request.replace(listeners=[{"transport": each} for each in names])
         proposal, namespace = edits.map_volume(config, request, disks, random)
         return proposal, lambda: listings.namespace(store, namespace)
 

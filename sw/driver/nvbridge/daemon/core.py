@@ -12,11 +12,12 @@ from ..base.interleaving import Interleaving
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..config.disks import Disks
-from ..config.model import Config
+from ..config.model import Config, Subsystem
 from ..config.volumes import Device, SsdDevice
 from ..config.workload import Workload
 from ..hw import registers
 from ..hw.bus import Bus
+from ..hw.capabilities import transports_of
 from ..hw.meter import Group, Meter
 from ..hw.registers.mgmt import IrqStatus
 from ..hw.target import TargetRegisters
@@ -80,6 +81,7 @@ class Core:
         at_rest = snapshot.of(CardRecord)[ONLY].at_rest if snapshot else free_counts(card.target)
         journal.note(CardRecord, ONLY, lambda: CardRecord(at_rest=at_rest))
 
+        self.transport_names = transports_of(card)
         self.meter = Meter(card.meter)
         tables, self._mailbox = (
             TargetRegisters(card.target, self.meter),
@@ -187,7 +189,7 @@ class Core:
 
     def apply(self, config: Config) -> None:
         # Listeners come last, so that no host connects before its namespaces are there.
-        self.fabric.apply(config)
+        self.fabric.apply(self._without_idle_listeners(config))
         self.eraser.apply(config.ledger.erasing)
         self.interleaving.pause()
         while self.namespaces.is_behind:
@@ -213,6 +215,16 @@ class Core:
         if has_ended:
             with self._disowning_after_a_bug():
                 self.namespaces.apply(config)
+
+    def _without_idle_listeners(self, config: Config) -> Config:
+        """Discovery must not offer a transport that this bitstream lacks."""
+
+        def served(subsystem: Subsystem) -> Subsystem:
+            kept = tuple(x for x in subsystem.listeners if x.transport in self.transport_names)
+            is_same = len(kept) == len(subsystem.listeners)
+            return subsystem if is_same else subsystem.model_copy(update={"listeners": kept})
+
+        return config.model_copy(update={"subsystems": tuple(map(served, config.subsystems))})
 
     def _broken_promise(self, config: Config, controller: Controller) -> str | None:
         """A controller without namespaces has no I/O to interrupt, so it may have to reconnect."""

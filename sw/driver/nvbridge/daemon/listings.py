@@ -15,6 +15,7 @@ def ports(store: ConfigStore) -> list[results.PortStatus]:
     return [
         results.PortStatus(
             **dict(store.config.port(index) or {"index": index}),
+            transports=store.core.transport_names,
             link_up=ethernet.link_up(index),
             link_gbps=ethernet.link_gbps(index),
             fec_locked=ethernet.fec_locked(index),
@@ -93,7 +94,9 @@ def namespaces(store: ConfigStore, item: Subsystem) -> list[results.NamespaceRow
 def _listener(store: ConfigStore, item: Listener) -> results.ListenerStatus:
     addresses = [place.address for place in store.config.places(item)]
     waiting = None
-    if not addresses:
+    if item.transport not in store.core.transport_names:
+        addresses, waiting = [], f"the card's bitstream has no {item.transport} transport"
+    elif not addresses:
         waiting = f"port {item.port} has no address {item.address or ''}".strip()
     elif not store.core.ethernet.link_up(item.port):
         waiting = f"the link of port {item.port} is down"

@@ -9,6 +9,7 @@ from ..api.measurements import EventCounts, IoCounts, IoStats, NamespaceIo, Port
 from ..base.scheduler import Task
 from ..base.timing import SECOND
 from ..hw.bus.access import Word
+from ..hw.capabilities import absent_blocks
 from ..hw.meter import Group
 from .store import ConfigStore
 
@@ -82,9 +83,14 @@ class Statistics:
     def __init__(self, store: ConfigStore) -> None:
         self._store = store
         card = store.core.registers
+        absent = absent_blocks(card)
         blocks: list[tuple[str, object, tuple[tuple[str, str, str], ...]]] = [
             *((f"port{index}", port, _PORT_EVENTS) for index, port in enumerate(card.net.port)),
-            *((name, getattr(card, name), events) for name, events in _BLOCK_EVENTS.items()),
+            *(
+                (name, getattr(card, name), events)
+                for name, events in _BLOCK_EVENTS.items()
+                if name not in absent
+            ),
         ]
         self._registers: dict[tuple[str, str, str], Word] = {
             (heading, source, cause): getattr(block, register)

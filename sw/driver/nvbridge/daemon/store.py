@@ -9,6 +9,7 @@ from ..api.results import Account
 from ..base.errors import BridgeError, ExistsError
 from ..config import changes, edits, ownership
 from ..config.edits import MapRequest
+from ..config.fields import TransportName
 from ..config.history import History
 from ..config.model import Config, Namespace
 from ..config.ownership import Proposal
@@ -50,7 +51,7 @@ class ConfigStore:
         old, disks, aside = self.config, self.core.disks(), self.core.interleaving.aside
         new, erasures, losses = aside(lambda: ownership.settle(old, proposal, disks))
         self.core.check(new)
-        _check_news(old, new)
+        _check_news(old, new, self.core.transport_names)
         account = Account(
             changes=aside(lambda: changes.between(old, new, disks)),
             cuts_off=disruptions(self.core.fabric, old, new),
@@ -90,7 +91,7 @@ class ConfigStore:
         return True
 
 
-def _check_news(old: Config, new: Config) -> None:
+def _check_news(old: Config, new: Config, transports: tuple[TransportName, ...]) -> None:
     """Refuse only what a change brings in, since a stored file that has it must still open."""
     for one, other in combinations(new.ports, 2):
         for ip in (address.ip.ip for address in one.addresses if other.has(address.ip.ip)):
@@ -98,6 +99,14 @@ def _check_news(old: Config, new: Config) -> None:
                 raise ExistsError(
                     f"ports {one.index} and {other.index} would both have {ip}, and hosts could "
                     "not tell them apart; give each its own address"
+                )
+    had = {(each.nqn, listener) for each in old.subsystems for listener in each.listeners}
+    for each in new.subsystems:
+        for listener in each.listeners:
+            if listener.transport not in transports and (each.nqn, listener) not in had:
+                raise BridgeError(
+                    f"the card's bitstream has no {listener.transport} transport for {each.nqn}, "
+                    f"only {' and '.join(transports)}"
                 )
     for volume in new.volumes:
         if volume.end > MAX_BLOCKS * volume.block_size and volume != old.volume(volume.name):

@@ -6,14 +6,14 @@ connection with its number.
 
 from collections.abc import Callable
 
+from ..hw.capabilities import absent_blocks
 from ..hw.registers import Registers
 from .segment import distance
 
 
 def backlog_passes(card: Registers) -> Callable[[], bool]:
     """Return a test of whether the target has taken every command that waits now."""
-    marks = [
-        (queue.left, queue.entered.read())
-        for queue in (card.nvme_tcp.backlog, card.nvme_rdma.backlog)
-    ]
+    blocks = {"nvme_tcp", "nvme_rdma"} - absent_blocks(card)
+    queues = (getattr(card, name).backlog for name in sorted(blocks, reverse=True))
+    marks = [(queue.left, queue.entered.read()) for queue in queues]
     return lambda: all(distance(mark, left.read()) >= 0 for left, mark in marks)

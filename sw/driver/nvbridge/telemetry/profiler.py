@@ -9,6 +9,7 @@ from ..base.errors import BusyError, NotFoundError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import CORE_HZ, SECOND
 from ..hw.bus.access import read_halves
+from ..hw.capabilities import absent_blocks
 from ..hw.meter import Group, Meter
 from ..hw.registers import Registers
 from ..hw.registers.profile import ControlLink, ControlStage
@@ -64,8 +65,12 @@ class Profiler:
         self._registers = card.profile
         self._ports = len(card.net.port)
         self._received = [port.rx_frames for port in card.net.port]
-        roce = card.roce
-        self._refused = [roce.rnr_naks_sent, roce.out_of_order, roce.duplicates, card.tcp.refusals]
+        roce, absent = card.roce, absent_blocks(card)
+        refusals = {
+            "roce": (roce.rnr_naks_sent, roce.out_of_order, roce.duplicates),
+            "tcp": (card.tcp.refusals,),
+        }
+        self._refused = [x for block, each in refusals.items() if block not in absent for x in each]
         self._meter, self._ethernet, self._backplane = meter, ethernet, backplane
         self._scheduler = scheduler
         sizes = at_rest or free_counts(card.target)

@@ -1,16 +1,12 @@
 """The NVMe/TCP transport's software half: it answers ICReqs, and sends termination requests."""
 
-from random import Random
-
 from ..config.fields import TransportName
-from ..net.engine import MAX_H2C_DATA, Framing, Stream, TcpEngine
+from ..net.engine import MAX_H2C_DATA, Framing, Stream
 from ..net.segment import Flow
-from ..net.tcp import Opening, Sender
+from ..net.tcp import Opening
 from ..nvmf.capacity import NONE_FREE
-from ..nvmf.fabric import Fabric
 from ..wire.nvme_tcp import CommonHeader, FatalError, IcReq, IcResp, PduType, c2h_term_req
 from . import tcp_server
-from .tcp_server import MAX_HANDSHAKES as MAX_HANDSHAKES
 from .tcp_server import TcpServer
 
 
@@ -92,11 +88,3 @@ class NvmeTcp:
         )
         if not self._server.offload(opening, connection, bytes(response)):
             self._server.reset(opening, NONE_FREE)
-
-
-class Transport(TcpServer):
-    """A TCP server whose first dialect is NVMe/TCP."""
-
-    def __init__(self, sender: Sender, engine: TcpEngine, fabric: Fabric, random: Random) -> None:
-        super().__init__(sender, engine, fabric, random)
-        self.dialects.append(NvmeTcp(self))

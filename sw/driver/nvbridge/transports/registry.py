@@ -7,6 +7,7 @@ from ..base.scheduler import Scheduler
 from ..base.timing import Timing
 from ..config.fields import Model
 from ..config.model import Config
+from ..hw.capabilities import transports_of
 from ..hw.registers import Registers
 from ..net.engine import TcpEngine
 from ..net.ip import IpStack
@@ -17,6 +18,7 @@ from ..net.tcp import Sender
 from ..nvmf.fabric import Fabric
 from ..nvmf.queues import Link
 from . import nvme_iwarp, nvme_roce, nvme_tcp
+from .tcp_server import TcpServer
 
 
 class Transport(Protocol):
@@ -41,12 +43,18 @@ def create_transports(
     timing: Timing,
     random: Random,
 ) -> list[Transport]:
-    """iWARP shares TCP's listeners and engine, so the two are one transport here."""
-    paths = Paths(card.net)
-    sender, engine = Sender(ip, scheduler, timing), TcpEngine(card, paths, timing)
-    tcp = nvme_tcp.Transport(sender, engine, fabric, random)
-    tcp.dialects.append(nvme_iwarp.Iwarp(tcp, IwarpEngine(card)))
-    roce = nvme_roce.Transport(
-        ip, scheduler, timing, RoceEngine(card, paths, timing), fabric, random
-    )
-    return [tcp, roce]
+    """Return those that the bitstream has. iWARP shares TCP's listeners and engine."""
+    built, paths = transports_of(card), Paths(card.net)
+    transports: list[Transport] = []
+    if "tcp" in built or "iwarp" in built:
+        sender, engine = Sender(ip, scheduler, timing), TcpEngine(card, paths, timing)
+        server = TcpServer(sender, engine, fabric, random)
+        if "tcp" in built:
+            server.dialects.append(nvme_tcp.NvmeTcp(server))
+        if "iwarp" in built:
+            server.dialects.append(nvme_iwarp.Iwarp(server, IwarpEngine(card)))
+        transports.append(server)
+    if "roce" in built:
+        roce = RoceEngine(card, paths, timing)
+        transports.append(nvme_roce.Transport(ip, scheduler, timing, roce, fabric, random))
+    return transports

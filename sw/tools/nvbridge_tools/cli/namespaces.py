@@ -7,6 +7,7 @@ import typer
 
 from nvbridge.api.client import Client
 from nvbridge.api.results import NamespaceChange, NamespaceStatus
+from nvbridge.config.edits import default_transports
 from nvbridge.config.volumes import is_automatic
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE
 
@@ -35,7 +36,6 @@ from .options import (
 from .output import print_json, show
 
 NVME_CLI_TRANSPORTS = {Transport.TCP: "tcp", Transport.ROCE: "rdma", Transport.IWARP: "rdma"}
-DEFAULT_TRANSPORTS = (Transport.TCP, Transport.ROCE)
 
 app = typer.Typer(no_args_is_help=True, help="The volumes in a subsystem.")
 
@@ -102,7 +102,8 @@ def map_device(
         int, typer.Option(help="The port number that hosts name.")
     ] = DEFAULT_SERVICE,
     transport: Annotated[
-        list[Transport] | None, typer.Option(help="tcp and roce by default; repeatable.")
+        list[Transport] | None,
+        typer.Option(help="By default tcp and roce, as far as the card has them; repeatable."),
     ] = None,
     erase: Erase = False,
     keep_data: KeepData = False,
@@ -111,7 +112,9 @@ def map_device(
     as_json: Json = False,
 ) -> None:
     """Serve a volume, an SSD or a slice of one to hosts."""
-    transports = list(dict.fromkeys(transport or DEFAULT_TRANSPORTS))
+    transports = dict.fromkeys(
+        transport or default_transports(daemon(context).port_list()[0].transports)
+    )
     listeners = [
         {"transport": name, "port": each, "service": service}
         for each in dict.fromkeys(port or [0])

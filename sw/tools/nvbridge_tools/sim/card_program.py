@@ -19,6 +19,7 @@ from nvbridge_guest.cache import cache_folder, cached
 
 SOURCES = Path(__file__).with_name("sources")  # setup.py fills it; a checkout has none.
 PROGRAM = Path("build/sim/virtual_card")
+FULL = "full"  # Of the builds in boards.toml, an installed package has only this.
 TOOLS = ("g++", "make", "perl")
 JSON_HEADER, JSON_PACKAGE = "nlohmann/json.hpp", "nlohmann-json3-dev"
 REFRESH_SECONDS = 0.5
@@ -29,6 +30,8 @@ def card_program() -> Path:
     if SOURCES.is_dir():
         return cached(f"card-{_fingerprint()}", _build) / PROGRAM.name
     program = Path(__file__).resolve().parents[4] / PROGRAM
+    if (build := os.environ.get("BRIDGE_BUILD") or FULL) != FULL:
+        program = program.with_name(f"{PROGRAM.name}-{build}")
     if not program.exists():
         raise BridgeError(f"{program} is missing; `make build` builds it")
     return program
@@ -79,7 +82,7 @@ def _make(tree: Path, target: str, log: Path, progress: Progress, title: str) ->
     jobs = len(os.sched_getaffinity(0))
     command = ["make", f"-j{jobs}", "SETUP=", f"TOOL_PYTHON={shlex.quote(sys.executable)}", target]
     # A make that runs us must not pass its options on.
-    environment = os.environ | {"MAKEFLAGS": ""}
+    environment = os.environ | {"MAKEFLAGS": "", "BRIDGE_BUILD": FULL}
     task = progress.add_task(title, total=None)
     with (
         log.open("a") as output,

@@ -39,6 +39,12 @@ class Fec(Fields):
     locked = Field(1, 1)
 
 
+class Transports(Fields):
+    tcp = Field(0, 1)
+    roce = Field(1, 1)
+    iwarp = Field(2, 1)
+
+
 class Mgmt:
     def __init__(self, bus: Bus, base: int) -> None:
         self.magic = Word(bus, base + 0x0)
@@ -64,3 +70,4 @@ class Mgmt:
         self.mac_overflows = [Word(bus, base + 0x54 + 0x4 * i) for i in range(2)]
         self.build_id = Word(bus, base + 0x5C)
         self.link_gbps = Memory(bus, base + 0x60, 8)
+        self.transports = Register(bus, base + 0x68, Transports)

@@ -8,7 +8,8 @@ from typing import BinaryIO
 
 from nvbridge.base.errors import BridgeError
 
-DEVICE, PACKAGE = "xcvu9p", "flga2104"
+from .boards import Board, boards
+
 PREAMBLE = bytes.fromhex("0009 0ff00ff00ff00ff000 0001")
 DESIGN, PART, DATE, TIME, DATA = b"a", b"b", b"c", b"d", b"e"
 UNSET_USER_ID = 0xFFFF_FFFF
@@ -16,19 +17,21 @@ UNSET_USER_ID = 0xFFFF_FFFF
 
 @dataclass(frozen=True)
 class Bitstream:
+    board: Board
     part: str
     built: str
     user_id: int | None  # What the design's `mgmt.build_id` reads.
 
 
 def read_bitstream(path: Path) -> Bitstream:
-    """Read the header, and raise BridgeError unless the file is whole and for the board's part."""
+    """Read the header, and raise BridgeError unless the file is whole and for a board's part."""
     with _open(path) as file:
         fields, data_bytes = _read_header(path, file)
         present = os.fstat(file.fileno()).st_size - file.tell()
     part = fields[PART]
-    if not re.match(rf"(xc)?{DEVICE.removeprefix('xc')}-?{PACKAGE}", part, re.IGNORECASE):
-        raise BridgeError(f"{path} is for another part: {part!a}, not {DEVICE}-{PACKAGE}")
+    if not (board := next((each for each in boards() if each.takes(part)), None)):
+        known = " or ".join(map(str, boards()))
+        raise BridgeError(f"{path} is for another part: {part!a}, not {known}")
     if present < data_bytes:
         raise BridgeError(
             f"{path} is truncated: it has {present:,} of {data_bytes:,} bytes of configuration data"
@@ -41,7 +44,7 @@ def read_bitstream(path: Path) -> Bitstream:
     found = re.search(r";UserID=(?:0x)?([0-9a-f]{1,8})(?:;|$)", design, re.IGNORECASE)
     user_id = int(found[1], 16) if found else UNSET_USER_ID
     built = " ".join(fields[key] for key in (DATE, TIME) if key in fields)
-    return Bitstream(part, built, None if user_id == UNSET_USER_ID else user_id)
+    return Bitstream(board, part, built, None if user_id == UNSET_USER_ID else user_id)
 
 
 def _open(path: Path) -> BinaryIO:

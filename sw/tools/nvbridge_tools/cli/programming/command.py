@@ -42,25 +42,25 @@ def program(
     ] = None,
 ) -> None:
     """Load the FPGA over JTAG, and bring the card back without a reboot."""
-    bitstream = read_bitstream(file)
+    bitstream, socket = read_bitstream(file), options.daemon(context).socket
     identity = "no UserID" if bitstream.user_id is None else f"build {bitstream.user_id:08x}"
     _say(plain(f"{file}: {bitstream.part}, {identity}, {bitstream.built}").plain)
 
     with _step(UNTOUCHED):
-        pid = daemons.listening_pid(options.daemon(context).socket)
+        pid = daemons.listening_pid(socket)
         if pid is not None and not force:
-            _refuse_hosts(options.daemon(context).socket)
+            _refuse_hosts(socket)
         slot = target.choose_slot(card, force)
         others = [each for each in slots.cards() if each != slot]
         if others and not cable:
             raise BridgeError("there are several cards; name this one's JTAG cable with --cable")
         hotplug.require_right()
-        daemon = _find_daemon(options.daemon(context).socket, pid, slot, alone=not others)
-        jtag = find_loader(loader, cable)
+        daemon = _find_daemon(socket, pid, slot, alone=not others)
+        jtag = find_loader(bitstream.board, loader, cable)
         _say("Looking for the FPGA on its JTAG cable")
         jtag.detect()
         if pid is not None and not force:
-            _refuse_hosts(options.daemon(context).socket)  # One may have come while Vivado started.
+            _refuse_hosts(socket)  # One may have come while Vivado started.
         elif slot and not force and (queues := target.connected_queues(slot)):
             raise BridgeError(f"hosts are connected to {queues} queues, with no daemon; {FORCE}")
         owner = slot.group_node.stat() if slot and slot.driver == slots.VFIO_DRIVER else None

@@ -11,11 +11,8 @@ from typing import Protocol
 
 from nvbridge.base.errors import BridgeError
 
-from .bitstream import DEVICE
+from .boards import Board
 
-BOARD = "vcu118"
-FLASH_PART, FLASH_MIB = "mt25qu01g-spi-x1_x2_x4", 128
-IR_LENGTH = 18  # Six bits for each die.
 LINES_SHOWN = 10
 CHECK_CABLE = "check the board's power and its JTAG cable, and that no other program has the cable"
 
@@ -41,17 +38,18 @@ class Loader(Protocol):
 class OpenFpgaLoader:
     NEWER = "install openFPGALoader 0.11 or later, or use --loader vivado"
 
-    def __init__(self, program: str, cable: str | None) -> None:
-        if BOARD not in _ask([program, "--list-boards"]).split():
-            raise BridgeError(f"{program} does not know the {BOARD}; {self.NEWER}")
-        self._command = [program, "--board", BOARD, *(["--ftdi-serial", cable] if cable else [])]
+    def __init__(self, program: str, board: Board, cable: str | None) -> None:
+        self._board, name = board, board.openfpgaloader
+        if name not in _ask([program, "--list-boards"]).split():
+            raise BridgeError(f"{program} does not know the {name}; {self.NEWER}")
+        self._command = [program, "--board", name, *(["--ftdi-serial", cable] if cable else [])]
 
     def detect(self) -> None:
         chain = _ask([*self._command, "--detect"], CHECK_CABLE)
-        if DEVICE not in chain.split():
-            raise BridgeError(f"there is no {DEVICE} on the JTAG cable:\n{chain}")
+        if self._board.device not in chain.split():
+            raise BridgeError(f"there is no {self._board.device} on the JTAG cable:\n{chain}")
         # Release 0.10.0 has the board, and drives only one of its three dies.
-        if not re.search(rf"irlength\s+{IR_LENGTH}\b", chain):
+        if not re.search(rf"irlength\s+{self._board.ir_length}\b", chain):
             raise BridgeError(f"{self._command[0]} has a wrong IR length for it; {self.NEWER}")
 
     def load(self, bitstream: Path) -> None:
@@ -67,19 +65,19 @@ class OpenFpgaLoader:
 
 class Vivado:
     # An error ends a batch run with status 1.
-    OPEN = f"""
+    OPEN = """
 open_hw_manager
 connect_hw_server
 set targets [get_hw_targets -quiet $cable]
-if {{[llength $targets] != 1}} {{
+if {[llength $targets] != 1} {
   error "[llength $targets] JTAG cables match $cable; --cable names one of several"
-}}
+}
 current_hw_target [lindex $targets 0]
 open_hw_target
-set devices [get_hw_devices -quiet {DEVICE}*]
-if {{[llength $devices] != 1}} {{
-  error "there is no {DEVICE} on the JTAG cable, or more than one"
-}}
+set devices [get_hw_devices -quiet $fpga*]
+if {[llength $devices] != 1} {
+  error "there is no $fpga on the JTAG cable, or more than one"
+}
 set device [lindex $devices 0]
 current_hw_device $device
 """
@@ -87,9 +85,9 @@ current_hw_device $device
 set_property PROGRAM.FILE bridge.bit $device
 program_hw_devices $device
 """
-    FLASH = f"""
-write_cfgmem -format mcs -interface SPIx4 -size {FLASH_MIB} -loadbit "up 0x0 bridge.bit" bridge.mcs
-create_hw_cfgmem -hw_device $device [lindex [get_cfgmem_parts {FLASH_PART}] 0]
+    FLASH = """
+write_cfgmem -format mcs {*}$flash_options -loadbit "up 0x0 bridge.bit" bridge.mcs
+create_hw_cfgmem -hw_device $device [lindex [get_cfgmem_parts $flash_part] 0]
 set flash [get_property PROGRAM.HW_CFGMEM $device]
 set_property PROGRAM.FILES bridge.mcs $flash
 set_property PROGRAM.ADDRESS_RANGE use_file $flash
@@ -104,7 +102,8 @@ program_hw_cfgmem -hw_cfgmem $flash
 boot_hw_device $device
 """
 
-    def __init__(self, program: str, cable: str | None) -> None:
+    def __init__(self, program: str, board: Board, cable: str | None) -> None:
+        self._board = board
         self._program, self._targets = program, f"*{cable}*" if cable else "*"
 
     def detect(self) -> None:
@@ -127,22 +126,27 @@ boot_hw_device $device
         # In the script, since an argument would pass through the shell scripts that start Vivado.
         pattern = re.sub(r"[^\w*]", r"\\\g<0>", self._targets)
         script = work / "program.tcl"
-        script.write_text(f"set cable {pattern}{self.OPEN}{steps}close_hw_manager\n")
+        board = self._board
+        script.write_text(
+            f"set fpga {board.device}\nset flash_part {board.flash_part}\n"
+            f"set flash_options {{{board.flash}}}\n"
+            f"set cable {pattern}{self.OPEN}{steps}close_hw_manager\n"
+        )
         batch = ["-mode", "batch", "-nojournal", "-nolog", "-notrace"]
         return [self._program, *batch, "-source", script]
 
 
-def find_loader(tool: Tool | None, cable: str | None) -> Loader:
+def find_loader(board: Board, tool: Tool | None, cable: str | None) -> Loader:
     """Return the tool that was asked for; by default openFPGALoader if it will do, else Vivado."""
     vivado = shutil.which("vivado") or shutil.which("vivado_lab")
     if tool != Tool.VIVADO and (program := shutil.which("openFPGALoader")):
         try:
-            return OpenFpgaLoader(program, cable)
+            return OpenFpgaLoader(program, board, cable)
         except BridgeError:
             if tool or not vivado:
                 raise
     if tool != Tool.OPENFPGALOADER and vivado:
-        return Vivado(vivado, cable)
+        return Vivado(vivado, board, cable)
     missing = {Tool.OPENFPGALOADER: "openFPGALoader is not", Tool.VIVADO: "Vivado is not"}
     raise BridgeError(
         f"{missing[tool] if tool else 'neither openFPGALoader nor Vivado is'} on the PATH; "

@@ -1,0 +1,41 @@
+"""boards.toml, and what is generated from it."""
+
+from dataclasses import replace
+
+import pytest
+
+from builds import BUILDS, FULL
+from gen_register_rtl import compile_rdl
+from rtl_sources import ROOT
+
+WHOLE = BUILDS[FULL]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"transports": []}, "transports must be one or more of tcp, roce, iwarp"),
+        ({"transports": ["fc"]}, "transports must be"),
+        ({"size": WHOLE.size | {"tags": 1000}}, "size.tags must be a power of two from 2 to 2048"),
+        ({"size": WHOLE.size | {"ssds": 64}}, "size.ssds must be"),
+        ({"size": WHOLE.size | {"tag": 2}}, "size.tag is unknown"),
+        ({"share": {}}, "share.bare_tags is missing"),
+    ],
+)
+def test_a_wrong_build_is_refused_with_its_cause(change, cause):
+    assert cause in replace(WHOLE, **change).problem(WHOLE)
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_the_drivers_registers_fit_every_build(name):
+    def fields(build):
+        top = compile_rdl(ROOT / "rtl/mgmt/bridge_regs.rdl", build)
+        return {
+            each.get_path(): (each.parent.absolute_address, each.low, each.width)
+            for each in top.descendants(unroll=True)
+            if hasattr(each, "low")
+        }
+
+    ours, drivers = fields(BUILDS[name]), fields(WHOLE)
+    assert {k: v[:2] for k, v in ours.items()} == {k: v[:2] for k, v in drivers.items()}
+    assert 1 << ours["bridge_regs.tcp.command.conn"][2] == BUILDS[name].size["connections"]
