@@ -1,8 +1,8 @@
 // Holds received bytes until the parsers take them, one chunk a cycle each way.
 //
-// Bytes in order wait in one queue. Small commands can arrive four times as fast as they are parsed,
-// as when every host fills its queues at once, and here they hold up no ACK. Bytes beyond a gap are
-// parked in pages. When a segment closes the gap, they leave behind it as part of its delivery.
+// Bytes in order wait in one queue. Small commands can arrive four times as fast as they are
+// parsed, as when every host fills its queues at once, and here they hold up no ACK. Bytes beyond a
+// gap are parked in pages. When a segment closes the gap, they leave behind it in its delivery.
 // When the queue is nearly full, all but the start of a long segment takes that way too.
 module tcp_store
   import bridge_pkg::*;
