@@ -18,7 +18,8 @@ def fusesoc(tmp_path, *arguments):
     library = tmp_path / "library"
     for folder in ("rtl", "tools"):
         shutil.copytree(ROOT / folder, library / folder)
-    shutil.copy(ROOT / "nvmeof-bridge.core", library)
+    for name in ("nvmeof-bridge.core", "boards.toml"):
+        shutil.copy(ROOT / name, library)
     (library / "user.core").write_text(USER_CORE)
     (tmp_path / "fusesoc.conf").write_text(f"[main]\ncache_root = {tmp_path / 'cache'}\n")
     command = ["fusesoc", "--config=fusesoc.conf", "--cores-root=library", "run", "--work-root=out"]

@@ -134,4 +134,4 @@ def test_make_lists_the_boards(board, problem):
     command = ["make", "--old-file=gen", "bitstream", f"BOARD={board}"]
     make = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert make.returncode != 0
-    assert f"{problem}. Set BOARD to one of: {', '.join(bitstream.boards())}" in make.stderr
+    assert f"{problem}. Set BOARD to one of: {', '.join(bitstream.BOARDS)}" in make.stderr
