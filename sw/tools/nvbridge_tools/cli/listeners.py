@@ -18,7 +18,7 @@ referral_app = typer.Typer(no_args_is_help=True, help="Other targets that discov
 connection_app = typer.Typer(no_args_is_help=True, help="The queues that hosts have open.")
 
 TransportOption = Annotated[Transport, typer.Option("--transport", "-t")]
-Service = Annotated[int, typer.Option("--service", "-s", help="The port number that hosts name.")]
+Service = Annotated[int, typer.Option("--service", "-s", help="The TCP or RDMA port number.")]
 NqnFilter = Annotated[
     str | None, typer.Option("--nqn", help="Only the connections to this subsystem.")
 ]

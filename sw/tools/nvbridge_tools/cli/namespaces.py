@@ -43,7 +43,7 @@ Hosts = Annotated[list[str] | None, typer.Option("--to", help="A host's NQN; rep
 Offset = Annotated[int, size_option("Where the slice starts.")]
 Size = Annotated[int | None, size_option("The slice's size; by default, the rest.")]
 ReadOnly = Annotated[bool, typer.Option("--read-only", help="Refuse writes.")]
-Share = Annotated[bool, typer.Option("--share", help="Let it overlap other namespaces.")]
+Share = Annotated[bool, typer.Option("--share", help="Let it share blocks with other namespaces.")]
 Nsid = Annotated[int | None, typer.Option(help="By default, the lowest that is free.")]
 
 
@@ -91,16 +91,14 @@ def map_device(
     device: Device,
     nqn: Annotated[str, typer.Option(help="The subsystem; it is made if it is new.")],
     to: Hosts = None,
-    any_host: Annotated[bool, typer.Option("--any-host", help="Let every host in.")] = False,
+    any_host: Annotated[bool, typer.Option("--any-host", help="Give every host access.")] = False,
     offset: Offset = 0,
     size: Size = None,
     read_only: ReadOnly = False,
     share: Share = False,
     nsid: Nsid = None,
     port: Annotated[list[int] | None, typer.Option(help="Port 0 by default; repeatable.")] = None,
-    service: Annotated[
-        int, typer.Option(help="The port number that hosts name.")
-    ] = DEFAULT_SERVICE,
+    service: Annotated[int, typer.Option(help="The TCP or RDMA port number.")] = DEFAULT_SERVICE,
     transport: Annotated[
         list[Transport] | None,
         typer.Option(help="By default tcp and roce, as far as the card has them; repeatable."),

@@ -46,20 +46,20 @@ def set_port(
         list[str] | None, typer.Option(help="Address and prefix length; repeat for several.")
     ] = None,
     mtu: Annotated[
-        int | None, typer.Option(help="The largest IP packet, in bytes. Starts as 1500.")
+        int | None, typer.Option(help="The largest IP packet, in bytes. Default: 1500.")
     ] = None,
     vlan: Annotated[int | None, typer.Option(help="VLAN ID; 0 for untagged.")] = None,
     gateway: Annotated[str | None, typer.Option(help="Router; 0.0.0.0 for none.")] = None,
     fec: Annotated[
-        bool | None, typer.Option(help="Reed-Solomon error correction. Starts on.")
+        bool | None, typer.Option(help="Reed-Solomon error correction. Default: on.")
     ] = None,
-    pause: Annotated[Pause | None, typer.Option(help="Flow control. Starts as global.")] = None,
-    dscp: Annotated[int | None, typer.Option(help="DSCP of RoCEv2 packets. Starts as 0.")] = None,
+    pause: Annotated[Pause | None, typer.Option(help="Flow control. Default: global.")] = None,
+    dscp: Annotated[int | None, typer.Option(help="DSCP of RoCEv2 packets. Default: 0.")] = None,
     priority: Annotated[
-        int | None, typer.Option(help="VLAN and PFC priority of RoCEv2 packets. Starts as 0.")
+        int | None, typer.Option(help="VLAN and PFC priority of RoCEv2 packets. Default: 0.")
     ] = None,
     read_depth: Annotated[
-        int | None, typer.Option(help="The most RDMA Reads a queue has outstanding. Starts as 128.")
+        int | None, typer.Option(help="The most RDMA Reads a queue has outstanding. Default: 128.")
     ] = None,
     yes: Yes = False,
 ) -> None:

@@ -25,7 +25,8 @@ KeyFile = Annotated[
     typer.Option(metavar="FILE", help="Holds the host's key, from `nvme gen-dhchap-key`."),
 ]
 CtrlKeyFile = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Holds the key with which the bridge answers.")
+    str | None,
+    typer.Option(metavar="FILE", help="Holds the bridge's key, for mutual authentication."),
 ]
 Hashes = Annotated[
     list[str] | None,
@@ -37,33 +38,33 @@ DhGroups = Annotated[
 ]
 
 
-@app.command("add", help="Add a subsystem that holds nothing and listens nowhere.")
-@app.command("set", help="Change a subsystem. New limits hold for hosts that connect afterwards.")
+@app.command("add", help="Add a subsystem without namespaces or listeners.")
+@app.command("set", help="Change a subsystem. New limits apply to hosts that connect afterwards.")
 def configure(
     context: typer.Context,
     nqn: Nqn,
     any_host: Annotated[
-        bool | None, typer.Option(help="Let every host connect. Starts off.")
+        bool | None, typer.Option(help="Let every host connect. Default: off.")
     ] = None,
     serial: Annotated[
-        str | None, typer.Option(help="The serial number that hosts see. Starts as a random one.")
+        str | None, typer.Option(help="The serial number that hosts see. Default: random.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="The model that hosts see. Starts as nvmeof-bridge.")
+        str | None, typer.Option(help="The model that hosts see. Default: nvmeof-bridge.")
     ] = None,
     max_io_queues: Annotated[
-        int | None, typer.Option(help="The most I/O queues of one controller. Starts as 64.")
+        int | None, typer.Option(help="The most I/O queues of one controller. Default: 64.")
     ] = None,
     max_queue_depth: Annotated[
-        int | None, typer.Option(help="The most entries in a queue, from 2 to 128. Starts as 128.")
+        int | None, typer.Option(help="The most entries in a queue, from 2 to 128. Default: 128.")
     ] = None,
     in_capsule: Annotated[
         int | None,
-        size_option("Write data that a command may carry, at most 4k, which it starts as."),
+        size_option("Write data that a command may carry, at most 4k. Default: 4k."),
     ] = None,
     c2h_success: Annotated[
         bool | None,
-        typer.Option(help="Let TCP end a read with its data, if the host allows. Starts on."),
+        typer.Option(help="Let TCP end a read with its data, if the host allows. Default: on."),
     ] = None,
     min_cntlid: Annotated[int | None, typer.Option(help="The lowest controller ID.")] = None,
     max_cntlid: Annotated[int | None, typer.Option(help="The highest controller ID.")] = None,

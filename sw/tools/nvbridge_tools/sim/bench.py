@@ -105,7 +105,7 @@ def bench(
     rwmixread: Annotated[int, typer.Option(help="Per cent of reads, for randrw.")] = 70,
     bs: Annotated[int, size_option("Bytes in each command.")] = 4096,
     iodepth: Annotated[int, typer.Option(help="Commands outstanding on each connection.")] = 128,
-    connections: Annotated[int, typer.Option(help="I/O queues; they go round the SSDs.")] = 8,
+    connections: Annotated[int, typer.Option(help="I/O queues; spread evenly over the SSDs.")] = 8,
     ssds: Annotated[int, typer.Option(min=1)] = 8,
     ssd_model: BenchDevice = BenchDevice.NAND,
     root_lanes: RootLanes = 8,

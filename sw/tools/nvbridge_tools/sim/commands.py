@@ -64,7 +64,7 @@ def up(
         Discard, typer.Option(help="What an SSD does with the data in discarded blocks.")
     ] = Discard.ZEROS,
     no_write_zeroes: Annotated[
-        bool, typer.Option("--no-write-zeroes", help="The SSDs lack that command.")
+        bool, typer.Option("--no-write-zeroes", help="Model SSDs without the Write Zeroes command.")
     ] = False,
     ssd_timeout: SsdTimeout = None,
     root_lanes: RootLanes = 8,
@@ -146,7 +146,8 @@ def _parse_interface(text: str) -> IPv4Interface:
 def guest(
     folder: Folder,
     script: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="Run this, not a shell.")
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Run this script instead of a shell."),
     ] = None,
     port: Annotated[
         list[int] | None, typer.Option(help="Cable eth0, eth1... to these ports. Default: 0.")

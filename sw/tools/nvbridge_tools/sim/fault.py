@@ -56,9 +56,11 @@ def fault(
     kind: Fault,
     ssd: Annotated[str, typer.Argument(help="ssdN: the SSD with the image ssdN.img.")],
     count: Annotated[
-        int | None, typer.Option(min=1, help="Commands to strike. Default: 1.")
+        int | None, typer.Option(min=1, help="How many commands it affects. Default: 1.")
     ] = None,
-    hold: Annotated[bool, typer.Option("--hold", help="Outlast resets, until `clear`.")] = False,
+    hold: Annotated[
+        bool, typer.Option("--hold", help="Keep the fault through resets, until `clear`.")
+    ] = False,
     lba: Annotated[int | None, typer.Option(min=0, help="The first bad block of the SSD.")] = None,
     blocks: Annotated[
         int | None, typer.Option(min=1, help="Bad blocks. Default: 1 with --lba, or else all.")

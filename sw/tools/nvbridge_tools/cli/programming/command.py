@@ -28,7 +28,8 @@ def program(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A .bit file from `make bitstream`.")],
     flash: Annotated[
-        bool, typer.Option("--flash", help="Write the flash, so that it outlasts the power.")
+        bool,
+        typer.Option("--flash", help="Write the flash, so that the design survives a power cycle."),
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Even if hosts are connected.")] = False,
     card: Annotated[
