@@ -9,6 +9,7 @@ from typing import Any
 TABLE = Path(__file__).resolve().parent.parent / "boards.toml"
 FULL = "full"
 CHOSEN = os.environ.get("BRIDGE_BUILD") or FULL
+PROGRAMMING = {"part", "flash", "jtag"}  # `bridgectl program` cannot tell variants apart.
 TRANSPORTS = ("tcp", "roce", "iwarp")
 
 
@@ -54,6 +55,8 @@ def _load() -> tuple[dict[str, Build], dict[str, Board]]:
             raise SystemExit(f"{TABLE}: builds.{name}: {problem}")
     boards: dict[str, Board] = {}
     for name, fields in table["boards"].items():
+        if "like" in fields and (own := fields.keys() & PROGRAMMING):
+            raise SystemExit(f"{TABLE}: boards.{name}: with its own {min(own)} it is `like` none")
         inherited = vars(boards[fields.pop("like")]) if "like" in fields else {}
         boards[name] = Board(**inherited | fields)
     for name in (CHOSEN, *(board.build for board in boards.values())):

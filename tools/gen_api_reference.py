@@ -43,6 +43,8 @@ def schema() -> Json:
         if isinstance(method, Change):
             params["properties"] = params["properties"] | Trial.model_json_schema()["properties"]
     used = dict(sorted(_reachable(methods, shared["$defs"]).items()))
+    for each in used.values():  # Results may gain fields, and share these types with parameters.
+        each.pop("additionalProperties", None)
     draft = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": draft, "title": "bridged", "methods": methods, "$defs": used}
 
@@ -91,7 +93,7 @@ def _page(api: Json) -> Iterator[str]:
     yield from ("", "## Methods", "")
     for name, method in api["methods"].items():
         returns = f"Returns {_type(method['result'])}."
-        trial = " Takes `dry_run`." if "dry_run_result" in method else ""
+        trial = " Has a [dry run](../using/api.md#changes)." if "dry_run_result" in method else ""
         yield from (f"### {name}", "", f"{method['description']} {returns}{trial}", "")
         if set(method["params"]["properties"]) - {"dry_run"}:
             yield from _fields(method["params"], are_parameters=True)

@@ -49,8 +49,12 @@ def main() -> int:
     """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*")
-    tops = parser.parse_args().modules or [CORE, *top_modules()]
-    results = [lint(top, *variant) for top in tops for variant in variants(top)]
+    parser.add_argument("--build", choices=BUILDS, help="leave out the runs of other builds")
+    args = parser.parse_args()
+    runs = [
+        (top, *each) for top in args.modules or [CORE, *top_modules()] for each in variants(top)
+    ]
+    results = [lint(*run) for run in runs if args.build in (None, run[1])]
     return 0 if all(results) else 1
 
 

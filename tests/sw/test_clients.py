@@ -116,6 +116,18 @@ def test_a_newcomer_replaces_the_longest_idle_client_and_no_other(
         assert [received(each) for each in clients] == [None, b"", None]
 
 
+def test_a_client_that_has_left_in_mid_request_gives_up_its_place(monkeypatch, path, connect):
+    monkeypatch.setattr(api_server, "MAX_CLIENTS", 1)
+    with Served(path, echo=dict, slow=lambda _: Future()) as server:
+        gone = connect(path, request("slow", id=1))
+        server.poll()
+        newcomer = connect(path, request("echo", id=2))
+        assert not server.poll()
+        gone.close()
+        server.poll()
+        assert json.loads(received(newcomer))["id"] == 2
+
+
 def test_without_descriptors_a_client_waits_or_replaces_an_idle_one(server, path, connect, clock):
     first = connect(path, request("echo", id=1))
     with no_more_descriptors():

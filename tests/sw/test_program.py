@@ -34,8 +34,7 @@ import asyncio, pathlib, sys
 from nvbridge.api.server import Server, listening
 from nvbridge.base.interleaving import Interleaving
 held = open(sys.argv[2])
-queue = dict.fromkeys(["nqn", "cntlid", "qid", "depth"]) | dict(id=0, peer="", authenticated=False)
-rows = [queue | {"host": host or None} for host in sys.argv[3:]]
+rows = [{"host": host or None} for host in sys.argv[3:]]
 async def serve():
     server = Server({"connection_list": lambda _: rows}, Interleaving())
     with listening(pathlib.Path(sys.argv[1])) as listener, server.serving(listener):

@@ -1,7 +1,9 @@
 """The Python client and the JSON Schema, against a running daemon."""
 
 import json
+import os
 import re
+import signal
 
 import fastjsonschema
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from nvbridge.api.client import Client
 from nvbridge.api.methods import METHODS
 from nvbridge.base.errors import InvalidError, NotFoundError
+from nvbridge_tools.sim.simulation import Simulation
 from rtl_sources import ROOT
 from support.bridge import SUBSYSTEM, Bridge
 from support.host import Controller
@@ -62,3 +65,19 @@ def test_the_daemon_has_each_method_and_keeps_to_the_schema(bridge):
         client.subsystem_list(nqn=SUBSYSTEM)
     with pytest.raises(InvalidError, match="colour"):
         client.ssd_list(colour="red")
+    with pytest.raises(TypeError, match=r"call port_set\.dry_run"):
+        client.port_set(port=0, dry_run=True)
+
+
+def test_a_second_signal_does_not_cut_the_shutdown_short(bridge):
+    bridge.ctl("sim", "fault", "--dir", bridge.folder, "stall", "ssd0")  # The run cannot end yet.
+    bridge.call("perf_start", runtime=30)
+    daemon = bridge.daemon_pid()
+    os.kill(daemon, signal.SIGTERM)
+    bridge.settles(lambda: "ends early" in bridge.log())
+    os.kill(daemon, signal.SIGTERM)
+    bridge.ctl("sim", "fault", "--dir", bridge.folder, "clear", "ssd0")
+    bridge.settles(lambda: "INFO stopped" in bridge.log())
+    assert not (bridge.folder / "bridged.sock").exists()
+    bridge.settles(lambda: not Simulation(bridge.folder).daemon.pid())
+    bridge.up()

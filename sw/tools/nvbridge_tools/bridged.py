@@ -21,6 +21,7 @@ from nvbridge.base.events import EventLog
 from nvbridge.base.interleaving import SWITCH_INTERVAL_SECONDS
 from nvbridge.base.timing import BOARD, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.storage import locked
+from nvbridge.daemon.core import Core
 from nvbridge.daemon.loop import Daemon
 from nvbridge.daemon.startup import start_up
 from nvbridge.hw.bus import AsyncBus, mqnic, slots, vfio
@@ -58,12 +59,16 @@ def _default_config() -> Path:
     return DEFAULT_CONFIG
 
 
-async def _run(daemon: Daemon, listener: Socket, ssds: int) -> None:
+async def _run(daemon: Daemon, listener: Socket, core: Core) -> None:
+    """Shutting down happens here, so that a second signal does not cut it short."""
+    ssds = len(core.ssds)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
     log.info("ready as process %d, with %d SSDs", os.getpid(), ssds)
     systemd.notify(READY=1, STATUS=f"Started with {ssds} SSDs")
     await daemon.run(listener)
+    systemd.notify(STOPPING=1)
+    core.shut_down()
 
 
 def serve(
@@ -126,9 +131,7 @@ def serve(
                 stack.enter_context(claimed(virtual_card))
             store = start_up(bus, times, config, reset=reset)
             sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
-            asyncio.run(_run(Daemon(store, bus.interrupt, events), listener, len(store.core.ssds)))
-            systemd.notify(STOPPING=1)
-            store.core.shut_down()
+            asyncio.run(_run(Daemon(store, bus.interrupt, events), listener, store.core))
     except BridgeError as error:
         log.error("%s", error)
         systemd.notify(STATUS=as_typed(error))

@@ -55,6 +55,8 @@ class BoundChange(Generic[_P, _Result, _Account]):
         self._change, self._caller = change, caller
 
     def __call__(self, *args: _P.args, **params: _P.kwargs) -> _Result:
+        if "dry_run" in params:  # Its result is of another type.
+            raise TypeError(f"for a dry run, call {self._change.name}.dry_run(...)")
         return self._change.bound_to(self._caller)(*args, **params)
 
     def dry_run(self, *args: _P.args, **params: _P.kwargs) -> _Account:

@@ -1,6 +1,6 @@
 """What the daemon reports of its configuration, its SSDs and its hosts."""
 
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -47,7 +47,9 @@ class PortStatus(Result):
     dscp: int | None = None
     priority: int | None = None
     read_depth: int | None = None
-    transports: tuple[TransportName, ...] = Field(description="Those that the bitstream has.")
+    transports: tuple[TransportName, ...] = Field(
+        default=get_args(TransportName), description="Those that the bitstream has."
+    )
     link_up: bool
     link_gbps: int
     fec_locked: bool

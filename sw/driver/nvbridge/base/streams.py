@@ -48,9 +48,11 @@ class Stream:
         return self._received + self._unsent
 
     def is_idle(self) -> bool:
-        """Say whether it waits for a client that has long completed nothing."""
+        """Say whether it waits for a client that has long completed nothing, or has left."""
         poller = select.poll()
         poller.register(self._connection, self._awaits)
+        if self._awaits == select.POLLHUP:
+            return bool(poller.poll(0))
         is_old = time.monotonic() - self.active_at >= IDLE_SECONDS
         return bool(self._awaits) and is_old and not poller.poll(0)
 
@@ -80,9 +82,11 @@ class Stream:
         self._take_turn()
 
     async def outcome_of(self, future: Future[_T]) -> _T:
+        self._awaits = select.POLLHUP  # Only its leaving could end the wait sooner.
         try:
             return await asyncio.wrap_future(future)
         finally:
+            self._awaits = 0
             self._take_turn()
 
 

@@ -149,7 +149,7 @@ class Nothing(Model):
 
 
 class Result(Model):
-    """Something that the daemon reports. A client ignores the fields that a later one adds.
+    """Something that the daemon reports. It takes from a larger object only its own fields.
 
     As a base, it comes last, so that its settings win.
     """

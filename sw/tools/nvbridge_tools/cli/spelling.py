@@ -4,7 +4,7 @@ import re
 
 from nvbridge.api.methods import METHODS
 
-# A name that a user typed stands in quotes or inside a word, so it does not match.
+# A name that a user typed mostly stands in quotes or inside a word, and then does not match.
 _PHRASE = re.compile(r"(?<!\S)`([a-z_]+)((?: [^ `]+)*)`")
 _PARAMETERS = {
     *(name for method in METHODS.values() for name in method.request.model_fields),

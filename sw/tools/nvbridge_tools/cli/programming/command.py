@@ -137,7 +137,8 @@ def _replace_design(
 
 
 def _refuse_hosts(socket: Path) -> None:
-    if hosts := sorted({row.host for row in Client(socket).connection_list() if row.host}):
+    rows = Client(socket).call("connection_list")  # Untyped: at an upgrade the daemon is older.
+    if hosts := sorted({row["host"] for row in rows if row["host"]}):
         raise BridgeError(f"hosts are connected ({plain(', '.join(hosts)).plain}); {FORCE}")
 
 
