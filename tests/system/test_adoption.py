@@ -118,7 +118,7 @@ def test_a_host_notices_nothing(card, transport):
     card.new_daemon()
     assert state() == before
     counts = Statistics(card.store)
-    assert counts.io()["ports"][0]["write"]["commands"] == 0
+    assert counts.io().ports[0].write.commands == 0
     assert counts.events()["frames"]["port0"]["received"] == 0
     assert controller.admin.ok(nvme.identify(1)).data == identity
     round_trip(io)

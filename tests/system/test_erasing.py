@@ -77,8 +77,8 @@ def test_a_host_gets_nothing_while_the_ssd_cannot_be_erased():
         waiting = card.call("map", device="db", nqn=NQN, any_host=True)["waiting"]
         controller = Controller(card.nic(), NQN)
         card.run(3 * TIMING.watch_us)
-        ((job,),) = (each["erasing"] for each in listings.volumes(card.store))
-        assert "being erased" in waiting and "ssd0 cannot be erased" in job["problem"]
+        ((job,),) = (each.erasing for each in listings.volumes(card.store))
+        assert "being erased" in waiting and "ssd0 cannot be erased" in job.problem
         assert controller.namespaces() == []
         card.fault("clear", 0)
         wait_for_erasing(card)

@@ -51,7 +51,7 @@ def card():
 
 
 def restore(card, volume=(), namespace=(), **terms):
-    file = config_methods.get(card.store)["config"]
+    file = config_methods.get(card.store).config.model_dump(mode="json")
     entry = file["subsystems"][0]["namespaces"][0]
     next(each for each in file["volumes"] if each["name"] == entry["volume"]).update(volume)
     entry.update(namespace)

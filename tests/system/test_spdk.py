@@ -142,7 +142,11 @@ def test_what_cannot_be_honoured_is_an_error_and_changes_nothing(bridge, target)
         ("nvmf_create_subsystem", other | {"ana_reporting": True}, "no ANA"),
         ("nvmf_create_subsystem", other | {"colour": "red"}, "colour"),
         ("nvmf_subsystem_add_ns", ours | {"namespace": {"bdev_name": "Nvme0n1"}}, "is namespace 1"),
-        ("nvmf_subsystem_add_host", ours | {"host": nvme.HOST, "dhchap_key": "k"}, "--key-file"),
+        (
+            "nvmf_subsystem_add_host",
+            ours | {"host": nvme.HOST, "dhchap_key": "k"},
+            "key files of `host_add`",
+        ),
         ("nvmf_subsystem_add_host", other | {"host": nvme.HOST}, "no subsystem"),
         (listen, ours | {"listen_address": address("192.0.2.77")}, "no port has the address"),
         (listen, ours | {"listen_address": address(), "secure_channel": True}, "no TLS"),
