@@ -183,11 +183,7 @@ async def a_sum_covers_only_whole_rows_written_in_order(dut):
         ([0, 1, "half"], 0),
     ]
     for tag in range(len(plans)):
-        allocate = {"valid": 1, "tag": tag, "pages": 2}
-        dut.target_req_i.value = page.buffer_req_t.pack(to_net={"allocate": allocate})
-        await RisingEdge(dut.clk_i)
-        dut.target_req_i.value = 0
-        await ClockCycles(dut.clk_i, 16)
+        await allocate_to_net(dut, tag, 2)
     waiting, stored = {tag: deque(rows) for tag, (rows, _) in enumerate(plans)}, {}
     while tags := [tag for tag, rows in waiting.items() if rows]:
         tag = random.choice(tags)
