@@ -1,7 +1,7 @@
 """The steps of `make demo`.
 
-The simulated card moves half a megabyte a second. So the fio steps are shorter here, and have their
-full length in `make soak`.
+The simulated card moves half a megabyte a second. So `make test` has a shorter form of some fio
+steps, and `make soak` has all at their full length.
 """
 
 import pytest
@@ -9,6 +9,15 @@ import pytest
 import demo
 
 FIO_STEPS = [step for step in demo.STEPS if ": fio " in step]
+QUICK_FIO_STEPS = [
+    "tcp: fio at MTU 1500 with digests",
+    "tcp: fio at MTU 9000",
+    *(
+        f"{x}: fio verifies 512 B to 1 MiB at MTU {n}"
+        for x in ("roce", "iwarp")
+        for n in (1500, 9000)
+    ),
+]
 
 
 @pytest.mark.parametrize("group", [*demo.TRANSPORTS, "all"])
@@ -20,7 +29,7 @@ def test_the_steps_that_build_on_each_other(guest, group):
         demo.STEPS[step](guest)
 
 
-@pytest.mark.parametrize("step", FIO_STEPS)
+@pytest.mark.parametrize("step", QUICK_FIO_STEPS)
 def test_fio_step(guest, step):
     guest.fio_jobs = demo.fio_jobs(medium_mib=2, large_mib=2)
     demo.STEPS[step](guest)
