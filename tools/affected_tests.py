@@ -17,7 +17,7 @@ from rtl_sources import ROOT, all_sources, sources_for
 
 DURATIONS = ROOT / "tests/durations.json"
 PYTHON_ROOTS = ("tests", "tests/rtl", "tools", "sw/driver", "sw/tools", "sim/guest")
-BUDGET_SECONDS = 200  # For each worker. Lint takes the rest of five minutes.
+BUDGET_SECONDS = 160  # For each worker. Lint takes the rest of five minutes.
 
 # What tests run or read without importing it, by the start of their paths.
 VIRTUAL_CARD = ("rtl/", "sim/card/", "sw/")

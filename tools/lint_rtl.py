@@ -1,8 +1,10 @@
 """Run `verilator -Wall` on the named modules, or on every module that no other instantiates."""
 
 import argparse
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from builds import BOARDS, BUILDS, CHOSEN, TRANSPORTS
 from rtl_sources import ROOT, all_sources, sources_for, uses, waivers
@@ -54,7 +56,10 @@ def main() -> int:
     runs = [
         (top, *each) for top in args.modules or [CORE, *top_modules()] for each in variants(top)
     ]
-    results = [lint(*run) for run in runs if args.build in (None, run[1])]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(
+            pool.map(lambda x: lint(*x), (x for x in runs if args.build in (None, x[1])))
+        )
     return 0 if all(results) else 1
 
 
