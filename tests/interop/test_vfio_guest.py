@@ -118,7 +118,7 @@ def test_each_register_access_is_exactly_one_word(guest, bridge):
 
 
 def test_a_user_needs_the_group_handed_over(guest):
-    with pytest.raises(CommandError, match=r"no right to open /dev/vfio/.*--user"):
+    with pytest.raises(CommandError, match=r"no right to open /dev/vfio/.*card bind"):
         guest.python(AS_NOBODY)
     guest.run(
         "echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd; bridgectl card bind --user nobody"
