@@ -51,8 +51,10 @@ class CheckedIo:
         self._flushed = bytes(self._model)
 
     def go_back_to_the_flush(self):
+        """Return whether that loses data."""
+        is_lost = self._model != self._flushed
         self._model[:], self._flushed = self._flushed, None
-        self.queue.run(nvme.Request(nvme.FLUSH, 1))  # It fails if a write had succeeded since.
+        return is_lost
 
     def check_media(self):
         assert not self._running

@@ -33,6 +33,7 @@ class Rig:
         self.card, self.random = card, Random(seed)
         self.ssds = card.core.ssds
         self.controllers, self.loads = [], []
+        self.lost_writes = set()  # The SSDs that have.
         nic = card.nic()
         for ssd in range(3):
             nqn, transport = f"nqn.2025-01.org.example:ssd{ssd}", list(HOSTS)[(ssd + seed) % 3]
@@ -154,8 +155,12 @@ def come_back(rig, kind, ssd, cure, **options):
     rig.card.fault(cure, ssd)
     for index in hit:
         rig.works(index)
-    if kind == "remove":
-        rig.loads[ssd].go_back_to_the_flush()
+    if kind == "remove" and rig.loads[ssd].go_back_to_the_flush():
+        rig.lost_writes.add(ssd)
+    # The loss is reported anew whenever the namespace returns, for longer than a test lasts.
+    for index in hit:
+        status = rig.loads[index].queue.run(nvme.Request(nvme.FLUSH, 1)).status
+        assert status == (WRITE_FAULT if index in rig.lost_writes else nvme.SUCCESS), kind
     rig.check_all_is_well()
 
 
