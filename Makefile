@@ -17,6 +17,9 @@ export PATH := $(call TOOL_PATH,$(PATH))
 # Lets checkouts and installed packages share compiler results.
 export CCACHE_NOHASHDIR := 1
 
+# Some containers set this. The tests start Python hundreds of times.
+unexport PYTHONDONTWRITEBYTECODE
+
 # An installed package builds its virtual card with a copy of this file. It has no set-up step and
 # a Python of its own, so it overrides these two.
 SETUP       := build/env.sh
@@ -29,8 +32,8 @@ GENERATED := build/gen/$(BRIDGE_BUILD)/build_pkg.sv
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: help setup verilator lock gen reference build lint lint-python lint-rtl format check test soak synth \
-  coverage bitstream bench demo clean
+.PHONY: help setup verilator lock gen reference build lint lint-python lint-rtl format \
+  lint-and-build check test soak synth coverage bitstream bench demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -91,12 +94,15 @@ format: $(SETUP) ## Format the Python sources
 	ruff check --fix-only
 	ruff format
 
+lint-and-build: $(SETUP)
+	$(MAKE) --no-print-directory $(card_jobs) build lint
+
 # A file whose tests are all for `make soak` gives pytest's status 5.
-check: lint build ## Lint, then run tests that the change affects; BASE= is the commit to compare with
+check: lint-and-build ## Lint, then run tests that the change affects; BASE= is the commit to compare with
 	python tools/affected_tests.py $(or $(BASE),main) --jobs $(JOBS) > build/affected_tests
 	test ! -s build/affected_tests || pytest --numprocesses $(JOBS) @build/affected_tests || test $$? = 5
 
-test: lint build ## Lint, then run the regression
+test: lint-and-build ## Lint, then run the regression
 	pytest --numprocesses $(JOBS)
 
 soak: build ## Run the tests that are too long for `make test`

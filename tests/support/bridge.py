@@ -1,7 +1,6 @@
 """A virtual card and its daemon, driven through the real bridgectl."""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,17 +11,11 @@ from nvbridge.api import rpc
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from nvbridge.hw.registers import Registers
 
+from .forked import bridgectl
 from .network import PATIENCE_SECONDS, FrameSocket, Nic
 
 BRIDGECTL = Path(sys.executable).with_name("bridgectl")
 SUBSYSTEM = "nqn.2025-01.org.example:disk"
-
-
-def bridgectl(*arguments, check=True):
-    command = [BRIDGECTL, *map(str, arguments)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert not check or done.returncode == 0, done.stdout + done.stderr
-    return done
 
 
 class Bridge:

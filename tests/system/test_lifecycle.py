@@ -9,7 +9,8 @@ from random import Random
 import pytest
 
 from support import nvme
-from support.bridge import BRIDGECTL, SUBSYSTEM, bridgectl
+from support.bridge import BRIDGECTL, SUBSYSTEM
+from support.forked import bridgectl
 from support.host import Controller
 from support.pools import wait_until_back
 

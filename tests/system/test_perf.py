@@ -10,7 +10,8 @@ import pytest
 from nvbridge.base.errors import BridgeError
 from nvbridge_tools.sim.simulation import Simulation
 from support import nvme
-from support.bridge import BRIDGECTL, SUBSYSTEM, bridgectl
+from support.bridge import BRIDGECTL, SUBSYSTEM
+from support.forked import bridgectl
 from support.host import Controller
 from support.pools import wait_until_back
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.bridge import bridgectl
+from support.forked import bridgectl
 
 TRANSPORTS = ["tcp", *(pytest.param(name, marks=pytest.mark.soak) for name in ("roce", "iwarp"))]
 

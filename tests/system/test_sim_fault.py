@@ -3,7 +3,8 @@
 import pytest
 
 from support import nvme, pools
-from support.bridge import SUBSYSTEM, bridgectl
+from support.bridge import SUBSYSTEM
+from support.forked import bridgectl
 from support.host import Controller
 
 CARD = ("--ssd-timeout", 2)

@@ -8,7 +8,8 @@ import pytest
 
 from rtl_sources import ROOT
 from support import nvme
-from support.bridge import SUBSYSTEM, Bridge, bridgectl
+from support.bridge import SUBSYSTEM, Bridge
+from support.forked import bridgectl
 from support.host import Controller
 
 pytestmark = pytest.mark.soak

@@ -18,7 +18,7 @@ from nvbridge.hw import registers
 from nvbridge.hw.bus import ALL_ONES, slots, vfio
 from nvbridge.hw.bus.mapped import MappedBus
 from nvbridge_tools.sim.simulation import Simulation
-from support.bridge import bridgectl
+from support.forked import bridgectl
 from support.network import PATIENCE_SECONDS, FrameSocket, Nic
 
 HEADER, ACCESS = struct.Struct("<HHIII"), struct.Struct("<QII")
