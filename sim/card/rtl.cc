@@ -18,6 +18,8 @@ struct RandomContext : VerilatedContext {
 };
 
 struct Rtl::State {
+  explicit State(u64 seed) : context(seed) {}
+
   RandomContext context;
   Vcard_top top{&context};
 #ifdef CARD_TRACE
@@ -31,8 +33,7 @@ bool Rtl::can_trace() { return true; }
 bool Rtl::can_trace() { return false; }
 #endif
 
-Rtl::Rtl([[maybe_unused]] const std::string& trace_path, u64 seed)
-    : state_(new State{RandomContext(seed)}) {
+Rtl::Rtl([[maybe_unused]] const std::string& trace_path, u64 seed) : state_(new State(seed)) {
   // A failed assertion must unwind, so that the capture and the waveforms are complete.
   state_->context.fatalOnError(false);
   check_assertions(false);
