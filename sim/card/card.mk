@@ -6,7 +6,7 @@ CARD_SUFFIX  := $(filter-out -full,-$(BRIDGE_BUILD))
 CARD         := $(CARD_BUILD)/virtual_card$(CARD_SUFFIX)
 CARD_TESTS   := $(wildcard tests/card/*.cc)
 CARD_MODELS  := $(wildcard $(CARD_DIR)/*/*.cc $(CARD_DIR)/*/*/*.cc)
-CARD_PROGRAM := $(filter-out $(CARD_DIR)/rtl.cc,$(wildcard $(CARD_DIR)/*.cc))
+CARD_PROGRAM := $(filter-out %/rtl.cc %/training.cc,$(wildcard $(CARD_DIR)/*.cc))
 CARD_RTL     := $(CARD_DIR)/card_top.sv $(shell find rtl -name '*.sv' -o -name '*.vlt')
 CARD_CACHE   := $(if $(shell command -v ccache),ccache)
 CARD_CXX     := $(CARD_CACHE) g++
@@ -32,20 +32,32 @@ $(CARD_BUILD)/objects/%.o: %.cc $(CARD_DIR)/card.mk | $(SETUP)
 
 $(CARD_BUILD)/verilated_trace/%: CARD_VARIANT   := --trace-fst --trace-structs
 $(CARD_BUILD)/verilated_trace/%: CARD_DEFINES   := -DCARD_TRACE
-$(CARD_BUILD)/virtual_card_trace: CARD_LIBRARIES := -lz -llz4
+$(CARD_BUILD)/verilated_trace/% $(CARD_BUILD)/virtual_card_trace: CARD_LIBRARIES := -lz -llz4
 
-$(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/card.mk
+card_includes = -isystem $(@D) \
+  $(addprefix -isystem $(shell verilator --getenv VERILATOR_ROOT)/,include include/vltstd)
+
+card_compile = CCACHE_SLOPPINESS=pch_defines,time_macros $(MAKE) --silent $(card_jobs) -C $(@D) \
+  -f Vcard_top.mk CXX=g++ AR=ar OBJCACHE=$(CARD_CACHE) OPT_FAST='-O2 $(1)' OPT_GLOBAL=-O2
+
+# Each cycle runs through a megabyte of code, so its layout sets the speed. The RTL is compiled
+# twice: to count its branches, and then with what seldom runs out of the way.
+$(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/card.mk \
+  $(CARD_DIR)/training.cc
 	@mkdir -p $(@D)
 	$(TOOL_PYTHON) tools/rtl_sources.py card_top $(CARD_DIR)/card_top.sv > $(@D)/sources.f
 	$(CARD_VERILATE) $(CARD_VARIANT) --Mdir $(@D) -f $(@D)/sources.f
-	CCACHE_SLOPPINESS=pch_defines,time_macros $(MAKE) --silent $(card_jobs) -C $(@D) -f Vcard_top.mk \
-	  CXX=g++ AR=ar OBJCACHE=$(CARD_CACHE) OPT_FAST=-O2 OPT_GLOBAL=-O2
+	$(RM) $(@D)/*.fast.gch $(@D)/*.gcda
+	+$(call card_compile,-fprofile-arcs)
+	g++ -std=c++20 $(card_includes) $(CARD_DIR)/training.cc $@ $(@D)/libverilated.a \
+	  $(CARD_LIBRARIES) -lgcov -pthread -latomic -o $(@D)/training
+	$(@D)/training
+	$(RM) $(@D)/*.fast.gch
+	+$(call card_compile,-fprofile-use -Wno-missing-profile)
 	@touch --reference $(@D)/sources.f $@ # An edit made during the build starts another.
 
 $(CARD_BUILD)/%/rtl.o: $(CARD_DIR)/rtl.cc $(CARD_BUILD)/%/libVcard_top.a
-	include=$$(verilator --getenv VERILATOR_ROOT)/include && \
-	  $(CARD_CXX) $(CARD_FLAGS) $(CARD_DEFINES) -isystem $(@D) -isystem $$include \
-	  -isystem $$include/vltstd -c $< -o $@
+	$(CARD_CXX) $(CARD_FLAGS) $(CARD_DEFINES) $(card_includes) -c $< -o $@
 
 card_verilated = $(addprefix $(CARD_BUILD)/$(1)/,rtl.o libVcard_top.a)
 
