@@ -92,9 +92,11 @@ def as_prefix(test: re.Match[str]) -> str:
 
 def shorten_paths(module: Path) -> None:
     """Make the generator's logic shallow enough for a large map."""
-    text = re.sub(r"rd_mux_addr = .*;", "rd_mux_addr = read_addr_q;", module.read_text())
+    text, muxes = re.subn(r"rd_mux_addr = .*;", "rd_mux_addr = read_addr_q;", module.read_text())
     # No two registers share an address, so their values need no order of priority.
-    text = re.sub(r"(readback_data_var(?:\[[\d:]+\])?) = (?!'0;)", r"\1 |= ", text)
+    text, fields = re.subn(r"(readback_data_var(?:\[[\d:]+\])?) = (?!'0;)", r"\1 |= ", text)
+    if not (muxes and fields):
+        sys.exit(f"{module.name}: this PeakRDL-regblock writes its read multiplexer another way")
     module.write_text(RANGE_TEST.sub(as_prefix, text))
 
 

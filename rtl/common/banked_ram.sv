@@ -25,9 +25,10 @@ module banked_ram
 
   typedef logic [$clog2(Rows)-1:0] row_t;
   typedef logic [Banks-1:0] banks_t;
-  typedef logic [$clog2(Banks + 1)-1:0] bank_t;
+  typedef logic [(Banks > 1 ? $clog2(Banks) : 1)-1:0] bank_t;
 
-  // Indexed by the cycles since the address.
+  // Indexed by the cycles since the address. The enables come straight from registers, so the bank
+  // is one-hot for them. For the multiplexer a number takes half the LUTs.
   banks_t reading_q[1:BankedLatency-1];
   bank_t  bank_q[1:BankedLatency-1];
 
@@ -46,7 +47,7 @@ module banked_ram
     reading_q[1] <= banks_t'(read_i) << int'(read_addr_i) / Rows;
     bank_q[1]    <= bank_t'(int'(read_addr_i) / Rows);
     for (int i = 2; i < BankedLatency; i++) {reading_q[i], bank_q[i]} <= {reading_q[i-1], bank_q[i-1]};
-    if (reading_q[3] != '0) read_data_o <= banked_q[int'(bank_q[3])%Banks];
+    if (reading_q[3] != '0) read_data_o <= banked_q[bank_q[3]];
   end
 
   for (genvar b = 0; b < Banks; b++) begin : g_bank

@@ -35,6 +35,7 @@ package bridge_pkg;
     logic aligned;
     logic fec_lock;
   } eth_signal_t;
+
   typedef logic [31:0] time_us_t;  // Wraps: compare differences, never values.
 
   typedef struct packed {

@@ -40,18 +40,15 @@ module long_fifo
     reading_q <= {reading_q[BankedLatency-1:1], read};
     empty_q   <= !(push && !direct) && !stored && reading_q == '0;
     room_q    <= int'(front_level) < FrontDepth - BankedLatency - 2;
-    if (push && !pop) begin
-      level_o    <= level_o + 1'b1;
-      in_ready_o <= level_o != level_t'(Depth - 1);
-    end else if (pop && !push) begin
-      level_o    <= ~(~level_o + 1'b1);  // See stream_fifo.
-      in_ready_o <= 1'b1;
-    end
     if (rst_i) begin
-      {write_addr_q, read_addr_q, reading_q, level_o} <= '0;
-      {empty_q, in_ready_o}                           <= '1;
+      {write_addr_q, read_addr_q, reading_q} <= '0;
+      empty_q                                <= 1'b1;
     end
   end
+
+  fifo_level #(.Depth(Depth)) u_level (
+    .clk_i, .rst_i, .push_i(push), .pop_i(pop), .level_o, .room_o(in_ready_o)
+  );
 
   // The row at write_addr_q is always free, so the write need not wait for in_valid_i.
   banked_ram #(.data_t(data_t), .Depth(Depth)) u_ram (

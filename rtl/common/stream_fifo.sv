@@ -37,22 +37,12 @@ module stream_fifo #(
     if (read || skips) read_addr_q <= read_addr_q + 1'b1;
     // Whether the RAM holds an item steers every bit of the output, so it is a register.
     stored_q <= (push && !skips) || (stored_q && !(read && write_addr_q == read_addr_q + 1'b1));
-    if (push && !pop) begin
-      level_o    <= level_o + 1'b1;
-      in_ready_o <= level_o != level_t'(Depth - 1);
-    end else if (pop && !push) begin
-      // Written as a subtraction, this shares an adder, and push and pop then enter its carry chain.
-      level_o    <= ~(~level_o + 1'b1);
-      in_ready_o <= 1'b1;
-    end
-    if (rst_i) begin
-      write_addr_q <= '0;
-      read_addr_q  <= '0;
-      stored_q     <= 1'b0;
-      level_o      <= '0;
-      in_ready_o   <= 1'b1;
-    end
+    if (rst_i) {write_addr_q, read_addr_q, stored_q} <= '0;
   end
+
+  fifo_level #(.Depth(Depth)) u_level (
+    .clk_i, .rst_i, .push_i(push), .pop_i(pop), .level_o, .room_o(in_ready_o)
+  );
 
   // An item that skips the RAM is written all the same, so the write does not wait for out_ready_i.
   if (Depth <= 64 && Bypass) begin : g_open

@@ -48,6 +48,7 @@ module ssd_intake
   tag_t                  sweep_tag_q;
   logic [3:0]            sweep_wait_q;  // A sweep takes one cycle in 16 even under full load.
   logic [1:0]            entry;
+  logic [3:0][4:0]       bytes_q;       // In each quarter of the row: counting all takes too long.
   /* verilator lint_off UNUSEDSIGNAL */
   address_t              address;
   nvme_pkg::cqe_t        cqe;
@@ -80,6 +81,7 @@ module ssd_intake
       row_q     <= write_i;
       region_q  <= region_of(write_i.address, base_i);
       entries_q <= entries_in(write_i.mask);
+      for (int i = 0; i < 4; i++) bytes_q[i] <= 5'($countones(write_i.mask[16*i+:16]));
     end else if (do_row) begin
       entries_q <= later_entries;
     end
@@ -108,7 +110,8 @@ module ssd_intake
     if (writing_q) begin
       event_o.requester  <= row_q.requester;
       event_o.row        <= address.row;
-      event_o.bytes      <= lane_count_t'($countones(row_q.mask));
+      event_o.bytes      <= lane_count_t'(bytes_q[0]) + lane_count_t'(bytes_q[1])
+                          + lane_count_t'(bytes_q[2]) + lane_count_t'(bytes_q[3]);
       event_o.entry      <= entry;
       event_o.phase      <= cqe.p;
       event_o.status     <= cqe.status;

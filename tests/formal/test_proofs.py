@@ -48,7 +48,7 @@ CASES = {
     ),
     "stream_fifo": Case(
         Proof("stream_fifo_proof"),
-        Edit("stream_fifo", r"level_t'\(Depth - 1\)", "level_t'(Depth)"),
+        Edit("fifo_level", r"level_t'\(Depth - 1\)", "level_t'(Depth)"),
         "takes_until_full",
     ),
     "stream_fifo_in_block_ram": Case(

@@ -54,7 +54,7 @@ module usp_mgmt_crossing
 
   sync_word #(.data_t(request_t)) u_request (
     .in_clk_i(clk_i), .in_clear_i(side_i.clear), .in_data_i(request_q),
-    .out_clk_i(far_clk_i), .out_clear_i(far_side_i.clear), .out_data_o(request)
+    .out_clk_i(far_clk_i), .out_clear_i(far_side_i.clear), .out_data_o(request), .changes_o()
   );
 
   assign open = request.turn != answer_q.turn && !far_done_i && !far_side_i.hold;
@@ -70,6 +70,6 @@ module usp_mgmt_crossing
 
   sync_word #(.data_t(answer_t)) u_answer (
     .in_clk_i(far_clk_i), .in_clear_i(far_side_i.clear), .in_data_i(answer_q),
-    .out_clk_i(clk_i), .out_clear_i(side_i.clear), .out_data_o(answer)
+    .out_clk_i(clk_i), .out_clear_i(side_i.clear), .out_data_o(answer), .changes_o()
   );
 endmodule

@@ -130,7 +130,8 @@ module usp_peer_endpoint
   sync_word #(.data_t(logic [2:0])) u_status (
     .in_clk_i(user_clk_i), .in_clear_i(far.clear),
     .in_data_i({block_i.bus_master, block_i.cfg_max_payload}),
-    .out_clk_i(clk_i), .out_clear_i(near.clear), .out_data_o({bus_master, max_payload})
+    .out_clk_i(clk_i), .out_clear_i(near.clear), .out_data_o({bus_master, max_payload}),
+    .changes_o()
   );
 
   usp_function u_function (

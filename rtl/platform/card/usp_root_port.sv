@@ -71,7 +71,7 @@ module usp_root_port
 
   sync_word #(.data_t(training_t)) u_training (
     .in_clk_i(user_clk_i), .in_clear_i(watch_far.clear), .in_data_i(far_training),
-    .out_clk_i(clk_i), .out_clear_i(watch_near.clear), .out_data_o(training)
+    .out_clk_i(clk_i), .out_clear_i(watch_near.clear), .out_data_o(training), .changes_o()
   );
 
   always_ff @(posedge clk_i) training_q <= watch_near.hold ? '0 : training;
@@ -145,7 +145,8 @@ module usp_root_port
   sync_word #(.data_t(logic [9:0])) u_status (
     .in_clk_i(user_clk_i), .in_clear_i(far.clear),
     .in_data_i({block_i.pcie_tfc_nph_av, block_i.pcie_tfc_npd_av, block_i.cfg_max_payload}),
-    .out_clk_i(clk_i), .out_clear_i(near.clear), .out_data_o({nph_av, npd_av, max_payload})
+    .out_clk_i(clk_i), .out_clear_i(near.clear), .out_data_o({nph_av, npd_av, max_payload}),
+    .changes_o()
   );
 
   usp_mgmt_crossing u_mgmt (

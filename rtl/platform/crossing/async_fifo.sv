@@ -56,7 +56,7 @@ module async_fifo
 
   sync_word #(.data_t(addr_t)) u_freed (
     .in_clk_i(out_clk_i), .in_clear_i(out_side_i.clear), .in_data_i(read_q),
-    .out_clk_i(in_clk_i), .out_clear_i(in_side_i.clear), .out_data_o(freed)
+    .out_clk_i(in_clk_i), .out_clear_i(in_side_i.clear), .out_data_o(freed), .changes_o()
   );
 
   data_t word_q;

@@ -21,7 +21,7 @@ module sync_pulses
 
   sync_word u_count (
     .in_clk_i, .in_clear_i(in_side_i.clear), .in_data_i(counted_q),
-    .out_clk_i, .out_clear_i(out_side_i.clear), .out_data_o(counted)
+    .out_clk_i, .out_clear_i(out_side_i.clear), .out_data_o(counted), .changes_o()
   );
 
   always_ff @(posedge out_clk_i) begin
