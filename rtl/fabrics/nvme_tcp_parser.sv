@@ -53,14 +53,19 @@ module nvme_tcp_parser
 
   output logic         idle_o
 );
-  typedef enum logic [2:0] {
-    READ,   // Taking the bytes of a field.
-    CHECK,  // The common header is whole.
-    ADMIT,
-    CLAIM,  // An H2CData header is whole.
-    AWAIT,
-    FAIL
-  } phase_e;
+  // One-hot, since most of the context's next value hangs on it.
+  typedef struct packed {
+    logic read;     // Taking the bytes of a field.
+    logic check;    // The common header is whole.
+    logic admit;
+    logic claim;    // An H2CData header is whole.
+    logic verdict;  // Of that claim.
+    logic fail;
+  } phase_t;
+
+  localparam phase_t Read = '{read: 1'b1, default: '0}, Check = '{check: 1'b1, default: '0};
+  localparam phase_t Admit = '{admit: 1'b1, default: '0}, Claim = '{claim: 1'b1, default: '0};
+  localparam phase_t Verdict = '{verdict: 1'b1, default: '0}, Fail = '{fail: 1'b1, default: '0};
 
   // A header is laid out so that what follows the common header starts a row.
   localparam transfer_bytes_t HeaderRow = transfer_bytes_t'(BeatBytes);
@@ -71,7 +76,7 @@ module nvme_tcp_parser
   typedef struct packed {
     logic            live;
     options_t        options;
-    phase_e          phase;
+    phase_t          phase;
     field_e          field;
     logic            fresh;    // None of the field came in an earlier delivery.
     transfer_bytes_t left;
@@ -104,9 +109,9 @@ module nvme_tcp_parser
     .command_done_o, .room_i, .receipt_valid_o, .receipt_o,
     .valid_o(valid), .conn_o(conn), .chore_o(chore), .command_o(command),
     .ctx_o(ctx), .ctx_i(ctx_d), .busy_i(busy), .done_o(done),
-    .live_i(ctx.live), .parsing_o(parsing), .reading_i(ctx.phase == READ), .go_i(go),
+    .live_i(ctx.live), .parsing_o(parsing), .reading_i(ctx.phase.read), .go_i(go),
     .want_i(ctx.left), .reads_o(reads), .piece_o(piece), .fills_o(fills), .unfilled_o(unfilled),
-    .opens_i(opens), .refuses_i(refuses), .waits_i(ctx.phase == CHECK),
+    .opens_i(opens), .refuses_i(refuses), .waits_i(ctx.phase.check),
     .stuck_i(needs_slot && no_slot),
     .entry_ask_o, .entry_reply_i, .begins_i(begins), .spends_i(admits && is_command),
     .midway_i(ctx.has_slot), .cleared_o(cleared), .barred_o(barred),
@@ -146,7 +151,7 @@ module nvme_tcp_parser
   /* verilator lint_on UNUSEDSIGNAL */
 
   nvme_tcp_header_check u_check (
-    .clk_i, .valid_i(valid && ctx.phase == CHECK), .header_i(ctx.header.ch),
+    .clk_i, .valid_i(valid && ctx.phase.check), .header_i(ctx.header.ch),
     .options_i(ctx.options),
     .verdict_o(checked), .data_bytes_o(data_bytes), .has_data_o(has_data),
     .needs_slot_o(needs_slot), .slot_kind_o(slot_kind)
@@ -160,19 +165,19 @@ module nvme_tcp_parser
   assign psh       = ctx.header.psh;
   assign offer     = slot_offer_i[slot_kind];
   assign no_slot   = (!offer.valid && offer.exhausted) || (slot_kind == SLOT_IO && held_q);
-  assign admitting = parsing && ctx.phase == ADMIT && age_q[1];
+  assign admitting = parsing && ctx.phase.admit && age_q[1];
   assign refuses   = admitting && !checked.fatal &&
       (barred || (cleared && needs_slot && no_slot));
   assign admits    = admitting && !checked.fatal && (cleared || !is_command) &&
       (!needs_slot || (offer.valid && !no_slot));
   assign opens     = chore == DO_COMMAND && command.kind == COMMAND_OPEN;
-  assign marks     = valid && (chore == DO_CLOSE || (parsing && ctx.phase == FAIL) || opens);
+  assign marks     = valid && (chore == DO_CLOSE || (parsing && ctx.phase.fail) || opens);
   assign busy      = chore == DO_DELIVERY ? merging : chore == DO_RETRY ? !age_q[1] : !out_ready_i;
 
   function automatic ctx_t enter(ctx_t from, field_e field, transfer_bytes_t bytes,
                                  transfer_bytes_t start);
     ctx_t to = from;
-    to.phase     = READ;
+    to.phase     = Read;
     to.field     = field;
     to.fresh     = 1'b1;
     to.left      = bytes;
@@ -199,9 +204,9 @@ module nvme_tcp_parser
   function automatic ctx_t after_field(ctx_t from);
     ctx_t to = from;
     unique case (from.field)
-      FIELD_COMMON: to.phase = CHECK;
+      FIELD_COMMON: to.phase = Check;
       FIELD_IDS:    to = enter(from, FIELD_EXTENT, WordSize, from.field_end);
-      FIELD_EXTENT: to.phase = CLAIM;
+      FIELD_EXTENT: to.phase = Claim;
       FIELD_SQE:    to = after_header(from);
       FIELD_HDGST:  to = after_digest(from);
       FIELD_DATA: begin
@@ -216,40 +221,25 @@ module nvme_tcp_parser
   always_comb begin
     ctx_d = ctx;
 
-    if (parsing) begin
-      unique case (ctx.phase)
-        READ: begin
-          if (reads && fills) begin
-            ctx_d = after_field(ctx_d);
-          end else if (reads) begin
-            ctx_d.left  = unfilled;
-            ctx_d.fresh = ctx.fresh && !piece.last;
-          end
-        end
-        CHECK: if (!merging) ctx_d.phase = ADMIT;
-        ADMIT: begin
-          ctx_d.has_data   = has_data;
-          ctx_d.data_bytes = data_bytes;
-          ctx_d.tag        = offer.tag;
-          ctx_d.has_slot   = admits && needs_slot;
-          if (checked.fatal) ctx_d.phase = FAIL;
-          if (refuses) ctx_d.phase = CHECK;
-          if (admits && is_command) begin
-            ctx_d = enter(ctx_d, FIELD_SQE, SqeSize, HeaderRow);
-          end else if (admits) begin
-            ctx_d = enter(ctx_d, FIELD_IDS, WordSize, HeaderRow);
-          end
-        end
-        CLAIM: if (claim_valid_o && claim_ready_i) ctx_d.phase = AWAIT;
-        AWAIT: begin
-          ctx_d.tag        = tag_t'(psh.ttag);
-          ctx_d.ends_fetch = ends_fetch_i;
-          if (verdict_valid_i && (verdict_i.fatal || datal_wrong_q)) ctx_d.phase = FAIL;
-          else if (verdict_valid_i) ctx_d = after_header(ctx_d);
-        end
-        default: if (go) ctx_d.live = 1'b0;
-      endcase
+    if (ctx.phase.check && parsing && !merging) ctx_d.phase = Admit;
+    if (ctx.phase.admit) begin
+      // `admits` is late, so the next field is laid out whether or not it is entered.
+      ctx_d = is_command ? enter(ctx, FIELD_SQE, SqeSize, HeaderRow)
+                         : enter(ctx, FIELD_IDS, WordSize, HeaderRow);
+      ctx_d.phase      = admits ? Read : refuses ? Check : checked.fatal ? Fail : Admit;
+      ctx_d.has_data   = has_data;
+      ctx_d.data_bytes = data_bytes;
+      ctx_d.tag        = offer.tag;
+      ctx_d.has_slot   = admits && needs_slot;
     end
+    if (claim_valid_o && claim_ready_i) ctx_d.phase = Verdict;
+    if (ctx.phase.verdict) begin
+      if (verdict_valid_i) ctx_d = after_header(ctx);
+      if (verdict_valid_i && (verdict_i.fatal || datal_wrong_q)) ctx_d.phase = Fail;
+      ctx_d.tag        = tag_t'(psh.ttag);
+      ctx_d.ends_fetch = ends_fetch_i;
+    end
+    if (ctx.phase.fail && go) ctx_d.live = 1'b0;
 
     if (merging) begin
       unique case (snooped_field_q)
@@ -269,9 +259,21 @@ module nvme_tcp_parser
         ctx_d.live = 1'b1;
       end
     end
+
+    // `reads` is the latest of all, so it makes the last choice.
+    if (reads) begin
+      /* verilator lint_off UNUSEDSIGNAL */
+      automatic ctx_t read = ctx;
+      /* verilator lint_on UNUSEDSIGNAL */
+
+      {read.left, read.fresh} = {unfilled, ctx.fresh && !piece.last};
+      if (fills) read = after_field(ctx);
+      {ctx_d.phase, ctx_d.field, ctx_d.fresh}       = {read.phase, read.field, read.fresh};
+      {ctx_d.left, ctx_d.field_end, ctx_d.has_slot} = {read.left, read.field_end, read.has_slot};
+    end
   end
 
-  assign claim_valid_o = parsing && ctx.phase == CLAIM && !merging;
+  assign claim_valid_o = parsing && ctx.phase.claim && !merging;
   assign claim_o = '{
     kind: TRANSFER_CLAIM, conn: conn, ttag: psh.ttag, cid: psh.cccid, offset: psh.datao,
     length: ctx.data_bytes, default: '0
@@ -311,8 +313,8 @@ module nvme_tcp_parser
       options_o       <= ctx.options;
       datal_wrong_q   <= psh.datal != 32'(ctx.data_bytes);
       age_q           <= done ? '0 : {age_q != '0, 1'b1};
-      if (ctx.phase == ADMIT) verdict_q <= checked;
-      if (ctx.phase == AWAIT) begin
+      if (ctx.phase.admit) verdict_q <= checked;
+      if (ctx.phase.verdict) begin
         verdict_q <= datal_wrong_q ? '{1'b1, FES_INVALID_FIELD, FEI_DATAL} : verdict_i;
       end
     end
@@ -320,4 +322,9 @@ module nvme_tcp_parser
   end
 
   assign idle_o = engine_idle && holds_cleared;
+
+`ifndef SYNTHESIS
+  chore_ends_at_rest: assert property (@(posedge clk_i) disable iff (rst_i)
+    valid && (ctx.phase.admit || ctx.phase.claim || ctx.phase.verdict) |-> parsing);
+`endif
 endmodule

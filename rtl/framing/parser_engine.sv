@@ -158,7 +158,7 @@ module parser_engine
   assign command_o = op.command;
   assign ctx_o     = entry.parser;
   assign parsing_o = valid_o && delivers && !discarding;
-  assign reads_o   = take && piece_valid && !discarding;
+  assign reads_o   = parsing_o && !op.empty && !drained_q && reading_i && go_i && piece_valid;
   assign done_o = room_i && !busy_i && !asking_q &&
       (delivers ? (drained_q || op.empty) && (discarding || reading_i)
                 : !retries || !live_i || reopens_q || barred_o);

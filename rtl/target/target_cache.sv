@@ -68,12 +68,12 @@ module target_cache
   assign counts = completed_i && (completed_origin_i.effect == EFFECT_FLUSHES ||
                                   (completed_origin_i.effect == EFFECT_WRITES && completed_well_i));
 
-  assign flush_ready_o = ready && !counts;
+  assign flush_ready_o = ready && !completed_i;  // `counts` would be too late for the address.
   assign entry         = word[op.lane];
   assign idle_o        = engine_idle && !control_waits_q && !verdict_valid_o;
 
   always_comb begin
-    if (counts) begin
+    if (completed_i) begin
       addr       = {completed_origin_i.controller, completed_origin_i.nsid};
       in_op.kind = completed_origin_i.effect == EFFECT_WRITES ? WRITTEN
                    : completed_well_i ? FLUSHED : FLUSH_FAILED;
@@ -85,7 +85,7 @@ module target_cache
       in_op.kind = control_i.op == STORE_CACHE ? STORE : LOAD;
     end
     in_op.lane = addr.lane;
-    in_op.tag  = counts ? completed_tag_i : flush_tag_i;
+    in_op.tag  = completed_i ? completed_tag_i : flush_tag_i;
   end
 
   function automatic entry_t after(entry_t now);
@@ -126,7 +126,7 @@ module target_cache
 
   context_engine #(.ctx_t(word_t), .op_t(op_t), .Depth(2 ** $bits(addr.word))) u_entries (
     .clk_i, .rst_i,
-    .in_valid_i(counts || flush_valid_i || control_waits_q), .in_ready_o(ready),
+    .in_valid_i(completed_i ? counts : flush_valid_i || control_waits_q), .in_ready_o(ready),
     .in_id_i(addr.word), .in_op_i(in_op),
     .valid_o(valid), .id_o(), .op_o(op), .ctx_o(word), .ctx_i(word_next), .done_i(1'b1),
     .idle_o(engine_idle)
