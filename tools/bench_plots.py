@@ -1,10 +1,10 @@
-"""Plot the recorded rates and latencies against depth, block size and connection count."""
+"""Plot the recorded rates and latencies against depth, block size, connections and SSD latency."""
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from bench_figures import RECORD, Figures
-from bench_rows import BLOCK_SIZES, DEPTHS, SPDK_CONNECTIONS
+from bench_rows import BLOCK_SIZES, DEPTHS, SPDK_CONNECTIONS, SSD_LATENCIES
 
 TRANSPORTS = {"tcp": ("NVMe/TCP", "o-"), "roce": ("RoCEv2", "s--"), "iwarp": ("iWARP", "x:")}
 PLOTS = {
@@ -14,6 +14,7 @@ PLOTS = {
         "Connections to 14 SSDs, at depth 128",
         {14 * n: f"14x{n}-connections" for n in SPDK_CONNECTIONS},
     ),
+    "ssd-latency": ("SSDs' read latency, µs", {n: f"ssd-latency-{n}" for n in SSD_LATENCIES}),
 }
 
 

@@ -78,6 +78,7 @@ PEER: Flags = {"attach": "peer", "ssd-model": "gen4", "ssds": 4}
 SPDK_CONNECTIONS = (1, 4, 8, 12, 16)
 SILENT_QUEUES = (16, 32, 128)
 DEPTHS = (1, 8, 32, 64, 128)
+SSD_LATENCIES = (200, 250, 500, 1000)
 BLOCK_SIZES = (512, 4096, 16384, 65536)
 
 FUJI = "Fuji 2.8M, as 2 x 50G"
@@ -225,6 +226,35 @@ def peer_mode() -> Iterator[Row]:
     yield Row("peer-64-byte-read", "TCP read, 64-byte TLPs", PEER | {"tlp-bytes": 64}, 2.45e6)
 
 
+def several_cores() -> Iterator[Row]:
+    """Yield the test bed of SPDK's reports, and six cores against its figure for no network."""
+    bed = PEER | {"cores": 4, "ssds": 14, "connections": 56, "ios": 24000}
+    large: Flags = {"bs": "128k", "iodepth": 32, "ios": 800}
+    for name, workload, flags, tcp, roce in (
+        ("4k-read", "Read", {}, (11.8e6, "11.06M"), (11.45e6, "10.94M")),
+        ("4k-write", "Write", WRITE, (11.6e6, "5.89M"), (11.2e6, "10.56M")),
+        ("mixed", "70% read", {"rw": "randrw"}, (16e6, "10.33M"), (15.6e6, "11.80M")),
+        ("128k-read", "128 KiB read", large, (390, "376 Gb/s"), (386, "")),
+        ("128k-write", "128 KiB write", large | WRITE, (390, "292 Gb/s"), (386, "")),
+    ):
+        for transport, (target, spdk) in (("tcp", tcp), ("roce", roce)):
+            metric = "gbps" if "bs" in flags else "iops"
+            row = Row(name, workload, bed | flags, target, metric, spdk and f"SPDK {spdk}")
+            yield replace(row.over(transport), name=f"four-{transport}-{name}")
+    flags = bed | {"tlp-bytes": 64}
+    yield Row("four-64-byte-read", "TCP read, 64-byte TLPs", flags, None, published="SPDK 11.06M")
+    flags = PEER | SMALL | {"cores": 6, "ssds": 28, "connections": 168}
+    yield Row(
+        "six-512-read", "TCP, 512 B read", flags, 121e6, published="SPDK 120M, with no network"
+    )
+
+
+def slow_ssds() -> Iterator[Row]:
+    for us in SSD_LATENCIES:
+        flags = PEER | {"ssd-latency-us": us, "ios": 9000}
+        yield Row(f"ssd-latency-{us}", f"SSDs that read in {us:,} µs", flags, None)
+
+
 def latency(transport: str) -> Iterator[Row]:
     round_trip = {"tcp": 33.7, "roce": 12.8}[transport]
     spdk = f"SPDK {round_trip} µs, with the initiator's share"
@@ -277,6 +307,8 @@ TABLES = {
     "roce-conditions": _over("roce", conditions("roce")),
     **{f"{name}-isolation": _over(name, isolation(name)) for name in TARGETS},
     "peer": list(peer_mode()),
+    "slow-ssds": _over("tcp", slow_ssds()),
+    "cores": list(several_cores()),
     "two-ports": list(two_ports()),
     "other-limits": list(other_limits()),
     "latency": _over("tcp", latency("tcp")) + _over("roce", latency("roce")),

@@ -18,7 +18,7 @@ NOTICE = f"Generated from {SOURCE} by `make reference`. Do not edit."
 IMPORTS = """
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 """
 
@@ -81,7 +81,7 @@ def python_group(group: Node, name: str, prefix: str) -> Iterator[str]:
             value = f"[{value} for i in range({node.n_elements})]"
         lines.append(f"        self.{node.inst_name} = {value}")
     yield f"class {name}:"
-    yield "    def __init__(self, bus: Bus, base: int) -> None:"
+    yield "    def __init__(self, bus: RegisterBus, base: int) -> None:"
     yield from lines
 
 
@@ -92,7 +92,7 @@ def counts(node: Node) -> bool:
 
 def python_top(top: AddrmapNode) -> Iterator[str]:
     """Yield the class that holds every block, and what the card must say of itself."""
-    yield "from ..bus import Bus"
+    yield "from ..bus import RegisterBus"
     yield from (f"from .{b.inst_name} import {camel(b.inst_name)}" for b in members(top))
     for path in ("mgmt.magic.value", "mgmt.version.major", "mgmt.version.minor"):
         field = top.find_by_path(path)
@@ -100,7 +100,7 @@ def python_top(top: AddrmapNode) -> Iterator[str]:
         name = path.removeprefix("mgmt.").removesuffix(".value").replace(".", "_")
         yield f"{name.upper()} = {reset_of(field):#x}"
     yield "class Registers:"
-    yield "    def __init__(self, bus: Bus) -> None:"
+    yield "    def __init__(self, bus: RegisterBus) -> None:"
     for block in members(top):
         name = block.inst_name
         yield f"        self.{name} = {camel(name)}(bus, {block.raw_address_offset:#x})"

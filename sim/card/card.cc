@@ -5,7 +5,6 @@
 
 namespace {
 
-constexpr int kResetCycles = 32;
 constexpr unsigned kAccessLimit = 200'000;  // Cycles.
 constexpr Time kActiveTail = 2 * kMicrosecond;
 
@@ -16,43 +15,47 @@ void require(bool condition, const char* problem) {
 }  // namespace
 
 Card::Card(const Options& options, Scheduler& scheduler)
-    : options_(options),
-      scheduler_(scheduler),
-      rtl_(options.trace, options.seed, options.is_peer),
-      host_(rtl_.host_pins()) {
-  if (!options.pcap.empty()) pcap_ = std::make_unique<Pcap>(options.pcap);
-  for (int port = 0; port < Rtl::kEthernetPorts; port++) {
-    macs_.emplace_back(scheduler, port, options.link_gbps[port], rtl_.mac_pins(port), pcap_.get());
+    : options_(options), scheduler_(scheduler) {
+  std::vector<WideEndpoint*> endpoints;
+  for (int core = 0; core < options.cores; core++) {
+    endpoints.push_back(
+        cores_.emplace_back(options, scheduler, core, macs_, capture_for(core)).endpoint());
   }
   Random seeds(~options.seed);
   std::vector<Endpoint*> ssds;
   for (int index = 0; index < options.ssds; index++) {
     options.ssds_in_guest ? add_media(index) : ssds.push_back(&add_ssd(index, seeds.next()));
   }
-  if (options.is_peer) endpoint_ = std::make_unique<WideEndpoint>(scheduler, rtl_.endpoint_pins());
   if (options.ssds_in_guest) {
-    guest_fabric_ = std::make_unique<GuestFabric>(scheduler, *endpoint_);
+    guest_fabric_ = std::make_unique<GuestFabric>(scheduler, *endpoints[0]);
   } else if (options.is_peer) {
     server_ =
-        std::make_unique<Server>(scheduler, *endpoint_, ssds, options.topology, options.tlp_bytes);
+        std::make_unique<Server>(scheduler, endpoints, ssds, options.topology, options.tlp_bytes);
   }
   for (int port = 0; port < Rtl::kRootPorts && !options.is_peer; port++) {
-    std::vector<Endpoint*> endpoints;
-    for (int i = port; i < options.ssds; i += Rtl::kRootPorts) endpoints.push_back(ssds[i]);
-    switches_.emplace_back(scheduler, format("switch %d", port), options.root_lanes, endpoints);
-    root_ports_.emplace_back(scheduler, port, rtl_.root_port_pins(port), switches_.back());
+    std::vector<Endpoint*> below;
+    for (int i = port; i < options.ssds; i += Rtl::kRootPorts) below.push_back(ssds[i]);
+    switches_.emplace_back(scheduler, format("switch %d", port), options.root_lanes, below);
+    cores_[0].add_root_port(switches_.back());
   }
+  for (int cycle = 0; cycle < Core::kResetCycles; cycle++) tick();
+  active_until_ = busy_at_ = 0;
+}
 
-  host_.wstrb = 0xf;
-  host_.bready = host_.rready = 1;
-  host_.rst = 1;
-  for (int cycle = 0; cycle < kResetCycles; cycle++) {
-    scheduler_.run_until(now() + kCycle);
-    rtl_.settle(now());
-    rtl_.rise();
-  }
-  host_.rst = 0;
-  rtl_.check_assertions(true);
+// A name with %d gives each core a file of its own.
+Pcap* Card::capture_for(int core) {
+  std::string path = options_.pcap;
+  if (path.empty()) return nullptr;
+  size_t mark = path.find("%d");
+  if (mark != path.npos) path.replace(mark, 2, std::to_string(core));
+  return mark != path.npos || core == 0 ? &captures_.emplace_back(path) : &captures_[0];
+}
+
+void Card::set_core_down(size_t core, bool down) {
+  require(server_ != nullptr, "only a core in peer mode, with modelled SSDs, can fail");
+  require(core < cores_.size(), "there is no such core");
+  cores_[core].set_down(down);
+  for (int cycle = 0; cycle < Core::kResetCycles; cycle++) tick();
 }
 
 void Card::add_media(int index) {
@@ -104,9 +107,14 @@ void Card::run_until(const std::function<bool()>& condition) {
   }
 }
 
+bool Card::quiet() const {
+  return std::ranges::all_of(cores_,
+                             [](const Core& core) { return core.is_down() || core.quiet(); });
+}
+
 bool Card::models_busy() const {
-  return std::ranges::any_of(macs_, &Mac::busy) ||
-         std::ranges::any_of(root_ports_, &RootPort::busy) || (endpoint_ && endpoint_->busy());
+  return std::ranges::any_of(
+      cores_, [](const Core& core) { return !core.is_down() && core.models_busy(); });
 }
 
 void Card::tick() {
@@ -122,33 +130,37 @@ void Card::begin_cycle() {
     // The event cut the step short; finish it, to stay on the clock's grid.
     scheduler_.run_until((now() + kCycle - 1) / kCycle * kCycle);
   }
-  for (Mac& mac : macs_) mac.drive();
-  for (RootPort& port : root_ports_) port.drive();
-  if (endpoint_) endpoint_->drive();
-  rtl_.settle(now());
+  // Beside others, a core passes over its idle cycles as the whole card does in skip().
+  running_.clear();
+  for (Core& core : cores_) {
+    if (!core.is_down() && (cores_.size() == 1 || !core.quiet())) running_.push_back(&core);
+  }
+  for (Core* core : running_) core->drive();
 }
 
 void Card::end_cycle() {
-  bool busy = models_busy();
-  if (busy) active_until_ = (busy_at_ = now()) + kActiveTail;
-  quiet_cycles_ = busy || !host_.idle ? 0 : std::min(quiet_cycles_ + 1, kQuietCycles);
-  for (Mac& mac : macs_) mac.sample();
-  for (RootPort& port : root_ports_) port.sample();
-  if (endpoint_) endpoint_->sample();
-  bool was_raised = interrupt();
-  rtl_.rise();
-  interrupt_edges_ += interrupt() && !was_raised;
+  if (models_busy()) active_until_ = (busy_at_ = now()) + kActiveTail;
+  for (Core* core : running_) core->sample();
+  if (options_.threads > 1 && running_.size() > 1) {
+#pragma omp parallel for num_threads(options_.threads)
+    for (Core* core : running_) core->rise();
+  } else {
+    for (Core* core : running_) core->rise();
+  }
+  for (Core* core : running_) core->end_cycle();
 }
 
 void Card::skip(Time limit) {
   Time target = std::min(limit, scheduler_.next_event());
   if (target > now() + kCycle) scheduler_.run_until((target - 1) / kCycle * kCycle);
   // The event may change a pin, such as link_up, to which the RTL needs time to react.
-  if (scheduler_.next_event() <= now() + kCycle) quiet_cycles_ = 0;
+  if (scheduler_.next_event() <= now() + kCycle) cores_[0].wake();
 }
 
 void Card::set_now_us(u32 now_us) {
-  if (std::exchange(host_.now_us, now_us) != now_us) quiet_cycles_ = 0;
+  for (Core& core : cores_) {
+    if (std::exchange(core.host().now_us, now_us) != now_us) core.wake();
+  }
 }
 
 void Card::check_patience(unsigned cycles, const char* access, u32 address,
@@ -157,45 +169,53 @@ void Card::check_patience(unsigned cycles, const char* access, u32 address,
   fail("AXI-Lite %s of %#x: no %s in %u cycles", access, address, awaited, kAccessLimit);
 }
 
-u32 Card::read(u32 address) {
-  host_.araddr = address;
-  host_.arvalid = 1;
+u32 Card::read(u32 address, size_t number) {
+  Core& core = cores_[number];
+  if (core.is_down()) return ~0u;
+  HostPins& host = core.host();
+  host.araddr = address;
+  host.arvalid = 1;
   for (unsigned cycles = 0;; cycles++) {
-    check_patience(cycles, "read", address, host_.arvalid ? "arready" : "rvalid");
+    check_patience(cycles, "read", address, host.arvalid ? "arready" : "rvalid");
+    if (cores_.size() > 1) core.wake();
     begin_cycle();
-    bool accepted = host_.arready, answered = host_.rvalid;
-    u32 data = host_.rdata, response = host_.rresp;
+    bool accepted = host.arready, answered = host.rvalid;
+    u32 data = host.rdata, response = host.rresp;
     end_cycle();
-    if (answered && host_.arvalid) fail("AXI-Lite read of %#x: rvalid before arready", address);
+    if (answered && host.arvalid) fail("AXI-Lite read of %#x: rvalid before arready", address);
     if (answered && response) fail("AXI-Lite read of %#x: rresp is %u", address, response);
     if (answered) return data;
-    if (accepted) host_.arvalid = 0;
+    if (accepted) host.arvalid = 0;
   }
 }
 
-void Card::write(u32 address, u32 value) {
-  host_.awaddr = address;
-  host_.wdata = value;
-  host_.awvalid = host_.wvalid = 1;
+void Card::write(u32 address, u32 value, size_t number) {
+  Core& core = cores_[number];
+  if (core.is_down()) return;
+  HostPins& host = core.host();
+  host.awaddr = address;
+  host.wdata = value;
+  host.awvalid = host.wvalid = 1;
   for (unsigned cycles = 0;; cycles++) {
-    bool offering = host_.awvalid || host_.wvalid;
+    bool offering = host.awvalid || host.wvalid;
     check_patience(cycles, "write", address, offering ? "awready and wready" : "bvalid");
+    core.wake();
     begin_cycle();
-    bool address_taken = host_.awready, data_taken = host_.wready, answered = host_.bvalid;
-    u32 response = host_.bresp;
+    bool address_taken = host.awready, data_taken = host.wready, answered = host.bvalid;
+    u32 response = host.bresp;
     end_cycle();
     if (answered && offering) fail("AXI-Lite write of %#x: bvalid before the handshakes", address);
     if (answered && response) fail("AXI-Lite write of %#x: bresp is %u", address, response);
     if (answered) break;
-    if (address_taken) host_.awvalid = 0;
-    if (data_taken) host_.wvalid = 0;
+    if (address_taken) host.awvalid = 0;
+    if (data_taken) host.wvalid = 0;
   }
-  quiet_cycles_ = 0;
+  core.wake();
   active_until_ = now() + kActiveTail;
 }
 
 void Card::flush_capture() {
-  if (pcap_) pcap_->flush();
+  for (Pcap& capture : captures_) capture.flush();
 }
 
 void Card::start_benchmark(BenchSettings settings) {
@@ -205,7 +225,11 @@ void Card::start_benchmark(BenchSettings settings) {
   require(settings.null || settings.subsystems.size() <= patterns_.size(),
           "there are more subsystems than SSDs");
   require(settings.stall != Stall::kSsd || !ssds_.empty(), "only a modelled SSD can hang");
-  TlpWatcher& watcher = endpoint_ ? endpoint_->on_tlp : root_ports_[0].on_tlp;
+  require(
+      std::ranges::all_of(settings.ports, [&](const auto& port) { return port.number < ports(); }),
+      "there is no such port");
+  Core& first = cores_[0];
+  TlpWatcher& watcher = first.endpoint() ? first.endpoint()->on_tlp : first.root_port(0).on_tlp;
   Benchmark::Rig rig{scheduler_, macs_, watcher, ssds_, patterns_};
   workload_ = std::make_unique<Benchmark>(rig, std::move(settings), options_.seed);
 }

@@ -1,12 +1,11 @@
-// The RTL with all its models, advanced one cycle at a time.
+// The cores with all their models, advanced one cycle at a time on one clock.
 #pragma once
 
 #include "bench/settings.h"
+#include "core.h"
 #include "initiator/workload.h"
-#include "options.h"
 #include "qemu/guest_fabric.h"
 #include "qemu/qemu_ssd.h"
-#include "rtl.h"
 #include "ssd/ssd.h"
 
 class Card {
@@ -14,8 +13,7 @@ class Card {
   Card(const Options& options, Scheduler& scheduler);
 
   void tick();
-  // Only an event, a frame, a register access or a change of now_us can make more work.
-  bool quiet() const { return quiet_cycles_ >= kQuietCycles && !models_busy(); }
+  bool quiet() const;
   // Something has crossed the card's edge lately; a register read does not count.
   bool active() const { return now() < active_until_ || models_busy(); }
   // Since anything crossed an Ethernet or PCIe pin.
@@ -27,13 +25,18 @@ class Card {
   bool has_events() const { return scheduler_.next_event() != kNever; }
   void set_now_us(u32 now_us);
 
-  u32 read(u32 address);
-  void write(u32 address, u32 value);
-  bool interrupt() const { return host_.irq; }
-  // How often the interrupt has risen.
-  u64 interrupt_edges() const { return interrupt_edges_; }
+  // A core that is down reads as all ones.
+  u32 read(u32 address, size_t core = 0);
+  void write(u32 address, u32 value, size_t core = 0);
+  // Of any core.
+  bool interrupt() const { return std::ranges::any_of(cores_, &Core::interrupt); }
 
   const Options& options() const { return options_; }
+  Core& core(size_t number) { return cores_[number]; }
+  // Throws std::invalid_argument.
+  void set_core_down(size_t core, bool down);
+  // Ethernet ports are numbered across the cores.
+  int ports() const { return macs_.size(); }
   Mac& mac(int port) { return macs_[port]; }
   const std::deque<Ssd>& ssds() const { return ssds_; }
   std::deque<QemuSsd>& qemu_ssds() { return qemu_ssds_; }
@@ -43,7 +46,7 @@ class Card {
   Server* server() { return server_.get(); }
   GuestFabric* guest_fabric() { return guest_fabric_.get(); }
   // In root mode only.
-  RootPort& root_port_of(size_t ssd) { return root_ports_[ssd % Rtl::kRootPorts]; }
+  RootPort& root_port_of(size_t ssd) { return cores_[0].root_port(ssd % Rtl::kRootPorts); }
   // An SSD's link goes down, which resets it. Unless `held`, it comes back at once.
   void drop_link(size_t ssd, bool held);
   bool link_held(size_t ssd);
@@ -51,7 +54,7 @@ class Card {
   // Takes the next number. Throws std::invalid_argument if no slot is empty.
   void plug_in_new_ssd();
   // A model has changed by itself, and the RTL may have to react.
-  void wake() { quiet_cycles_ = 0; }
+  void wake() { std::ranges::for_each(cores_, &Core::wake); }
   void flush_capture();
   // Throws std::invalid_argument if this card cannot run it.
   void start_benchmark(BenchSettings settings);
@@ -60,10 +63,9 @@ class Card {
   Workload* workload() const { return workload_.get(); }
 
  private:
-  static constexpr unsigned kQuietCycles = 16;
-
   Switch& switch_of(size_t ssd) { return switches_[ssd % Rtl::kRootPorts]; }
   static size_t slot_of(size_t ssd) { return ssd / Rtl::kRootPorts; }
+  Pcap* capture_for(int core);
   void add_media(int index);
   Endpoint& add_ssd(int index, u64 seed);
   bool models_busy() const;
@@ -73,21 +75,17 @@ class Card {
 
   const Options& options_;
   Scheduler& scheduler_;
-  Rtl rtl_;
-  HostPins host_;
-  std::unique_ptr<Pcap> pcap_;
+  std::deque<Pcap> captures_;
   std::vector<std::unique_ptr<Media>> media_;
   std::vector<PatternMedia*> patterns_;
   std::deque<Ssd> ssds_;
   std::deque<QemuSsd> qemu_ssds_;
   std::deque<Switch> switches_;
-  std::deque<RootPort> root_ports_;
-  std::unique_ptr<WideEndpoint> endpoint_;
+  std::deque<Mac> macs_;
+  std::deque<Core> cores_;
+  std::vector<Core*> running_;  // In this cycle.
   std::unique_ptr<Server> server_;
   std::unique_ptr<GuestFabric> guest_fabric_;
-  std::deque<Mac> macs_;
   std::unique_ptr<Workload> workload_;
-  unsigned quiet_cycles_ = 0;
   Time active_until_ = 0, busy_at_ = 0;
-  u64 interrupt_edges_ = 0;
 };

@@ -10,7 +10,7 @@ CARD_PROGRAM := $(filter-out %/rtl.cc %/training.cc,$(wildcard $(CARD_DIR)/*.cc)
 CARD_RTL     := $(CARD_DIR)/card_top.sv $(shell find rtl -name '*.sv' -o -name '*.vlt')
 CARD_CACHE   := $(if $(shell command -v ccache),ccache)
 CARD_CXX     := $(CARD_CACHE) g++
-CARD_FLAGS   := -std=c++20 -O2 -g1 -march=native -Wall -Wextra -Werror -I$(CARD_DIR) -MMD -MP
+CARD_FLAGS   := -std=c++20 -O2 -g1 -march=native -Wall -Wextra -Werror -fopenmp -I$(CARD_DIR) -MMD -MP
 
 # Without -fno-life-post, Verilator 5.052 miscompiles some loops in always_ff. Small output files
 # let ccache reuse most of them after an edit. Unexpanded wide copies become vector moves. Two
@@ -68,7 +68,7 @@ $(CARD_BUILD)/virtual_card_trace: $(call card_verilated,verilated_trace)
 $(CARD) $(CARD_BUILD)/virtual_card_trace: \
   $(call card_objects,$(CARD_PROGRAM) $(CARD_MODELS))
 	g++ $(filter %.o,$^) $(filter %.a,$^) $(dir $(filter %.a,$^))libverilated.a \
-	  $(CARD_LIBRARIES) -pthread -latomic -o $@.new
+	  $(CARD_LIBRARIES) -fopenmp -latomic -o $@.new
 	mv $@.new $@
 
 $(CARD_BUILD)/model_tests: $(call card_objects,$(CARD_TESTS) $(CARD_MODELS))

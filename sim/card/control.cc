@@ -30,8 +30,9 @@ size_t ControlSocket::Request::payload_bytes() const {
   return op == kWrite ? count * sizeof(u32) : op == kCommand ? count : 0;
 }
 
-const char* ControlSocket::Request::problem() const {
-  if (op < kRead || op > kCommand || reserved != 0) return "no such operation";
+const char* ControlSocket::Request::problem(size_t cores) const {
+  if (op < kRead || op > kCommand) return "no such operation";
+  if (core >= cores) return "no such core";
   if (op == kCommand && count > kMaxCommandBytes) return "the command is too long";
   if ((op == kRead || op == kWrite) &&
       (address % sizeof(u32) || address + count * sizeof(u32) > kAddressSpace)) {
@@ -94,7 +95,7 @@ bool ControlSocket::take_request(Client& client) {
   ByteQueue& input = client.connection.input();
   if (client.waiting || input.size() < sizeof(Request)) return false;
   auto request = load<Request>(input.view());
-  if (const char* problem = request.problem()) {
+  if (const char* problem = request.problem(card_.options().cores)) {
     std::fprintf(stderr, "virtual_card: dropping a client: %s (op %u, address %#x, count %u)\n",
                  problem, request.op, request.address, request.count);
     client.broken = true;
@@ -112,13 +113,13 @@ void ControlSocket::execute(Client& client, const Request& request, ByteView pay
   switch (request.op) {
     case kRead:
       for (u32 i = 0; i < request.count; i++) {
-        connection.send(bytes_of(card_.read(request.address + i * sizeof(u32))));
+        connection.send(bytes_of(card_.read(request.address + i * sizeof(u32), request.core)));
       }
       break;
     case kWrite:
       for (u32 at = 0; at < payload.size(); at += sizeof(u32)) {
         pacer_.refresh();
-        card_.write(request.address + at, load<u32>(payload, at));
+        card_.write(request.address + at, load<u32>(payload, at), request.core);
       }
       break;
     case kNow:
@@ -144,7 +145,7 @@ static json ssds_in_guest(Card& card) {
   json ssds = json::array();
   for (int i = 0; i < options.ssds; i++) {
     ssds.push_back({{"image", std::filesystem::absolute(options.dir) / format("ssd%d.img", i)},
-                    {"serial", card.media(i).serial().value_or(format("SIM%04d", i))},
+                    {"serial", card.media(i).serial().value_or(Ssd::default_serial(i))},
                     {"block_size", options.block_size}});
   }
   return ssds;
@@ -162,13 +163,19 @@ json ControlSocket::run_command(ByteView text) try {
   }
   if (command.at("command") == "link") {
     int port = command.at("port");
-    if (port < 0 || port >= Rtl::kEthernetPorts) return {{"error", "there is no such port"}};
+    if (port < 0 || port >= card_.ports()) return {{"error", "there is no such port"}};
     auto trouble = kTroubles.find(command.value("cause", "no-signal"));
     if (trouble == kTroubles.end()) return {{"error", "there is no such cause"}};
+    if (card_.core(port / Rtl::kEthernetPorts).is_down()) return {{"error", "its core is down"}};
     Mac& mac = card_.mac(port);
     mac.set_link(command.at("up"), trouble->second);
     mac.report_code_words(command.value("corrected", u16{0}), command.value("uncorrected", u16{0}));
+    card_.wake();
     card_.tick();
+    return {{"up", command.at("up")}};
+  }
+  if (command.at("command") == "core") {
+    card_.set_core_down(command.at("core"), !command.at("up"));
     return {{"up", command.at("up")}};
   }
   if (command.at("command") == "fault") {
@@ -188,6 +195,7 @@ json ControlSocket::run_command(ByteView text) try {
   if (command.at("command") == "host") {
     auto [reads, writes, interrupts] = host_.counts();
     return {{"attached", host_.attached()},
+            {"cores", card_.options().cores},
             {"reads", reads},
             {"writes", writes},
             {"interrupts", interrupts},

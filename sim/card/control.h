@@ -23,9 +23,9 @@ class ControlSocket {
   enum Op : u32 { kRead = 1, kWrite, kNow, kSleep, kWaitIrq, kCommand };
   struct Request {
     Op op;
-    u32 address, count, reserved;
+    u32 address, count, core;
     size_t payload_bytes() const;
-    const char* problem() const;
+    const char* problem(size_t cores) const;
   };
   struct Client {
     Connection connection;

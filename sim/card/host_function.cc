@@ -140,7 +140,8 @@ void HostFunction::write_bar(u64 offset, ByteView data) {
 }
 
 bool HostFunction::take_interrupt() {
-  bool risen = std::exchange(edges_seen_, card_.interrupt_edges()) != card_.interrupt_edges();
+  u64 edges = card_.core(0).interrupt_edges();
+  bool risen = std::exchange(edges_seen_, edges) != edges;
   bool due = risen && command_has(kBusMaster) && load<u32>(config_, kMsi) & kMsiEnable;
   counts_.interrupts += due;
   return due;

@@ -18,7 +18,7 @@ void serve(const Options& options, Scheduler& scheduler) {
   Pacer& pacer = options.lockstep ? static_cast<Pacer&>(lockstep) : wall_clock;
 
   std::deque<FrameSocket> ports;
-  for (int port = 0; port < Rtl::kEthernetPorts; port++) {
+  for (int port = 0; port < card.ports(); port++) {
     ports.emplace_back(format("%s/port%d.sock", options.dir.c_str(), port), card.mac(port));
   }
   if (!options.tap.empty()) ports[options.tap_port].plug(std::make_unique<TapPeer>(options.tap));

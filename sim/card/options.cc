@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include <getopt.h>
+#include <omp.h>
 
 #include <charconv>
 #include <cstdio>
@@ -13,9 +14,9 @@ namespace {
 constexpr char kUsage[] =
     "usage: virtual_card --dir D --ssds N [--ssd-size BYTES] [--block-size 512|4096]\n"
     "         [--ssd-model nand|optane|instant|gen4 | --qemu COMMAND] [--ssd-latency-us N]\n"
-    "         [--attach root|peer] [--root-lanes 4|8]\n"
+    "         [--attach root|peer] [--root-lanes 4|8] [--cores N] [--threads N]\n"
     "         [--topology root-ports|switch] [--tlp-bytes 64|128|256] [--ssds-in-guest]\n"
-    "         [--ssd-discard zeros|keeps|ignores] [--no-write-zeroes]\n"
+    "         [--ssd-discard zeros|keeps|ignores] [--no-write-zeroes] [--ssd-queues N]\n"
     "         [--lockstep] [--memory] [--seed N] [--pcap FILE] [--trace FILE]\n"
     "         [--link-speed GBPS[,GBPS]] [--tap NAME] [--tap-port N]\n";
 
@@ -29,9 +30,12 @@ constexpr option kOptions[] = {
     {"ssd-model", required_argument, nullptr, 'm'},
     {"ssd-discard", required_argument, nullptr, 'D'},
     {"no-write-zeroes", no_argument, nullptr, 'Z'},
+    {"ssd-queues", required_argument, nullptr, 'Q'},
     {"qemu", required_argument, nullptr, 'q'},
     {"ssd-latency-us", required_argument, nullptr, 'u'},
     {"attach", required_argument, nullptr, 'a'},
+    {"cores", required_argument, nullptr, 'c'},
+    {"threads", required_argument, nullptr, 'j'},
     {"topology", required_argument, nullptr, 'o'},
     {"tlp-bytes", required_argument, nullptr, 'B'},
     {"ssds-in-guest", no_argument, nullptr, 'g'},
@@ -104,6 +108,7 @@ std::array<unsigned, Rtl::kEthernetPorts> parse_speeds(std::string_view text) {
 Options::Options(int argc, char** argv) {
   Discard discard = profile.discard;
   bool has_write_zeroes = profile.has_write_zeroes;
+  u32 io_queues = profile.io_queues;
   std::optional<u64> latency_us;
   for (int key; (key = getopt_long(argc, argv, "", kOptions, nullptr)) != -1;) {
     switch (key) {
@@ -128,6 +133,9 @@ Options::Options(int argc, char** argv) {
       case 'Z':
         has_write_zeroes = false;
         break;
+      case 'Q':
+        io_queues = parse_number("ssd-queues", optarg, io_queues);
+        break;
       case 'q':
         qemu = optarg;
         break;
@@ -136,6 +144,12 @@ Options::Options(int argc, char** argv) {
         break;
       case 'a':
         is_peer = parse_either("attach", optarg, "root", "peer");
+        break;
+      case 'c':
+        cores = parse_number("cores", optarg, Server::kMaxCores);
+        break;
+      case 'j':
+        threads = parse_number("threads", optarg, Server::kMaxCores);
         break;
       case 'o':
         topology = parse_either("topology", optarg, "root-ports", "switch") ? Topology::kSwitch
@@ -172,7 +186,7 @@ Options::Options(int argc, char** argv) {
         tap = optarg;
         break;
       case 'P':
-        tap_port = parse_number("tap-port", optarg, Rtl::kEthernetPorts - 1);
+        tap_port = parse_number("tap-port", optarg, Server::kMaxCores * Rtl::kEthernetPorts);
         break;
       case 'h':
         std::fputs(kUsage, stdout);
@@ -181,6 +195,8 @@ Options::Options(int argc, char** argv) {
         reject("");
     }
   }
+  if (io_queues == 0) reject("an SSD has at least one I/O queue");
+  profile.io_queues = io_queues;
   profile.discard = discard;
   profile.has_write_zeroes = has_write_zeroes;
   if (!qemu.empty() && (discard != Discard::kZeros || !has_write_zeroes)) {
@@ -194,6 +210,12 @@ Options::Options(int argc, char** argv) {
   if (ssds_in_guest && (!is_peer || lockstep || memory)) {
     reject("--ssds-in-guest needs --attach peer, images and the wall clock");
   }
+  if (cores == 0 || (cores > 1 && (!is_peer || ssds_in_guest))) {
+    reject("--cores must be 1, or more with --attach peer and modelled SSDs");
+  }
+  if (tap_port >= cores * Rtl::kEthernetPorts) reject(format("there is no port %d", tap_port));
+  // The threads meet in every cycle, which is slow unless each has a processor to itself.
+  if (threads == 0) threads = std::clamp(omp_get_num_procs() / 2, 1, cores);
   if (tlp_bytes != 64 && tlp_bytes != 128 && tlp_bytes != 256) {
     reject("--tlp-bytes must be 64, 128 or 256");
   }

@@ -72,10 +72,14 @@ void Rtl::settle(Time now) {
 void Rtl::rise() {
   state_->context.timeInc(kCycle / 2);
   evaluate(true);
+}
+
+void Rtl::check() const {
   if (state_->context.gotFinish()) fail("the RTL stopped, for the reason printed above");
 }
 
 void Rtl::evaluate(bool clock) {
+  Verilated::threadContextp(&state_->context);
   state_->top.clk_i = clock;
   state_->top.eval();
 #ifdef CARD_TRACE

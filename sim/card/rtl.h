@@ -35,6 +35,8 @@ class Rtl {
   // A cycle: set the inputs, settle(), read the outputs, rise().
   void settle(Time now);
   void rise();
+  // Throws if an assertion has failed.
+  void check() const;
 
  private:
   struct State;

@@ -48,8 +48,8 @@ def strike_ssd(rig, _victims, ssd, kind):
     if cure := SSD_FAULTS[kind]:
         rig.bus.command("fault", kind=cure, ssd=ssd)
     store = rig.store
-    rig.until(lambda: not (store.core.ssds[ssd].problem or store.core.ssds[ssd].fault))
-    rig.until(lambda: len(store.core.namespaces.exports) == SSDS)
+    rig.until(lambda: not (store.bridge.ssds[ssd].problem or store.bridge.ssds[ssd].fault))
+    rig.until(lambda: len(store.bridge.namespaces.exports) == SSDS)
     rig.pass_time(SECOND)
     *_, of_witness, of_idle = flush(rig, [each for each in rig.sessions if each.ssd == ssd])
     assert (of_witness, of_idle) == (kind == "power-loss", 0)

@@ -17,10 +17,11 @@ from nvbridge.base.timing import MILLISECOND, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
-from nvbridge.daemon import change_methods
+from nvbridge.daemon import change_methods, listings
 from nvbridge.daemon.startup import start_up
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from nvbridge.hw.bus.virtual_server import VirtualServer
+from nvbridge.hw.function import Reach
 from nvbridge_tools.sim.simulation import Simulation
 
 from .mortal import Killed, MortalBus
@@ -42,8 +43,8 @@ RESEND_US = 50 * MILLISECOND
 
 
 class _Cable(FrameSocket):
-    def __init__(self, card):
-        super().__init__(card.folder / "port0.sock")
+    def __init__(self, card, port):
+        super().__init__(card.folder / f"port{port}.sock")
         self._card = card
 
     def receive(self):
@@ -52,7 +53,9 @@ class _Cable(FrameSocket):
 
         # A frame may have died with its daemon, and then the host must resend.
         card, resend_us = self._card, self._card.bus.now_us() + RESEND_US
-        card.settles(lambda: has_frame() or (card.kills and card.core.scheduler.now_us > resend_us))
+        card.settles(
+            lambda: has_frame() or (card.kills and card.bridge.scheduler.now_us > resend_us)
+        )
         return super().receive() if has_frame() else None
 
 
@@ -61,6 +64,7 @@ class Lockstep:
 
     def __init__(self, seed, keeps=False, **card):
         self.seed, self.kills, self._is_stopped = seed, 0, False
+        self._cores = card.get("cores", 1)
         with ExitStack() as stack:
             # Not pytest's folder, whose path can be too long for a socket.
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bridge-")))
@@ -82,9 +86,14 @@ class Lockstep:
         """Start one in place of any other, with no farewell. It lasts for so many accesses."""
         self.timing, self.life = timing or self.timing, MortalBus(self.bus, accesses)
         random = Random(self.seed + self.kills)
-        options |= {"server": VirtualServer(self.life)}
+        buses = (self.life.of_core(core) for core in range(self._cores))
+        options |= {"cores": [Reach(x, VirtualServer(self.life, n)) for n, x in enumerate(buses)]}
         self.store = start_up(self.life, self.timing, self.config_path, random, **options)
-        self.core = self.store.core
+        self.bridge = self.store.bridge
+
+    @property
+    def core(self):
+        return self.bridge.cores[0]
 
     @contextmanager
     def replacing_a_killed_daemon(self):
@@ -105,12 +114,12 @@ class Lockstep:
             self.bus.sleep_us(longest_us)
             return
         with self.replacing_a_killed_daemon():
-            self.core.step(longest_us)
+            self.bridge.step(longest_us)
             self.store.store_progress()
 
     def lent(self, *, connected=False):
         with self.life.spared():
-            return lacking(map(dict, self.core.pools.describe()), connected)
+            return lacking(map(dict, listings.pools(self.store)), connected)
 
 
 class LockstepCard(Lockstep):
@@ -131,8 +140,8 @@ class LockstepCard(Lockstep):
         """Make a change as the socket would."""
         return to_jsonable_python(change_methods.handlers(self.store)[method](params))
 
-    def nic(self, ip="192.0.2.2"):
-        return Nic(self._stack.enter_context(closing(_Cable(self))), ip)
+    def nic(self, ip="192.0.2.2", port=0, **options):
+        return Nic(self._stack.enter_context(closing(_Cable(self, port))), ip, **options)
 
     def fault(self, kind, ssd, **options):
         self.bus.command("fault", kind=kind, ssd=ssd, **options)
@@ -155,10 +164,10 @@ class LockstepCard(Lockstep):
             step_us = min(2 * step_us, LONGEST_STEP_US)
 
     def _now_us(self):
-        return self.bus.now_us() if self._is_stopped else self.core.scheduler.now_us
+        return self.bus.now_us() if self._is_stopped else self.bridge.scheduler.now_us
 
     def finish(self, task):
-        future = start(self.core.scheduler, task)
+        future = start(self.bridge.scheduler, task)
         self.settles(future.done)
         return future.result()
 

@@ -14,7 +14,7 @@ from nvbridge.base.timing import BOARD, MILLISECOND, SECOND
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
-from nvbridge_tools.sim.bench import BRIDGE_ADDRESSES
+from nvbridge_tools.sim.bench_run import BRIDGE_ADDRESSES
 
 from .lockstep import Lockstep
 

@@ -16,7 +16,7 @@ from nvbridge.config.json_file import Document
 from nvbridge.config.model import Config
 from nvbridge.daemon import change_methods, config_methods
 from nvbridge.daemon import spdk_methods as spdk
-from nvbridge.daemon.core import Core
+from nvbridge.daemon.bridge import Bridge
 from nvbridge.daemon.store import ConfigStore
 
 ALICE, BOB, CAROL = (f"nqn.2025-01.org.example:{name}" for name in ("alice", "bob", "carol"))
@@ -36,17 +36,18 @@ def ssd(index, size=64 * MIB, block_size=512):
     return made
 
 
-class PaperCore(Core):
+class PaperBridge(Bridge):
     def __init__(self, ssds):
         self.interleaving, self.ssds, self._drives = Interleaving(), ssds, {}
-        for name in ("fabric", "perf", "scheduler", "namespaces", "ethernet"):
+        for name in ("associations", "perf", "scheduler", "namespaces"):
             setattr(self, name, MagicMock())
-        self.fabric.controllers, self.eraser = {}, SimpleNamespace(jobs={})
-        self.namespaces.why_waiting.return_value = self.ethernet.why_down.return_value = None
-        self.transport_names = ("tcp", "roce", "iwarp")
+        self.associations.controllers, self.eraser = {}, SimpleNamespace(jobs={})
+        self.cores, self.functions = {0: MagicMock()}, SimpleNamespace(problems={})
+        self.namespaces.why_waiting.return_value = None
+        self.cores[0].ethernet.why_down.return_value = None
+        self.build = SimpleNamespace(transports=("tcp", "roce", "iwarp"))
         self.namespaces.capacity, self.max_nsid = 256, 32
-        port = SimpleNamespace(address=range(8))
-        self.registers = SimpleNamespace(net=SimpleNamespace(port=[port, port]))
+        self.ports, self.addresses_per_port = 2, 8
 
     def apply(self, config):
         pass
@@ -55,8 +56,8 @@ class PaperCore(Core):
 class Desk(ConfigStore):
     def __init__(self, folder=None, ssds=None, seed=1):
         self.path = folder and folder / "config.json"
-        core = PaperCore(ssds or [ssd(0), ssd(1)])
-        super().__init__(core, Config(), History(self.path), Random(seed))
+        bridge = PaperBridge(ssds or [ssd(0), ssd(1)])
+        super().__init__(bridge, Config(), History(self.path), Random(seed))
         self.metrics = MagicMock()
         self._methods = change_methods.handlers(self) | spdk.handlers(self, ())
 

@@ -73,7 +73,7 @@ class KeyedBench(Bench):
         terms["key_file"] = dhchap.key_file(self.folder / "host.key", key)
         if ctrl_key:
             terms["ctrl_key_file"] = dhchap.key_file(self.folder / "ctrl.key", ctrl_key)
-        self.fabric.apply(edits.set_host(OPEN, edits.HostKeys(nqn=NQN, host=HOST, dhchap=terms)))
+        self.apply(edits.set_host(OPEN, edits.HostKeys(nqn=NQN, host=HOST, dhchap=terms)))
 
     def admin(self):
         queue = Queue(self)
@@ -343,7 +343,7 @@ def test_a_connected_host_authenticates_again_with_the_key_of_the_moment(bench):
 
 def test_a_first_key_cuts_off_the_host_that_came_in_without(bench):
     proven = bench.admin()
-    bench.fabric.apply(OPEN)
+    bench.apply(OPEN)
     unasked, other = Queue(bench), Queue(bench, OTHER_HOST)
     bench.set_keys()
     assert unasked.closed_because == "its host has been given a key"

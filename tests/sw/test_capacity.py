@@ -21,7 +21,7 @@ def bench():
 
 
 def set_quotas(bench, *quotas):
-    bench.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]).replace(quotas=quotas))
+    bench.apply(with_port(mapped(), ips=["192.0.2.1/24"]).replace(quotas=quotas))
 
 
 def connect_all(bench, admin, count):

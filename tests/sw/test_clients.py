@@ -192,8 +192,8 @@ def test_a_batch_counts_until_its_last_reply(monkeypatch, server, path, connect)
 
 def paper_daemon(monkeypatch, step, interrupt):
     monkeypatch.setattr(loop, "Statistics", lambda _: SimpleNamespace(families=list))
-    core = SimpleNamespace(step=step, scheduler=SimpleNamespace(idle_us=lambda _: 1 << 40))
-    store = SimpleNamespace(core=core, metrics=metrics.MetricsEndpoint(), store_progress=bool)
+    bridge = SimpleNamespace(step=step, scheduler=SimpleNamespace(idle_us=lambda _: 1 << 40))
+    store = SimpleNamespace(bridge=bridge, metrics=metrics.MetricsEndpoint(), store_progress=bool)
     return Daemon(store, interrupt, events=None)
 
 

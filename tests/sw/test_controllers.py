@@ -15,6 +15,7 @@ from nvbridge.hw.meter import Meter
 from nvbridge.hw.registers.target import Cache
 from nvbridge.hw.registers.target import QueueStatusHalted as Halted
 from nvbridge.hw.target import Abilities, TargetRegisters
+from nvbridge.nvmf.associations import Associations
 from nvbridge.nvmf.commands import Command
 from nvbridge.nvmf.fabric import MAX_AWAITING_CONNECT, Fabric
 from nvbridge.nvmf.mailbox import Mailbox
@@ -46,10 +47,15 @@ class Bench:
         drive.flush = self._flush
         self.flushes, self.flush_works = 0, True
         self.namespaces = NamespaceTable(tables, self.clock.scheduler, {"A": drive}, 4, 128 * 1024)
+        self.associations = Associations(self.namespaces, self.clock.scheduler, BOARD)
         self.fabric = Fabric(
-            tables, self.mailbox, self.namespaces, self.clock.scheduler, BOARD, connections, 128
+            tables, self.mailbox, self.associations, self.clock.scheduler, BOARD, connections, 128
         )
-        self.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
+        self.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
+
+    def apply(self, config):
+        self.associations.apply(config)
+        self.fabric.apply(config, range(2))
 
     def _flush(self):
         self.flushes += 1
@@ -123,7 +129,7 @@ def test_ports_are_capped_only_while_subsystems_listen_on_both(bench):
     bench.tables.cap_ports.assert_called_with(False)
     config = with_port(mapped(), ips=["192.0.2.1/24"])
     both = config.subsystems[0].model_copy(update={"listeners": (Listener(), Listener(port=1))})
-    bench.fabric.apply(config.model_copy(update={"subsystems": (both,)}))
+    bench.apply(config.model_copy(update={"subsystems": (both,)}))
     bench.tables.cap_ports.assert_called_with(True)
 
     admin, link = bench.controller(), Link(bench)
@@ -181,7 +187,7 @@ def test_identify_names_the_descriptors_of_its_transport(bench, transport, sgls)
 
 def test_discovery_describes_each_transport_as_a_port_of_its_own(bench):
     listeners = [{"transport": name} for name in ("tcp", "roce", "iwarp")]
-    bench.fabric.apply(mapped(with_port(ips=["192.0.2.1/24"]), listeners=listeners))
+    bench.apply(mapped(with_port(ips=["192.0.2.1/24"]), listeners=listeners))
     log = bench.controller(nvme.DISCOVERY, transport="roce").ok(nvme.get_log(0x70, 4096)).data
     entries = struct.iter_unpack("<B3xH762x3B5xH246x", log[1024:])  # TRTYPE, PORTID and TSAS.
     assert list(entries) == [
@@ -195,7 +201,7 @@ def test_discovery_describes_each_transport_as_a_port_of_its_own(bench):
     ("listens", "other"), [("tcp", "roce"), ("roce", "tcp"), ("iwarp", "roce")]
 )
 def test_a_subsystem_is_reached_only_on_the_transports_of_its_listeners(bench, listens, other):
-    bench.fabric.apply(mapped(with_port(), listeners=[{"transport": listens}]))
+    bench.apply(mapped(with_port(), listeners=[{"transport": listens}]))
     assert Link(bench, other).run(nvme.connect(NQN)).status == nvme.CONNECT_PARAMETERS
     Link(bench, listens).ok(nvme.connect(NQN))
 
@@ -320,7 +326,7 @@ def test_features_read_back_and_cannot_be_saved(bench):
 def test_blocks_are_not_mapped_again_while_old_commands_run(bench):
     admin = bench.controller()
     bench.tables.namespace_in_flight.return_value = 1
-    bench.fabric.apply(mapped(with_port(ips=["192.0.2.1/24"]), size=MIB))
+    bench.apply(mapped(with_port(ips=["192.0.2.1/24"]), size=MIB))
     bench.clock.run(SECOND)
     assert nvme.namespace_ids(admin.ok(nvme.identify(2)).data) == []
     bench.tables.namespace_in_flight.return_value = 0
@@ -331,12 +337,12 @@ def test_blocks_are_not_mapped_again_while_old_commands_run(bench):
 def test_an_event_waits_for_a_request_and_is_masked_until_its_log_is_read(bench):
     admin = bench.controller(nvme.DISCOVERY)
     admin.ok(nvme.set_feature(0x0B, 1 << 31))
-    bench.fabric.apply(Config())
+    bench.apply(Config())
     assert admin.ok(nvme.Request(nvme.ASYNC_EVENT)).result == 0x70F002
     assert [admin.run(nvme.Request(nvme.ASYNC_EVENT)) for _ in range(4)] == [None] * 4
     assert admin.run(nvme.Request(nvme.ASYNC_EVENT)).status == nvme.EVENT_LIMIT
-    bench.fabric.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
+    bench.apply(with_port(mapped(), ips=["192.0.2.1/24"]))
     bench.mailbox.answer.assert_not_called()
     admin.ok(nvme.get_log(0x70, 1024))
-    bench.fabric.apply(Config())
+    bench.apply(Config())
     assert bench.mailbox.answer.call_args.args[2].result == 0x70F002

@@ -35,7 +35,7 @@ def watcher(bench, number):
 def test_any_part_of_the_log_can_be_read():
     bench = Bench()
     config = config_of(subsystem(0), subsystem(1, 5), subsystem(2, 0, listeners=BOTH[:1]))
-    bench.fabric.apply(config.replace(referrals=[Referral(address="192.0.2.9")]))
+    bench.apply(config.replace(referrals=[Referral(address="192.0.2.9")]))
     admin = watcher(bench, 0)
     whole = admin.ok(nvme.get_log(LOG, 6 * 1024)).data
     assert [entry[:2] for entry in nvme.discovery_entries(whole[:5120])] == [
@@ -62,20 +62,20 @@ def test_any_part_of_the_log_can_be_read():
 )
 def test_just_the_hosts_whose_log_changes_are_told(change, told):
     bench, config = Bench(), config_of(subsystem(0, 0, 1))
-    bench.fabric.apply(config)
+    bench.apply(config)
     conns = [watcher(bench, number).conn for number in range(3)]
-    bench.fabric.apply(change(config))
+    bench.apply(change(config))
     assert [conns.index(call.args[0]) for call in bench.mailbox.answer.call_args_list] == told
 
 
 def test_a_change_and_a_read_build_no_more_entries_in_a_large_configuration(monkeypatch):
     bench, config = Bench(), config_of(*map(subsystem, range(256)))
-    bench.fabric.apply(config)
+    bench.apply(config)
     watchers = [watcher(bench, number) for number in range(32)]
     entry = discovery.DiscoveryLogEntry
     built = Mock(wraps=entry, trsvcid=entry.trsvcid, traddr=entry.traddr)
     monkeypatch.setattr(discovery, "DiscoveryLogEntry", built)
-    bench.fabric.apply(config.with_subsystem(subsystem(256)))
+    bench.apply(config.with_subsystem(subsystem(256)))
     assert bench.mailbox.answer.call_count == 32
     for admin in watchers:
         assert admin.ok(nvme.get_log(LOG, 20)).data[8:10] == (2 * 257).to_bytes(2, "little")

@@ -16,16 +16,16 @@ def test_a_mask_goes_by_serial_number_and_can_be_removed_after_its_ssd_has_gone(
         desk.call("ssd_set", ssd="null", masked=["compare"])
     with pytest.raises(NotFoundError):
         desk.call("ssd_set", ssd="S9", masked=["compare"])
-    desk.core.ssds.pop()
+    desk.bridge.ssds.pop()
     (step,) = desk.call("ssd_set", ssd="S1", masked=[])["changes"]
     assert (step["action"], step["what"], desk.config.masks) == ("remove", "mask of SSD S1", ())
 
 
 def test_an_ssd_that_failed_before_it_gave_its_serial_number_takes_no_mask():
     desk = Desk()
-    for each in desk.core.ssds:
+    for each in desk.bridge.ssds:
         each.problem = "it reports a fatal status"
-    desk.core.ssds[1].serial = ""
+    desk.bridge.ssds[1].serial = ""
     desk.call("ssd_set", ssd="ssd0", masked=["compare"])
     with pytest.raises(BridgeError, match="ssd1 has given no serial number"):
         desk.call("ssd_set", ssd="ssd1", masked=["compare"])

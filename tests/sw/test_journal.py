@@ -16,7 +16,7 @@ from nvbridge.journal.records import FORMAT, KINDS, FabricRecord
 class Bench:
     def __init__(self, folder):
         self.path, self.card = folder / "journal", RegisterFile().card.target
-        self.journal = FileJournal(self.path, self.card)
+        self.journal = FileJournal(self.path, lambda: {0: self.card})
         self.states, self._random = [{}], Random(1)
 
     def change(self):
@@ -30,7 +30,7 @@ class Bench:
         self.states.append({key: record for key, record in state.items() if record})
 
     def inherited(self):
-        self.journal = FileJournal(self.path, self.card)
+        self.journal = FileJournal(self.path, lambda: {0: self.card})
         snapshot = self.journal.inherit()
         return snapshot and snapshot.of(FabricRecord)
 
@@ -67,7 +67,10 @@ def test_the_file_stays_small_and_its_line_numbers_wrap(tmp_path, monkeypatch):
     for _ in range(200):
         bench.change()
         assert bench.path.stat().st_size < 3000
-        assert FileJournal(bench.path, bench.card).inherit().of(FabricRecord) == bench.states[-1]
+        assert (
+            FileJournal(bench.path, lambda: {0: bench.card}).inherit().of(FabricRecord)
+            == bench.states[-1]
+        )
     assert bench.card.journal_line.read() == 100
 
 
@@ -100,7 +103,7 @@ def test_while_the_file_cannot_be_written_nothing_is_adopted(bench, caplog):
     for _ in range(3):
         bench.change()
     assert caplog.text.count("a restart resets the card") == 1
-    assert FileJournal(bench.path, bench.card).inherit() is None
+    assert FileJournal(bench.path, lambda: {0: bench.card}).inherit() is None
     bench.path.rmdir()
     bench.change()
     assert bench.inherited() == bench.states[-1]

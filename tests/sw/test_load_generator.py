@@ -15,11 +15,13 @@ from nvbridge.config.workload import Workload
 from nvbridge.hw.meter import Counts, Group, Meter
 from nvbridge.hw.registers.perf import Start
 from nvbridge.hw.target import Abilities, TargetRegisters
+from nvbridge.nvmf.associations import Associations
 from nvbridge.nvmf.fabric import Fabric
 from nvbridge.nvmf.mailbox import Mailbox
 from nvbridge.nvmf.namespaces import NamespaceTable
 from nvbridge.telemetry.perf.generator import ALLOWANCE, SHUTDOWN_US, TICK_US, LoadGenerator
 from nvbridge.telemetry.perf.report import Outcome, rates
+from nvbridge.telemetry.perf.runs import Runs
 from nvbridge.wire.nvme import Oncs
 
 WRITE = {"rw": "write", "ssds": ["ssdA"], "destroy_data": True}
@@ -59,12 +61,14 @@ class Bench:
         self.ssds = [self._ssd(0, "A", 512), self._ssd(1, "B", 4096)]
         drives, scheduler = {ssd.serial: ssd for ssd in self.ssds}, self.clock.scheduler
         self.namespaces = NamespaceTable(tables, scheduler, drives, namespaces, 128 * 1024)
+        self.associations = Associations(self.namespaces, scheduler, BOARD)
         self.fabric = Fabric(
-            tables, self.mailbox, self.namespaces, scheduler, BOARD, connections, 128
+            tables, self.mailbox, self.associations, scheduler, BOARD, connections, 128
         )
-        self.perf = LoadGenerator(
+        generator = LoadGenerator(
             self.card.card, tables, self.fabric, self.namespaces, scheduler, BOARD
         )
+        self.perf = Runs(lambda: {0: generator})
         self.at_rest = self.pools()
 
     @staticmethod
@@ -73,6 +77,10 @@ class Bench:
         ssd.size, ssd.block_size, ssd.flush = 96 * MIB, block_size, lambda: ()
         ssd.abilities = Abilities(32 * 1024, Oncs(0))
         return ssd
+
+    def apply(self, config):
+        self.associations.apply(config)
+        self.fabric.apply(config, range(2))
 
     def pools(self):
         return self.fabric.capacity.free, *map(sorted, (self.fabric._free, self.namespaces._free))
@@ -161,11 +169,11 @@ def test_shutting_down_stops_a_run_and_does_not_wait_for_ever(hung):
 
 def test_no_write_while_a_part_is_mapped_or_draining():
     bench = Bench()
-    bench.fabric.apply(mapped(size=MIB, read_only=True))
+    bench.apply(mapped(size=MIB, read_only=True))
     with pytest.raises(BridgeError, match=r"ssdA is not overwritten, .* mapped as namespace 1"):
         bench.start(**WRITE)
     bench.tables.namespace_in_flight.return_value = 1
-    bench.fabric.apply(Config())
+    bench.apply(Config())
     bench.clock.run(SECOND)
     with pytest.raises(BridgeError, match="still running"):
         bench.start(**WRITE)
@@ -213,7 +221,7 @@ def test_a_bad_workload_is_refused(workload, cause):
 def test_a_namespace_that_waits_for_a_run_starts_after_it():
     bench = Bench(namespaces=2)
     run, config = bench.start(), mapped()
-    bench.fabric.apply(config)
+    bench.apply(config)
     (volume,) = config.volumes
     assert "load generator" in bench.namespaces.why_waiting(volume)
     bench.perf.stop(run)

@@ -167,7 +167,7 @@ def daemon(nic, tmp_path, monkeypatch):
 
 
 def test_bridged_serves_the_nic_with_a_boards_timing(daemon, monkeypatch, caplog):
-    def service(bus, timing, _, reset, server):
+    def service(bus, timing, _, reset, cores):
         raise CardError(f"magic {bus.read(0)}, board {timing is BOARD}")
 
     monkeypatch.setattr(bridged, "start_up", service)

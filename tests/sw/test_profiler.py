@@ -11,6 +11,7 @@ from nvbridge.hw.meter import Counts
 from nvbridge.hw.registers.profile import Control, ControlLink, ControlStage
 from nvbridge.ssd.enumeration import Link
 from nvbridge.telemetry.profiler import MAX_CYCLES, Profiler
+from nvbridge.telemetry.profiles import Profiles
 
 CYCLES = 250_000  # 1 ms.
 
@@ -32,13 +33,14 @@ class Bench(RegisterFile):
             self.words[size.address] = self.words[pool.lowest.address] = 960
         ssd = SimpleNamespace(name="ssd0", index=0, problem=None, port=SimpleNamespace(index=0))
         ssd.endpoint = SimpleNamespace(link=Link(3, 4))
-        self.profiler = Profiler(
+        profiler = Profiler(
             self.card,
             SimpleNamespace(read=lambda *_: {"read": self.reads, "write": Counts()}),
             SimpleNamespace(link_gbps=(25, 100).__getitem__),
             SimpleNamespace(ssds=[ssd], path=lambda _: [SimpleNamespace(link=Link(3, 8))]),
             self.clock.scheduler,
         )
+        self.profiler = Profiles(lambda: {0: profiler})
 
     def read(self, address):
         regs = self.card.profile

@@ -37,7 +37,7 @@ def test_volumes_are_spread_so_that_each_can_double(desk):
     assert [serial for serial, _ in places[:2]] == ["S0", "S1"]
     for n in range(8):
         desk.call("volume_resize", name=f"v{n}", size=16 * MIB)
-    assert [listings.ssd(desk, each).free for each in desk.core.ssds] == [0, 0]
+    assert [listings.ssd(desk, each).free for each in desk.bridge.ssds] == [0, 0]
 
 
 @pytest.mark.parametrize("mib", [1, 3, 7, 10, 21, 30, 64])
@@ -45,7 +45,7 @@ def test_spreading_wastes_no_room_among_volumes_of_one_size(desk, mib):
     for n in range(64 // mib):
         desk.create(f"v{n}", mib)
     assert not any(each.shares_with for each in listings.volumes(desk))
-    assert listings.ssd(desk, desk.core.ssds[0]).free == 64 % mib * MIB
+    assert listings.ssd(desk, desk.bridge.ssds[0]).free == 64 % mib * MIB
 
 
 def test_a_refusal_gives_the_largest_size_that_fits(desk):
@@ -192,7 +192,7 @@ def test_a_failed_ssd_s_volumes_move_blank_and_stay_shared(taken, offsets):
     before = desk.config.volumes
     with pytest.raises(BridgeError, match="ssd0 works"):
         desk.call("ssd_replace", old="ssd0", new="ssd1")
-    del desk.core.ssds[0]
+    del desk.bridge.ssds[0]
     with pytest.raises(BridgeError, match="ssd1 is not claimed"):
         desk.call("ssd_replace", old="S0", new="ssd1")
     desk.call("ssd_claim", ssd="ssd1")

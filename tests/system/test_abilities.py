@@ -67,7 +67,7 @@ def use_all(controller, nsid, keeps_data=True):
 
 def plug_in(card, ssd):
     card.fault("insert", ssd)
-    card.finish(card.core.rescan())
+    card.finish(card.bridge.rescan())
 
 
 def test_a_host_that_connects_first_gets_every_device_of_the_card(card):
@@ -99,7 +99,7 @@ def test_a_weaker_ssd_that_was_missing_reaches_no_host_that_was_promised_more(ca
     for device in "ssd0", "ssd1":
         card.map(device, SUBSYSTEM)
     card.fault("remove", 1)
-    card.settles(lambda: card.core.ssds[1].problem)
+    card.settles(lambda: card.bridge.ssds[1].problem)
     controller = Controller(nic, SUBSYSTEM)
     assert promise(controller) == (128 << 10, COMPARE | DSM | WRITE_ZEROES)
     plug_in(card, 1)

@@ -16,7 +16,7 @@ from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
 from nvbridge.config.workload import Workload
 from nvbridge.daemon import listings
-from nvbridge.daemon.core import Core
+from nvbridge.daemon.bridge import Bridge
 from nvbridge.daemon.startup import journal_path
 from nvbridge.daemon.statistics import Statistics
 from nvbridge.hw.registers.target import CommandOp
@@ -108,9 +108,9 @@ def test_a_host_notices_nothing(card, transport):
 
     def state():
         store = card.store
-        ssds = [ssd.describe() for ssd in store.core.ssds]
-        records = [each.record() for each in store.core.fabric.controllers.values()]
-        return ssds, records, store.core.pools.describe(), listings.connections(store)
+        ssds = [ssd.describe() for ssd in store.bridge.ssds]
+        records = [each.record() for each in store.bridge.cores[0].fabric.controllers.values()]
+        return ssds, records, store.bridge.cores[0].pools.describe(), listings.connections(store)
 
     identity = controller.admin.ok(nvme.identify(1)).data
     card.wait_for_pools()
@@ -157,7 +157,7 @@ def test_a_kill_during_a_change_leaves_the_old_mapping_or_the_new(card, at_any_p
         assert controller.namespaces() == nsids
         status = io.run(nvme.read(0, 512, nsid=2)).status
         assert status == (nvme.SUCCESS if 2 in nsids else nvme.INVALID_NAMESPACE)
-        assert [ssd.resets for ssd in card.core.ssds] == [0, 0, 0]
+        assert [ssd.resets for ssd in card.bridge.ssds] == [0, 0, 0]
 
     def there_and_back():
         flip()
@@ -250,8 +250,8 @@ def test_a_shutdown_still_empties_the_cache_and_resets_no_ssd(card, at_any_point
         controller.admin.tcp.reset()
 
     def check():
-        assert card.finish(card.core.ssds[0].read_smart()).host_write_commands
-        assert card.core.ssds[0].resets == 0
+        assert card.finish(card.bridge.ssds[0].read_smart()).host_write_commands
+        assert card.bridge.ssds[0].resets == 0
 
     at_any_point(shut_down, check)
 
@@ -263,16 +263,16 @@ def test_the_recovery_of_an_ssd_is_finished(card, at_any_point, fault):
     card.new_daemon(replace(CALM, watch_us=20 * MILLISECOND, ssd_timeout_us=20 * MILLISECOND))
 
     def fail():
-        resets, kills = card.core.ssds[1].resets, card.kills
+        resets, kills = card.bridge.ssds[1].resets, card.kills
         card.fault(fault, 1)
-        card.settles(lambda: card.core.ssds[1].resets > resets or card.kills > kills)
+        card.settles(lambda: card.bridge.ssds[1].resets > resets or card.kills > kills)
 
     def check():
         deadline_us = card.bus.now_us() + 2 * SECOND
-        while card.finish(card.core.ssds[1].diagnose()) or card.core.ssds[1].problem:
+        while card.finish(card.bridge.ssds[1].diagnose()) or card.bridge.ssds[1].problem:
             assert card.bus.now_us() < deadline_us
             card.run(2 * MILLISECOND)
-        card.settles(lambda: not card.core.backplane.recovery.busy)
+        card.settles(lambda: not card.bridge.backplane.recovery.busy)
         round_trip(io)
 
     at_any_point(fail, check)
@@ -281,13 +281,13 @@ def test_the_recovery_of_an_ssd_is_finished(card, at_any_point, fault):
 def test_a_run_of_the_load_generator_is_ended(card, at_any_point):
     def run():
         with card.replacing_a_killed_daemon():
-            card.core.start_perf(Workload(ssds=("ssd1",), iodepth=2, ios=20))
-        card.settles(lambda: not card.core.perf.uses(card.core.ssds[1]))
+            card.bridge.start_perf(Workload(ssds=("ssd1",), iodepth=2, ios=20))
+        card.settles(lambda: not card.bridge.perf.uses(card.bridge.ssds[1]))
 
     def check():
         card.settles(lambda: card.lent()["grantable_queues"] == 2)
         assert not card.core.registers.perf.in_flight.read()
-        assert len(card.core.namespaces._free) == card.core.namespaces.capacity - 1
+        assert len(card.bridge.namespaces._free) == card.bridge.namespaces.capacity - 1
 
     at_any_point(run, check)
 
@@ -368,11 +368,11 @@ def test_daemons_that_die_one_after_another_reset_no_ssd(card):
     io = host.Controller(card.host, SUBSYSTEM).io_queue()
     for _ in range(5):
         with pytest.MonkeyPatch.context() as patch, suppress(Killed):
-            patch.setattr(Core, "apply", Mock(side_effect=Killed))
+            patch.setattr(Bridge, "apply", Mock(side_effect=Killed))
             card.new_daemon()
     card.new_daemon()
     card.run(SECOND)
-    assert [(ssd.resets, ssd.fault) for ssd in card.core.ssds] == [(0, None)] * 3
+    assert [(ssd.resets, ssd.fault) for ssd in card.bridge.ssds] == [(0, None)] * 3
     round_trip(io)
 
 
@@ -381,7 +381,7 @@ def test_an_unmap_still_empties_the_cache(card):
     io = host.Controller(card.host, SUBSYSTEM).io_queue()
     io.ok(nvme.write(0, bytes(512), nsid=2))
     card.call("unmap", device="ssd1")
-    card.settles(lambda: not card.core.namespaces.drains(card.core.ssds[1]))
+    card.settles(lambda: not card.bridge.namespaces.drains(card.bridge.ssds[1]))
     assert card.bus.command("caches")["bytes"][1]
     card.new_daemon()
     card.settles(lambda: not card.bus.command("caches")["bytes"][1])
@@ -390,9 +390,9 @@ def test_an_unmap_still_empties_the_cache(card):
 def test_a_shutdown_whose_ssd_was_lost_stays_a_failure(card):
     admin = host.Controller(card.host, SUBSYSTEM).admin
     card.fault("remove", 0)
-    card.settles(lambda: card.core.ssds[0].fault)
+    card.settles(lambda: card.bridge.ssds[0].fault)
     admin.ok(nvme.property_set(nvme.CC, nvme.CC_SHUTDOWN))
-    card.settles(lambda: card.core.ssds[0].problem)
+    card.settles(lambda: card.bridge.ssds[0].problem)
     card.new_daemon()
     assert admin.ok(nvme.property_get(nvme.CSTS)).result & CFS
 
@@ -429,7 +429,7 @@ def test_no_host_gets_an_ssd_while_the_last_daemons_writes_to_it_may_land(card):
     card.call("unmap", device="ssd1")
     card.run(MILLISECOND)
     card.fault("stall", 1)
-    card.core.start_perf(Workload(ssds=("ssd1",), rw="write", destroy_data=True, iodepth=2))
+    card.bridge.start_perf(Workload(ssds=("ssd1",), rw="write", destroy_data=True, iodepth=2))
     edit(card, *mapped)
     card.new_daemon(replace(CALM, device_us=SECOND))
     assert controller.namespaces() == [1]

@@ -37,7 +37,7 @@ def wait_for_erasing(card):
 
 def commands(card):
     """Return how many Writes the SSD has had."""
-    log = card.finish(card.core.ssds[0].read_smart())
+    log = card.finish(card.bridge.ssds[0].read_smart())
     return int.from_bytes(log.host_write_commands, "little")
 
 
@@ -106,7 +106,7 @@ def test_zeros_that_a_loss_of_power_takes_are_written_again():
     with used_card(size=12 * MIB, ssd_discard="keeps") as card:
         card.new_daemon(QUICK)  # It flushes only at the end.
         card.call("volume_create", name="db", size=12 * MIB)
-        (job,) = card.core.eraser.jobs.values()
+        (job,) = card.bridge.eraser.jobs.values()
         card.settles(lambda: job.done)
         card.fault("power-loss", 0)
         assert card.image(0, 0, 512) == OLD * 512
@@ -119,7 +119,7 @@ def test_erasing_goes_on_from_where_it_was_after_a_restart():
         card.call("volume_create", name="db", size=12 * MIB)
         card.settles(lambda: card.store.config.ledger.erasing[0].done)
         card.new_daemon()
-        (job,) = card.core.eraser.jobs.values()
+        (job,) = card.bridge.eraser.jobs.values()
         assert job.flushed == storage.load(card.config_path).ledger.erasing[0].done == 4 * MIB
         wait_for_erasing(card)
         assert card.image(0, 0, 12 * MIB) == bytes(12 * MIB)
@@ -143,11 +143,11 @@ def test_an_ssd_that_was_unclaimed_while_it_was_away_is_left_alone():
     with used_card() as card:
         card.call("map", device="ssd0", nqn=NQN, any_host=True)
         card.fault("remove", 0)
-        card.settles(lambda: card.core.ssds[0].problem)
+        card.settles(lambda: card.bridge.ssds[0].problem)
         card.call("volume_del", name="slice-1", force=True, erase=True)
         card.call("ssd_unclaim", ssd="SIM0000")
         card.fault("insert", 0)
-        card.settles(lambda: not card.core.ssds[0].problem)
+        card.settles(lambda: not card.bridge.ssds[0].problem)
         wait_for_erasing(card)
         assert card.image(0, 0, 4 * MIB) == OLD * 4 * MIB
 
@@ -190,12 +190,12 @@ def test_an_ssd_s_other_volumes_keep_half_their_rate():
 
     with used_card(size=64 * MIB, ssd_discard="keeps") as card:
         card.new_daemon(QUICK)
-        card.core.start_perf(Workload(runtime=10))
+        card.bridge.start_perf(Workload(runtime=10))
         card.run(MILLISECOND)
         alone = rate(2 * MILLISECOND)
         card.call("volume_create", name="db", size=64 * MIB)
         beside = rate(24 * MILLISECOND)
-        (job,) = card.core.eraser.jobs.values()
+        (job,) = card.bridge.eraser.jobs.values()
         print(f"{alone:.3f} and {beside:.3f} commands a microsecond; {job.done // MIB} MiB erased")
         assert 8 * MIB <= job.done < 64 * MIB
         assert 0.5 * alone < beside < 0.95 * alone

@@ -48,7 +48,7 @@ def commands(monkeypatch):
 
 
 def states(card):
-    return [(ssd.problem, ssd.resets) for ssd in card.core.ssds]
+    return [(ssd.problem, ssd.resets) for ssd in card.bridge.ssds]
 
 
 def await_slow_read(card, ssd, **options):
@@ -67,7 +67,7 @@ def test_reads_of_50_ms_cost_no_ssd_at_bring_up_or_later(attach):
         card.run(SECOND // 2)
         assert states(card) == [(None, 0)]
         # None was given up and tried again.
-        assert not any(port.training().errors for port in card.core.backplane.root_ports)
+        assert not any(port.training().errors for port in card.bridge.backplane.root_ports)
 
 
 def test_time_outs_mean_not_yet_until_cap_to(card):
@@ -78,9 +78,9 @@ def test_time_outs_mean_not_yet_until_cap_to(card):
     card.run(CAP_TO_US - SECOND // 2 - card.bus.now_us())
     card.fault("slow-read", 0, count=1000, delay_us=SECOND)
     card.run(SECOND // 2)
-    assert card.core.ssds[0].problem == STARTING
+    assert card.bridge.ssds[0].problem == STARTING
     card.run(SECOND)
-    assert card.core.ssds[0].problem.endswith("ended with TIMEOUT")
+    assert card.bridge.ssds[0].problem.endswith("ended with TIMEOUT")
 
 
 def test_hosts_and_other_ssds_are_served_during_a_slow_read(card):
@@ -89,9 +89,9 @@ def test_hosts_and_other_ssds_are_served_during_a_slow_read(card):
     nic = card.nic()
     await_slow_read(card, 0, delay_us=SLOWEST_US)
     Controller(nic, SUBSYSTEM).io_queue().ok(nvme.read(0, 512))
-    neighbour = card.core.ssds[2]
+    neighbour = card.bridge.ssds[2]
     assert card.finish(neighbour.read_smart()).composite_temperature
-    assert card.core.backplane.path(neighbour)[-1].role == "SSD"
+    assert card.bridge.backplane.path(neighbour)[-1].role == "SSD"
     assert card.core.registers.pcie.ports[0].channels[1].result.read().busy
     card.run(2 * SLOWEST_US)
     assert states(card) == [(None, 0)] * 3
@@ -104,7 +104,7 @@ def test_a_new_daemon_takes_no_answer_that_was_meant_for_the_last(card):
     await_slow_read(card, 0, delay_us=SLOWEST_US)
     # The model stops if a tag comes round again while the root port has it.
     card.new_daemon(replace(QUICK, watch_us=MILLISECOND))
-    assert card.core.adopted
+    assert card.bridge.adopted
     card.run(SLOWEST_US + 5 * MILLISECOND)
     assert states(card) == [(None, 0)] * 3
     io.ok(nvme.read(0, 512))
@@ -121,7 +121,7 @@ def test_a_root_port_says_how_far_its_link_got(card, caplog):
     assert f"root port 1 has no link: {mute.problem}" in caplog.text
 
     card.fault("clear", 1)
-    card.settles(lambda: card.core.ssds and not card.core.ssds[0].problem)
+    card.settles(lambda: card.bridge.ssds and not card.bridge.ssds[0].problem)
     card.fault("root-link-errors", 1, count=3)
     card.run(3 * QUICK.watch_us)
     up = pcie_methods.listing(card.store)[1]
@@ -195,7 +195,7 @@ def test_an_ssd_that_needs_it_is_left_alone_after_it_is_disabled(monkeypatch):
         monkeypatch.setattr(RootPort, name, spy(getattr(RootPort, name)))
     with LockstepCard(ssds=1) as card:
         card.start_daemon(BOARD)
-        card.settles(lambda: not card.core.ssds[0].problem)
+        card.settles(lambda: not card.bridge.ssds[0].problem)
     disabled = [each[1:] for each in accesses].index((Property.CC, 0))
     assert accesses[disabled + 1][0] - accesses[disabled][0] >= 2300 * MILLISECOND
 
@@ -209,7 +209,7 @@ def test_the_lesser_quirks_change_what_an_ssd_is_sent(monkeypatch, commands, is_
     (flags,) = (sqe[44] for _, sqe in commands if sqe[0] == AdminOpcode.CREATE_IO_SQ)
     kinds = [sqe[40] for _, sqe in commands if sqe[0] == AdminOpcode.IDENTIFY]
     expected = (0b101, [1, 0], 1) if is_listed else (0b001, [1, 2, 0], 0)
-    assert (flags, kinds, card.core.ssds[0].dlfeat) == expected
+    assert (flags, kinds, card.bridge.ssds[0].dlfeat) == expected
 
 
 def test_a_masked_command_is_neither_offered_nor_passed_on_nor_used_to_erase(card, commands):
@@ -218,7 +218,7 @@ def test_a_masked_command_is_neither_offered_nor_passed_on_nor_used_to_erase(car
 
     def erases_with(ssd):
         commands.clear()
-        card.finish(Zeroing(card.core.ssds[ssd]).step(0, MIB))
+        card.finish(Zeroing(card.bridge.ssds[ssd]).step(0, MIB))
         return next(sqe[0] for qid, sqe in commands if qid)
 
     card.start_daemon()

@@ -57,11 +57,11 @@ def test_the_card_is_served_throughout_the_longest_requests():
         card.start_daemon(replace(QUICK, watch_us=SECOND, ssd_timeout_us=SECOND))
         store, nic = card.store, card.nic()
         methods = dispatch.handlers(store, Statistics(store), EventLog())
-        store.core.interleaving = counting = Counting(card)
+        store.bridge.interleaving = counting = Counting(card)
         ports = store.config.model_dump(mode="json")["ports"]
         for seed in 1, 2:
             methods["config_set"]({"config": {"ports": ports, "subsystems": subsystems(seed)}})
-            while len(store.core.namespaces.exports) < SUBSYSTEMS:
+            while len(store.bridge.namespaces.exports) < SUBSYSTEMS:
                 counting.pause()
         assert len(methods["io_stats"]({}).namespaces) == SUBSYSTEMS
         assert len(methods["subsystem_list"]({})) == SUBSYSTEMS

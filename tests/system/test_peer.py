@@ -62,16 +62,16 @@ def test_every_transport_has_its_data_kept_through_faults_and_a_new_daemon():
             load.submit(4)
         card.new_daemon()
         assert run_a_round(loads) == [{}] * 3 and iommu_faults(card)
-        assert card.core.adopted and [ssd.resets for ssd in card.core.ssds] == [0] * 3
+        assert card.bridge.adopted and [ssd.resets for ssd in card.bridge.ssds] == [0] * 3
 
         card.fault("link-down", 0)
         errors = run_a_round(loads)
         assert set(errors[0]) == {nvme.INTERNAL_ERROR} and errors[1:] == [{}, {}]
         assert run_a_round(loads) == [{}] * 3
-        assert [ssd.resets for ssd in card.core.ssds] == [1, 0, 0]
+        assert [ssd.resets for ssd in card.bridge.ssds] == [1, 0, 0]
 
         # VFIO's reset leaves relaxed ordering as the firmware had it.
-        ssd = card.core.ssds[0]
+        ssd = card.bridge.ssds[0]
         offset = find_express(ssd.port, ssd.endpoint.location)[0] + pci.ExpressOffset.DEVICE_CONTROL
         control = pci.DeviceControl.from_int(ssd.port.read_config(ssd.endpoint.location, offset))
         assert (control.relaxed_ordering, control.max_payload) == (0, 0)
@@ -83,7 +83,7 @@ def test_a_blocked_path_is_named_and_the_other_ssds_are_served():
         card.fault("blocked-dma", 0)
         card.fault("blocked-doorbells", 1)
         card.start_daemon()
-        ssds = card.core.ssds
+        ssds = card.bridge.ssds
         card.settles(lambda: all(ssd.problem != "it is starting" for ssd in ssds))
         assert "its DMA does not reach the card" in ssds[0].problem
         assert "the card's writes do not reach it" in ssds[1].problem
@@ -95,7 +95,7 @@ def test_a_blocked_path_is_named_and_the_other_ssds_are_served():
 
         card.fault("clear", 0)
         card.fault("clear", 1)
-        card.finish(card.core.rescan())
+        card.finish(card.bridge.rescan())
         assert [ssd.problem for ssd in ssds] == [None] * 3
 
 
@@ -132,8 +132,8 @@ def test_ssds_that_nothing_held_cost_a_reset_and_one_that_was_not_named_is_let_g
         monkeypatch.setattr(VirtualServer, "has_lost_ssds", True)
         monkeypatch.setattr(VirtualServer, "serial_of", lambda *_: "SIM0000")
         card.new_daemon()
-        named, other = card.core.ssds
-        assert not card.core.adopted and not named.problem
+        named, other = card.bridge.ssds
+        assert not card.bridge.adopted and not named.problem
         assert "it is not 'SIM0000'" in other.problem
         assert "does not answer" in card.finish(other.diagnose())
 

@@ -64,15 +64,15 @@ def card(shared_card):
 
 def is_back(card, ssd):
     store = card.store
-    fine = not (store.core.ssds[ssd].problem or store.core.ssds[ssd].fault)
-    return fine and len(store.core.namespaces.exports) == len(HOSTS)
+    fine = not (store.bridge.ssds[ssd].problem or store.bridge.ssds[ssd].fault)
+    return fine and len(store.bridge.namespaces.exports) == len(HOSTS)
 
 
 def strike(card, kind="power-loss", ssd=0):
     card.fault(kind, ssd)
     card.settles(lambda: not is_back(card, ssd))
     if kind == "remove":
-        card.settles(lambda: card.core.ssds[ssd].problem)
+        card.settles(lambda: card.bridge.ssds[ssd].problem)
         card.fault("insert", ssd)
     card.settles(lambda: is_back(card, ssd))
 

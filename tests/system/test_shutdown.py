@@ -41,8 +41,8 @@ def test_a_reset_is_clean_and_a_loss_of_power_is_not(card):
     card.new_daemon(reset=True)
     assert unsafe(card) == [0, 0] and card.bus.command("caches")["bytes"] == [0, 0]
     card.fault("power-loss", 1)
-    card.settles(lambda: card.core.ssds[1].resets)
-    assert [card.finish(ssd.read_smart()).unsafe_shutdowns[0] for ssd in card.core.ssds] == [0, 1]
+    card.settles(lambda: card.bridge.ssds[1].resets)
+    assert [card.finish(ssd.read_smart()).unsafe_shutdowns[0] for ssd in card.bridge.ssds] == [0, 1]
 
 
 def test_no_acknowledged_write_is_lost_and_the_rest_wait_for_the_next_daemon(card):
@@ -52,7 +52,7 @@ def test_no_acknowledged_write_is_lost_and_the_rest_wait_for_the_next_daemon(car
     while submitted.read() < before + len(early):
         card.bus.sleep_us(1)
     assert not card.image(0, 7 * 512, 1)[0], "the SSD has yet to carry it out"
-    assert card.core.shut_down_ssds() == {"ssd0": None, "ssd1": None}
+    assert card.bridge.shut_down_ssds() == {"ssd0": None, "ssd1": None}
     with card.daemon_stopped():
         assert [io.wait(cid).status for cid in early] == [nvme.SUCCESS] * 8
         late = io.submit(nvme.write(8, b"l" * 512))
@@ -61,8 +61,8 @@ def test_no_acknowledged_write_is_lost_and_the_rest_wait_for_the_next_daemon(car
     assert card.image(0, 0, 9 * 512)[::512] == bytes([*range(1, 9), 0]) and unsafe(card) == [0, 0]
 
     card.new_daemon()
-    assert card.core.adopted and io.wait(late).status == nvme.SUCCESS
-    card.settles(lambda: [ssd.resets for ssd in card.core.ssds] == [1, 1])
+    assert card.bridge.adopted and io.wait(late).status == nvme.SUCCESS
+    card.settles(lambda: [ssd.resets for ssd in card.bridge.ssds] == [1, 1])
 
 
 def test_a_write_that_hangs_is_never_acknowledged_and_a_dead_ssd_stops_no_other(card):
@@ -71,7 +71,7 @@ def test_a_write_that_hangs_is_never_acknowledged_and_a_dead_ssd_stops_no_other(
     stuck = io.submit(nvme.write(0, b"s" * 512))
     card.run(100)
     card.fault("fatal", 1)
-    outcomes = card.core.shut_down_ssds()
+    outcomes = card.bridge.shut_down_ssds()
     assert outcomes == {"ssd0": None, "ssd1": "its controller has failed, or is not ready"}
     card.fault("clear", 0)
     card.bus.sleep_us(1000)

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from nvbridge_tools.sim.bench_run import Run
+from nvbridge_tools.sim.workload import Job, spread
 from support.forked import bridgectl
 
 TRANSPORTS = ["tcp", *(pytest.param(name, marks=pytest.mark.soak) for name in ("roce", "iwarp"))]
@@ -111,7 +113,7 @@ def test_a_terminal_sees_progress(monkeypatch):
 
 def test_a_job_file_gives_each_ssd_its_own_load(tmp_path):
     path = tmp_path / "two.fio"
-    path.write_text("[global]\ndirect=1\n[a]\nrw=randread\nnumjobs=2\n[b]\nrw=write\nbs=8k\n")
+    path.write_text("[global]\nthread\n[a]\nrw=randread\nnumjobs=2\n[b]\nrw=write\nbs=8k\n")
     result = bench(path, "--ios", 10)
     assert (result["connections_served"], result["wire_limit_iops"]) == (3, None)
     for name, size in ("read", 4096), ("write", 8192):
@@ -120,10 +122,50 @@ def test_a_job_file_gives_each_ssd_its_own_load(tmp_path):
         assert latency["min"] <= latency["percentiles"]["50.00"] <= latency["p99"] <= latency["max"]
 
     printed = bridgectl("sim", "bench", path, "--ios", 10)
-    assert "ignoring direct" in printed.stderr
+    assert "ignoring thread" in printed.stderr
     assert f"write: IOPS={result['write']['iops'] / 1e3:.1f}k" in printed.stdout
-    assert printed.stdout.count("99.99th=[") == 2
+    assert printed.stdout.count("99.99th=[") == 4 and "Job b: " in printed.stdout
     assert "--bs cannot go with" in bridgectl("sim", "bench", path, "--bs", 512, check=False).stderr
+
+
+def test_phases_run_in_turn_and_jobs_share_an_ssd_as_a_host_would(tmp_path):
+    path = tmp_path / "phases.fio"
+    path.write_text(
+        "[global]\nioengine=libaio\nrw=randread\nfilename=x\nsize=8m\n"
+        "[probe]\n[large]\nrw=write\nbs=320k\n"
+        "[deep]\nstonewall\nfilename=y\nbs=512\niodepth=300\n"
+    )
+    first, second = bench(path, "--ios", 10, "--pcap", tmp_path / "a.pcap")["phases"]
+    probe, large = first["jobs"]
+    assert (probe["name"], probe["write"]["ios"], large["read"]["ios"]) == ("probe", 0, 0)
+    assert probe["ios"] + large["ios"] == first["ios"]
+    assert large["gbps"] * 1e9 / 8 / large["iops"] == pytest.approx(320 << 10)
+    assert (second["connections_served"], second["iodepth"]) == (4, 75)
+    # Little's law, with the 2 us before each next command.
+    assert second["iops"] * (second["latency_us"]["mean"] + 2) / 1e6 == pytest.approx(300, rel=0.05)
+    assert {each.name for each in tmp_path.glob("*.pcap")} == {"a.pcap", "a-phase2.pcap"}
+
+
+def test_a_region_too_small_for_its_depth_is_refused(tmp_path):
+    (path := tmp_path / "small.fio").write_text("[a]\nsize=16k\niodepth=5\n")
+    assert "use a larger size" in bridgectl("sim", "bench", path, check=False).stderr
+
+
+def test_one_seed_gives_each_core_one_capture_on_any_number_of_threads(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # Other tests have the processors too.
+
+    def captures(threads):
+        card = {"attach": "peer", "cores": 2, "ssds": 1, "seed": 1, "threads": threads}
+        card["pcap"] = tmp_path / "port%d.pcap"
+        command = {"hosts": 1, "mtu": 9000, "ios": 10, "stall": None, "null": False}
+        jobs = spread(Job("job", (), "randread", 50, 4096, 1), 2, 1)
+        result = Run(jobs, 1, ["tcp"], card, command, False, False).result()
+        assert [(each["port"], each["ios"] > 0) for each in result["ports"]] == [(0, 1), (2, 1)]
+        return [(tmp_path / f"port{core}.pcap").read_bytes() for core in range(2)]
+
+    first, second = captures(1)
+    assert bytes([198, 18, 1, 1]) in second and bytes([198, 18, 1, 1]) not in first
+    assert captures(2) == [first, second]
 
 
 def test_iwarp_keeps_to_the_ord_with_fpdus_that_fit_a_small_mss():
@@ -152,6 +194,9 @@ def test_iwarp_keeps_to_the_ord_with_fpdus_that_fit_a_small_mss():
         ("--mpa-crc", "only iwarp"),
         ("--stall pause", "two transports"),
         ("--stall host --ssds 1", "two hosts or more"),
+        ("--cores 2", "needs --attach peer"),
+        ("--attach peer --cores 2 --transport tcp,roce", "one transport"),
+        ("--connections 1100", "room for 1023 connections"),
         ("--probe", "beside a silent host"),
         ("--stall ssd --ssds 1", "two SSDs or more"),
         ("--transport tcp,roce --ssds 1", "a subsystem of its own"),

@@ -53,7 +53,7 @@ def test_keep_alive_is_prompt_while_an_ssd_stalls_and_its_namespace_is_removed(c
     assert card.image(0, 0, 16384) == bytes(16384)
     card.fault("clear", 0)
     assert [io.wait(cid).status for cid in stalled] == [nvme.SUCCESS] * 4
-    assert card.core.ssds[0].resets == 0
+    assert card.bridge.ssds[0].resets == 0
     card.wait_for_pools()
 
 
@@ -70,7 +70,7 @@ def test_enumeration_lets_links_settle_and_tells_not_ready_from_absent(card, mon
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == [
         "PCIe device 03:00.0 is left out: it is present, but still asks for retries"
     ]
-    ssds = card.core.ssds
+    ssds = card.bridge.ssds
     assert [ssd.serial for ssd in ssds] == ["SIM0002"] and card.bus.now_us() < 3 * SECOND
 
     card.fault("clear", 0)
@@ -82,7 +82,7 @@ def test_an_ssd_is_enabled_last_and_waited_for_alone_until_cap_to(card, monkeypa
     writes = spy(monkeypatch, card, "write_register")
     card.fault("not-ready", 0)
     card.start_daemon(BOARD)
-    slow, *others = card.core.ssds
+    slow, *others = card.bridge.ssds
     assert [slow.problem, *(ssd.problem for ssd in others)] == [STARTING, None, None]
     card.map("ssd2", SUBSYSTEM)
     Controller(card.nic(), SUBSYSTEM).io_queue().ok(nvme.read(0, 512))

@@ -40,7 +40,7 @@ class Rig:
     def __init__(self, card, seed, server):
         card.start_daemon()
         self.card, self.random, self.server = card, Random(seed), server
-        self.ssds = card.core.ssds
+        self.ssds = card.bridge.ssds
         self.controllers, self.loads = [], []
         self.lost_writes = set()  # The SSDs that have.
         nic = card.nic()
@@ -76,8 +76,8 @@ class Rig:
         """Wait until an SSD is in use and its host has its namespace."""
         store = self.card.store
         self.card.settles(lambda: not (self.ssds[ssd].problem or self.ssds[ssd].fault))
-        self.card.settles(lambda: not store.core.backplane.recovery.busy)
-        self.card.settles(lambda: len(store.core.namespaces.exports) == 3)
+        self.card.settles(lambda: not store.bridge.backplane.recovery.busy)
+        self.card.settles(lambda: len(store.bridge.namespaces.exports) == 3)
 
     def check_all_is_well(self):
         assert self.round() == [{}, {}, {}]
@@ -256,7 +256,7 @@ def test_an_ssd_that_resets_do_not_cure_is_retired_until_a_rescan(rig):
     card.fault("clear", 0)
     card.run(4 * QUICK.watch_us)
     assert [bool(ssd.problem) for ssd in rig.ssds] == [True, True, False]
-    card.finish(card.core.rescan())
+    card.finish(card.bridge.rescan())
     rig.check_all_is_well()
 
 
@@ -288,12 +288,14 @@ def test_a_perf_run_does_not_go_on_to_overwrite_a_replacement():
         card.start_daemon(replace(QUICK, watch_us=200))  # The card cannot skip time during a run.
         store = card.store
         card.fault("stall", 0)
-        run = store.core.start_perf(
+        run = store.bridge.start_perf(
             Workload(rw="randwrite", iodepth=1, ios=10**6, ssds=("ssd0",), destroy_data=True)
         )
         card.fault("replace", 0, serial="NEW")
-        card.settles(lambda: store.core.ssds[0].serial == "NEW" and not store.core.ssds[0].problem)
-        stopped = store.core.perf.status(run.id).result.stopped
+        card.settles(
+            lambda: store.bridge.ssds[0].serial == "NEW" and not store.bridge.ssds[0].problem
+        )
+        stopped = store.bridge.perf.status(run.id).result.stopped
         assert stopped == "ssd0 cannot be used: 'NEW' has taken its place"
         assert card.image(0, 0, 1 << 20) == bytes(1 << 20)
         card.wait_for_pools(connected=False)

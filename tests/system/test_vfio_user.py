@@ -113,7 +113,7 @@ def test_an_msi_follows_each_rise_of_the_interrupt_if_the_card_is_bus_master(cli
     bus._words = client
     store = start_up(bus, WALL_CLOCK_SIMULATION, None)
     store.set_port(PortRequest(port=0, ips=["192.0.2.1/24"]))
-    mgmt = store.core.registers.mgmt
+    mgmt = store.bridge.cores[0].registers.mgmt
 
     with closing(FrameSocket(simulation.port_socket(0))) as cable:
         nic = Nic(cable, "192.0.2.2")

@@ -16,7 +16,8 @@ constexpr Time kSettling = 200 * kMicrosecond;
 // A host that waits out one time-out has not hung. RoCEv2 must, if the packet that a NAK asks for
 // is lost again.
 Time stall_limit(const BenchSettings& settings) {
-  bool has_roce = std::ranges::count(settings.transports, Transport::kRoce) > 0;
+  bool has_roce =
+      std::ranges::count(settings.ports, Transport::kRoce, &BenchSettings::Port::transport) > 0;
   return std::max(500 * kMillisecond, has_roce ? settings.roce_timeout() + kStallWarning : 0);
 }
 
@@ -26,7 +27,6 @@ Benchmark::Benchmark(Rig rig, BenchSettings settings, u64 seed)
     : rig_(rig),
       settings_(std::move(settings)),
       random_(seed),
-      offsets_in_use_(settings_.subsystems.size()),
       stall_warning_(scheduler_,
                      [this] {
                        std::fprintf(stderr, "virtual_card: no progress for %lu ms so far: %s\n",
@@ -37,11 +37,11 @@ Benchmark::Benchmark(Rig rig, BenchSettings settings, u64 seed)
                      stall_limit(settings_) / kMillisecond, describe_waits().c_str()));
       }) {
   for (PatternMedia* ssd : rig_.media) ssd->expect_announcements();
-  for (unsigned port = 0; port < settings_.transports.size(); port++) {
-    ports_.emplace_back(scheduler_, rig_.macs[port], port, settings_.hosts, settings_.mtu, random_);
+  for (const BenchSettings::Port& port : settings_.ports) {
+    ports_.emplace_back(scheduler_, rig_.macs[port.number], port.address, settings_.hosts,
+                        settings_.mtu, random_);
     if (settings_.host_gbps) {
-      ports_.back().network().add_switch(settings_.host_gbps,
-                                         settings_.transports[port] == Transport::kRoce);
+      ports_.back().network().add_switch(settings_.host_gbps, port.transport == Transport::kRoce);
     }
   }
   plan();
@@ -56,32 +56,33 @@ Benchmark::Benchmark(Rig rig, BenchSettings settings, u64 seed)
 }
 
 void Benchmark::plan() {
-  std::map<std::pair<size_t, unsigned>, Association*> filling;
-  for (size_t i = 0; i < settings_.loads.size(); i++) {
-    const Load& load = settings_.loads[i];
-    size_t subsystem = load.subsystem;
-    unsigned host = load.host;
-    unsigned port = settings_.ports[subsystem];
-    Hosts& hosts = ports_[port];
-    QueueKind kind{settings_.transports[port], settings_.digests, settings_.mpa_crc,
+  for (const std::string& nqn : settings_.subsystems) {
+    disks_.emplace_back(nqn, settings_.null ? nullptr : rig_.media[disks_.size()]);
+  }
+  stalls_.resize(settings_.loads.size());
+  std::map<std::tuple<size_t, unsigned, unsigned>, Association*> filling;
+  for (const auto& [load, subsystem, port, host, depth] : settings_.connections) {
+    QueueKind kind{settings_.ports[port].transport, settings_.digests, settings_.mpa_crc,
                    settings_.roce_timeout()};
-    Association*& association = filling[{subsystem, host}];
-    if (!association || association->workers.size() == Controller::kMaxIoQueues) {
+    Association*& association = filling[{subsystem, port, host}];
+    if (!association || association->connections.size() == Controller::kMaxIoQueues) {
       associations_.push_back(
-          {Controller(hosts.add_queue(host, kind), settings_.subsystems[subsystem],
+          {Controller(ports_[port].add_queue(host, kind), settings_.subsystems[subsystem],
                       port * settings_.hosts + host)});
       association = &associations_.back();
     }
-    association->workers.push_back(i);
-    bool stalls = (settings_.stall == Stall::kSsd && subsystem == 0) ||
-                  (settings_.stall == Stall::kHost && host == 0);
-    workers_.push_back(
-        {hosts.add_queue(host, kind), load, port, stalls, association->controller.limits()});
-    if (stalls) continue;
-    workers_.back().queue.on_payload = [this, port](u64 bytes) {
-      meter_.count_payload(port, bytes);
+    size_t connection = queues_.size();
+    association->connections.push_back(connection);
+    queues_.push_back({ports_[port].add_queue(host, kind), association->controller.limits()});
+    stalls_[load] = stalls_[load] || (settings_.stall == Stall::kSsd && subsystem == 0) ||
+                    (settings_.stall == Stall::kHost && host == 0);
+  }
+  for (size_t connection = 0; connection < queues_.size(); connection++) {
+    if (stalls_[settings_.connections[connection].load]) continue;
+    queues_[connection].queue.on_payload = [this, connection](u64 bytes) {
+      meter_.count_payload(connection, bytes);
     };
-    meter_.add_connection(port, i);
+    meter_.add_connection(connection);
   }
 }
 
@@ -91,8 +92,8 @@ void Benchmark::open_more() {
        associations_opening_ < kMaxAssociationsOpening && next_association_ < associations_.size();
        associations_opening_++) {
     to_open_.push_back([this, &association = associations_[next_association_++]] {
-      association.controller.enable(association.workers.size(), [this, &association] {
-        open_workers(association);
+      association.controller.enable(association.connections.size(), [this, &association] {
+        open_queues(association);
         finish_opening();
       });
     });
@@ -104,17 +105,19 @@ void Benchmark::open_more() {
   if (associations_opening_ == 0) start_load();
 }
 
-void Benchmark::open_workers(Association& association) {
+void Benchmark::open_queues(Association& association) {
   if (u16 granted = association.controller.limits().io_queues;
-      granted < association.workers.size()) {
-    workers_[association.workers[0]].queue.refuse(
-        format("the bridge granted %u of %zu I/O queues", granted, association.workers.size()));
+      granted < association.connections.size()) {
+    queues_[association.connections[0]].queue.refuse(
+        format("the bridge granted %u of %zu I/O queues", granted, association.connections.size()));
   }
-  for (size_t index : association.workers) {
-    Worker& worker = workers_[index];
-    worker.depth = std::min(worker.load.iodepth, worker.limits.sqsize);
-    to_open_.push_back([this, &association, &worker, qid = ++association.connecting] {
-      association.controller.connect_queue(worker.queue, qid, worker.depth, [this, &association] {
+  for (size_t connection : association.connections) {
+    IoQueue& queue = queues_[connection];
+    const Load& load = settings_.load_of(connection);
+    u64 parts = (load.io_bytes - 1) / queue.limits.max_transfer + 1;
+    queue.sqsize = std::min<u64>(load.iodepth * parts, queue.limits.sqsize);
+    to_open_.push_back([this, &association, &queue, qid = ++association.connecting] {
+      association.controller.connect_queue(queue.queue, qid, queue.sqsize, [this, &association] {
         associations_opening_ -= --association.connecting == 0;
         finish_opening();
       });
@@ -128,52 +131,54 @@ void Benchmark::finish_opening() {
 }
 
 void Benchmark::start_load() {
-  std::vector<u64> depths(settings_.subsystems.size());
-  for (size_t index = 0; index < workers_.size(); index++) {
-    Worker& worker = workers_[index];
-    const Controller::Limits& limits = worker.limits;
-    u64 places = limits.capacity / worker.load.io_bytes;
-    depths[worker.load.subsystem] += worker.depth;
-    if (worker.load.io_bytes % limits.block_size || worker.load.io_bytes > limits.max_transfer ||
-        places < (settings_.null ? 1 : 2 * depths[worker.load.subsystem])) {
-      worker.queue.refuse(format(
-          "this load of %u-byte commands does not fit a namespace of %lu bytes in blocks of %u, "
-          "with transfers of at most %lu",
-          worker.load.io_bytes, limits.capacity, limits.block_size, limits.max_transfer));
-    }
-    worker.cursor = places / workers_.size() * index;
-  }
+  for (const Load& load : settings_.loads) workers_.emplace_back(load, disks_, queues_, random_);
+  for (const Worker& worker : workers_) worker.check_room();
   const Load& first = settings_.loads[0];
-  if (workers_.size() == 1 && first.iodepth == 1 && first.read_share == 1 && !settings_.null) {
+  if (queues_.size() == 1 && first.iodepth == 1 && first.read_share == 1 && !settings_.null &&
+      first.io_bytes <= queues_[0].limits.max_transfer) {
     read_timer_.emplace(scheduler_, rig_.macs[0], rig_.first_ssds_link);
   }
   if (settings_.stall != Stall::kNone) {
-    completions_before_stall_ = start_port(settings_.stalls_port() ? kStalledPort : 0);
+    unsigned port = settings_.stalls_port() ? kStalledPort : 0;
+    start_port(port);
+    completions_before_stall_ = outstanding(port, true);
   } else {
-    for (unsigned port = 0; port < ports_.size(); port++) meter_.start(port, start_port(port));
+    for (unsigned port = 0; port < ports_.size(); port++) {
+      start_port(port);
+      meter_.start(port, outstanding(port, false));
+    }
   }
   wall_start_ = WallClock::now();
   cpu_start_ = std::clock();
   load_start_ = scheduler_.now();
 }
 
-u64 Benchmark::start_port(unsigned port) {
-  u64 before = slots_running_;
+// A load on several ports starts with that of its first connection.
+void Benchmark::start_port(unsigned port) {
   for (size_t index = 0; index < workers_.size(); index++) {
-    if (workers_[index].port != port) continue;
-    for (u32 slot = 0; slot < workers_[index].depth; slot++, slots_running_++) {
+    const Load& load = settings_.loads[index];
+    if (settings_.connections[load.files[0].connections[0]].port != port) continue;
+    for (u32 slot = 0; slot < load.iodepth; slot++, slots_running_++) {
       scheduler_.after(random_.below(settings_.think_time + 1), [this, index] { issue(index); });
     }
   }
   ports_[port].network().cable().impair({.loss = settings_.loss});
-  return slots_running_ - before;
+}
+
+u64 Benchmark::outstanding(unsigned port, bool with_stalled) const {
+  u64 sum = 0;
+  for (const auto& each : settings_.connections) {
+    sum += each.port == port && (with_stalled || !stalls_[each.load]) ? each.depth : 0;
+  }
+  return sum;
 }
 
 void Benchmark::set_stalled(bool stalled) {
   stalled_ = stalled;
   if (settings_.stall == Stall::kSsd) rig_.ssds[0].set_hung(stalled);
   if (settings_.stall == Stall::kPause) ports_[kStalledPort].network().set_pausing(stalled);
-  if (settings_.stall == Stall::kMac) rig_.macs[kStalledPort].set_stalled(stalled);
+  if (settings_.stall == Stall::kMac)
+    rig_.macs[settings_.ports[kStalledPort].number].set_stalled(stalled);
   if (settings_.stall == Stall::kHost) ports_[0].network().set_silent(stalled);
   if (stalled) start_beside_stall();
 }
@@ -183,24 +188,12 @@ void Benchmark::set_stalled(bool stalled) {
 void Benchmark::start_beside_stall() {
   scheduler_.after(kSettling, [this] {
     if (finished_) return;
-    if (!settings_.stalls_port()) {
-      u64 outstanding = 0;
-      for (const Worker& worker : workers_) outstanding += worker.stalls ? 0 : worker.depth;
-      return meter_.start(0, outstanding);
+    if (settings_.stalls_port()) {
+      if (ports_[kStalledPort].network().has_backlog()) return start_beside_stall();
+      start_port(0);
     }
-    if (ports_[kStalledPort].network().has_backlog()) return start_beside_stall();
-    meter_.start(0, start_port(0));
+    meter_.start(0, outstanding(0, false));
   });
-}
-
-u64 Benchmark::claim_offset(Worker& worker) {
-  u64 places = worker.limits.capacity / worker.load.io_bytes;
-  while (true) {
-    u64 place = worker.load.sequential ? worker.cursor++ % places : random_.below(places);
-    u64 offset = place * worker.load.io_bytes;
-    if (settings_.null || offsets_in_use_[worker.load.subsystem].insert(offset).second)
-      return offset;
-  }
 }
 
 void Benchmark::issue(size_t index) {
@@ -209,54 +202,13 @@ void Benchmark::issue(size_t index) {
     if (--slots_running_ == 0) finish();
     return;
   }
-  Worker& worker = workers_[index];
-  Io io{index, random_.chance(worker.load.read_share), claim_offset(worker), scheduler_.now()};
-
-  HostQueue::Request request{};
-  request.command.opcode = io.read ? nvme::kRead : nvme::kWrite;
-  request.command.nsid = 1;
-  request.address(io.offset, worker.load.io_bytes, worker.limits.block_size);
-  if (io.read) {
-    request.read_length = worker.load.io_bytes;
-  } else if (settings_.null) {
-    request.write_data = PatternMedia::pattern(0, io.offset, worker.load.io_bytes, random_.next());
-  } else {
-    request.write_data =
-        rig_.media[worker.load.subsystem]->announce_write(io.offset, worker.load.io_bytes);
-  }
-  request.done = [this, io](const nvme::Completion&, Bytes data) { complete(io, data); };
-  worker.queue.submit(std::move(request));
-}
-
-void Benchmark::complete(const Io& io, ByteView read_data) {
-  Worker& worker = workers_[io.worker];
-  check_data(io, read_data);
-  offsets_in_use_[worker.load.subsystem].erase(io.offset);
-  worker.completed++;
-  if (!worker.stalls) {
-    meter_.count_completion(worker.port, io.worker, io.read, io.issued, scheduler_.now());
-  }
-  if (completions_before_stall_ > 0 && --completions_before_stall_ == 0) set_stalled(true);
-  if (meter_.finished() && stalled_) set_stalled(false);
-  note_progress();
-  scheduler_.after(settings_.think_time, [this, index = io.worker] { issue(index); });
-}
-
-void Benchmark::check_data(const Io& io, ByteView read_data) {
-  const Worker& worker = workers_[io.worker];
-  PatternMedia* media = settings_.null ? nullptr : rig_.media[worker.load.subsystem];
-  auto refuse = [&](const std::string& problem) {
-    worker.queue.refuse(
-        format("%s of sector %#lx of %s: %s", io.read ? "read" : "write", io.offset / kSector,
-               settings_.subsystems[worker.load.subsystem].c_str(), problem.c_str()));
-  };
-  if (io.read) {
-    Bytes expected =
-        media ? media->read(io.offset, worker.load.io_bytes) : Bytes(worker.load.io_bytes);
-    if (!std::ranges::equal(read_data, expected)) refuse(describe_difference(read_data, expected));
-  } else if (media && !media->announced_write_arrived(io.offset, worker.load.io_bytes)) {
-    refuse("the bridge reported success before the SSD had the data");
-  }
+  workers_[index].issue([this, index, issued = scheduler_.now()](size_t connection, bool read) {
+    meter_.count_completion(connection, read, issued, scheduler_.now());
+    if (completions_before_stall_ > 0 && --completions_before_stall_ == 0) set_stalled(true);
+    if (meter_.finished() && stalled_) set_stalled(false);
+    note_progress();
+    scheduler_.after(settings_.think_time, [this, index] { issue(index); });
+  });
 }
 
 void Benchmark::note_progress() {
@@ -276,7 +228,7 @@ std::string Benchmark::describe_waits() const {
       if (!wait.empty() && waiting++ < kWaitsListed) text += "\n  " + wait;
     }
   }
-  size_t connections = associations_.size() + workers_.size();
+  size_t connections = associations_.size() + queues_.size();
   return format("%zu of %zu connections are waiting", waiting, connections) + text;
 }
 
@@ -314,49 +266,83 @@ nlohmann::json Benchmark::result() const {
   if (!finished_) return {{"error", "the benchmark is still running: " + describe_waits()}};
   if (!error_.empty()) return {{"error", error_}};
 
-  nlohmann::json result = report(0, ports_.size());
+  nlohmann::json result = report_ports(0, ports_.size());
   result["cycles_per_second"] = cycles_per_second_;
   result["cycles_per_cpu_second"] = cycles_per_cpu_second_;
   rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   result["peak_memory_bytes"] = usage.ru_maxrss * 1024;
-  if (workers_.size() == 1 && workers_[0].depth == 1 && !settings_.host_gbps) {
+  if (queues_.size() == 1 && settings_.loads[0].iodepth == 1 && !settings_.host_gbps) {
     nlohmann::json& inside = result["bridge_latency_us"];
     if (read_timer_) inside = read_timer_->report();
     inside["command_to_response"] =
         double(result["latency_us"]["mean"]) - 2.0 * Network::kOneWayDelay / kMicrosecond;
   }
   for (size_t port = 0; port < ports_.size(); port++) {
-    nlohmann::json& entry = result["ports"][port] = report(port, 1);
-    entry["port"] = port;
-    entry["transport"] = kTransportNames[size_t(settings_.transports[port])];
+    nlohmann::json& entry = result["ports"][port] = report_ports(port, 1);
+    entry["port"] = settings_.ports[port].number;
+    entry["transport"] = kTransportNames[size_t(settings_.ports[port].transport)];
     entry["link_gbps"] = ports_[port].network().gbps();
+  }
+  for (const Load& load : settings_.loads) {
+    nlohmann::json& entry = result["jobs"][load.job];
+    if (!entry.is_null()) continue;
+    entry = report(
+        connections_where([&](size_t each) { return settings_.load_of(each).job == load.job; }));
   }
   return result;
 }
 
-nlohmann::json Benchmark::report(size_t first, size_t count) const {
+std::vector<size_t> Benchmark::connections_where(
+    const std::function<bool(size_t)>& condition) const {
+  std::vector<size_t> chosen;
+  for (size_t connection = 0; connection < queues_.size(); connection++) {
+    if (condition(connection)) chosen.push_back(connection);
+  }
+  return chosen;
+}
+
+// They must have a common load.
+double Benchmark::wire_limit(const std::vector<size_t>& connections) const {
+  std::map<unsigned, size_t> by_port;
+  for (size_t each : connections) by_port.try_emplace(settings_.connections[each].port, each);
+  double sum = 0;
+  for (auto [port, connection] : by_port) {
+    const Load& load = settings_.load_of(connection);
+    const IoQueue& queue = queues_[connection];
+    double seconds = 0;
+    for (u64 left = load.io_bytes, part; left > 0; left -= part) {
+      part = std::min(left, queue.limits.max_transfer);
+      seconds += 1 / queue.queue.wire_limit(part, load.read_share);
+    }
+    sum += ports_[port].network().gbps() / seconds / kFullGbps;
+  }
+  return sum;
+}
+
+nlohmann::json Benchmark::report(const std::vector<size_t>& connections) const {
+  nlohmann::json figures = meter_.report(connections);
+  figures.update({
+      {"wire_limit_iops",
+       settings_.common_load(connections) ? nlohmann::json(wire_limit(connections)) : nullptr},
+      {"iodepth", settings_.connections[connections[0]].depth},
+      {"connections_served",
+       std::ranges::count_if(connections, [&](size_t each) { return queues_[each].has_served; })},
+  });
+  return figures;
+}
+
+nlohmann::json Benchmark::report_ports(size_t first, size_t count) const {
   Recoveries total;
-  const Load* load = settings_.common_load();
-  double wire_limit = 0;
-  u64 served = 0, pauses = 0, frames_lost = 0;
+  u64 pauses = 0, frames_lost = 0;
   for (size_t port = first; port < first + count; port++) {
     for (const auto& queue : ports_[port].queues()) total += queue->counters();
-    const Network& network = ports_[port].network();
-    const HostQueue& queue = std::ranges::find(workers_, port, &Worker::port)->queue;
-    if (load) {
-      wire_limit += queue.wire_limit(load->io_bytes, load->read_share) * network.gbps() / kFullGbps;
-    }
-    served += std::ranges::count_if(
-        workers_, [&](const Worker& worker) { return worker.port == port && worker.completed; });
-    pauses += network.pauses();
-    frames_lost += network.frames_lost();
+    pauses += ports_[port].network().pauses();
+    frames_lost += ports_[port].network().frames_lost();
   }
-  nlohmann::json figures = meter_.report(first, count);
+  nlohmann::json figures = report(connections_where(
+      [&](size_t each) { return settings_.connections[each].port - first < count; }));
   figures.update({
-      {"wire_limit_iops", load ? nlohmann::json(wire_limit) : nullptr},
-      {"iodepth", workers_[0].depth},
-      {"connections_served", served},
       {"retransmissions", {{"bridge", total.received_again}, {"hosts", total.sent_again}}},
       {"host_timeouts", total.timeouts},
       {"rnr_naks", total.rnr_naks},

@@ -1,14 +1,13 @@
-// One benchmark run: opens the connections, keeps them busy, checks the data and drains them.
+// One benchmark run: opens the connections, keeps them busy, and drains them.
 #pragma once
 
 #include <chrono>
 #include <ctime>
-#include <unordered_set>
 
 #include "bench/meter.h"
 #include "bench/read_timer.h"
+#include "bench/worker.h"
 #include "initiator/hosts.h"
-#include "initiator/nvme/controller.h"
 #include "initiator/workload.h"
 #include "ssd/ssd.h"
 
@@ -37,45 +36,30 @@ class Benchmark : public Workload {
 
   struct Association {
     Controller controller;
-    std::vector<size_t> workers = {};
+    std::vector<size_t> connections = {};
     size_t connecting = 0;
-  };
-  struct Worker {
-    HostQueue& queue;
-    const Load& load;
-    unsigned port;
-    bool stalls;  // Its SSD or its host does, so it is not measured.
-    const Controller::Limits& limits;
-    u32 depth = 0;
-    u64 cursor = 0;  // In units of the I/O size.
-    u64 completed = 0;
-  };
-  struct Io {
-    size_t worker;
-    bool read;
-    u64 offset;
-    Time issued;
   };
 
   void plan();
   void open_more();
-  void open_workers(Association& association);
+  void open_queues(Association& association);
   void finish_opening();
   void start_load();
-  // Returns how many commands it keeps outstanding.
-  u64 start_port(unsigned port);
+  void start_port(unsigned port);
+  // The I/Os that a port keeps outstanding.
+  u64 outstanding(unsigned port, bool with_stalled) const;
   void set_stalled(bool stalled);
   void start_beside_stall();
   void issue(size_t worker);
-  u64 claim_offset(Worker& worker);
-  void complete(const Io& io, ByteView read_data);
-  void check_data(const Io& io, ByteView read_data);
   void note_progress();
   std::string describe_waits() const;
   void finish();
   nlohmann::json result() const;
-  // Of `count` ports together, from `first` on.
-  nlohmann::json report(size_t first, size_t count) const;
+  std::vector<size_t> connections_where(const std::function<bool(size_t)>& condition) const;
+  double wire_limit(const std::vector<size_t>& connections) const;
+  nlohmann::json report(const std::vector<size_t>& connections) const;
+  // Of the connections on these ports, with what is counted by port.
+  nlohmann::json report_ports(size_t first, size_t count) const;
 
   Rig rig_;
   Scheduler& scheduler_ = rig_.scheduler;
@@ -86,12 +70,13 @@ class Benchmark : public Workload {
   std::optional<ReadTimer> read_timer_;
 
   std::deque<Association> associations_;
-  std::vector<Worker> workers_;
+  std::deque<Disk> disks_;
+  std::deque<IoQueue> queues_;  // By connection.
+  std::deque<Worker> workers_;  // By load.
+  std::vector<bool> stalls_;    // By load: its SSD or its host does, so it is not measured.
   size_t next_association_ = 0, associations_opening_ = 0, connections_opening_ = 0;
   std::deque<std::function<void()>> to_open_;
 
-  // Commands never overlap, so each has exactly one correct outcome.
-  std::vector<std::unordered_set<u64>> offsets_in_use_;
   u64 slots_running_ = 0, completions_before_stall_ = 0;
   bool stalled_ = false;
 

@@ -1,9 +1,9 @@
 #include "bench/meter.h"
 
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
-#include <ranges>
 
 namespace {
 
@@ -43,7 +43,7 @@ void Meter::Direction::add(const Direction& other) {
 }
 
 void Meter::start(unsigned port, u64 outstanding) {
-  ports_[port].warm_up_left = outstanding;
+  warm_ups_[port] = outstanding;
   warm_up_left_ += outstanding;
 }
 
@@ -51,18 +51,18 @@ Time Meter::shortest_window() const {
   return settings_.loss > 0 ? kShortestWindowWithLoss : kShortestWindow;
 }
 
-void Meter::count_completion(unsigned port, size_t connection, bool read, Time issued, Time now) {
-  Tally& tally = ports_[port];
-  if (tally.warm_up_left > 0) {
-    tally.warm_up_left--;
+void Meter::count_completion(size_t connection, bool read, Time issued, Time now) {
+  Tally& tally = connections_[connection];
+  if (!tally.is_measured) return;
+  if (u64& left = warm_ups_[settings_.connections[connection].port]) {
+    left--;
     if (--warm_up_left_ == 0) start_ = now;
     return;
   }
   if (!measuring()) return;
   Direction& direction = read ? tally.reads : tally.writes;
   direction.latencies.push_back(now - issued);
-  direction.bytes += settings_.loads[connection].io_bytes;
-  tally.completions[connection]++;
+  direction.bytes += settings_.load_of(connection).io_bytes;
   if (++completions_ >= settings_.ios && now - start_ >= shortest_window()) stop_ = now;
 }
 
@@ -72,23 +72,35 @@ double Meter::progress(Time now) const {
       {1.0, double(now - start_) / shortest_window(), (completions_ + 1.0) / (settings_.ios + 1)});
 }
 
-nlohmann::json Meter::report(size_t first, size_t count) const {
+// Each is held against the mean of its own port, since the ports may differ in speed.
+double Meter::slowest_share(const std::vector<size_t>& connections) const {
+  std::map<unsigned, std::vector<double>> completions;
+  for (size_t connection : connections) {
+    const Tally& tally = connections_[connection];
+    if (!tally.is_measured) continue;
+    completions[settings_.connections[connection].port].push_back(tally.reads.latencies.size() +
+                                                                  tally.writes.latencies.size());
+  }
+  double slowest = completions.empty() ? 0 : 1;
+  for (const auto& [port, counts] : completions) {
+    double fewest = std::ranges::min(counts), sum = std::reduce(counts.begin(), counts.end());
+    slowest = std::min(slowest, fewest ? fewest * counts.size() / sum : 0);
+  }
+  return slowest;
+}
+
+nlohmann::json Meter::report(const std::vector<size_t>& connections) const {
   Direction reads, writes, all;
-  double moved = 0, slowest_share = 1, seconds = double(stop_ - start_) / kSecond;
-  for (const Tally& tally : std::span(ports_).subspan(first, count)) {
-    reads.add(tally.reads);
-    writes.add(tally.writes);
-    moved += tally.bytes;
-    // Against the mean of its own port, since the ports may differ in speed.
-    double fewest = std::ranges::min(tally.completions | std::views::values);
-    size_t completed = tally.reads.latencies.size() + tally.writes.latencies.size();
-    double share = fewest ? fewest * tally.completions.size() / completed : 0;
-    slowest_share = std::min(slowest_share, share);
+  double moved = 0, seconds = double(stop_ - start_) / kSecond;
+  for (size_t connection : connections) {
+    reads.add(connections_[connection].reads);
+    writes.add(connections_[connection].writes);
+    moved += connections_[connection].bytes;
   }
   all.add(reads);
   all.add(writes);
 
-  const Load* load = settings_.common_load();
+  const Load* load = settings_.common_load(connections);
   double scale = load && load->io_bytes >= kCountBytesFrom && all.bytes ? moved / all.bytes : 1;
   auto describe = [&](const Direction& direction) -> nlohmann::json {
     return {
@@ -102,7 +114,7 @@ nlohmann::json Meter::report(size_t first, size_t count) const {
   figures.update({
       {"read", describe(reads)},
       {"write", describe(writes)},
-      {"slowest_connection_share", slowest_share},
+      {"slowest_connection_share", slowest_share(connections)},
       {"window_ns", {{"start", start_ / kNanosecond}, {"end", stop_ / kNanosecond}}},
   });
   return figures;

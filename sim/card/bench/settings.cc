@@ -4,13 +4,10 @@
 #include <optional>
 
 #include "ethernet/frame.h"
-#include "initiator/net/ip.h"
 
 namespace {
 
 using nlohmann::json;
-
-constexpr u32 kProbeBytes = 4096;
 
 void require(bool condition, const std::string& problem) {
   if (!condition) throw std::invalid_argument(problem);
@@ -34,35 +31,28 @@ bool flag(const json& command, const char* name) {
   return value == true;
 }
 
-std::vector<Transport> read_transports(json names) {
-  if (!names.is_array()) names = json::array({names.is_null() ? json("tcp") : names});
-  require(!names.empty() && names.size() <= std::size(kBridgeAddresses),
-          "transport must name one transport, or one for each port");
-  std::vector<Transport> transports;
-  for (const json& name : names) {
-    auto known = std::ranges::find_if(kTransportNames, [&](auto each) { return name == each; });
-    require(known != std::end(kTransportNames),
-            "transport must be tcp, roce or iwarp, not " + name.dump());
-    transports.push_back(Transport(known - kTransportNames));
-  }
-  return transports;
+json list(const json& parent, const char* name) {
+  json value = field(parent, name);
+  require(value.is_array() && !value.empty(), format("%s must be a list of one or more", name));
+  return value;
 }
 
-std::vector<unsigned> read_ports(const json& ports, size_t subsystems, size_t in_use) {
-  if (ports.is_null()) return std::vector<unsigned>(subsystems);
-  auto is_port = [&](const json& port) { return port.is_number_unsigned() && port < in_use; };
-  require(ports.is_array() && ports.size() == subsystems && std::ranges::all_of(ports, is_port),
-          "ports must give each subsystem a port that has a transport");
-  return ports;
+BenchSettings::Port read_port(const json& port) {
+  json name = field(port, "transport");
+  auto known = std::ranges::find_if(kTransportNames, [&](auto each) { return name == each; });
+  require(known != std::end(kTransportNames),
+          "transport must be tcp, roce or iwarp, not " + name.dump());
+  return {int(number(port, "port", 0, 255)), IpAddress(number(port, "address", 0, ~u32{0})),
+          Transport(known - kTransportNames)};
 }
 
-Load read_load(const json& job, size_t subsystem) {
+Load read_load(const json& job) {
   json rw = field(job, "rw");
-  Load load{.subsystem = subsystem,
+  Load load{.job = size_t(number(job, "job", 0, 4095)),
             .sequential = rw == "read" || rw == "write" || rw == "rw",
             .read_share = double(rw == "read" || rw == "randread"),
-            .io_bytes = u32(number(job, "bs", 512, 1 << 20)),
-            .iodepth = u32(number(job, "iodepth", 1, 1023))};
+            .io_bytes = u32(number(job, "bs", 512, 64 << 20)),
+            .iodepth = u32(number(job, "iodepth", 1, 65536))};
   if (rw == "randrw" || rw == "rw") {
     load.read_share = number(job, "rwmixread", 0, 100, 50) / 100;
   } else {
@@ -70,21 +60,6 @@ Load read_load(const json& job, size_t subsystem) {
             "rw must be read, write, rw, randread, randwrite or randrw, not " + rw.dump());
   }
   return load;
-}
-
-// One load whose connections go round the subsystems, or a job for each subsystem.
-std::vector<Load> read_loads(const json& command, size_t subsystems) {
-  json jobs = field(command, "jobs");
-  require(jobs.is_null() || (jobs.is_array() && jobs.size() == subsystems),
-          "jobs must have one entry for each subsystem");
-  std::vector<Load> loads;
-  for (const json& job : jobs.is_null() ? json::array({command}) : jobs) {
-    size_t next = loads.empty() ? 0 : loads.back().subsystem + 1;
-    for (size_t i = 0, count = number(job, "connections", 1, 4096); i < count; i++) {
-      loads.push_back(read_load(job, jobs.is_null() ? i % subsystems : next));
-    }
-  }
-  return loads;
 }
 
 Stall read_stall(const json& name) {
@@ -107,47 +82,40 @@ BenchSettings::BenchSettings(const json& command)
       null(flag(command, "null")),
       loss(number(command, "loss", 0, 1, 0)),
       think_time(number(command, "think_us", 0, 100'000, 2) * kMicrosecond) {
-  json names = field(command, "subsystems");
-  require(names.is_array() && !names.empty() && std::ranges::all_of(names, &json::is_string),
-          "subsystems must be a list of one or more NQNs");
-  names.get_to(subsystems);
-  loads = read_loads(command, subsystems.size());
-  bool probes = flag(command, "probe");
-  require(!probes || stall == Stall::kHost,
-          "probes run beside a silent host, so they need that stall");
-  std::vector<size_t> opened(subsystems.size());
-  for (Load& load : loads) {
-    load.host = (opened[load.subsystem]++ + load.subsystem) % hosts;
-    if (probes && load.host != 0) load = {load.subsystem, false, 1, kProbeBytes, 1, load.host};
+  list(command, "subsystems").get_to(subsystems);
+  for (const json& port : list(command, "ports")) ports.push_back(read_port(port));
+  for (const json& thread : list(command, "threads")) {
+    Load& load = loads.emplace_back(read_load(thread));
+    json files = list(thread, "files");
+    for (const json& file : files) {
+      size_t subsystem = number(file, "subsystem", 0, subsystems.size() - 1);
+      load.files.push_back({subsystem,
+                            {},
+                            u64(number(file, "offset", 0, 0x1p48, 0)),
+                            u64(number(file, "size", 0, 0x1p48, 0))});
+      json queues = list(file, "connections");
+      u32 depth = (load.iodepth - 1) / (files.size() * queues.size()) + 1;
+      for (const json& queue : queues) {
+        load.files.back().connections.push_back(connections.size());
+        connections.push_back({loads.size() - 1, subsystem,
+                               unsigned(number(queue, "port", 0, ports.size() - 1)),
+                               unsigned(number(queue, "host", 0, hosts - 1)), depth});
+      }
+    }
   }
-
-  transports = read_transports(field(command, "transport"));
-  require(!digests || std::ranges::count(transports, Transport::kTcp), "only tcp has digests");
-  require(!mpa_crc || std::ranges::count(transports, Transport::kIwarp),
-          "only iwarp has an MPA CRC");
-
-  ports = read_ports(field(command, "ports"), subsystems.size(), transports.size());
-  auto connected = std::span(ports).first(std::min(loads.size(), ports.size()));
-  for (unsigned port = 0; port < transports.size(); port++) {
-    require(std::ranges::count(connected, port),
-            format("port %u gets no connection: they go round the subsystems, and none of the "
-                   "first %zu is on that port",
-                   port, connected.size()));
+  for (unsigned port = 0; port < ports.size(); port++) {
+    require(std::ranges::count(connections, port, &Connection::port),
+            format("port %d gets no connection, since they go round the subsystems; open more",
+                   ports[port].number));
   }
-
-  require(!stalls_port() || transports.size() > 1,
-          "a stall stops port 1, so it needs a transport for each port");
-  require(stall == Stall::kNone || stalls_port() || transports.size() == 1,
-          "a hung SSD or a silent host is measured on one port");
-  require(stall != Stall::kSsd || (!null && connected.size() > 1),
-          "a hung SSD needs connections to two SSDs or more");
-  require(stall != Stall::kHost || (hosts > 1 && loads.size() > 1),
-          "a silent host needs two hosts or more, each with a connection");
+  require(!stalls_port() || ports.size() > 1, "a stall stops the second port, so it needs two");
 }
 
-const Load* BenchSettings::common_load() const {
-  auto is_like_first = [&](const Load& load) {
-    return load.io_bytes == loads[0].io_bytes && load.read_share == loads[0].read_share;
+const Load* BenchSettings::common_load(const std::vector<size_t>& chosen) const {
+  const Load& first = load_of(chosen.at(0));
+  auto is_like_first = [&](size_t connection) {
+    const Load& load = load_of(connection);
+    return load.io_bytes == first.io_bytes && load.read_share == first.read_share;
   };
-  return std::ranges::all_of(loads, is_like_first) ? &loads[0] : nullptr;
+  return std::ranges::all_of(chosen, is_like_first) ? &first : nullptr;
 }

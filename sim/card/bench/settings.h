@@ -3,31 +3,51 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "initiator/net/ip.h"
 #include "initiator/transport.h"
 
 enum class Stall {
   kNone,
-  kPause,  // Port 1's hosts send pause frames.
-  kMac,    // Port 1's MAC takes no more frames.
+  kPause,  // The second port's hosts send pause frames.
+  kMac,    // The second port's MAC takes no more frames.
   kSsd,    // SSD 0 starts no more commands.
-  kHost,   // Port 0's first host takes no more frames, and so acknowledges none.
+  kHost,   // The first port's first host takes no more frames, and so acknowledges none.
 };
 
-// What one connection does.
+// One thread of fio: it keeps `iodepth` I/Os outstanding, which go round its files.
 struct Load {
-  size_t subsystem;
+  struct File {
+    size_t subsystem;
+    std::vector<size_t> connections;
+    u64 offset, size;  // A size of 0 reaches to the end.
+  };
+
+  size_t job;  // Its figures are summed with the others of this number.
   bool sequential;
   double read_share;
   u32 io_bytes, iodepth;
-  unsigned host = 0;  // Its place on its port's cable.
+  std::vector<File> files = {};
 };
 
 struct BenchSettings {
+  struct Port {
+    int number;
+    IpAddress address;  // The bridge's.
+    Transport transport;
+  };
+  struct Connection {
+    size_t load, subsystem;
+    unsigned port;  // Its place in `ports`.
+    unsigned host;  // Its place on that port's cable.
+    u32 depth;      // Its even part of the load's, rounded up.
+  };
+
   // Throws std::invalid_argument, naming the field.
   explicit BenchSettings(const nlohmann::json& command);
 
-  // Any connection's load, if they all have one size and one mix.
-  const Load* common_load() const;
+  const Load& load_of(size_t connection) const { return loads[connections[connection].load]; }
+  // The load of any of these connections, if they all have one size and one mix.
+  const Load* common_load(const std::vector<size_t>& connections) const;
   bool stalls_port() const { return stall == Stall::kPause || stall == Stall::kMac; }
   // Linux's would leave a run with loss nothing to measure, and the short one would end a stalled
   // queue pair, and so free its pages, before the window does.
@@ -37,10 +57,10 @@ struct BenchSettings {
   }
 
   std::vector<std::string> subsystems;  // The Nth serves SSD N as namespace 1.
-  std::vector<unsigned> ports;          // That serve them.
-  std::vector<Transport> transports;    // Of the hosts on each port that is in use.
+  std::vector<Port> ports;              // That have hosts.
+  std::vector<Load> loads;
+  std::vector<Connection> connections;
   Stall stall;
-  std::vector<Load> loads;  // By connection.
   u32 hosts, mtu;
   unsigned host_gbps;  // Of the hosts' link behind a switch, or 0 without one.
   u64 ios;             // The fewest to measure.

@@ -33,6 +33,13 @@ void Mac::set_link(bool up, Trouble trouble) {
   pins_.signal = signal_ = up ? kFecLock | kAligned : signal_with(trouble);
 }
 
+void Mac::lose_power() {
+  set_link(false);
+  arriving_.clear();
+  tx_frame_.clear();
+  rx_offset_ = pins_.rx_valid = 0;
+}
+
 void Mac::receive(Bytes frame, bool damaged) {
   if (!pins_.link_up) return;
   if (frame.size() < kMinFrame) frame.resize(kMinFrame);

@@ -36,6 +36,8 @@ class Mac {
   void attach(Sink sink) { sinks_.push_back(std::move(sink)); }
   // Pulls the cable, or plugs it in again. Without it, frames towards the card are lost.
   void set_link(bool up, Trouble trouble = Trouble::kNoSignal);
+  // The link goes down, and the frames that are crossing the pins are lost.
+  void lose_power();
   // Reports FEC code words with errors, one of each kind in a cycle. No frame is harmed.
   void report_code_words(unsigned corrected, unsigned uncorrected) {
     corrected_ += corrected;

@@ -12,11 +12,11 @@ constexpr u32 kFirstQpn = 0x11, kQpnStride = 0x401;
 
 }  // namespace
 
-Hosts::Hosts(Scheduler& scheduler, Mac& mac, unsigned port, unsigned hosts, unsigned mtu,
+Hosts::Hosts(Scheduler& scheduler, Mac& mac, IpAddress bridge, unsigned hosts, unsigned mtu,
              Random& random)
     : scheduler_(scheduler),
       random_(random),
-      network_(scheduler, mac, kBridgeAddresses[port], hosts, mtu, random.next()) {}
+      network_(scheduler, mac, bridge, hosts, mtu, random.next()) {}
 
 HostQueue& Hosts::add_queue(unsigned host, const QueueKind& kind) {
   return *queues_.emplace_back(make_queue(network_.host_address(host), kind));

@@ -15,7 +15,7 @@ struct QueueKind {
 
 class Hosts {
  public:
-  Hosts(Scheduler& scheduler, Mac& mac, unsigned port, unsigned hosts, unsigned mtu,
+  Hosts(Scheduler& scheduler, Mac& mac, IpAddress bridge, unsigned hosts, unsigned mtu,
         Random& random);
 
   HostQueue& add_queue(unsigned host, const QueueKind& kind);

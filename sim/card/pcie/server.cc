@@ -11,15 +11,18 @@ constexpr Time kCompletionTimeout = 200 * kMicrosecond, kRetryPause = 10 * kMicr
 constexpr unsigned kRetries = 10;
 constexpr size_t kSpareSlots = 2;
 
-constexpr u16 kProcessorId = 0x8000, kCardId = 0x4100;
-constexpr unsigned kFirstSsdBus = 0x51;
-constexpr u64 kCardWindows = u64{0x120} << 32, kWindowBytes = u64{1} << 32;
+constexpr u16 kProcessorId = 0x8000;
+constexpr unsigned kFirstCoreBus = 0x41, kFirstSsdBus = 0x51;
+constexpr u64 kWindowBytes = u64{1} << 32;
+constexpr u64 kCoreBars = u64{0x120} << 32, kCoreBarBytes = Server::kMaxSlots * kWindowBytes;
 constexpr u64 kSsdBars = u64{0x3f} << 32, kSsdBarStride = 1 << 20, kDoorbellPage = 0x1000;
 
 constexpr unsigned kCommand = 0x04, kBar0 = 0x10, kBar1 = 0x14, kDeviceControl = 0x88;
 constexpr u32 kMemoryEnable = 1 << 1, kBusMaster = 1 << 2;
 // As after a reset, with relaxed ordering on, and with the payload size of the whole fabric.
 u32 device_control(unsigned tlp_bytes) { return 0x2810 | (tlp_bytes == 256) << 5; }
+
+u16 core_id(size_t core) { return (kFirstCoreBus + core) << 8; }
 
 Tlp config_write(u16 id, unsigned offset, u32 value) {
   return {.type = TlpType::kConfigWrite0,
@@ -34,14 +37,18 @@ Tlp config_write(u16 id, unsigned offset, u32 value) {
 u16 Server::Slot::ssd_id() const { return (kFirstSsdBus + number) << 8; }
 u64 Server::Slot::bar() const { return kSsdBars + number * kSsdBarStride; }
 
-Server::Server(Scheduler& scheduler, WideEndpoint& card, const std::vector<Endpoint*>& ssds,
-               Topology topology, unsigned tlp_bytes)
-    : events_(scheduler), card_(card), topology_(topology), tlp_bytes_(tlp_bytes) {
-  card.config().access(config_write(kCardId, kCommand, kMemoryEnable | kBusMaster));
-  card.config().access(config_write(kCardId, kDeviceControl, device_control(tlp_bytes)));
-  card.on_sent_up = [this](Tlp tlp) {
-    events_.after(kLatency, [this, tlp = std::move(tlp)]() mutable { from_card(std::move(tlp)); });
-  };
+Server::Server(Scheduler& scheduler, std::vector<WideEndpoint*> cores,
+               const std::vector<Endpoint*>& ssds, Topology topology, unsigned tlp_bytes)
+    : events_(scheduler), cores_(std::move(cores)), topology_(topology), tlp_bytes_(tlp_bytes) {
+  for (size_t core = 0; core < cores_.size(); core++) {
+    ConfigSpace& config = cores_[core]->config();
+    config.access(config_write(core_id(core), kCommand, kMemoryEnable | kBusMaster));
+    config.access(config_write(core_id(core), kDeviceControl, device_control(tlp_bytes)));
+    cores_[core]->on_sent_up = [this](Tlp tlp) {
+      events_.after(kLatency,
+                    [this, tlp = std::move(tlp)]() mutable { from_card(std::move(tlp)); });
+    };
+  }
   PortType type = topology == Topology::kSwitch ? PortType::kDownstream : PortType::kRoot;
   for (unsigned i = 0; i < std::min(ssds.size() + kSpareSlots, kMaxSlots); i++) {
     unsigned generation = ssds.empty() ? 3 : ssds[0]->link().generation;
@@ -73,7 +80,7 @@ void Server::block(size_t slot, bool dma, bool doorbells) {
 
 void Server::close(Slot& slot) {
   slot.open = false;
-  slot.window.reset();
+  slot.windows.clear();
   slot.port.set_link_up(slot.occupied());
   if (!slot.ssd) return;
   slot.ssd->link().reset();
@@ -107,16 +114,17 @@ void Server::from_ssd(Slot& slot, Tlp tlp) {
     return;
   }
   bool is_direct = topology_ == Topology::kSwitch;
-  bool is_allowed = is_direct ? tlp.address - kCardWindows < kMaxSlots * kWindowBytes
-                              : slot.window && tlp.address - *slot.window < kWindowBytes;
-  if (!is_allowed || slot.blocks_dma) {
-    iommu_faults_++;
+  u64 core = (tlp.address - kCoreBars) / kCoreBarBytes;
+  bool is_allowed = core < cores_.size() && !slot.blocks_dma &&
+                    (is_direct || slot.windows.contains(tlp.address & -kWindowBytes));
+  if (!is_allowed || cores_[core]->is_down()) {
+    iommu_faults_ += !is_allowed;
     Link::release(tlp);
     if (tlp.is_posted() || !slot.open) return;
     return slot.ssd->link().down.send(tlp.reply(slot.port_id(), CompletionStatus::kUnsupported));
   }
   if (!is_direct) tlp.requester_id = slot.port_id();
-  cut(std::move(tlp), [this](Tlp piece) { card_.send_down(std::move(piece)); });
+  cut(std::move(tlp), [&](Tlp piece) { cores_[core]->send_down(std::move(piece)); });
 }
 
 void Server::from_card(Tlp tlp) {
@@ -181,7 +189,10 @@ u32 Server::access(const json& request, const Await& await) {
   if (offset % 4 || offset >= (is_config ? kRequestBoundary : ConfigSpace::kBarSize)) {
     throw std::invalid_argument("the offset is unaligned or out of range");
   }
-  if (is_config && !is_write && id == kCardId) return card_.config().read(offset);
+  for (size_t core = 0; core < cores_.size() && is_config && !is_write; core++) {
+    if (id == core_id(core))
+      return cores_[core]->is_down() ? ~0u : cores_[core]->config().read(offset);
+  }
   Slot& slot = slot_of(id);
   if (is_config && !is_write && id == slot.port_id()) return slot.port.read(offset);
   if (!slot.open) return ~0u;
@@ -205,10 +216,12 @@ json Server::describe() const {
                      {"bar", {slot.bar(), slot.bar() + ConfigSpace::kBarSize}},
                      {"confined", topology_ == Topology::kRootPorts}});
   }
-  return {{"card", kCardId},
-          {"windows", {kCardWindows, kCardWindows + kMaxSlots * kWindowBytes}},
-          {"slots", slots},
-          {"iommu_faults", iommu_faults_}};
+  json cores = json::array();
+  for (size_t core = 0; core < cores_.size(); core++) {
+    u64 bar = kCoreBars + core * kCoreBarBytes;
+    cores.push_back({{"id", core_id(core)}, {"windows", {bar, bar + kCoreBarBytes}}});
+  }
+  return {{"cores", cores}, {"slots", slots}, {"iommu_faults", iommu_faults_}};
 }
 
 json Server::run(const json& request, const Await& await) {
@@ -221,7 +234,7 @@ json Server::run(const json& request, const Await& await) {
   if (op == "close") {
     close(slot);
   } else if (op == "map") {
-    slot.window = u64(request.at("window"));
+    slot.windows.insert(u64(request.at("window")));
   } else {
     throw std::invalid_argument("the server has no operation '" + op + "'");
   }

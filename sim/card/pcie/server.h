@@ -1,8 +1,9 @@
-// The server of peer mode: the PCIe fabric between the card and the SSDs, its IOMMU, and what its
+// The server of peer mode: the PCIe fabric between the cores and the SSDs, its IOMMU, and what its
 // kernel does for the daemon through VFIO.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 
 #include "pcie/switch.h"
 #include "pcie/wide_endpoint.h"
@@ -14,12 +15,12 @@ enum class Topology {
 
 class Server {
  public:
-  static constexpr size_t kMaxSlots = 32;
+  static constexpr size_t kMaxSlots = 32, kMaxCores = 8;
   // Runs the simulation until a condition holds.
   using Await = std::function<void(const std::function<bool()>&)>;
 
   // Two more slots are left empty, if there is room. Writes and completions are cut to `tlp_bytes`.
-  Server(Scheduler& scheduler, WideEndpoint& card, const std::vector<Endpoint*>& ssds,
+  Server(Scheduler& scheduler, std::vector<WideEndpoint*> cores, const std::vector<Endpoint*>& ssds,
          Topology topology, unsigned tlp_bytes);
 
   size_t slots() const { return slots_.size(); }
@@ -38,7 +39,7 @@ class Server {
     ConfigSpace port;
     Endpoint* ssd = nullptr;
     bool held = false, open = false, blocks_dma = false, blocks_doorbells = false;
-    std::optional<u64> window = {};  // What the IOMMU lets it reach.
+    std::set<u64> windows = {};  // What the IOMMU lets it reach.
 
     bool occupied() const { return ssd && !held && ssd->plugged_in(); }
     u16 port_id() const { return number << 3; }
@@ -58,7 +59,7 @@ class Server {
   Slot& slot_of(u16 id);
 
   EventScope events_;
-  WideEndpoint& card_;
+  std::vector<WideEndpoint*> cores_;
   Topology topology_;
   unsigned tlp_bytes_;
   std::deque<Slot> slots_;

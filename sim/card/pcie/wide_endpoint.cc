@@ -21,14 +21,29 @@ User user_from(const u32* words) {
 WideEndpoint::WideEndpoint(Scheduler& scheduler, WideEndpointPins pins)
     : pins_(pins), link_(scheduler, kLanes) {
   link_.down.on_receive = [this](Tlp tlp) {
+    if (is_down_) return Link::release(tlp);
     config_.check_payload(tlp, "the card");
     inbound_.push_back(std::move(tlp));
   };
   // The daemon's reads do not cross this link, so a doorbell is reported only once it has.
   link_.up.on_receive = [this](Tlp tlp) {
-    unreported_ += tlp.is_posted();
+    unreported_ += tlp.is_posted() && !is_down_;
     on_sent_up(std::move(tlp));
   };
+}
+
+void WideEndpoint::set_down(bool down) {
+  is_down_ = down;
+  for (auto* queue : {&inbound_, &held_reads_}) {
+    for (Tlp& tlp : *queue) Link::release(tlp);
+    queue->clear();
+  }
+  open_reads_.clear();
+  request_.clear();
+  completion_.reset();
+  offered_ = false;
+  pins_.cq_valid = pins_.rq_seq_num_vld = 0;
+  np_credit_ = unreported_ = stalled_cycles_ = 0;
 }
 
 bool WideEndpoint::owed_work() const {

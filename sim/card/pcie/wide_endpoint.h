@@ -33,6 +33,10 @@ class WideEndpoint {
   void sample();
   bool busy() const { return owed_work() || pins_.cc_valid || pins_.rq_valid || unreported_; }
 
+  // While it is down, all that reaches it is lost. Its configuration space is kept.
+  void set_down(bool down);
+  bool is_down() const { return is_down_; }
+
   ConfigSpace& config() { return config_; }
   void send_down(Tlp tlp) { link_.down.send(std::move(tlp)); }
   std::function<void(Tlp)> on_sent_up;
@@ -57,7 +61,7 @@ class WideEndpoint {
   u64 stalled_cycles_ = 0;
   std::deque<Tlp> inbound_;
   std::deque<Tlp> held_reads_;  // Waiting for cq_np_req; posted writes overtake them.
-  bool offered_ = false;
+  bool offered_ = false, is_down_ = false;
 
   // The packet that is crossing CQ, and the one on CC.
   Bytes request_;

@@ -1,5 +1,7 @@
 #include "qemu/qemu_ssd.h"
 
+#include "ssd/ssd.h"
+
 #include <chrono>
 #include <filesystem>
 
@@ -36,7 +38,7 @@ std::vector<std::string> machine(int index, const std::string& folder, const Med
                                  u32 block_size) {
   std::string rules = format("ssd%d.blkdebug", index), file = format("ssd%d.img", index);
   if (std::filesystem::exists(folder + "/" + rules)) file = "blkdebug:" + rules + ":" + file;
-  std::string serial = escape_commas(media.serial().value_or(format("SIM%04d", index)));
+  std::string serial = escape_commas(media.serial().value_or(Ssd::default_serial(index)));
   std::pair<const char*, std::string> options[] = {
       {"-machine", "q35"},
       {"-accel", "tcg"},

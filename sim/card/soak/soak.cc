@@ -9,6 +9,10 @@ namespace {
 using nlohmann::json;
 
 constexpr unsigned kHostsPerPort = 8, kMtu = 9000;
+// 192.0.2.1 and 198.51.100.1, and from the third port on 198.18.PORT.1.
+IpAddress address_of(unsigned port) {
+  return port == 0 ? 0xc0000201 : port == 1 ? 0xc6336401 : 0xc6120001 | port << 8;
+}
 
 template <typename Container>
 auto& pick(Container& container, const json& index, const char* what) {
@@ -31,7 +35,7 @@ Soak::Soak(Scheduler& scheduler, std::deque<Mac>& macs, const std::vector<Patter
     : scheduler_(scheduler), random_(seed) {
   for (PatternMedia* ssd : media) blocks_.emplace_back(*ssd);
   for (unsigned port = 0; port < macs.size(); port++) {
-    ports_.emplace_back(scheduler, macs[port], port, kHostsPerPort, kMtu, random_);
+    ports_.emplace_back(scheduler, macs[port], address_of(port), kHostsPerPort, kMtu, random_);
     ports_.back().network().resolve([this] { has_news_ = true; });
   }
 }

@@ -61,7 +61,7 @@ Status Ssd::check_new_queue(const Job& job, bool exists) const {
   if (cc_.iosqes != kSqEntryShift || cc_.iocqes != kCqEntryShift) {
     refuse(job, "CC.IOSQES must be 6 and CC.IOCQES 4");
   }
-  if (exists || queue_id(command) > kIoQueues) return kInvalidQueueId;
+  if (exists || queue_id(command) > profile_.io_queues) return kInvalidQueueId;
   if (queue_size(command) < 2 || queue_size(command) > kMqes + 1) return kInvalidQueueSize;
   return command.cdw11 & kPhysicallyContiguous ? kSuccess : kInvalidField;
 }
@@ -132,7 +132,7 @@ void Ssd::identify(const Job& job) {
 Bytes Ssd::identify_controller() const {
   IdentifyController id{};
   id.vid = id.ssvid = kVendor;
-  set_text(id.sn, media_.serial().value_or(format("SIM%04d", index_)));
+  set_text(id.sn, media_.serial().value_or(default_serial(index_)));
   set_text(id.mn, format("Simulated %s SSD", profile_.name));
   set_text(id.fr, kFirmware);
   id.mdts = std::countr_zero(kMaxTransfer / kPageSize);

@@ -87,7 +87,7 @@ void Ssd::reset_controller() {
                {kInterruptCoalescing, 0},
                {kWriteAtomicity, 0},
                {kAsyncEventConfiguration, 0},
-               {kNumberOfQueues, (kIoQueues - 1) << 16 | (kIoQueues - 1)}};
+               {kNumberOfQueues, (profile_.io_queues - 1) << 16 | (profile_.io_queues - 1)}};
 }
 
 void Ssd::receive(Tlp tlp) {

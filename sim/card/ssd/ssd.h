@@ -29,6 +29,7 @@ struct SsdProfile {
   unsigned generation = 3;                 // Of its link.
   Discard discard = Discard::kZeros;
   bool has_write_zeroes = true;
+  u32 io_queues = 32;
 };
 
 inline constexpr SsdProfile kSsdProfiles[] = {
@@ -44,6 +45,8 @@ class Ssd : public Endpoint, private FaultInjector::Victim {
  public:
   Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& media, u32 block_size,
       u64 seed);
+
+  static std::string default_serial(int index) { return format("SIM%04d", index); }
 
   LinkPair& link() override { return link_; }
   void reset() override;
@@ -68,7 +71,6 @@ class Ssd : public Endpoint, private FaultInjector::Victim {
  private:
   static constexpr u32 kVersion = 0x00010400;
   static constexpr u32 kMqes = 1023;
-  static constexpr u32 kIoQueues = 32;
   static constexpr u64 kMaxTransfer = 128 << 10;
 
   struct SubmissionQueue {

@@ -21,15 +21,15 @@ from nvbridge.base.events import EventLog
 from nvbridge.base.interleaving import SWITCH_INTERVAL_SECONDS
 from nvbridge.base.timing import BOARD, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.storage import locked
-from nvbridge.daemon.core import Core
+from nvbridge.daemon.bridge import Bridge
 from nvbridge.daemon.loop import Daemon
 from nvbridge.daemon.startup import start_up
 from nvbridge.hw.bus import AsyncBus, mqnic, slots, vfio
 from nvbridge.hw.bus.keeper import Holder
-from nvbridge.hw.bus.server import Server
 from nvbridge.hw.bus.vfio_server import VfioServer
 from nvbridge.hw.bus.virtual_card import VirtualCardBus, claimed
-from nvbridge.hw.bus.virtual_server import VirtualServer
+from nvbridge.hw.bus.virtual_server import virtual_cores
+from nvbridge.hw.function import Reach
 
 from . import systemd
 from .cli.options import SsdTimeout
@@ -63,9 +63,9 @@ def _default_config() -> Path:
     return DEFAULT_CONFIG
 
 
-async def _run(daemon: Daemon, listener: Socket, core: Core, is_nic: bool) -> None:
+async def _run(daemon: Daemon, listener: Socket, bridge: Bridge, is_nic: bool) -> None:
     """Shutting down happens here, so that a second signal does not cut it short."""
-    ssds, is_last_stop = len(core.ssds), False
+    ssds, is_last_stop = len(bridge.ssds), False
 
     def stop_for_good() -> None:
         nonlocal is_last_stop
@@ -79,10 +79,10 @@ async def _run(daemon: Daemon, listener: Socket, core: Core, is_nic: bool) -> No
     systemd.notify(READY=1, STATUS=f"Started with {ssds} SSDs")
     await daemon.run(listener)
     systemd.notify(STOPPING=1)
-    core.shut_down()
+    bridge.shut_down()
     # Only a card of its own in root mode serves its hosts through a reboot.
-    if is_last_stop or systemd.machine_stops(or_reboots=is_nic or not core.backplane.root_ports):
-        core.shut_down_ssds()
+    if is_last_stop or systemd.machine_stops(or_reboots=is_nic or not bridge.backplane.root_ports):
+        bridge.shut_down_ssds()
 
 
 def serve(
@@ -136,25 +136,27 @@ def serve(
         with ExitStack() as stack:
             listener = stack.enter_context(listening(socket))
             bus: AsyncBus
-            server: Server | None = None
             if virtual_card:
                 bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
-                server = VirtualServer(bus)
+                cores = virtual_cores(bus)
             elif nic:
                 bus = stack.enter_context(mqnic.open_card(nic))
+                cores = [Reach(bus)]
             else:
                 slot = slots.find_card(card)
                 keeper = systemd.Store() if systemd.is_manager() else Holder(slot)
                 devices = stack.enter_context(closing(vfio.Devices(keeper)))
                 bus = stack.enter_context(vfio.open_card(slot, devices))
-                server = VfioServer(slot, devices)
+                cores = [Reach(bus, VfioServer(slot, devices))]
             config = config or _default_config()
             stack.enter_context(locked(config))
             if virtual_card:
                 stack.enter_context(claimed(virtual_card))
-            store = start_up(bus, times, config, reset=reset, server=server)
+            store = start_up(bus, times, config, reset=reset, cores=cores)
             sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
-            asyncio.run(_run(Daemon(store, bus.interrupt, events), listener, store.core, bool(nic)))
+            asyncio.run(
+                _run(Daemon(store, bus.interrupt, events), listener, store.bridge, bool(nic))
+            )
     except BridgeError as error:
         log.error("%s", error)
         systemd.notify(STATUS=as_typed(error))

@@ -3,8 +3,8 @@
 from nvbridge.base.timing import BOARD
 from nvbridge.hw.bus import slots, vfio
 from nvbridge.hw.bus.vfio_server import VfioServer
-from nvbridge.hw.registers import Registers
-from nvbridge.journal.adoption import check_identity
+from nvbridge.hw.function import Reach
+from nvbridge.hw.functions import Functions
 from nvbridge.ssd.shutdown import shut_down_ssds
 
 
@@ -12,7 +12,8 @@ def without_daemon(slot: slots.Slot, devices: vfio.Devices) -> dict[str, str | N
     """Return the SSDs that were in use, each with what kept it from shutting down, or None."""
     server = VfioServer(slot, devices)
     with vfio.open_card(slot, devices) as bus:
-        check_identity(mgmt := Registers(bus).mgmt)
-        if server.has_lost_ssds or not mgmt.status.read().ready:
+        functions = Functions(bus, [Reach(bus, server)])
+        functions.open_all()
+        if server.has_lost_ssds or not functions.live[0].registers.mgmt.status.read().ready:
             return {}
-        return shut_down_ssds(bus, server, BOARD)
+        return shut_down_ssds(functions, BOARD)

@@ -62,11 +62,11 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
     @bridge
     def software():
         store = start_up(bus, replace(BOARD, link_settle_us=1), None, random.Random(1))
-        daemon.append(store.core)
-        card = store.core.registers
+        daemon.append(store.bridge)
+        card = store.bridge.cores[0].registers
         assert card.mgmt.build_id.read() == 0xB01D1D00
         assert abs(card.mgmt.now_us.read() - bus.now_us()) < 3 + bus.now_us() // 200
-        assert [(ssd.serial, ssd.problem) for ssd in store.core.ssds] == [
+        assert [(ssd.serial, ssd.problem) for ssd in store.bridge.ssds] == [
             ("SSD0", None),
             ("SSD1", None),
         ]
@@ -80,7 +80,7 @@ async def hosts_use_both_ports_and_outlast_a_reset_of_the_cards_host(dut):
             names = {"device": f"SSD{index}", "nqn": f"{SUBSYSTEM}{index}"}
             store.map(MapRequest(**names, any_host=True, listeners=[Listener(port=index)]))
 
-        assert store.core.transport_names == ("tcp",)
+        assert store.bridge.build.transports == ("tcp",)
         with pytest.raises(BridgeError, match=r"has no roce transport for .*, only tcp"):
             store.map(MapRequest(**names, any_host=True))
         first = connect(0)

@@ -25,6 +25,7 @@ from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
 from nvbridge.daemon.startup import start_up
+from nvbridge.hw.function import Reach
 from support import nvme
 from support.bridge import SUBSYSTEM
 from support.host import Controller
@@ -64,8 +65,8 @@ async def reads_return_the_ssds_blocks(dut):
     @bridge
     def software():
         timing, server = replace(BOARD, link_settle_us=1), Server(host) if is_peer else None
-        store = start_up(bus, timing, None, random.Random(1), server=server)
-        daemon.append(store.core)
+        store = start_up(bus, timing, None, random.Random(1), cores=[Reach(bus, server)])
+        daemon.append(store.bridge)
         store.set_port(PortRequest(port=0, ips=["192.0.2.1/24"], mtu=9000))
         listeners = [Listener(port=0)]
         store.map(MapRequest(device="SSD0", nqn=SUBSYSTEM, any_host=True, listeners=listeners))

@@ -63,7 +63,7 @@ class Port:
     """One port's tap: a host's cable on the MAC's side, and the NIC on the other."""
 
     def __init__(self, dut, index):
-        self.core = None
+        self.bridge = None
         self._dut = dut
         self._mac_rx, self._nic_tx = Source(dut, f"mac_rx{index}"), Source(dut, f"nic_tx{index}")
         # The MAC takes 100 of the stream's 128 Gb/s.
@@ -100,7 +100,7 @@ class Port:
 
     def receive(self):
         while not self._from_bridge:
-            self.core.step(1)
+            self.bridge.step(1)
             resume(self.keep_the_nic_busy)(frames=3)
         return self._from_bridge.popleft()
 
@@ -220,14 +220,17 @@ async def storage_and_the_nic_share_the_ports(dut):
     @bridge
     def software():
         store = start_up(bus, replace(BOARD, link_settle_us=1), None, random.Random(1))
-        assert [(ssd.serial, ssd.problem) for ssd in store.core.ssds] == [
+        assert [(ssd.serial, ssd.problem) for ssd in store.bridge.ssds] == [
             ("SSD0", None),
             ("SSD1", None),
         ]
-        assert [store.core.ethernet.fec_locked(index) for index in range(2)] == [True, False]
+        assert [store.bridge.cores[0].ethernet.fec_locked(index) for index in range(2)] == [
+            True,
+            False,
+        ]
         for index, (network, transport, controller) in enumerate(HOSTS):
             port, nqn = ports[index], f"{SUBSYSTEM}{index}"
-            port.core = store.core
+            port.bridge = store.bridge
             store.set_port(PortRequest(port=index, ips=[f"{network}.1/24"]))
             listeners = [Listener(transport=transport, port=index)]
             store.map(MapRequest(device=f"SSD{index}", nqn=nqn, any_host=True, listeners=listeners))
@@ -238,7 +241,7 @@ async def storage_and_the_nic_share_the_ports(dut):
             resume(port.stop_rival)(rival)
             assert port.senders.count("BN") > 2
             pause(port)
-            assert store.core.registers.net.port[index].rx_pauses.read() == 1
+            assert store.bridge.cores[0].registers.net.port[index].rx_pauses.read() == 1
 
         # A NIC that takes no more frames does not hold up storage.
         port.nic_rx.stall = 1.0
@@ -246,11 +249,14 @@ async def storage_and_the_nic_share_the_ports(dut):
         the_nic_catches_up(port)
 
         lose_the_first_link()
-        assert [store.core.ethernet.link_up(index) for index in range(2)] == [False, True]
+        assert [store.bridge.cores[0].ethernet.link_up(index) for index in range(2)] == [
+            False,
+            True,
+        ]
 
         # A daemon that starts again resets the core, and the NIC does not notice.
         resume(port.keep_the_nic_busy)(frames=250)
-        store.core.registers.mgmt.core_reset.write(start=1)
+        store.bridge.cores[0].registers.mgmt.core_reset.write(start=1)
         the_nic_gets_all(port, store.config.port(1).mac_bytes)
 
     await software()

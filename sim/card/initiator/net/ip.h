@@ -9,8 +9,7 @@ struct ProtocolError : std::runtime_error {
 };
 
 using IpAddress = u32;
-// By port: 192.0.2.1 and 198.51.100.1. A port's hosts follow, in the same /24.
-constexpr IpAddress kBridgeAddresses[] = {0xc0000201, 0xc6336401};
+// A port has the first address of a /24, and its hosts follow.
 constexpr IpAddress bridge_address_for(IpAddress host) { return (host & ~0xffu) | 1; }
 constexpr u16 kEthertypeIp = 0x0800;
 constexpr u16 kService = 4420;

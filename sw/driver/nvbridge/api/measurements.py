@@ -39,8 +39,9 @@ class Smart(Result):
 
 
 class PoolStatus(Result):
-    """Pages, tags, queue entries or connections."""
+    """Pages, tags, queue entries or connections. Each core has its own."""
 
+    core: int
     pool: str
     held_by: str
     free: int
@@ -66,6 +67,10 @@ class PortIo(IoByKind):
     port: int
 
 
+class CoreIo(IoByKind):
+    core: int
+
+
 class SsdIo(IoByKind):
     ssd: str
     serial: str
@@ -80,6 +85,7 @@ class IoStats(Result):
     """The counts of I/O commands."""
 
     now_us: int = Field(description="The card's time when they were read.")
+    cores: tuple[CoreIo, ...]
     ports: tuple[PortIo, ...]
     ssds: tuple[SsdIo, ...]
     namespaces: tuple[NamespaceIo, ...]
@@ -124,14 +130,24 @@ class Bottleneck(Result):
     text: str
 
 
-class Profile(Measured):
-    """Where the cycles of one window went."""
-
+class Shares(Measured):
     stages: tuple[StageShares, ...]
     links: tuple[LinkUse, ...]
     pools: tuple[PoolUse, ...]
     refused: float = Field(description="The share of received frames that were not taken.")
     bottleneck: Bottleneck
+
+
+class CoreProfile(Shares):
+    """One core's part of a profile."""
+
+    core: int
+
+
+class Profile(Shares):
+    """Where the cycles of one window went. Of several cores, amounts are sums and shares means."""
+
+    cores: tuple[CoreProfile, ...] = Field(default=(), description="Empty if there is one.")
 
 
 class ProfileWindow(Result):
@@ -154,6 +170,10 @@ class SsdRates(Rates):
     ssd: str
 
 
+class CoreRates(Rates):
+    core: int
+
+
 class PerfResult(Rates, Measured):
     """A run of the load generator, in total and for each SSD."""
 
@@ -162,6 +182,7 @@ class PerfResult(Rates, Measured):
     iodepth: int
     stopped: str | None = Field(description="Why it ended early.")
     ssds: tuple[SsdRates, ...]
+    cores: tuple[CoreRates, ...] = Field(default=(), description="Empty if there is one.")
 
 
 class PerfStatus(Result):

@@ -29,6 +29,7 @@ class Methods:
     )
     clear = edit(Nothing, "Remove every subsystem and referral. Ports and volumes stay.")
 
+    core_list = Method(Nothing, list[results.CoreStatus], "List the cores.")
     port_list = Method(Nothing, list[results.PortStatus], "List the Ethernet ports.")
     port_set = Change(PortRequest, results.PortChange, Account, "Change a port.")
 

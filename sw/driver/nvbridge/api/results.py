@@ -35,6 +35,15 @@ class Undone(Restored):
     undone: Change
 
 
+class CoreStatus(Result):
+    """One of the cores that share the SSDs."""
+
+    index: int
+    ports: tuple[int, ...]
+    problem: str | None = Field(description="Why it serves nothing.")
+    connections: int
+
+
 class PortStatus(Result):
     """An Ethernet port. The settings of one that was never set are null."""
 
@@ -172,12 +181,12 @@ class ConnectionStatus(Listener, Result):
 
 
 class QuotaStatus(Result):
-    """How many connections a host may hold."""
+    """How many connections a host may hold on each core."""
 
     host: str | None = Field(description="Null for each host that has no quota of its own.")
     connections: int
     is_set: bool
-    held: int | None
+    held: int | None = Field(description="On the core where it holds most.")
 
 
 class SsdStatus(SsdFacts):

@@ -2,6 +2,8 @@
 
 import heapq
 from collections.abc import Callable, Generator, Iterator
+from copy import copy
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Protocol, TypeVar
 
@@ -22,29 +24,51 @@ class Clock(Protocol):
         """Let time pass."""
 
 
+@dataclass
+class _Timeline:
+    now_us: int
+    waiting: list[tuple[int, int, "Scheduler", Task[None]]] = field(default_factory=list)
+    order: Iterator[int] = field(default_factory=count)
+
+
 class Scheduler:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._waiting: list[tuple[int, int, Task[None]]] = []
-        self._order = count()
-        self.now_us = clock.now_us()  # As of the last refresh.
+        self._timeline = _Timeline(clock.now_us())
+        self._waiting = self._timeline.waiting
+        self._has_ended = False
+
+    def subgroup(self) -> "Scheduler":
+        """Return a scheduler whose tasks run among this one's, until its `end`."""
+        return copy(self)
+
+    def end(self) -> None:
+        """Drop each task that was spawned here, wherever it waits."""
+        self._has_ended = True
+
+    @property
+    def now_us(self) -> int:
+        """As of the last refresh."""
+        return self._timeline.now_us
 
     def refresh(self) -> None:
         """Read the clock."""
-        self.now_us = self._clock.now_us()
+        self._timeline.now_us = self._clock.now_us()
 
     def spawn(self, task: Task[None]) -> None:
         """Run a task up to its first wait, and the rest of it later."""
-        delay_us = next(task, None)
+        delay_us = None if self._has_ended else next(task, None)
         if delay_us is not None:
-            heapq.heappush(self._waiting, (self.now_us + max(delay_us, 1), next(self._order), task))
+            due_us = self.now_us + max(delay_us, 1)
+            heapq.heappush(self._waiting, (due_us, next(self._timeline.order), self, task))
 
     def run_due(self, most: int | None = None) -> None:
         """Resume the tasks whose wait is over, or so many of them, the longest due first."""
         for _ in range(most or len(self._waiting)):
             if not self._waiting or self._waiting[0][0] > self.now_us:
                 return
-            self.spawn(heapq.heappop(self._waiting)[2])
+            _, _, owner, task = heapq.heappop(self._waiting)
+            owner.spawn(task)
 
     def idle_us(self, longest_us: int) -> int:
         """Return how long the caller may sleep."""

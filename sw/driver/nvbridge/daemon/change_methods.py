@@ -53,7 +53,7 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
 
     def map_volume(config: Config, request: edits.MapRequest, disks: Disks) -> _Outcome:
         if "listeners" not in request.model_fields_set:
-            names = edits.default_transports(store.core.transport_names)
+            names = edits.default_transports(store.bridge.build.transports)
             request = request.replace(listeners=[{"transport": each} for each in names])
         proposal, namespace = edits.map_volume(config, request, disks, random)
         return proposal, lambda: listings.namespace(store, namespace)
@@ -121,8 +121,8 @@ def _run(
     plan: _Plan[_Request],
     params: dict[str, Any],
 ) -> Account:
-    (request, dry_run), disks = _split(method, params), store.core.disks()
-    outcome = store.core.interleaving.aside(lambda: plan(store.config, request, disks))
+    (request, dry_run), disks = _split(method, params), store.bridge.disks()
+    outcome = store.bridge.interleaving.aside(lambda: plan(store.config, request, disks))
     new, describe = outcome if isinstance(outcome, tuple) else (outcome, Model)
     if isinstance(new, Config):
         new = Proposal(new, request if isinstance(request, Handover) else Handover())

@@ -23,28 +23,27 @@ log = logging.getLogger(__name__)
 
 
 def get(store: ConfigStore) -> Card:
-    ports = store.core.registers.net.port
-    ssds = tuple(ssd.describe() for ssd in store.core.ssds)
-    return store.core.interleaving.aside(
+    ssds = tuple(ssd.describe() for ssd in store.bridge.ssds)
+    return store.bridge.interleaving.aside(
         lambda: Card(
             config=store.config.replace(ledger=store.config.ledger.for_backup()),
             revision=_revision(store.config),
             ssds=ssds,
-            ports=len(ports),
-            addresses_per_port=len(ports[0].address),
-            max_nsid=store.core.max_nsid,
+            ports=store.bridge.ports,
+            addresses_per_port=store.bridge.addresses_per_port,
+            max_nsid=store.bridge.max_nsid,
         )
     )
 
 
 def replace(store: ConfigStore, request: WholeConfig, dry_run: bool) -> Restored:
-    config = store.core.interleaving.aside(lambda: parse(request.config))
+    config = store.bridge.interleaving.aside(lambda: parse(request.config))
     what = f"restored a configuration with {len(config.subsystems)} subsystems"
     return _commit(store, config, request, dry_run, what)
 
 
 def undo(store: ConfigStore, request: Undoing, dry_run: bool) -> Undone:
-    change, earlier = store.core.interleaving.aside(
+    change, earlier = store.bridge.interleaving.aside(
         lambda: store.history.before(store.config, request.id)
     )
     what = f"went back to before change {change.id}: {change.what}"
@@ -60,7 +59,7 @@ def _commit(
     what: str,
     undoes: int | None = None,
 ) -> Restored:
-    current, aside = store.config, store.core.interleaving.aside
+    current, aside = store.config, store.bridge.interleaving.aside
     aside(lambda: _check(wanted, current, terms))
     config, kept = aside(lambda: carry_over(current, wanted, store.random, not undoes))
     cancels = tuple(each for each in current.ledger.erasing if undoes and each.change >= undoes)
@@ -71,7 +70,7 @@ def _commit(
     removed = {each.what for each in account.changes if each.action == "remove"}
     notes = [note for name, note in kept.items() if f"volume {name}" not in removed]
     notes += aside(lambda: list(_damaged(config, current, bool(undoes))))
-    notes += [f"the erasing of {described(each, store.core.disks())} stops" for each in cancels]
+    notes += [f"the erasing of {described(each, store.bridge.disks())} stops" for each in cancels]
     return Restored(**dict(account), notes=notes)
 
 

@@ -31,9 +31,9 @@ log = logging.getLogger(__name__)
 
 def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> dict[str, Handler]:
     """Return all that the socket offers, and start the tasks that it relies on."""
-    core = store.core
-    core.scheduler.spawn(statistics.keep_up())
-    core.scheduler.spawn(watch_links(core.ethernet, len(core.registers.net.port)))
+    bridge = store.bridge
+    bridge.scheduler.spawn(statistics.keep_up())
+    bridge.scheduler.spawn(watch_links(bridge.why_down, bridge.ports))
     own = {
         **change_methods.handlers(store),
         **_ssds(store),
@@ -60,9 +60,9 @@ def _answer_later(
 
 
 def _ssds(store: ConfigStore) -> dict[str, Handler]:
-    scheduler = store.core.scheduler
+    scheduler = store.bridge.scheduler
     return {
-        **_answer(Methods.ssd_list, lambda _: [listings.ssd(store, x) for x in store.core.ssds]),
+        **_answer(Methods.ssd_list, lambda _: [listings.ssd(store, x) for x in store.bridge.ssds]),
         **_answer(Methods.pcie_list, lambda _: pcie_methods.listing(store)),
         **_answer(Methods.ssd_show, partial(ssd_methods.show, store)),
         **_answer_later(Methods.ssd_smart, lambda x: start(scheduler, ssd_methods.smart(store, x))),
@@ -71,16 +71,16 @@ def _ssds(store: ConfigStore) -> dict[str, Handler]:
 
 
 def _measurements(store: ConfigStore, statistics: Statistics) -> dict[str, Handler]:
-    core, perf, profiler = store.core, store.core.perf, store.core.profiler
+    bridge, perf, profiler = store.bridge, store.bridge.perf, store.bridge.profiler
     return {
         **_answer(Methods.stats, lambda _: statistics.events()),
         **_answer(Methods.io_stats, lambda _: statistics.io()),
-        **_answer(Methods.pool_list, lambda _: core.pools.describe()),
-        **_answer(Methods.perf_start, core.start_perf),
+        **_answer(Methods.pool_list, lambda _: listings.pools(store)),
+        **_answer(Methods.perf_start, bridge.start_perf),
         **_answer(Methods.perf_status, lambda run: perf.status(run.id)),
         **_answer(Methods.perf_stop, lambda run: perf.stop(run.id)),
         **_answer_later(
-            Methods.profile, lambda span: start(core.scheduler, profiler.measure(span.seconds))
+            Methods.profile, lambda span: start(bridge.scheduler, profiler.measure(span.seconds))
         ),
         **_answer(Methods.profile_start, lambda x: ProfileWindow(id=profiler.start(x.skip_idle))),
         **_answer(Methods.profile_stop, lambda window: profiler.stop(window.id)),
@@ -97,7 +97,7 @@ def _listings(store: ConfigStore) -> dict[str, Handler]:
             listing = []
             for each in config.subsystems if nqn is None else (edits.find(config, nqn),):
                 listing += rows(each)
-                store.core.interleaving.pause()
+                store.bridge.interleaving.pause()
             return listing
 
         return _answer(method, run)
@@ -109,6 +109,7 @@ def _listings(store: ConfigStore) -> dict[str, Handler]:
         **per_subsystem(Methods.host_list, listings.hosts),
         **_answer(Methods.volume_list, lambda request: listings.volumes(store, request.name)),
         **_answer(Methods.erasure_list, lambda _: listings.erasures(store)),
+        **_answer(Methods.core_list, lambda _: listings.cores(store)),
         **_answer(Methods.port_list, lambda _: listings.ports(store)),
         **_answer(Methods.referral_list, lambda _: list(store.config.referrals)),
         **_answer(Methods.quota_list, lambda _: listings.quotas(store)),
@@ -128,10 +129,10 @@ def _drop(store: ConfigStore, request: ConnectionFilter) -> int:
     ids = {row.id for row in _matching(store, request)}
     if not ids:
         raise NotFoundError("no connection matches; see `connection_list`")
-    store.core.scheduler.refresh()
-    for queue, _ in list(store.core.fabric.connections()):
-        if queue.conn in ids and not queue.stopped:
+    store.bridge.scheduler.refresh()
+    for number, queue, _ in listings.queues(store):
+        if number in ids and not queue.stopped:
             queue.link.close("the operator dropped it")
-            store.core.interleaving.pause()
+            store.bridge.interleaving.pause()
     log.info("%s", change_methods.described("connection_drop", request.model_dump()))
     return len(ids)

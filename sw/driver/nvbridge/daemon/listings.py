@@ -1,30 +1,57 @@
 """What the daemon says of its configuration and its connections."""
 
+from collections import Counter
+
 from ..api import results
+from ..api.measurements import PoolStatus
 from ..config import keys
 from ..config.disks import Disks
 from ..config.model import Dhchap, Listener, Namespace, Subsystem
 from ..config.placement import find
-from ..nvmf.queues import Trust
+from ..hw.capabilities import PORTS_PER_CORE
+from ..nvmf.controller import Controller
+from ..nvmf.queues import Queue, Trust
 from ..ssd.device import Ssd
 from .store import ConfigStore
 
+IDS_PER_CORE = 10_000  # Of connections.
+
+
+def cores(store: ConfigStore) -> list[results.CoreStatus]:
+    bridge = store.bridge
+    open_on = {number: len(list(x.fabric.connections())) for number, x in bridge.cores.items()}
+    return [
+        results.CoreStatus(
+            index=number,
+            ports=range(number * PORTS_PER_CORE, (number + 1) * PORTS_PER_CORE),
+            problem=bridge.functions.problems.get(number),
+            connections=open_on.get(number, 0),
+        )
+        for number in range(bridge.functions.count)
+    ]
+
 
 def ports(store: ConfigStore) -> list[results.PortStatus]:
-    ethernet = store.core.ethernet
-    return [
-        results.PortStatus(
-            **dict(store.config.port(index) or {"index": index}),
-            transports=store.core.transport_names,
-            link_up=ethernet.link_up(index),
-            link_gbps=ethernet.link_gbps(index),
-            fec_locked=ethernet.fec_locked(index),
-            problem=ethernet.why_down(index),
-            fec_corrected=ethernet.fec_corrected(index),
-            fec_uncorrected=ethernet.fec_uncorrected(index),
-        )
-        for index in range(len(store.core.registers.net.port))
-    ]
+    return [_port(store, index) for index in range(store.bridge.ports)]
+
+
+def _port(store: ConfigStore, index: int) -> results.PortStatus:
+    ethernet = core.ethernet if (core := store.bridge.core_of(index)) else None
+    problem = store.bridge.why_down(index)
+    return results.PortStatus(
+        **dict(store.config.port(index) or {"index": index}),
+        transports=store.bridge.build.transports,
+        link_up=not problem,
+        link_gbps=ethernet.link_gbps(index) if ethernet else 0,
+        fec_locked=ethernet.fec_locked(index) if ethernet else False,
+        problem=problem,
+        fec_corrected=ethernet.fec_corrected(index) if ethernet else 0,
+        fec_uncorrected=ethernet.fec_uncorrected(index) if ethernet else 0,
+    )
+
+
+def pools(store: ConfigStore) -> list[PoolStatus]:
+    return [row for _, core in sorted(store.bridge.cores.items()) for row in core.pools.describe()]
 
 
 def ssd(store: ConfigStore, item: Ssd) -> results.SsdStatus:
@@ -40,7 +67,7 @@ def ssd(store: ConfigStore, item: Ssd) -> results.SsdStatus:
 
 
 def volumes(store: ConfigStore, name: str | None = None) -> list[results.VolumeStatus]:
-    config, disks = store.config, store.core.disks()
+    config, disks = store.config, store.bridge.disks()
     mappings = {each.volume.name: each for each in config.mappings()}
     pending, listing = erasures(store), []
     for volume in config.volumes if name is None else [find(config, name)]:
@@ -58,7 +85,7 @@ def volumes(store: ConfigStore, name: str | None = None) -> list[results.VolumeS
                 erasing=list(filter(volume.overlaps, pending)),
             )
         )
-        store.core.interleaving.pause()
+        store.bridge.interleaving.pause()
     return listing
 
 
@@ -66,12 +93,12 @@ def erasures(store: ConfigStore) -> list[results.ErasureStatus]:
     return [
         results.ErasureStatus(
             **extent.place,
-            device_name=store.core.device_name(extent.device),
+            device_name=store.bridge.device_name(extent.device),
             done=job.done,
             cancelled=job.cancelled,
             problem=job.problem,
         )
-        for extent, job in store.core.eraser.jobs.items()
+        for extent, job in store.bridge.eraser.jobs.items()
     ]
 
 
@@ -81,8 +108,8 @@ def namespace(store: ConfigStore, item: Namespace) -> results.NamespaceStatus:
     return results.NamespaceStatus(
         **dict(item),
         **dict(volume),
-        device_name=store.core.device_name(volume.device),
-        waiting=store.core.namespaces.why_waiting(volume),
+        device_name=store.bridge.device_name(volume.device),
+        waiting=store.bridge.namespaces.why_waiting(volume),
         shares_with=list(filter(config.mapping_of, config.overlapping(volume))),
     )
 
@@ -97,11 +124,11 @@ def namespaces(store: ConfigStore, item: Subsystem) -> list[results.NamespaceRow
 def _listener(store: ConfigStore, item: Listener) -> results.ListenerStatus:
     addresses = [place.address for place in store.config.places(item)]
     waiting = None
-    if item.transport not in store.core.transport_names:
+    if item.transport not in store.bridge.build.transports:
         addresses, waiting = [], f"the card's bitstream has no {item.transport} transport"
     elif not addresses:
         waiting = f"port {item.port} has no address {item.address or ''}".strip()
-    elif not store.core.ethernet.link_up(item.port):
+    elif store.bridge.why_down(item.port):
         waiting = f"the link of port {item.port} is down"
     return results.ListenerStatus(**dict(item), addresses=addresses, waiting=waiting)
 
@@ -123,7 +150,7 @@ def subsystem(store: ConfigStore, item: Subsystem) -> results.SubsystemStatus:
             io_queues=len(controller.io_queues),
             nsids=sorted(controller.exports),
         )
-        for controller in store.core.fabric.controllers.values()
+        for controller in store.bridge.associations.controllers.values()
         if controller.identity.subnqn == item.nqn and controller.admin.trust is not Trust.PENDING
     ]
     parts = {
@@ -155,11 +182,20 @@ def _dhchap(settings: Dhchap) -> results.KeyStatus:
     return results.KeyStatus(**dict(settings), problem=problem)
 
 
+def queues(store: ConfigStore) -> list[tuple[int, Queue, Controller | None]]:
+    """Return every open queue, after its connection's ID."""
+    return [
+        (number * IDS_PER_CORE + queue.conn, queue, controller)
+        for number, core in sorted(store.bridge.cores.items())
+        for queue, controller in core.fabric.connections()
+    ]
+
+
 def connections(store: ConfigStore) -> list[results.ConnectionStatus]:
     return [
         results.ConnectionStatus(
             **dict(queue.link.listener),
-            id=queue.conn,
+            id=number,
             peer=str(queue.link),
             nqn=controller.identity.subnqn if controller else None,
             host=controller.identity.hostnqn if controller else None,
@@ -168,14 +204,17 @@ def connections(store: ConfigStore) -> list[results.ConnectionStatus]:
             depth=queue.size if controller else None,
             authenticated=queue.trust is Trust.PROVEN,
         )
-        for queue, controller in store.core.fabric.connections()
+        for number, queue, controller in queues(store)
     ]
 
 
 def quotas(store: ConfigStore) -> list[results.QuotaStatus]:
     """List the quota of all other hosts, and then each host that is named or connected."""
-    capacity = store.core.fabric.capacity
-    held, others = capacity.held(), capacity.quota_of(None)
+    capacities = [core.fabric.capacity for core in store.bridge.cores.values()]
+    held: Counter[str] = Counter()
+    for each in capacities:
+        held |= each.held()
+    others = capacities[0].quota_of(None)
     own = {each.host: each.connections for each in store.config.quotas}
     return [
         results.QuotaStatus(

@@ -27,7 +27,7 @@ class Daemon:
         events: EventLog,
     ) -> None:
         self._store, self._interrupt = store, interrupt
-        store.core.interleaving = self._interleaving = WallClockInterleaving(store.core.step)
+        store.bridge.interleaving = self._interleaving = WallClockInterleaving(store.bridge.step)
         self._statistics = Statistics(store)
         handlers = dispatch.handlers(store, self._statistics, events)
         self._server = Server(handlers, self._interleaving)
@@ -52,7 +52,7 @@ class Daemon:
                 if store.store_progress():
                     interleaving.repay()
                 interleaving.rest()
-                idle_us = store.core.scheduler.idle_us(LONGEST_REST_US)
+                idle_us = store.bridge.scheduler.idle_us(LONGEST_REST_US)
                 if idle_us < SHORTEST_REST_US:
                     interleaving.serve(idle_us)
                     await asyncio.sleep(0)

@@ -10,7 +10,7 @@ from .store import ConfigStore
 
 def listing(store: ConfigStore) -> list[RootPortStatus]:
     rows = []
-    for port in store.core.backplane.root_ports:
+    for port in store.bridge.backplane.root_ports:
         training = port.training()
         rows.append(
             RootPortStatus(
@@ -28,7 +28,7 @@ def listing(store: ConfigStore) -> list[RootPortStatus]:
 
 def change(store: ConfigStore, config: Config, request: RootPortRequest) -> Config:
     """A limit that came with another card's file can still be removed."""
-    count = len(store.core.backplane.root_ports)
+    count = len(store.bridge.backplane.root_ports)
     if request.port >= count and (
         request.max_generation or not config.max_generation(request.port)
     ):

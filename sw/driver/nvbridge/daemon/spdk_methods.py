@@ -48,7 +48,7 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
             raise NotFoundError(f"no port has the address {ip}; see `port_set`")
     config = store.config
     target = Target(
-        config, partial(_ssd, store), store.core.disks(), Identities(config, store.random)
+        config, partial(_ssd, store), store.bridge.disks(), Identities(config, store.random)
     )
     result = EDITS[name][1](target, request)
     what = described(name, request.model_dump(mode="json", exclude_defaults=True))
@@ -58,7 +58,7 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
 
 
 def _ssd(store: ConfigStore, traddr: str) -> Disk:
-    for ssd in store.core.ssds:
+    for ssd in store.bridge.ssds:
         if traddr.lower() in (pci_address(ssd), ssd.describe().pcie):
-            return store.core.disks().working(ssd.name)
-    return store.core.disks().working(store.core.ssd(traddr).name)
+            return store.bridge.disks().working(ssd.name)
+    return store.bridge.disks().working(store.bridge.ssd(traddr).name)

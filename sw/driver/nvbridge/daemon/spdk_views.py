@@ -97,7 +97,7 @@ def connected(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
             "hostid": str(UUID(bytes=each.identity.hostid)),
             "num_io_qpairs": len(each.io_queues),
         }
-        for each in store.core.fabric.controllers.values()
+        for each in store.bridge.associations.controllers.values()
         if each.identity.subnqn == request.nqn
     ]
 
@@ -110,7 +110,7 @@ def referrals(store: ConfigStore, _: params.OfTarget) -> list[Json]:
 
 
 def _ssd_of(store: ConfigStore, bdev: Bdev) -> Ssd | None:
-    working = (ssd for ssd in store.core.ssds if not ssd.problem)
+    working = (ssd for ssd in store.bridge.ssds if not ssd.problem)
     device = store.config.volume_of(bdev).device
     return next((ssd for ssd in working if SsdDevice(serial=ssd.serial) == device), None)
 
@@ -121,7 +121,7 @@ def _pcie_trid(ssd: Ssd) -> Json:
 
 def _bdev(store: ConfigStore, bdev: Bdev) -> Json:
     volume = store.config.volume_of(bdev)
-    abilities = store.core.namespaces.abilities_of(volume.device)
+    abilities = store.bridge.namespaces.abilities_of(volume.device)
     optional = abilities.oncs if abilities else Oncs(0)
     specific: Json = {}
     if ssd := _ssd_of(store, bdev):
@@ -185,7 +185,7 @@ def _subsystem(store: ConfigStore, subsystem: Subsystem) -> Json:
         "hosts": [{"nqn": host.nqn} for host in subsystem.hosts],
         "serial_number": subsystem.serial,
         "model_number": subsystem.model,
-        "max_namespaces": min(subsystem.max_nsid, store.core.max_nsid),
+        "max_namespaces": min(subsystem.max_nsid, store.bridge.max_nsid),
         "min_cntlid": subsystem.min_cntlid,
         "max_cntlid": subsystem.max_cntlid,
         "namespaces": [_namespace(store, each) for each in subsystem.namespaces],
@@ -195,7 +195,7 @@ def _subsystem(store: ConfigStore, subsystem: Subsystem) -> Json:
 def _namespace(store: ConfigStore, namespace: Namespace) -> Json:
     volume = store.config.volume_of(namespace)
     name = namespace.bdev or (
-        store.core.device_name(volume.device) if volume.is_automatic else volume.name
+        store.bridge.device_name(volume.device) if volume.is_automatic else volume.name
     )
     return {
         "nsid": namespace.nsid,

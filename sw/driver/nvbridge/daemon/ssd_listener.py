@@ -1,10 +1,10 @@
 """The SSDs that take commands, as the namespaces and the load generator see them."""
 
-from ..hw.target import TargetRegisters
+from ..hw.functions import Functions
 from ..nvmf.caches import Caches
 from ..nvmf.namespaces import NamespaceTable
 from ..ssd.device import Ssd
-from ..telemetry.perf.generator import LoadGenerator
+from ..telemetry.perf.runs import Runs
 
 
 class SsdListener:
@@ -13,16 +13,17 @@ class SsdListener:
     def __init__(
         self,
         by_serial: dict[str, Ssd],
-        tables: TargetRegisters,
+        tables: Functions,
         namespaces: NamespaceTable,
         caches: Caches,
-        perf: LoadGenerator,
+        perf: Runs,
     ) -> None:
         self._by_serial, self._caches = by_serial, caches
         self._tables, self._namespaces, self._perf = tables, namespaces, perf
 
     def serve(self, ssd: Ssd) -> None:
-        self._tables.set_ssd_limit(ssd.index, 0 if ssd.fault else ssd.max_commands)
+        is_held = ssd.fault or self._tables.are_regrouping
+        self._tables.set_ssd_limit(ssd.index, 0 if is_held else ssd.max_commands)
         if self._by_serial.get(ssd.serial) is not ssd:
             self._by_serial[ssd.serial] = ssd
             self._namespaces.follow_drives()

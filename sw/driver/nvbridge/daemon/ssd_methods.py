@@ -14,10 +14,10 @@ ZERO_CELSIUS = 273
 
 
 def show(store: ConfigStore, request: SsdName) -> SsdDetails:
-    ssd = store.core.ssd(request.ssd)
+    ssd = store.bridge.ssd(request.ssd)
     details = dict(listings.ssd(store, ssd))
     try:
-        hops = store.core.backplane.path(ssd)
+        hops = store.bridge.backplane.path(ssd)
         details |= {"link": str(hops[-1].link), "max_link": str(hops[-1].max_link)}
     except PcieError as error:
         hops = []
@@ -51,7 +51,7 @@ def smart(store: ConfigStore, request: SsdName) -> Task[Smart]:
     def celsius(kelvins: int) -> int | None:
         return kelvins - ZERO_CELSIUS if kelvins else None
 
-    ssd = store.core.ssd(request.ssd)
+    ssd = store.bridge.ssd(request.ssd)
     log = yield from ssd.read_smart()
     return Smart(
         name=ssd.name,
@@ -73,11 +73,11 @@ def smart(store: ConfigStore, request: SsdName) -> Task[Smart]:
 
 
 def rescan(store: ConfigStore) -> Task[list[RescannedSsd]]:
-    before = {ssd.name for ssd in store.core.ssds if not ssd.problem}
-    yield from store.core.rescan()
+    before = {ssd.name for ssd in store.bridge.ssds if not ssd.problem}
+    yield from store.bridge.rescan()
     return [
         RescannedSsd(
             **dict(listings.ssd(store, ssd)), started=not ssd.problem and ssd.name not in before
         )
-        for ssd in store.core.ssds
+        for ssd in store.bridge.ssds
     ]

@@ -1,5 +1,6 @@
-"""From a bus and a file to a core that serves that configuration."""
+"""From a bus and a file to a bridge that serves that configuration."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random, SystemRandom
 
@@ -7,10 +8,10 @@ from ..base.timing import Timing
 from ..config.history import History
 from ..config.model import Config
 from ..hw.bus import Bus
-from ..hw.bus.server import Server
-from ..hw.registers import Registers
+from ..hw.function import Reach
+from ..hw.functions import Functions
 from ..journal.adoption import load_config
-from .core import Core
+from .bridge import Bridge
 from .store import ConfigStore
 
 
@@ -24,15 +25,17 @@ def start_up(
     config_path: Path | None,
     random: Random | None = None,
     reset: bool = False,
-    server: Server | None = None,
+    cores: Sequence[Reach] = (),
 ) -> ConfigStore:
-    """Adopt or reset the card, and return the store that drives it.
+    """Adopt or reset the cores, and return the store that drives them.
 
     Without `config_path` nothing is kept, and so nothing adopted. A seeded `random` makes a run
-    repeatable. A card in peer mode needs its `server`.
+    repeatable. Without `cores`, `bus` leads to the only one, which is in root mode.
     """
     random = random or SystemRandom()
-    config = load_config(config_path, Registers(bus), reset) if config_path else Config()
+    functions = Functions(bus, cores or [Reach(bus)])
+    functions.open_all()
+    config = load_config(config_path, functions, reset) if config_path else Config()
     journal = journal_path(config_path) if config_path else None
-    core = Core(bus, timing, config, journal, random, reset, server)
-    return ConfigStore(core, config, History(config_path), random)
+    bridge = Bridge(bus, functions, timing, config, journal, random, reset)
+    return ConfigStore(bridge, config, History(config_path), random)

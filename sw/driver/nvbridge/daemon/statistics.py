@@ -1,74 +1,23 @@
 """The card's counters, for the API and for Prometheus."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from ..api.measurements import EventCounts, IoCounts, IoStats, NamespaceIo, PortIo, SsdIo
+from ..api.measurements import CoreIo, EventCounts, IoCounts, IoStats, NamespaceIo, PortIo, SsdIo
 from ..base.scheduler import Task
 from ..base.timing import SECOND
-from ..hw.bus.access import Word
-from ..hw.capabilities import absent_blocks
-from ..hw.meter import Group
+from ..hw.meter import Counts, Group, total
+from ..telemetry.counters import EventCounters
+from . import listings
+from .core import Core
 from .store import ConfigStore
 
 # A 32-bit count of the smallest frames wraps in 29 s.
 SAMPLE_INTERVAL_US = 10 * SECOND
-WRAP = 1 << 32
 
-# Each event: the heading that it is shown under, its name, and its register.
-_PORT_EVENTS = (
-    ("frames", "received", "rx_frames"),
-    ("frames", "sent", "tx_frames"),
-    ("flow_control", "pauses_received", "rx_pauses"),
-    ("flow_control", "pauses_sent", "tx_pauses"),
-    ("drops", "mac_error", "rx_mac_errors"),
-    ("drops", "bad_length", "rx_bad_length"),
-    ("drops", "bad_checksum", "rx_bad_checksum"),
-    ("drops", "bad_icrc", "rx_bad_icrc"),
-    ("drops", "overflow", "rx_overflows"),
-)
-_BLOCK_EVENTS = {
-    "net": (
-        ("drops", "unknown_queue_pair", "unknown_qp"),
-        ("drops", "daemon_busy", "daemon_rx_drops"),
-        ("drops", "no_room_to_send", "control_tx_drops"),
-    ),
-    "tcp": (
-        ("frames", "kept_beyond_a_gap", "parked"),
-        ("drops", "bad_ack_number", "bad_acks"),
-        ("drops", "out_of_order", "out_of_order"),
-        ("flow_control", "zero_windows", "refusals"),
-        ("retransmissions", "timeout", "timeouts"),
-        ("retransmissions", "duplicate_acks", "fast_retransmits"),
-        ("retransmissions", "probe", "probes"),
-    ),
-    "nvme_tcp": (("drops", "bad_data_digest", "data_digest_errors"),),
-    "iwarp": (("drops", "bad_crc", "crc_errors"),),
-    "roce": (
-        ("drops", "bad_header", "bad_headers"),
-        ("drops", "duplicate", "duplicates"),
-        ("drops", "out_of_order", "out_of_order"),
-        ("flow_control", "rnr_naks_sent", "rnr_naks_sent"),
-        ("flow_control", "cnps_sent", "cnps_sent"),
-        ("flow_control", "cnps_received", "cnps_received"),
-        ("retransmissions", "timeout", "timeouts"),
-        ("retransmissions", "gap", "resends"),
-        ("retransmissions", "rnr_nak", "rnr_naks_received"),
-    ),
-    "ssd": (
-        ("drops", "refused_dma_read", "refused_reads"),
-        ("drops", "refused_dma_write", "refused_writes"),
-        ("drops", "unknown_completion", "unknown_completions"),
-        ("drops", "short_read", "short_reads"),
-    ),
-    "target": (
-        ("commands", "accepted", "commands_accepted"),
-        ("commands", "failed", "commands_failed"),
-        ("drops", "queue_closed", "commands_dropped"),
-    ),
-}
 _HEADINGS = {
     "frames": "Ethernet frames.",
     "commands": "NVMe commands, on all queues.",
@@ -83,29 +32,9 @@ _IO_LABELS = {"ports": ("port",), "ssds": ("ssd", "serial"), "namespaces": ("nqn
 class Statistics:
     def __init__(self, store: ConfigStore) -> None:
         self._store = store
-        card = store.core.registers
-        absent = absent_blocks(card)
-        blocks: list[tuple[str, object, tuple[tuple[str, str, str], ...]]] = [
-            *((f"port{index}", port, _PORT_EVENTS) for index, port in enumerate(card.net.port)),
-            *(
-                (name, getattr(card, name), events)
-                for name, events in _BLOCK_EVENTS.items()
-                if name not in absent
-            ),
-        ]
-        self._registers: dict[tuple[str, str, str], Word] = {
-            (heading, source, cause): getattr(block, register)
-            for source, block, events in blocks
-            for heading, cause, register in events
-        }
-        for index, register in enumerate(card.mgmt.mac_overflows):
-            self._registers["drops", f"port{index}", "mac_overflow"] = register
-            self._registers["fec", f"port{index}", "corrected"] = card.mgmt.fec_corrected[index]
-            self._registers["fec", f"port{index}", "uncorrected"] = card.mgmt.fec_uncorrected[index]
-        self._totals = dict.fromkeys(self._registers, 0)
-        if store.core.adopted:
-            self._sample()
-        self._inherited = dict(self._totals)
+        # A lost core's stay, so that no sum falls.
+        self._counters: dict[Core, EventCounters] = {}
+        self._follow_cores()
 
     def keep_up(self) -> Task[None]:
         """Look at the 32-bit counters often enough to see each wrap."""
@@ -117,36 +46,48 @@ class Statistics:
         """Return counts since the daemon started, by heading, source and cause."""
         self._sample()
         events: EventCounts = {heading: {} for heading in _HEADINGS}
-        for key, total in self._totals.items():
-            heading, source, cause = key
-            events[heading].setdefault(source, {})[cause] = total - self._inherited[key]
-        events["drops"]["daemon"] = dict(self._store.core.ip.drops)
+        for counters in self._counters.values():
+            for (heading, source, cause), count in counters.totals.items():
+                causes = events[heading].setdefault(source, {})
+                causes[cause] = causes.get(cause, 0) + count
+        events["drops"]["daemon"] = dict(
+            sum((core.ip.drops for core in self._counters), Counter[str]())
+        )
         return events
 
     def io(self) -> IoStats:
         store = self._store
 
-        def counts(group: Group, index: int) -> dict[str, IoCounts]:
-            by_kind = store.core.meter.read(group, index)
+        def fields(by_kind: dict[str, Counts]) -> dict[str, IoCounts]:
             return {kind: IoCounts(**each._asdict()) for kind, each in by_kind.items()}
+
+        def counts(group: Group, index: int) -> dict[str, IoCounts]:
+            return fields(store.bridge.functions.meter.read(group, index))
 
         def namespaces() -> Iterator[NamespaceIo]:
             for subsystem, ns, volume in store.config.mappings():
-                store.core.interleaving.pause()
-                if export := store.core.namespaces.export_of(volume):
+                store.bridge.interleaving.pause()
+                if export := store.bridge.namespaces.export_of(volume):
                     by_kind = counts(Group.NAMESPACE, export.index)
                     yield NamespaceIo(nqn=subsystem.nqn, nsid=ns.nsid, **by_kind)
 
-        store.core.scheduler.refresh()
+        store.bridge.scheduler.refresh()
+        now_us = store.bridge.scheduler.now_us
+        by_core = {
+            number: {port: core.meter.read(Group.PORT, at) for at, port in enumerate(core.ports)}
+            for number, core in sorted(store.bridge.cores.items())
+        }
         return IoStats(
-            now_us=store.core.scheduler.now_us,
+            now_us=now_us,
+            cores=[CoreIo(core=core, **fields(total(x.values()))) for core, x in by_core.items()],
             ports=[
-                PortIo(port=index, **counts(Group.PORT, index))
-                for index in range(len(store.core.registers.net.port))
+                PortIo(port=port, **fields(by_kind))
+                for ports in by_core.values()
+                for port, by_kind in ports.items()
             ],
             ssds=[
                 SsdIo(ssd=ssd.name, serial=ssd.serial, **counts(Group.SSD, ssd.index))
-                for ssd in store.core.ssds
+                for ssd in store.bridge.ssds
             ],
             namespaces=list(namespaces()),
         )
@@ -157,8 +98,8 @@ class Statistics:
                 f"nvbridge_{heading}", _HEADINGS[heading], labels=("source", "cause")
             )
             for source, causes in sources.items():
-                for cause, total in causes.items():
-                    family.add_metric((source, cause), total)
+                for cause, count in causes.items():
+                    family.add_metric((source, cause), count)
             yield family
         yield from self._io_families()
         yield from self._gauges()
@@ -184,9 +125,15 @@ class Statistics:
         links = GaugeMetricFamily(
             "nvbridge_port_link_up", "1 if the port's link is up.", labels=("port",)
         )
-        for port in range(len(store.core.registers.net.port)):
-            links.add_metric((str(port),), store.core.ethernet.link_up(port))
+        for port in range(store.bridge.ports):
+            links.add_metric((str(port),), not store.bridge.why_down(port))
         yield links
+        cores = GaugeMetricFamily(
+            "nvbridge_core_up", "1 if the core serves hosts.", labels=("core",)
+        )
+        for core in listings.cores(store):
+            cores.add_metric((str(core.index),), not core.problem)
+        yield cores
         roots = GaugeMetricFamily(
             "nvbridge_pcie_link_up", "1 if the root port's link is up.", labels=("root_port",)
         )
@@ -195,7 +142,7 @@ class Statistics:
             "Errors since the root port was last reset.",
             labels=("root_port",),
         )
-        for root in store.core.backplane.root_ports:
+        for root in store.bridge.backplane.root_ports:
             training = root.training()
             roots.add_metric((str(root.index),), bool(training.link))
             errors.add_metric((str(root.index),), training.errors)
@@ -204,7 +151,7 @@ class Statistics:
         ready = GaugeMetricFamily(
             "nvbridge_ssd_ready", "1 if the SSD takes commands.", labels=labels
         )
-        for ssd in store.core.ssds:
+        for ssd in store.bridge.ssds:
             ready.add_metric((ssd.name, ssd.serial, ssd.model), not ssd.problem)
         yield ready
         resets = CounterMetricFamily(
@@ -212,7 +159,7 @@ class Statistics:
             "Resets that brought a failed SSD back.",
             labels=_IO_LABELS["ssds"],
         )
-        for ssd in store.core.ssds:
+        for ssd in store.bridge.ssds:
             resets.add_metric((ssd.name, ssd.serial), ssd.resets)
         yield resets
         free = GaugeMetricFamily(
@@ -225,15 +172,22 @@ class Statistics:
             "How many of them are free when no host is connected.",
             labels=("pool",),
         )
-        for row in store.core.pools.describe():
-            free.add_metric((row.pool,), row.free)
-            at_rest.add_metric((row.pool,), row.at_rest)
+        rows = listings.pools(store)
+        for pool in dict.fromkeys(row.pool for row in rows):
+            free.add_metric((pool,), sum(row.free for row in rows if row.pool == pool))
+            at_rest.add_metric((pool,), sum(row.at_rest for row in rows if row.pool == pool))
         yield from (free, at_rest)
-        connections = len(list(store.core.fabric.connections()))
+        connections = len(listings.queues(store))
         yield GaugeMetricFamily(
             "nvbridge_connections", "Open connections, each of which is one queue.", connections
         )
 
+    def _follow_cores(self) -> None:
+        for core in self._store.bridge.cores.values():
+            if core not in self._counters:
+                self._counters[core] = EventCounters(core.function, core.adopted)
+
     def _sample(self) -> None:
-        for key, register in self._registers.items():
-            self._totals[key] += (register.read() - self._totals[key]) % WRAP
+        self._follow_cores()
+        for each in self._counters.values():
+            each.sample()

@@ -17,16 +17,16 @@ from ..config.ports import PortRequest, set_port
 from ..nvmf.disruption import disruptions
 from ..ssd.identity import MAX_BLOCKS
 from ..telemetry.metrics import MetricsEndpoint
-from .core import Core
+from .bridge import Bridge
 
 log = logging.getLogger(__name__)
 
 
 class ConfigStore:
-    """`core` must be serving `config` already."""
+    """`bridge` must be serving `config` already."""
 
-    def __init__(self, core: Core, config: Config, history: History, random: Random) -> None:
-        self.core, self.config, self.history, self.random = core, config, history, random
+    def __init__(self, bridge: Bridge, config: Config, history: History, random: Random) -> None:
+        self.bridge, self.config, self.history, self.random = bridge, config, history, random
         self.metrics = MetricsEndpoint()
         try:
             with self.metrics.moving_to(config.metrics):
@@ -38,7 +38,9 @@ class ConfigStore:
         self.edit(lambda config: set_port(config, request, self.random))
 
     def map(self, request: MapRequest) -> Namespace:
-        proposal, namespace = edits.map_volume(self.config, request, self.core.disks(), self.random)
+        proposal, namespace = edits.map_volume(
+            self.config, request, self.bridge.disks(), self.random
+        )
         self.commit(proposal)
         return namespace
 
@@ -48,13 +50,13 @@ class ConfigStore:
 
     def commit(self, proposal: Proposal, what: str = "", dry_run: bool = False) -> Account:
         """Store and serve a configuration, and give an account; or raise, with nothing changed."""
-        old, disks, aside = self.config, self.core.disks(), self.core.interleaving.aside
+        old, disks, aside = self.config, self.bridge.disks(), self.bridge.interleaving.aside
         new, erasures, losses = aside(lambda: ownership.settle(old, proposal, disks))
-        self.core.check(new)
-        _check_news(old, new, self.core.transport_names)
+        self.bridge.check(new)
+        _check_news(old, new, self.bridge.build.transports)
         account = Account(
             changes=aside(lambda: changes.between(old, new, disks)),
-            cuts_off=disruptions(self.core.fabric, old, new),
+            cuts_off=disruptions(self.bridge.associations.controllers.values(), old, new),
             destroys=losses,
             erases=[each.place for each in erasures],
         )
@@ -65,10 +67,10 @@ class ConfigStore:
                 new = aside(lambda: self.history.rewind(new, undoes))
             else:
                 new = aside(lambda: self.history.record(old, new, what))
-        self.core.scheduler.refresh()
-        self.core.dismiss_hosts(new)
+        self.bridge.scheduler.refresh()
+        self.bridge.dismiss_hosts(new)
         self.config = new
-        self.core.apply(new)
+        self.bridge.apply(new)
         return account
 
     def store_progress(self) -> bool:
@@ -77,17 +79,17 @@ class ConfigStore:
         Call it between requests, since each works on the configuration that it began with.
         """
         ledger = self.config.ledger
-        if not self.core.eraser.has_news(ledger.erasing):
+        if not self.bridge.eraser.has_news(ledger.erasing):
             return False
-        erasing = self.core.eraser.progress(ledger.erasing)
+        erasing = self.bridge.eraser.progress(ledger.erasing)
         new = self.config.model_copy(update={"ledger": ledger.replace(erasing=erasing)})
         try:
-            self.core.interleaving.aside(lambda: self.history.store(new))
+            self.bridge.interleaving.aside(lambda: self.history.store(new))
         except BridgeError as error:
-            self.core.eraser.hold_up(str(error))
+            self.bridge.eraser.hold_up(str(error))
             return False
         self.config = new
-        self.core.follow_erasing(new, has_ended=len(erasing) < len(ledger.erasing))
+        self.bridge.follow_erasing(new, has_ended=len(erasing) < len(ledger.erasing))
         return True
 
 

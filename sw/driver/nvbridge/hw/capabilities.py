@@ -1,15 +1,60 @@
 """What a bitstream was built with. An access to a block that it lacks fails."""
 
-from typing import get_args
+from typing import NamedTuple, Self, get_args
 
+from ..base.errors import CardError
 from ..config.fields import TransportName
-from .registers import Registers
+from .bus import ALL_ONES, AllOnesError
+from .registers import MAGIC, VERSION_MAJOR, VERSION_MINOR, Registers
+from .registers.mgmt import Mgmt
+
+PORTS_PER_CORE = 2  # Ethernet ports are numbered across the cores.
 
 _BLOCKS: dict[TransportName, tuple[str, ...]] = {
     "tcp": ("tcp", "nvme_tcp"),
     "roce": ("roce", "nvme_rdma"),
     "iwarp": ("tcp", "iwarp", "nvme_rdma"),
 }
+
+
+class Build(NamedTuple):
+    """What all cores of a bridge must have in common."""
+
+    transports: tuple[TransportName, ...]
+    ssds: int
+    namespaces: int
+    connections: int
+    max_transfer_bytes: int
+    max_queue_depth: int
+
+    @classmethod
+    def of(cls, card: Registers) -> Self:
+        sizes = (getattr(card.mgmt, name).read() for name in cls._fields[1:])
+        return cls(transports_of(card), *sizes)
+
+
+def local_port(port: int) -> int:
+    """Return the number that a port has inside its own core."""
+    return port % PORTS_PER_CORE
+
+
+def check_identity(mgmt: Mgmt) -> None:
+    """Raise a CardError unless this driver knows the card's"""
+    if (magic := mgmt.magic.read()) == ALL_ONES:
+        raise AllOnesError
+    if magic != MAGIC:
+        raise CardError(
+            f"this is not a bridge: its first register reads {magic:#010x}; "
+            "program the card with the bridge's bitstream"
+        )
+    version = mgmt.version.read()
+    if version.major != VERSION_MAJOR or version.minor < VERSION_MINOR:
+        raise CardError(
+            f"the card has registers of version {version.major}.{version.minor}, and this "
+            f"driver needs {VERSION_MAJOR}.{VERSION_MINOR}; "
+            "use a bitstream and an nvmeof-bridge package of the same release "
+            "(`bridgectl program` loads a bitstream)"
+        )
 
 
 def transports_of(card: Registers) -> tuple[TransportName, ...]:

@@ -1,10 +1,12 @@
 """The hardware's counts of I/O commands, by namespace, SSD and port."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from operator import add, sub
 from typing import NamedTuple
 
 from ..wire.struct import Little, u64
+from .capabilities import local_port
 from .registers import meter
 from .registers.meter import LoadGroup, LoadKind
 
@@ -32,15 +34,22 @@ def _combine(
     }
 
 
+def total(parts: Iterable[dict[str, Counts]]) -> dict[str, Counts]:
+    return reduce(partial(_combine, add), parts)
+
+
 class Meter:
-    def __init__(self, registers: meter.Meter) -> None:
-        self._registers = registers
+    """One core's. `read` takes a port's number in that core. Once it is lost, no count moves."""
+
+    def __init__(self, registers: meter.Meter, is_lost: Callable[[], bool] = bool) -> None:
+        self._registers, self._is_lost = registers, is_lost
+        self._last: dict[tuple[Group, int], dict[str, Counts]] = {}
         self._baselines: dict[tuple[Group, int], dict[str, Counts]] = {}
         self._portless: set[int] = set()
         self._host_counts: dict[str, Counts] = {}
 
     def assign(self, conn: int, port: int) -> None:
-        self._registers.connection.write(conn=conn, port=port)
+        self._registers.connection.write(conn=conn, port=local_port(port))
 
     def assign_no_port(self, conn: int, namespace: int) -> None:
         """Count for no port a connection that is the only user of a namespace.
@@ -76,4 +85,24 @@ class Meter:
             self._registers.load.write(group=group, index=index, kind=kind)
             row = _Row.parse(self._registers.counts.read())
             counts[kind.name.lower()] = Counts(row.commands, row.bytes, row.us)
+        if self._is_lost():
+            return self._last.get((group, index)) or dict.fromkeys(counts, Counts())
+        self._last[group, index] = counts
         return counts
+
+
+class MeterSum:
+    """The counts of namespaces and SSDs, over every core that has served them."""
+
+    def __init__(self) -> None:
+        self._meters: list[Meter] = []
+
+    def add(self, core: Meter) -> None:
+        self._meters.append(core)
+
+    def restart(self, group: Group, index: int) -> None:
+        for each in self._meters:
+            each.restart(group, index)
+
+    def read(self, group: Group, index: int) -> dict[str, Counts]:
+        return total(each.read(group, index) for each in self._meters)

@@ -1,9 +1,12 @@
 """The target block's tables of queues, namespaces and SSDs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from ..wire.nvme import DO_NOT_RETRY, MEMORY_PAGE_BYTES, Oncs, Status
+from .capabilities import local_port
 from .meter import Meter
 from .registers import target
 from .registers.target import CommandOp as Op
@@ -48,10 +51,15 @@ class Abilities:
 
 
 class TargetRegisters:
-    def __init__(self, registers: target.Target, meter: Meter) -> None:
+    def __init__(
+        self, registers: target.Target, meter: Meter, is_lost: Callable[[], bool] = bool
+    ) -> None:
         self.meter = meter
-        self._registers = registers
-        self.nsids = registers.capacity.read().nsids
+        self._registers, self._is_lost = registers, is_lost
+
+    @cached_property
+    def nsids(self) -> int:
+        return self._registers.capacity.read().nsids
 
     def store_queue(
         self,
@@ -66,7 +74,7 @@ class TargetRegisters:
         host: int = 0,
     ) -> None:
         self._registers.queue.write(
-            state=state, size=size, controller=row, no_sqhd=not flow_control, port=port
+            state=state, size=size, controller=row, no_sqhd=not flow_control, port=local_port(port)
         )
         self._registers.queue_id.write(sqid=qid, host=host)
         self._run(Op.STORE_QUEUE, conn)
@@ -109,8 +117,10 @@ class TargetRegisters:
         self._registers.command.write(op=Op.STORE_MAP, index=row, nsid=nsid)
 
     def cache(self, row: int, nsid: int) -> target.Cache:
+        """A core that is lost cannot tell, so the worst is taken."""
         self._registers.command.write(op=Op.LOAD_CACHE, index=row, nsid=nsid)
-        return self._registers.cache.read()
+        state = self._registers.cache.read()
+        return target.Cache.pack(unflushed=1, lost=1) if self._is_lost() else state
 
     def store_cache(self, row: int, nsid: int, lost: bool) -> None:
         """Forget an NSID's unflushed writes. With `lost`, its next Flush fails."""

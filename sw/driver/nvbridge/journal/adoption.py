@@ -1,7 +1,7 @@
 """A daemon's first step: it adopts a card that has hosts, and resets any other."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..base.errors import BridgeError, CardError
@@ -11,21 +11,22 @@ from ..config import storage
 from ..config.model import Config
 from ..config.ownership import with_uses_recorded
 from ..hw import registers
-from ..hw.bus import ALL_ONES, AllOnesError
-from ..hw.registers.mgmt import Mgmt
+from ..hw.function import Function
+from ..hw.functions import Functions
 from ..hw.registers.target import CommandOp, QueueState
 from .file import Journal, JournalError, Snapshot
-from .records import QueueRecord
+from .records import CardRecord, QueueRecord
 
 log = logging.getLogger(__name__)
 
 
-def load_config(path: Path, card: registers.Registers, reset: bool) -> Config:
+def load_config(path: Path, functions: Functions, reset: bool) -> Config:
     """Read the file. Without one, start empty, unless that would cut off hosts unasked."""
     try:
         return with_uses_recorded(storage.load(path))
     except storage.MissingFileError as error:
-        if not reset and (count := _count_controllers(card)):
+        cards = () if reset else (each.registers for each in functions.live)
+        if count := sum(map(_count_controllers, cards)):
             raise BridgeError(
                 f"{error}, and the card still serves {count} controllers, whose I/O goes on; "
                 "put the file back or correct `config`, or cut them off with `reset`"
@@ -36,7 +37,6 @@ def load_config(path: Path, card: registers.Registers, reset: bool) -> Config:
 
 def _count_controllers(card: registers.Registers) -> int:
     """Ask the card, since whatever took the configuration may have taken the journal too."""
-    check_identity(card.mgmt)
     count = 0
     for conn in range(card.mgmt.connections.read() if card.mgmt.status.read().ready else 0):
         card.target.command.write(op=CommandOp.LOAD_QUEUE, index=conn)
@@ -45,57 +45,54 @@ def _count_controllers(card: registers.Registers) -> int:
 
 
 def take_over(
-    mgmt: Mgmt,
+    functions: Functions,
     journal: Journal,
     scheduler: Scheduler,
     timing: Timing,
     reset: bool,
     before_reset: Callable[[], object],
 ) -> Snapshot | None:
-    """Return what there is to adopt, with the card untouched; or None, with the card reset.
+    """Return what there is to adopt, with its cores untouched and any others reset; or None.
 
-    `before_reset` shuts its SSDs down. It is called if the card's other blocks can be reached.
+    `before_reset` shuts the SSDs down. It is called if no core is adopted, and one can be reached.
     """
-    check_identity(mgmt)
-    is_ready = mgmt.status.read().ready
-    if is_ready and not reset:
-        try:
-            snapshot = journal.inherit()
-        except JournalError as error:
-            log.warning("resetting the card, so its hosts must reconnect: %s", error)
-        else:
-            if snapshot and snapshot.of(QueueRecord):
-                return snapshot
-            journal.disown()
-    if is_ready:
+
+    def reset_all(chosen: Iterable[Function]) -> None:
+        scheduler.finish(*(reset_core(each, scheduler, timing) for each in chosen))
+
+    ready = [each for each in functions.live if each.registers.mgmt.status.read().ready]
+    reset_all(each for each in functions.live if each not in ready)
+    if ready and not reset and (snapshot := _inherit(journal)):
+        for each in (others := [each for each in ready if each.number not in snapshot.cores]):
+            log.warning("resetting core %d, which the journal does not describe", each.number)
+        reset_all(others)
+        return snapshot
+    if ready:
         try:
             before_reset()
         except CardError as error:  # A reset may be the cure.
             log.warning("resetting the card without shutting its SSDs down: %s", error)
-    scheduler.finish(_reset(mgmt, scheduler, timing))
+    reset_all(ready)
     return None
 
 
-def check_identity(mgmt: Mgmt) -> None:
-    """Raise a CardError unless this driver knows the card's registers."""
-    if (magic := mgmt.magic.read()) == ALL_ONES:
-        raise AllOnesError
-    if magic != registers.MAGIC:
-        raise CardError(
-            f"this is not a bridge: its first register reads {magic:#010x}; "
-            "program the card with the bridge's bitstream"
-        )
-    version = mgmt.version.read()
-    if version.major != registers.VERSION_MAJOR or version.minor < registers.VERSION_MINOR:
-        raise CardError(
-            f"the card has registers of version {version.major}.{version.minor}, and this "
-            f"driver needs {registers.VERSION_MAJOR}.{registers.VERSION_MINOR}; "
-            "use a bitstream and an nvmeof-bridge package of the same release "
-            "(`bridgectl program` loads a bitstream)"
-        )
-
-
-def _reset(mgmt: Mgmt, scheduler: Scheduler, timing: Timing) -> Task[None]:
+def reset_core(function: Function, scheduler: Scheduler, timing: Timing) -> Task[None]:
+    mgmt = function.registers.mgmt
     mgmt.core_reset.write(start=1)
     if not (yield from scheduler.until(lambda: mgmt.status.read().ready, timing.device_us)):
         raise CardError("the card does not come out of reset")
+
+
+def _inherit(journal: Journal) -> Snapshot | None:
+    try:
+        snapshot = journal.inherit()
+    except JournalError as error:
+        log.warning("resetting the card, so its hosts must reconnect: %s", error)
+        return None
+    if snapshot:
+        # A core that was given up for lost may have come back with its old mark.
+        snapshot.cores = {core for core in snapshot.cores if snapshot.of_core(core).of(CardRecord)}
+        if any(snapshot.of_core(core).of(QueueRecord) for core in snapshot.cores):
+            return snapshot
+    journal.disown()
+    return None

@@ -23,6 +23,8 @@ Route = tuple[int, int, IPv4Address, IPv4Address]
 
 
 class CardRecord(Model):
+    """A core has one for as long as the journal describes it."""
+
     at_rest: dict[str, int]  # The target's pools.
 
 
@@ -163,6 +165,7 @@ class RootPortRecord(Model):
 
     link_losses: int
     walk: WalkRecord
+    cores: tuple[int, ...] = (0,)  # That have queues on its SSDs.
 
 
 class SsdRecord(Model):
@@ -204,16 +207,14 @@ class PerfRecord(Model):
     namespaces: tuple[int, ...]
 
 
+# Each core has its own of these.
+CORE_KINDS = CardRecord, RepliesRecord, QueueRecord, ControllerRecord, PerfRecord
 KINDS = (
-    CardRecord,
-    RepliesRecord,
+    *CORE_KINDS,
     FabricRecord,
-    QueueRecord,
-    ControllerRecord,
     PathRecord,
     ExportRecord,
     CachesRecord,
     RootPortRecord,
     SsdRecord,
-    PerfRecord,
 )

@@ -90,7 +90,7 @@ class TcpEngine:
         segments = min(MAX_BURST_SEGMENTS, MAX_BURST_BYTES // stream.mss)
         stage.sizes.write(mss=stream.mss, burst=segments * stream.mss)
         stage.options.write(
-            snd_scale=stream.snd_scale, rcv_scale=stream.rcv_scale, port=flow.route.port
+            snd_scale=stream.snd_scale, rcv_scale=stream.rcv_scale, port=flow.route.port_in_core
         )
         self._tcp.command.write(conn=conn, op=TcpOp.OPEN)
         self._paths.insert(conn, flow)

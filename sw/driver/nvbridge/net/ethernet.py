@@ -22,14 +22,16 @@ def mac_of(high: int, low: int) -> bytes:
 
 
 class EthernetPorts:
-    def __init__(self, registers: Net, mgmt: Mgmt) -> None:
-        self._registers = registers
+    """One core's ports, which have the numbers from `first` on."""
+
+    def __init__(self, registers: Net, mgmt: Mgmt, first: int = 0) -> None:
+        self._registers, self._first = registers, first
         self._fec, self._signals = mgmt.fec, mgmt.signal_state
         self._corrected, self._uncorrected = mgmt.fec_corrected, mgmt.fec_uncorrected
         self._speeds = mgmt.link_gbps
 
     def configure(self, port: Port) -> None:
-        registers = self._registers.port[port.index]
+        registers = self._registers.port[port.index - self._first]
         high, low = mac_words(port.mac_bytes)
         registers.mac_high.write(high)
         registers.mac_low.write(low)
@@ -47,33 +49,35 @@ class EthernetPorts:
             roce_priority=port.priority,
             quanta=QUANTA_PER_GBPS * self.link_gbps(port.index),
         )
-        self._fec[port.index].write(enable=port.fec)
+        self._fec[port.index - self._first].write(enable=port.fec)
         registers.control.write(enable=1, max_frame=port.mtu + Ethernet.size())
 
     def turn_off(self, port: int) -> None:
-        self._registers.port[port].control.write(enable=0)
+        self._registers.port[port - self._first].control.write(enable=0)
 
     def fec_locked(self, port: int) -> bool:
-        return bool(self._fec[port].read().locked)
+        return bool(self._fec[port - self._first].read().locked)
 
     def fec_corrected(self, port: int) -> int:
-        return self._corrected[port].read()
+        return self._corrected[port - self._first].read()
 
     def fec_uncorrected(self, port: int) -> int:
-        return self._uncorrected[port].read()
+        return self._uncorrected[port - self._first].read()
 
     def link_gbps(self, port: int) -> int:
         """Return the speed of a port's MAC, whether it has a link or not."""
-        return int.from_bytes(self._speeds.read(WORD_BYTES, WORD_BYTES * port), "little")
+        return int.from_bytes(
+            self._speeds.read(WORD_BYTES, WORD_BYTES * (port - self._first)), "little"
+        )
 
     def link_up(self, port: int) -> bool:
-        return bool(self._registers.port[port].status.read().link_up)
+        return bool(self._registers.port[port - self._first].status.read().link_up)
 
     def why_down(self, port: int) -> str | None:
         """Return the first thing that a port's link lacks, and what to try."""
         if self.link_up(port):
             return None
-        fec, signal = self._fec[port].read(), self._signals[port].read()
+        fec, signal = self._fec[port - self._first].read(), self._signals[port - self._first].read()
         if not signal.aligned and fec.enable and not fec.locked:
             return "no FEC lock; check the cable, and that the other end is up and uses RS-FEC"
         if not signal.aligned:
@@ -92,8 +96,8 @@ class EthernetPorts:
                 return
             frame = self._registers.rx_data.read(head.length)
             self._registers.rx_pop.write(pop=1)
-            yield head.port, frame
+            yield self._first + head.port, frame
 
     def send(self, port: int, frame: bytes) -> None:
         self._registers.tx_data.write(frame)
-        self._registers.tx_send.write(port=port, length=len(frame))
+        self._registers.tx_send.write(port=port - self._first, length=len(frame))

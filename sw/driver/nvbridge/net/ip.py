@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import SECOND
 from ..config.model import Address, Port
+from ..hw.capabilities import local_port
 from ..wire import inet
 from ..wire.inet import Arp, Ethernet, EtherType, Icmp, Ipv4, VlanTag
 from ..wire.struct import TruncatedError
@@ -28,6 +29,10 @@ class Route(NamedTuple):
     vlan: int
     local: IPv4Address
     remote: IPv4Address
+
+    @property
+    def port_in_core(self) -> int:
+        return local_port(self.port)
 
 
 class Marking(NamedTuple):

@@ -28,7 +28,7 @@ Ends = Flow | QueuePair
 
 
 def _key(ends: Ends) -> bytes:
-    link: int = PathLink.pack(vid=ends.route.vlan, port=ends.route.port)
+    link: int = PathLink.pack(vid=ends.route.vlan, port=ends.route.port_in_core)
     if isinstance(ends, QueuePair):
         selector, link = ends.local_qp, link | _QUEUE_PAIR_KEY
     else:
@@ -106,7 +106,7 @@ class Paths:
         else:
             path.services.write(remote_port=ends.remote_port, local_port=ends.local_port)
         roce = isinstance(ends, QueuePair)
-        path.link.write(vid=route.vlan, port=route.port, roce=roce, **marking._asdict())
+        path.link.write(vid=route.vlan, port=route.port_in_core, roce=roce, **marking._asdict())
         self._staged = ends, marking
 
     def _store_slot(self, slot: Slot, key: bytes | None) -> None:

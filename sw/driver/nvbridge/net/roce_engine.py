@@ -37,7 +37,7 @@ class RoceEngine:
         stage.timeout_us.write(self._timeout_us(request.ack_timeout))
         stage.options.write(
             mtu=request.mtu,
-            port=channel.pair.route.port,
+            port=channel.pair.route.port_in_core,
             read_depth=reads,
             retries=request.retries,
             rnr_retries=request.rnr_retries,

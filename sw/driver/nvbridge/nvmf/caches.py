@@ -13,7 +13,6 @@ from uuid import UUID
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..config.model import Config
-from ..hw.target import TargetRegisters
 from ..journal.file import Journal, Snapshot
 from ..journal.records import ONLY, CachesRecord, ControllerRecord, ExportRecord, SsdRecord
 from .controller import Controller
@@ -30,14 +29,13 @@ class Caches:
 
     def __init__(
         self,
-        tables: TargetRegisters,
         scheduler: Scheduler,
         timing: Timing,
         journal: Journal,
         controllers: Collection[Controller],
         exports: Mapping[UUID, Export],
     ) -> None:
-        self._tables, self._scheduler, self._journal = tables, scheduler, journal
+        self._scheduler, self._journal = scheduler, journal
         self._controllers, self._exports = controllers, exports
         # Writes for which no controller answers any more, with their SSD's power cycles then.
         self._unflushed: dict[Writer, int] = {}
@@ -52,7 +50,7 @@ class Caches:
             self._untold = {writer: set() for writer in record.untold}
 
     def presume(self, remains: Snapshot) -> None:
-        """Take every host of a card that has since been reset to have had unflushed writes."""
+        """Take every host of a core that has since been reset to have had unflushed writes."""
         self.adopt(remains)
         exports, ssds = remains.of(ExportRecord), remains.of(SsdRecord)
         for controller in remains.of(ControllerRecord).values():
@@ -66,12 +64,12 @@ class Caches:
     def join(self, controller: Controller, nsid: int, export: Export) -> None:
         """Start the entry of an NSID, before the controller's map has it."""
         writer = controller.identity.hostnqn, export.volume.uuid
-        self._tables.store_cache(controller.admin.conn, nsid, lost=writer in self._untold)
+        controller.tables.store_cache(controller.admin.conn, nsid, lost=writer in self._untold)
 
     def leave(self, controller: Controller, nsid: int, export: Export) -> None:
         """Take over what an entry says, since its controller can flush the namespace no more."""
         writer = controller.identity.hostnqn, export.volume.uuid
-        state = self._tables.cache(controller.admin.conn, nsid)
+        state = controller.tables.cache(controller.admin.conn, nsid)
         if writer in self._untold and not state.lost and controller.is_shut_down:
             self._settle(writer)
         if state.unflushed and (drive := export.drive) and drive.has_cache:
@@ -88,7 +86,7 @@ class Caches:
         writers = {writer for writer in self._unflushed if self._drive_of(writer) is drive}
         for writer, controller, nsid in self._entries():
             if controller.exports[nsid].drive is drive:
-                state = self._tables.cache(controller.admin.conn, nsid)
+                state = controller.tables.cache(controller.admin.conn, nsid)
                 if state.unflushed or state.lost:  # So that the next daemon can repeat this.
                     writers.add(writer)
         self._mark(writers, drive)
@@ -119,7 +117,7 @@ class Caches:
             return
         for writer, controller, nsid in self._entries():
             if writer in writers:
-                self._tables.store_cache(controller.admin.conn, nsid, lost=True)
+                controller.tables.store_cache(controller.admin.conn, nsid, lost=True)
         for writer in sorted(writers):
             log.error(
                 "%s has lost power, and may have lost writes that %s had not flushed to "
@@ -171,7 +169,7 @@ class Caches:
                 yield (each.identity.hostnqn, export.volume.uuid), each, nsid
 
     def _is_marked(self, controller: Controller, nsid: int) -> bool:
-        return bool(self._tables.cache(controller.admin.conn, nsid).lost)
+        return bool(controller.tables.cache(controller.admin.conn, nsid).lost)
 
     def _settle(self, writer: Writer) -> None:
         del self._untold[writer]

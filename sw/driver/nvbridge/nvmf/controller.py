@@ -74,7 +74,7 @@ class Controller:
         self.granted: int | None = None  # I/O queues, once the host has asked.
         self.io_queues: dict[int, Queue] = {}
         self.draining: set[Queue] = set()
-        self._tables = tables
+        self.tables = tables
         self._writes = writes
         self._scheduler = scheduler
         self._cc = Cc()
@@ -239,9 +239,9 @@ class Controller:
 
     def _store_map(self, nsid: int, export: Export | None) -> None:
         if export:
-            self._tables.store_map(self.admin.conn, nsid, export.index, export.read_only)
+            self.tables.store_map(self.admin.conn, nsid, export.index, export.read_only)
         else:
-            self._tables.clear_map(self.admin.conn, nsid)
+            self.tables.clear_map(self.admin.conn, nsid)
 
     def _shut_down(self) -> Task[None]:
         """A host may count on a completed shutdown as it does on a Flush."""

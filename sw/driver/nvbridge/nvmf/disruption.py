@@ -1,25 +1,25 @@
 """What a change of the configuration would take from connected hosts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..config.model import Config, Port
+from .associations import why_unwelcome
 from .controller import Controller
-from .fabric import Fabric
 
 
-def disruptions(fabric: Fabric, old: Config, new: Config) -> list[str]:
+def disruptions(controllers: Iterable[Controller], old: Config, new: Config) -> list[str]:
     losses = (
         f"{each.identity.hostnqn} loses {loss}"
-        for each in fabric.controllers.values()
+        for each in controllers
         if each.subsystem
-        for loss in _losses(fabric, each, old, new)
+        for loss in _losses(each, old, new)
     )
     return list(dict.fromkeys(losses))
 
 
-def _losses(fabric: Fabric, controller: Controller, old: Config, new: Config) -> Iterator[str]:
+def _losses(controller: Controller, old: Config, new: Config) -> Iterator[str]:
     who, place = controller.identity, controller.admin.link.listener
-    reason = fabric.why_unwelcome(controller, new)
+    reason = why_unwelcome(controller, new)
     if reason or (reason := _rewired(old.port(place.port), new.port(place.port), controller)):
         yield f"its connection to {who.subnqn}: {reason}"
         return

@@ -8,7 +8,7 @@ from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..config.ledger import Erasure
 from ..config.volumes import Device, Extent, spelt
-from ..hw.meter import Group, Meter
+from ..hw.meter import Group, MeterSum
 from ..ssd.device import Ssd
 from ..ssd.enumeration import PcieError
 from ..ssd.errors import SsdError
@@ -43,7 +43,7 @@ class Eraser:
         self,
         drives: Mapping[str, Ssd],
         namespaces: NamespaceTable,
-        meter: Meter,
+        meter: MeterSum,
         scheduler: Scheduler,
         timing: Timing,
     ) -> None:

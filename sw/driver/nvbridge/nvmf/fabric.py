@@ -1,9 +1,9 @@
-"""The life of queues and controllers: Connect, admission, keep-alive expiry, and draining."""
+"""The life of one core's queues and controllers: Connect, admission, expiry and draining."""
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
 from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
@@ -17,20 +17,18 @@ from ..wire import nvme
 from ..wire.nvme import AdminOpcode, FabricsType, Notice, Status
 from ..wire.nvme_auth import AUTHREQ_ATR
 from .admin import AdminCommands
+from .associations import Associations
 from .authentication import Authenticator
-from .caches import Caches
 from .capacity import Capacity
 from .commands import Command, CommandError, Reply
 from .connect import Connect, check_size, invalid
 from .controller import Controller
-from .discovery import DiscoveryLog, DiscoveryPage
 from .halts import close_halted, start_timer, watch_timer
 from .hosts import HostNumbers
 from .mailbox import Mailbox
-from .namespaces import Export, NamespaceTable
+from .namespaces import Export
 from .queue_registry import QueueRegistry
 from .queues import Link, Queue, Trust, take_numbers
-from .visibility import Visibility
 
 COMMANDS_PER_POLL = 16
 MAX_AWAITING_CONNECT = 256
@@ -44,7 +42,7 @@ class Fabric:
         self,
         tables: TargetRegisters,
         mailbox: Mailbox,
-        namespaces: NamespaceTable,
+        associations: Associations,
         scheduler: Scheduler,
         timing: Timing,
         connections: int,
@@ -54,7 +52,7 @@ class Fabric:
         self.controllers: dict[tuple[str, int], Controller] = {}  # Live ones, by NQN and ID.
         self.max_depth = max_depth
         self._tables, self._mailbox = tables, mailbox
-        self._namespaces = namespaces
+        self._associations = associations
         self._scheduler = scheduler
         self._timing = timing
         self._authenticator = Authenticator(
@@ -65,30 +63,22 @@ class Fabric:
             self._authenticated,
             lambda queue: self._registry.note(queue),
         )
-        self._config = Config()
-        self._discovery = DiscoveryLog(self._config)
         self._free = deque(range(connections))
         self._hosts = HostNumbers(tables, connections // 2)
-        journal = journal or Journal()
-        self._registry: QueueRegistry = QueueRegistry(journal, self._authenticator.is_busy_with)
+        self._registry: QueueRegistry = QueueRegistry(
+            journal or Journal(), self._authenticator.is_busy_with
+        )
         self._queues, self._owners = self._registry.queues, self._registry.owners
+        associations.owners[self] = self._owners
         self.capacity = Capacity(connections, self._owners, self.controllers.values())
-        self.caches = Caches(
-            tables, scheduler, timing, journal, self.controllers.values(), namespaces.exports
-        )
-        self._visibility = Visibility(
-            namespaces, self._registry, self.controllers.values(), scheduler, timing, journal
-        )
         self._admin = AdminCommands(
-            namespaces, self.capacity, tables.nsids, self._discovery_log, self._visibility.note_scan
+            associations.namespaces,
+            self.capacity,
+            tables.nsids,
+            associations.discovery_log,
+            associations.visibility.note_scan,
         )
         self._awaiting_connect: dict[int, Queue] = {}  # Or authentication. Oldest first.
-        namespaces.on_change = self._refresh_namespaces
-
-    def presume(self, remains: Snapshot) -> None:
-        """Take up what still holds of the last daemon's hosts, after a reset of the card."""
-        self.caches.presume(remains)
-        self._visibility.lost_paths.presume(remains)
 
     def adopt(
         self, snapshot: Snapshot, links: Mapping[int, Link], exports: Mapping[int, Export]
@@ -99,17 +89,15 @@ class Fabric:
         """
 
         def revive(record: ControllerRecord, admin: Queue) -> Controller:
-            parts = self._tables, self._mailbox, self.caches, self._scheduler
+            parts = self._tables, self._mailbox, self._associations.caches, self._scheduler
             controller = Controller.restored(*parts, record, admin, exports)
             if not admin.stopped:
-                self.controllers[record.subnqn, record.cntlid] = controller
+                self._add(controller)
                 self._scheduler.spawn(watch_timer(self._tables, controller))
             return controller
 
         self._registry.restore(snapshot, links, revive)
         take_numbers(self._free, 0, list(self._queues))
-        self.caches.adopt(snapshot)
-        self._visibility.lost_paths.adopt(snapshot)
         for queue, controller in self._owners.items():
             self._hosts.adopt(controller.identity.hostnqn, queue)
         for conn, queue in self._queues.items():
@@ -128,24 +116,19 @@ class Fabric:
                 self._registry.note(controller.admin)
                 controller.events.notify(Notice.DISCOVERY_LOG_CHANGE)
 
-    def apply(self, config: Config) -> None:
-        """Serve this configuration from now on, and tell connected hosts what changed."""
-        self._config = self.capacity.config = self._visibility.config = config
-        old, self._discovery = self._discovery, DiscoveryLog(config)
-        sees_a_change = self._discovery.changes_since(old)
-        self._registry.generation += 1
-        self._registry.note_counters()
-        for controller in list(self.controllers.values()):
-            if controller.subsystem is None:
-                if sees_a_change(controller.identity.hostnqn):
-                    self._registry.note(controller.admin)
-                    controller.events.notify(Notice.DISCOVERY_LOG_CHANGE)
-            elif reason := self.why_unwelcome(controller, config):
-                controller.admin.link.close(reason)
-        self._namespaces.apply(config)
-        self.caches.apply(config)
-        ports = {each.port for subsystem in config.subsystems for each in subsystem.listeners}
-        self._tables.cap_ports(len(ports) > 1)
+    def apply(self, config: Config, ports: Collection[int]) -> None:
+        """Take up the quotas, and share the pages out among those of `ports` that are in use."""
+        self.capacity.config = config
+        used = {each.port for subsystem in config.subsystems for each in subsystem.listeners}
+        self._tables.cap_ports(len(used.intersection(ports)) > 1)
+
+    def abandon(self) -> None:
+        """End every queue of a core that is lost. The SSDs must be held until they are reset."""
+        for queue in sorted(self._queues.values(), key=lambda each: not each.qid):
+            self.stop(queue.conn)
+        for queue in list(self._queues.values()):
+            self._registry.remove(queue)
+        del self._associations.owners[self]
 
     def connections(self) -> Iterator[tuple[Queue, Controller | None]]:
         """Yield every open queue, with its controller once it has one."""
@@ -184,7 +167,7 @@ class Fabric:
         elif controller:
             controller.end_io("its admin queue closed")
             del self.controllers[controller.identity.subnqn, controller.cntlid]
-            self._visibility.close(controller)
+            self._associations.remove(controller)
             log.info("controller %d of %s ended", controller.cntlid, controller.identity.subnqn)
 
     def detach(self, conn: int) -> Task[None]:
@@ -252,7 +235,7 @@ class Fabric:
         """Return the subsystem that a host may use on this connection; None for discovery."""
         if request.identity.subnqn == nvme.DISCOVERY_NQN:
             return None
-        subsystem = self._config.subsystem(request.identity.subnqn)
+        subsystem = self._associations.config.subsystem(request.identity.subnqn)
         if not subsystem:
             raise invalid("subnqn", "names no subsystem; see `subsystem_list`")
         if not subsystem.listens_at(place := queue.link.listener):
@@ -262,57 +245,34 @@ class Fabric:
             raise CommandError(Status.CONNECT_INVALID_HOST, why=why)
         return subsystem
 
-    def why_unwelcome(self, controller: Controller, config: Config) -> str | None:
-        """Return why a configuration ends an I/O controller, if it does."""
-        subsystem = config.subsystem(controller.identity.subnqn)
-        if subsystem is None:
-            return "its subsystem was removed"
-        if not subsystem.admits(controller.identity.hostnqn):
-            return "its host was removed"
-        queues = (controller.admin, *controller.io_queues.values())
-        if not all(subsystem.listens_at(queue.link.listener) for queue in queues):
-            return "its listener was removed"
-        has_key = subsystem.dhchap_of(controller.identity.hostnqn)
-        if has_key and any(queue.trust is Trust.UNASKED for queue in queues):
-            return "its host has been given a key"
-        return None
-
     def _dhchap(self, controller: Controller) -> Dhchap | None:
-        subsystem = self._config.subsystem(controller.identity.subnqn)
+        subsystem = self._associations.config.subsystem(controller.identity.subnqn)
         return subsystem.dhchap_of(controller.identity.hostnqn) if subsystem else None
 
-    def _free_cntlid(self, subsystem: Subsystem | None) -> int | None:
-        """Go round the range, so that no host meets the ID of a controller that just ended."""
-        low, high = (
-            (subsystem.min_cntlid, subsystem.max_cntlid) if subsystem else (1, nvme.MAX_CNTLID)
-        )
-        nqn = subsystem.nqn if subsystem else nvme.DISCOVERY_NQN
-        start = min(max(self._registry.last_cntlids.get(nqn, 0) + 1, low), high + 1)
-        for cntlid in chain(range(start, high + 1), range(low, start)):
-            if (nqn, cntlid) not in self.controllers:
-                self._registry.last_cntlids[nqn] = cntlid
-                self._registry.note_counters()
-                return cntlid
-        return None
+    def _add(self, controller: Controller) -> None:
+        self.controllers[controller.identity.subnqn, controller.cntlid] = controller
+        self._associations.add(controller, partial(self._registry.note, controller.admin))
 
     def _connect_admin(self, queue: Queue, request: Connect) -> Reply:
         who = request.identity
         try:
             subsystem = self._admit(queue, request)
         except CommandError:
-            self._visibility.note_refusal((who.hostnqn, who.subnqn, str(queue.link.listener)))
+            self._associations.visibility.note_refusal(
+                (who.hostnqn, who.subnqn, str(queue.link.listener))
+            )
             raise
         if request.cntlid != nvme.DYNAMIC_CNTLID:
             raise invalid("cntlid", "must be 0xFFFF, since controllers are made on demand")
         check_size(request, self.max_depth)
         self.capacity.admit(request.identity.hostnqn, is_discovery=subsystem is None)
-        if (cntlid := self._free_cntlid(subsystem)) is None:
+        if (cntlid := self._associations.free_cntlid(subsystem)) is None:
             why = "its controller IDs are used up; raise its `max_cntlid`"
             raise CommandError(Status.CONNECT_CONTROLLER_BUSY, why=why)
         controller = Controller(
             self._tables,
             self._mailbox,
-            self.caches,
+            self._associations.caches,
             self._scheduler,
             request.identity,
             cntlid=cntlid,
@@ -321,8 +281,8 @@ class Fabric:
             depth=min(self.max_depth, subsystem.max_queue_depth if subsystem else self.max_depth),
             kato_ms=request.kato_ms,
         )
-        self.controllers[request.identity.subnqn, cntlid] = controller
-        self._visibility.open(controller)
+        self._add(controller)
+        self._associations.visibility.open(controller)
         self._bind(queue, controller, request)
         self._scheduler.spawn(watch_timer(self._tables, controller))
         log.info("controller %d: %s connected to %s", controller.cntlid, who.hostnqn, who.subnqn)
@@ -330,9 +290,12 @@ class Fabric:
 
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
         self._admit(queue, request)
-        controller = self.controllers.get((request.identity.subnqn, request.cntlid))
+        controller = self._associations.controllers.get((request.identity.subnqn, request.cntlid))
         if not controller or controller.identity != request.identity:
             raise invalid("cntlid", "names no controller of this host; it must connect anew")
+        if controller.tables is not self._tables:
+            place = controller.admin.link.listener
+            raise invalid("cntlid", f"names a controller on another core; use port {place.port}")
         if controller.transport != queue.link.listener.transport:
             raise invalid("cntlid", f"names a controller on {controller.transport}; use that")
         if request.qid > controller.queue_count:
@@ -346,18 +309,11 @@ class Fabric:
         controller.io_queues[request.qid] = queue
         self._bind(queue, controller, request)
         # A write from the host's earlier queues must not land on top of a newer one.
-        earlier = [q for q in self._draining_for(request) if q.qid and q.trust is not Trust.PENDING]
+        earlier = list(self._associations.draining_for(request.identity))
         if not earlier:
             return self._enable(queue, controller)
         self._scheduler.spawn(self._enable_after(earlier, queue, controller, request))
         return None
-
-    def _draining_for(self, request: Connect) -> Iterator[Queue]:
-        who = request.identity
-        for queue, owner in self._owners.items():
-            other = owner.identity
-            if queue.stopped and (other.hostnqn, other.subnqn) == (who.hostnqn, who.subnqn):
-                yield queue
 
     def _bind(self, queue: Queue, controller: Controller, request: Connect) -> None:
         queue.qid, queue.size, queue.flow_control = request.qid, request.size, request.flow_control
@@ -407,7 +363,7 @@ class Fabric:
         self, earlier: list[Queue], queue: Queue, controller: Controller, request: Connect
     ) -> Task[None]:
         yield from self._scheduler.until(
-            lambda: queue.stopped or not any(each in self._owners for each in earlier)
+            lambda: queue.stopped or self._associations.have_drained(earlier)
         )
         if not queue.stopped:
             self._mailbox.answer(queue.conn, request.cid, self._enable(queue, controller))
@@ -416,10 +372,3 @@ class Fabric:
         yield self._timing.connect_us
         if not queue.stopped and queue not in self._owners:
             queue.link.close("no Connect in time")
-
-    def _refresh_namespaces(self) -> None:
-        self.caches.follow_exports()
-        self._visibility.refresh()
-
-    def _discovery_log(self, hostnqn: str) -> DiscoveryPage:
-        return self._discovery.page(hostnqn, self._registry.generation)

@@ -1,4 +1,4 @@
-"""Keeps the hardware's namespace table in step with the configuration."""
+"""Keeps every core's namespace table in step with the configuration."""
 
 import logging
 from collections import deque
@@ -13,8 +13,9 @@ from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
 from ..config.model import Config, Mapped
 from ..config.volumes import Device, Extent, Identity, Slice, SsdDevice, Volume
+from ..hw.functions import Functions
 from ..hw.meter import Group
-from ..hw.target import Abilities, TargetRegisters
+from ..hw.target import Abilities
 from ..journal.file import Journal
 from ..journal.records import ExportRecord
 from ..wire.nvme import CARRIED_COMMANDS, Oncs
@@ -113,7 +114,7 @@ class NamespaceTable:
 
     def __init__(
         self,
-        tables: TargetRegisters,
+        tables: Functions,
         scheduler: Scheduler,
         drives: Mapping[str, Drive],
         capacity: int,
@@ -124,7 +125,7 @@ class NamespaceTable:
         self.card_abilities = Abilities(max_transfer_bytes, CARRIED_COMMANDS)
         self._null_abilities = Abilities(max_transfer_bytes, NULL_COMMANDS)
         self.exports: dict[UUID, Export] = {}
-        self.overwritten: set[Device] = set()  # By the load generator.
+        self.overwritten: list[Device] = []  # Once for each load generator that writes to it.
         self.is_behind = False  # Some namespaces wait only for their batch.
         self.on_change: Callable[[], None] = lambda: None
         self._tables = tables
@@ -189,6 +190,8 @@ class NamespaceTable:
     def may_be_written(self, extent: Extent) -> bool:
         """Say whether a command of a host or of the load generator may yet reach some blocks."""
         exports = (*self.exports.values(), *self._draining.values())
+        if self._tables.are_regrouping:
+            return True
         return extent.device in self.overwritten or any(extent.overlaps(e.volume) for e in exports)
 
     def has_commands_at(self, drive: Drive) -> bool:
@@ -197,6 +200,10 @@ class NamespaceTable:
     def drains(self, drive: Drive) -> bool:
         """Say whether namespaces that were taken off an SSD still have commands."""
         return any(export.drive is drive for export in self._draining.values())
+
+    def store_all(self) -> None:
+        """Give the table to a core that has just been reset."""
+        self._store(list(self.exports.values()), enabled=True)
 
     def follow_drives(self) -> None:
         """Withdraw the namespaces of SSDs that have gone, and serve those of new ones."""

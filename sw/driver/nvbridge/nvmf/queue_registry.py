@@ -1,10 +1,10 @@
-"""Which queues and controllers there are, and their records in the journal."""
+"""Which queues and controllers a core has, and their records in the journal."""
 
 from collections.abc import Callable, Mapping
 from itertools import count
 
 from ..journal.file import Journal, Snapshot
-from ..journal.records import ONLY, ControllerRecord, FabricRecord, QueueRecord
+from ..journal.records import ControllerRecord, QueueRecord
 from .controller import Controller
 from .queues import Link, Queue, Trust
 
@@ -15,8 +15,6 @@ class QueueRegistry:
     def __init__(self, journal: Journal, is_authenticating: Callable[[Queue], bool]) -> None:
         self.queues: dict[int, Queue] = {}
         self.owners: dict[Queue, Controller] = {}  # Until the queue has drained.
-        self.last_cntlids: dict[str, int] = {}
-        self.generation = 0  # Of the discovery log.
         self._journal = journal
         self._is_authenticating = is_authenticating
         self._keys: dict[Controller, int] = {}
@@ -54,13 +52,6 @@ class QueueRegistry:
                 lambda: controller.record() if controller in self._keys else None,
             )
 
-    def note_counters(self) -> None:
-        self._journal.note(
-            FabricRecord,
-            ONLY,
-            lambda: FabricRecord(generation=self.generation, last_cntlids=self.last_cntlids),
-        )
-
     def restore(
         self,
         snapshot: Snapshot,
@@ -68,8 +59,6 @@ class QueueRegistry:
         revive: Callable[[ControllerRecord, Queue], Controller],
     ) -> None:
         """Take up the records. `revive` makes a controller, given its admin queue."""
-        for counters in snapshot.of(FabricRecord).values():
-            self.generation, self.last_cntlids = counters.generation, dict(counters.last_cntlids)
         members: dict[int | None, list[Queue]] = {}
         for conn, record in snapshot.of(QueueRecord).items():
             fields = record.model_dump(include={"size", "qid", "flow_control", "stopped"})

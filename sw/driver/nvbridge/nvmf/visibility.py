@@ -1,6 +1,6 @@
 """Which namespaces each controller reaches, and telling its host when that changes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
@@ -11,7 +11,6 @@ from ..wire.nvme import Notice
 from . import beliefs
 from .controller import Controller
 from .namespaces import Export, NamespaceTable
-from .queue_registry import QueueRegistry
 
 WEAKER_DEVICE = (
     "a new namespace has smaller transfers or fewer commands than it was promised; "
@@ -20,12 +19,12 @@ WEAKER_DEVICE = (
 
 
 class Visibility:
-    """`controllers` are the live ones."""
+    """`controllers` are the live ones, and `note` has the journal store one."""
 
     def __init__(
         self,
         namespaces: NamespaceTable,
-        registry: QueueRegistry,
+        note: Callable[[Controller], None],
         controllers: Collection[Controller],
         scheduler: Scheduler,
         timing: Timing,
@@ -33,7 +32,7 @@ class Visibility:
     ) -> None:
         self.config = Config()
         self.lost_paths = beliefs.LostPaths(journal)
-        self._namespaces, self._registry, self._controllers = namespaces, registry, controllers
+        self._namespaces, self._note, self._controllers = namespaces, note, controllers
         self._scheduler, self._timing = scheduler, timing
         self._reminding: set[Path] = set()
 
@@ -103,7 +102,7 @@ class Visibility:
     def _tell(self, controller: Controller, changed: set[int]) -> None:
         if changed:
             controller.changed_nsids |= changed
-            self._registry.note(controller.admin)
+            self._note(controller)
             controller.events.notify(Notice.NAMESPACE_ATTRIBUTE)
 
     def _of(self, hostnqn: str) -> list[Controller]:

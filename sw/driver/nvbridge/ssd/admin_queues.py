@@ -6,8 +6,9 @@ They share their memory, which is safe as long as they have one command at a tim
 from collections import Counter
 from collections.abc import Callable
 
-from ..hw.bus.access import Memory
 from ..wire.nvme import MEMORY_PAGE_BYTES, Cqe, IoOpcode, Sqe
+from .enumeration import PcieError
+from .port import Port
 
 # An SSD's part of the card's memory; see the register reference.
 ADMIN_BYTES, ADMIN_SQ, ADMIN_CQ = 0x4000, 0x1000, 0x2000
@@ -18,19 +19,37 @@ PRP_LIST, PRP_BYTES = ADMIN_SQ + 512, 8
 LARGEST_REPEAT_BYTES = 128 * MEMORY_PAGE_BYTES
 
 
+class _Memory:
+    """The admin memory of a port's first core. What a lost one reads is no SSD's answer."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+
+    def read(self, length: int, offset: int) -> bytes:
+        core = self._port.cores[0]
+        data = core.registers.ssd.admin.read(length, offset)
+        if core.is_lost:
+            raise PcieError(f"core {core.number}, which had its admin queue, is lost")
+        return data
+
+    def write(self, data: bytes, offset: int) -> None:
+        self._port.cores[0].registers.ssd.admin.write(data, offset)
+
+
 class AdminQueues:
     """`ring` takes a queue's ID, whether its completion doorbell is meant, and the value."""
 
-    def __init__(self, memory: Memory, ssd: int, ring: Callable[[int, bool, int], None]) -> None:
+    def __init__(self, port: Port, ssd: int, ring: Callable[[int, bool, int], None]) -> None:
         self.submitted: Counter[int] = Counter()  # By queue.
         self.pending: int | None = None  # The queue that has a command.
-        self._memory, self._base, self._ring = memory, ssd * ADMIN_BYTES, ring
+        self._memory, self._base, self._ring = _Memory(port), ssd * ADMIN_BYTES, ring
         self._staged = b""  # What the data page is known to start with.
         self._has_list = False
 
     def rewind(self) -> None:
+        """Start afresh, perhaps in another core's memory."""
         self.submitted.clear()
-        self.pending = None
+        self.pending, self._staged, self._has_list = None, b"", False
 
     def stage(self, data: bytes, page_address: int) -> None:
         """Put data in the page, for the next command to read once or repeatedly."""

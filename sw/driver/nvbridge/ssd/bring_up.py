@@ -7,13 +7,12 @@ from concurrent.futures import Future
 from itertools import zip_longest
 from typing import TypeVar
 
-from ..base.errors import BusyError, CardError
+from ..base.errors import BusyError
 from ..base.futures import start
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..config.model import Config
-from ..hw.bus.server import Server
-from ..hw.registers import Registers
+from ..hw.functions import Functions
 from ..journal.file import Journal, Snapshot
 from ..journal.records import RootPortRecord, SsdRecord
 from ..wire.nvme import Oncs
@@ -33,19 +32,18 @@ log = logging.getLogger(__name__)
 
 
 class Backplane:
-    """All that is behind the card's ports. Only peer mode needs the `server`."""
+    """All that is behind the card's ports, or in the server's bays."""
 
     def __init__(
         self,
-        card: Registers,
+        functions: Functions,
         users: Users,
         scheduler: Scheduler,
         timing: Timing,
         journal: Journal | None = None,
-        server: Server | None = None,
     ) -> None:
         self.ssds: list[Ssd] = []
-        self.ports = ports_of(card, server, scheduler, timing)
+        self.ports = ports_of(functions, scheduler, timing)
         self.root_ports = [port for port in self.ports if isinstance(port, RootPort)]
         self.walks: dict[Port, Walk] = {}
         self.scanning = False
@@ -55,7 +53,8 @@ class Backplane:
         self.recovery = Recovery(
             users, lambda ssd: self.untried_slots.add(_slot_of(ssd)), scheduler, timing
         )
-        self._card = card
+        self._functions = functions
+        self._room = functions.live[0].registers.mgmt.ssds.read()
         self._users = users
         self._scheduler = scheduler
         self._timing = timing
@@ -77,6 +76,10 @@ class Backplane:
 
     def adopt(self, snapshot: Snapshot) -> None:
         """Take up the last daemon's SSDs. A scan, and the watch, finish what it left undone."""
+        live = {core.number for core in self._functions.live}
+        earlier = (set(each.cores) for each in snapshot.of(RootPortRecord).values())
+        if any(cores != live for cores in (snapshot.cores, *earlier)):
+            self.regroup()
         for index, port_record in snapshot.of(RootPortRecord).items():
             port = self.ports[index]
             port.losses = port_record.link_losses
@@ -91,6 +94,22 @@ class Backplane:
             else:
                 self._users.serve(ssd)
                 self._scheduler.spawn(ssd.resume())
+
+    def regroup(self) -> None:
+        """Hold every SSD until a reset has given it the queues of the live cores, and no others.
+
+        So no command of a lost core can take effect after one that its host has sent again.
+        """
+        self._functions.are_regrouping = True
+        for port in self.ports:
+            port.needs_reset = True
+        for ssd in self.ssds:
+            if not ssd.problem:
+                self._users.hold(ssd)
+
+    def restart_lost_ports(self) -> Task[None]:
+        yield from self._scheduler.until(lambda: not self.scanning)
+        yield from self.scan([port for port in self.ports if port.is_lost()])
 
     def rescan(self) -> Task[None]:
         """Start the SSDs that are new or had failed, and wait for the slowest."""
@@ -178,11 +197,14 @@ class Backplane:
         def behind(condition: Callable[[Ssd], object]) -> list[Ssd]:
             return [ssd for ssd in self.ssds if ssd.port is port and condition(ssd)]
 
-        fault = f"{port.name} was lost"
+        is_regrouping = self._functions.are_regrouping
+        fault = "a core has come or gone" if is_regrouping else f"{port.name} was lost"
         for ssd in behind(self._is_changing):
             ssd.fault = ssd.fault or fault  # Ends its wait for a command.
         yield from self._scheduler.until(lambda: not behind(self._is_changing))
         in_use = behind(lambda ssd: not ssd.problem)
+        if is_regrouping:
+            yield from self._together([self._let_finish(ssd) for ssd in in_use])
         for ssd in in_use:
             self.recovery.suspend(ssd, fault)
         self.walks.pop(port, None)
@@ -197,11 +219,21 @@ class Backplane:
             self.untried_ports.add(port)
         found = {each.location: each for each in (yield from self._walk(port))} if has_link else {}
         for ssd in in_use:
-            self.recovery.resume(ssd, found.pop(ssd.endpoint.location, None))
+            self.recovery.resume(ssd, found.pop(ssd.endpoint.location, None), not is_regrouping)
             self._note(ssd)
         self._restarting.remove(port)
         self._note_port(port)
         return [(port, endpoint) for endpoint in found.values()]
+
+    def _let_finish(self, ssd: Ssd) -> Task[None]:
+        """Wait for the live cores' commands, which a reset would fail, while the SSD works."""
+        end_us = self._scheduler.now_us + self._timing.laggard_us
+        for pause_us in self._scheduler.pauses():
+            if not self._functions.ssd_in_flight(ssd.index) or self._scheduler.now_us >= end_us:
+                return
+            if (yield from ssd.ask_status()):
+                return
+            yield pause_us
 
     def _walk(self, port: Port) -> Task[list[Endpoint]]:
         walk = port.new_walk(self._scheduler, self._timing)
@@ -219,7 +251,7 @@ class Backplane:
 
     def _number(self, places: _Found) -> list[Ssd]:
         numbers = {_slot_of(ssd): ssd.index for ssd in self.ssds}
-        room, ssds = self._card.mgmt.ssds.read(), []
+        room, ssds = self._room, []
         for port, endpoint in places:
             index = numbers.setdefault((port, endpoint.location), len(numbers))
             if index < len(self.ssds) and self._users.has_commands_for(self.ssds[index]):
@@ -237,7 +269,7 @@ class Backplane:
         return any(_slot_of(ssd) == slot and self._users.has_commands_for(ssd) for ssd in self.ssds)
 
     def _new_ssd(self, index: int, port: Port, endpoint: Endpoint) -> Ssd:
-        parts = self._card.ssd, self._scheduler, self._timing
+        parts = self._functions.count, self._scheduler, self._timing
         return Ssd(index, port, endpoint, *parts, self._masks, self._remember)
 
     def _remember(self, ssd: Ssd) -> None:
@@ -253,7 +285,10 @@ class Backplane:
             # Until every SSD has its new addresses, the next daemon must start the port anew.
             if port in self._restarting or port not in self.walks:
                 return None
-            return RootPortRecord(link_losses=port.losses, walk=self.walks[port].record())
+            cores = tuple(core.number for core in port.cores)
+            return RootPortRecord(
+                link_losses=port.losses, walk=self.walks[port].record(), cores=cores
+            )
 
         self._journal.note(RootPortRecord, port.index, describe)
 
@@ -269,14 +304,11 @@ class Backplane:
         return self._scheduler.until(lambda: all(future.done() for future in futures), timeout_us)
 
 
-def ports_of(
-    card: Registers, server: Server | None, scheduler: Scheduler, timing: Timing
-) -> list[Port]:
-    if root_ports := card.mgmt.root_ports.read():
-        return [RootPort(card.pcie, index, scheduler, timing) for index in range(root_ports)]
-    if server is None:
-        raise CardError("the bitstream is for peer mode, which needs VFIO")
-    return [PeerPort(card, server)]
+def ports_of(functions: Functions, scheduler: Scheduler, timing: Timing) -> list[Port]:
+    first = functions.live[0]
+    if root_ports := first.registers.mgmt.root_ports.read():
+        return [RootPort(first, index, scheduler, timing) for index in range(root_ports)]
+    return [PeerPort(functions)]
 
 
 def _slot_of(ssd: Ssd) -> Slot:

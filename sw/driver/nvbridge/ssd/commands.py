@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..hw.bus.access import Memory
 from ..wire.nvme import AdminOpcode, Cqe, IoOpcode, Sqe
 from ..wire.struct import Little
 from .admin_queues import AdminQueues
@@ -12,8 +11,12 @@ from .errors import CommandFailedError, SsdError
 from .port import Port
 from .properties import Properties
 
-# Hardware runs IO_QID, so the daemon needs another pair for its own I/O commands.
-ADMIN_QID, IO_QID, OWN_QID = 0, 1, 2
+# Each core runs a pair, so the daemon needs another for its own I/O commands.
+ADMIN_QID, OWN_QID = 0, 2
+
+
+def qid_of(core: int) -> int:
+    return core + OWN_QID if core else 1
 
 
 class Commands:
@@ -27,17 +30,16 @@ class Commands:
         index: int,
         port: Port,
         properties: Properties,
-        memory: Memory,
         scheduler: Scheduler,
         timing: Timing,
         remember: Callable[[], None],
     ) -> None:
         self.fault: str | None = None
-        self.queues = AdminQueues(memory, index, self._ring)
+        self.queues = AdminQueues(port, index, self._ring)
         self._port, self._properties, self._remember = port, properties, remember
         self._scheduler, self._timing = scheduler, timing
 
-    def run(self, command: Little, qid: int = ADMIN_QID) -> Task[None]:
+    def run(self, command: Little, qid: int = ADMIN_QID) -> Task[Cqe]:
         """Run a command that must succeed."""
         if self.fault:
             raise SsdError(self.fault)
@@ -54,6 +56,7 @@ class Commands:
             raise SsdError(self.fault)
         if cqe.status:
             raise CommandFailedError(name, cqe.status)
+        return cqe
 
     def finish_pending(self) -> Task[None]:
         """A doorbell must not get one value twice, so ring only when it seems to be needed."""

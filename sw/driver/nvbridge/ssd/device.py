@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import SECOND, Timing
 from ..config.disks import SsdFacts
-from ..hw.registers import ssd as ssd_registers
+from ..hw.function import Function
 from ..hw.registers.ssd import CommandOp, StageControlState
 from ..hw.target import Abilities
 from ..journal.records import SsdRecord
@@ -17,11 +17,11 @@ from ..wire import nvme
 from ..wire.nvme import AdminOpcode, Cap, Cns, IoOpcode, Oncs, Sqe
 from ..wire.nvme_data import SmartLog
 from .admin_queues import ADMIN_CQ, ADMIN_ENTRIES, ADMIN_SQ, PRP_LIST
-from .commands import IO_QID, OWN_QID, Commands
+from .commands import OWN_QID, Commands, qid_of
 from .enumeration import Endpoint, Link, Location, PcieError
 from .errors import ReplacedError, SsdError
 from .identity import read_controller, read_namespace
-from .port import WINDOW_BYTES, Port
+from .port import Port
 from .properties import Properties
 from .quirks import Quirk
 
@@ -53,7 +53,8 @@ class Ssd:
 
     With a `fault` it awaits a reset, and the daemon sends it no command until then. `remember` is
     called to store its record, before hardware or the SSD is told of a change. `masks` has the
-    commands that SSDs must not get, by serial number.
+    commands that SSDs must not get, by serial number. It must have queues for so many `cores`,
+    though some may be missing.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Ssd:
         index: int,
         port: Port,
         endpoint: Endpoint,
-        registers: ssd_registers.Ssd,
+        cores: int,
         scheduler: Scheduler,
         timing: Timing,
         masks: Mapping[str, Oncs],
@@ -80,7 +81,7 @@ class Ssd:
         self._properties = Properties(port, endpoint, scheduler, timing)
         self._doorbell = self._properties.doorbell
         self.unmasked, self._masks = Abilities(0, Oncs(0)), masks
-        self._registers = registers
+        self._pairs = cores + 1
         self._scheduler = scheduler
         self._timing = timing
         self._nsid = 1
@@ -90,7 +91,6 @@ class Ssd:
             index,
             port,
             self._properties,
-            registers.admin,
             scheduler,
             timing,
             partial(remember, self),
@@ -147,13 +147,12 @@ class Ssd:
         self._flush_queues = set(record.flush_queues)
         self._queues.submitted.update(record.submitted)
         self._queues.pending = record.pending
-        self._registers.command.write(ssd=self.index, op=CommandOp.LOAD)
-        running = self._registers.stage.control.read().state == StageControlState.RUNNING
+        running = all(map(self._runs_on, self.port.cores))
         if self.problem == STARTING:
             self.problem = "the last daemon stopped while it was starting"
         if self.problem:
             self.fail_commands()
-        elif not running:
+        elif not running or self.port.needs_reset:
             self.fault = self.fault or "the last daemon stopped while it was being reset"
 
     def resume(self) -> Task[None]:
@@ -199,8 +198,10 @@ class Ssd:
 
     def diagnose(self) -> Task[str | None]:
         """Return what is wrong with a running SSD, if anything is."""
-        if self.fault:
-            return self.fault
+        return self.fault or (yield from self.ask_status())
+
+    def ask_status(self) -> Task[str | None]:
+        """Return what the SSD itself says is wrong, if anything is."""
         try:
             status = yield from self._properties.status()
         except PcieError as error:
@@ -211,8 +212,9 @@ class Ssd:
 
     def count_overdue(self) -> int:
         """Return how many of its commands were already outstanding at the last call."""
-        self._registers.command.write(ssd=self.index, op=CommandOp.AGE)
-        return self._registers.overdue.read().commands
+        for core in self.port.cores:
+            core.registers.ssd.command.write(ssd=self.index, op=CommandOp.AGE)
+        return sum(core.registers.ssd.overdue.read().commands for core in self.port.cores)
 
     def suspend(self, fault: str) -> None:
         """Ring no more doorbells. It may still complete the commands that it has."""
@@ -313,10 +315,10 @@ class Ssd:
         orders = [order for order in QUEUE_ORDERS if 1 << order <= properties.queue_entries]
         if properties.cap.mpsmin or not properties.cap.css_nvm or not orders:
             raise SsdError("it needs 4 KiB pages, the NVM command set and queues of 4 entries")
-        if self._doorbell(OWN_QID, completion=True) >= self.endpoint.bar_bytes:
+        if self._doorbell(self._pairs, completion=True) >= self.endpoint.bar_bytes:
             raise SsdError("its doorbells lie outside its BAR")
         self._queue_order = orders[-1]
-        self.port.admit(self.endpoint, self._dma(0))
+        self.port.admit(self.endpoint, self.index)
         self._store(StageControlState.ADMIN)
         yield from properties.disable()
         base = self._dma(ADMIN_DMA)
@@ -385,18 +387,26 @@ class Ssd:
                     raise
 
     def _create_io_queues(self) -> Task[None]:
-        two_pairs = int(nvme.NumberOfQueues(nsq=1, ncq=1))
-        yield from self._run(
+        wanted = int(nvme.NumberOfQueues(nsq=self._pairs - 1, ncq=self._pairs - 1))
+        answer = yield from self._run(
             nvme.FeaturesCommand(
-                opc=AdminOpcode.SET_FEATURES, fid=nvme.Feature.NUMBER_OF_QUEUES, cdw11=two_pairs
+                opc=AdminOpcode.SET_FEATURES, fid=nvme.Feature.NUMBER_OF_QUEUES, cdw11=wanted
             )
         )
-        self.max_commands = (1 << self._queue_order) - 1
-        sq, cq = self._dma(IO_SQ_DMA), self._dma(IO_CQ_DMA)
-        for command in self._create_pair(IO_QID, 1 << self._queue_order, sq, cq):
-            yield from self._run(command)
+        granted = nvme.NumberOfQueues.from_int(answer.dw0)
+        # With one core it can do without the daemon's pair, unless it is flushed or erased.
+        if self._pairs > max(pairs := min(granted.nsq, granted.ncq) + 1, OWN_QID):
+            raise SsdError(
+                f"it has {pairs} I/O queues, and {self._pairs - 1} cores need {self._pairs}"
+            )
+        entries = 1 << self._queue_order
+        self.max_commands = entries - 1
+        for core in self.port.cores:
+            window, qid = self.port.window(core, self.index), qid_of(core.number)
+            for command in self._create_pair(qid, entries, window + IO_SQ_DMA, window + IO_CQ_DMA):
+                yield from self._run(command)
 
-    def _identify(self, cns: Cns, nsid: int) -> Task[None]:
+    def _identify(self, cns: Cns, nsid: int) -> Task[object]:
         data = self._dma(ADMIN_DMA)
         return self._run(
             nvme.IdentifyCommand(opc=AdminOpcode.IDENTIFY, nsid=nsid, prp1=data, cns=cns)
@@ -419,22 +429,29 @@ class Ssd:
 
     def _store(self, state: StageControlState) -> None:
         self._remember(self)
-        stage, (high, bar) = self._registers.stage, divmod(self.endpoint.bar, 1 << 32)
-        stage.control.write(
-            requester=self.endpoint.location.routing_id,
-            any_requester=self.port.is_confined(self.endpoint),
-            port=self.port.index,
-            queue_order=self._queue_order,
-            state=state,
-        )
-        stage.nsid.write(self._nsid)
-        stage.sq_doorbell.write(bar + self._doorbell(IO_QID, completion=False))
-        stage.cq_doorbell.write(bar + self._doorbell(IO_QID, completion=True))
-        stage.doorbells_high.write(high)
-        self._registers.command.write(ssd=self.index, op=CommandOp.STORE)
+        high, bar = divmod(self.endpoint.bar, 1 << 32)
+        is_confined = self.port.is_confined(self.endpoint)
+        for core in self.port.cores:
+            stage, qid = core.registers.ssd.stage, qid_of(core.number)
+            stage.control.write(
+                requester=self.endpoint.location.routing_id,
+                any_requester=is_confined,
+                port=self.port.index,
+                queue_order=self._queue_order,
+                state=state,
+            )
+            stage.nsid.write(self._nsid)
+            stage.sq_doorbell.write(bar + self._doorbell(qid, completion=False))
+            stage.cq_doorbell.write(bar + self._doorbell(qid, completion=True))
+            stage.doorbells_high.write(high)
+            core.registers.ssd.command.write(ssd=self.index, op=CommandOp.STORE)
+
+    def _runs_on(self, core: Function) -> bool:
+        core.registers.ssd.command.write(ssd=self.index, op=CommandOp.LOAD)
+        return core.registers.ssd.stage.control.read().state == StageControlState.RUNNING
 
     def _dma(self, offset: int) -> int:
-        return self.port.dma_base + self.index * WINDOW_BYTES + offset
+        return self.port.window(self.port.cores[0], self.index) + offset
 
     def _create_pair(
         self, qid: int, entries: int, sq: int, cq: int

@@ -1,14 +1,15 @@
 """Peer mode: the SSDs sit in the server's own bays, and reach the card through its BAR2."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ..base.errors import BridgeError, CardError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..hw.bus.server import Server
-from ..hw.registers import Registers
+from ..hw.function import Function
+from ..hw.functions import Functions
 from ..journal.records import WalkRecord
 from ..wire import pci
 from ..wire.pci import ExpressOffset, Offset
@@ -36,21 +37,28 @@ log = logging.getLogger(__name__)
 
 
 class PeerPort:
-    """The card's endpoint, and through the server all the SSDs that the daemon may take."""
+    """The cores' endpoints, and through the server all the SSDs that the daemon may take."""
 
     index = 0
     name = "the server"
 
-    def __init__(self, card: Registers, server: Server) -> None:
-        self.server = server
-        self.domain, self.dma_base = server.domain, server.windows.start
+    def __init__(self, functions: Functions) -> None:
+        self.cores: Sequence[Function] = functions.live
+        self.domain = self.server.domain
         self.needs_reset, self.losses = False, 0
-        self._card = card
-        if len(server.windows) < (needed := card.mgmt.ssds.read() * WINDOW_BYTES):
-            raise CardError(
-                f"the card has no BAR2 of {needed >> 30} GiB; turn on decoding above 4 GiB in "
-                "the server's firmware"
-            )
+        self._functions = functions
+        for core in self.cores:
+            if len(_server(core).windows) < (
+                needed := core.registers.mgmt.ssds.read() * WINDOW_BYTES
+            ):
+                raise CardError(
+                    f"the card has no BAR2 of {needed >> 30} GiB; turn on decoding above 4 GiB in "
+                    "the server's firmware"
+                )
+
+    @property
+    def server(self) -> Server:
+        return _server(self.cores[0])
 
     def place(self, location: Location) -> str:
         return f"{self.domain:04x}:{location}"
@@ -63,31 +71,41 @@ class PeerPort:
 
     def train(self, scheduler: Scheduler, timing: Timing) -> Task[bool]:
         yield from self.fence(scheduler, timing)
+        # A core that is lost from here on asks for another reset.
+        self.cores = self._functions.live
+        self.needs_reset = self._functions.are_regrouping = False
         for ssd in self.server.slots():
             self.server.close(ssd)
-        self._card.ssd.dma_base.write(self.dma_base // WINDOW_BYTES)
-        self._card.peer.control.write(large_completions=1)
-        self.server.start()
-        self.needs_reset = False
+        for core in self.cores:
+            core.registers.ssd.dma_base.write(self.window(core, 0) // WINDOW_BYTES)
+            core.registers.peer.control.write(large_completions=1)
+            _server(core).start()
         return True
 
     def new_walk(self, scheduler: Scheduler, timing: Timing) -> Walk:
         return _Bays(self)
 
-    def admit(self, endpoint: Endpoint, window: int) -> None:
+    def window(self, core: Function, ssd: int) -> int:
+        return _server(core).windows.start + ssd * WINDOW_BYTES
+
+    def admit(self, endpoint: Endpoint, ssd: int) -> None:
         location = endpoint.location
         self._enable(location)
-        if min(map(self._payload_bytes, (*endpoint.bridges, location))) < LARGE_PAYLOAD_BYTES:
-            self._card.peer.control.write(large_completions=0)
+        payload_bytes = min(map(self._payload_bytes, (*endpoint.bridges, location)))
         # Without a bridge above it, an SSD shares the processor's bus.
-        if endpoint.bridges and not self.is_confined(endpoint):
-            word, bit = divmod(location.bus, 8 * BITMAP_WORD_BYTES)
-            buses, at = self._card.peer.closed_buses, word * BITMAP_WORD_BYTES
-            closed = int.from_bytes(buses.read(BITMAP_WORD_BYTES, at), "little") | 1 << bit
-            buses.write(closed.to_bytes(BITMAP_WORD_BYTES, "little"), at)
-        self._card.peer.status.read()  # Both must hold before the SSD's first DMA.
-        with _refusals():
-            self.server.map(location.routing_id, range(window, window + WINDOW_BYTES))
+        has_own_bus = endpoint.bridges and not self.is_confined(endpoint)
+        for core in self.cores:
+            peer, window = core.registers.peer, self.window(core, ssd)
+            if payload_bytes < LARGE_PAYLOAD_BYTES:
+                peer.control.write(large_completions=0)
+            if has_own_bus:
+                word, bit = divmod(location.bus, 8 * BITMAP_WORD_BYTES)
+                buses, at = peer.closed_buses, word * BITMAP_WORD_BYTES
+                closed = int.from_bytes(buses.read(BITMAP_WORD_BYTES, at), "little") | 1 << bit
+                buses.write(closed.to_bytes(BITMAP_WORD_BYTES, "little"), at)
+            peer.status.read()  # Both must hold before the SSD's first DMA.
+            with _refusals():
+                _server(core).map(location.routing_id, range(window, window + WINDOW_BYTES))
 
     def is_confined(self, endpoint: Endpoint) -> bool:
         return self.server.is_confined(endpoint.location.routing_id)
@@ -120,7 +138,7 @@ class PeerPort:
 
     def ring(self, endpoint: Endpoint, offset: int, value: int) -> None:
         """The card rings it, so every admin command tests the way that I/O takes."""
-        peer = self._card.peer
+        peer = self.cores[0].registers.peer
         statuses = (peer.status.read() for _ in range(RING_POLLS))
         if (status := next((each for each in statuses if not each.ringing), None)) is None:
             raise PcieError("the card's link takes no more doorbells")
@@ -132,9 +150,13 @@ class PeerPort:
         peer.ring.write(value=value, start=1)
 
     def fence(self, scheduler: Scheduler, timing: Timing) -> Task[None]:
-        peer = self._card.peer
-        peer.fence.write(start=1)
-        if not (yield from scheduler.until(lambda: not peer.status.read().fencing, timing.link_us)):
+        for peer in (core.registers.peer for core in self.cores):
+            peer.fence.write(start=1)
+
+        def has_passed() -> bool:
+            return not any(core.registers.peer.status.read().fencing for core in self.cores)
+
+        if not (yield from scheduler.until(has_passed, timing.link_us)):
             raise CardError("the card's link takes no more doorbells")
 
     def find_block(self, ring_directly: Callable[[], Task[bool]]) -> Task[str | None]:
@@ -222,6 +244,12 @@ class _Bays:
             with suppress(PcieError):  # Only root can read a bridge.
                 hops.append(read_hop(self._port, bridge))
         return [*hops, read_hop(self._port, endpoint.location)]
+
+
+def _server(core: Function) -> Server:
+    if core.server is None:
+        raise CardError("the bitstream is for peer mode, which needs VFIO")
+    return core.server
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """The two ways to reach SSDs, a root port or the server's own bays, as bring-up sees them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
+from ..hw.function import Function
 from ..journal.records import WalkRecord
 from .enumeration import ConfigSpace, Endpoint, Hop, Location
 
@@ -49,7 +50,8 @@ class Port(ConfigSpace, Protocol):
     index: int
     name: str
     domain: int  # Of its functions' PCI addresses.
-    dma_base: int  # Where the window of SSD 0 starts.
+    # That have queues on its SSDs, as of the last training. The first holds the daemon's own.
+    cores: Sequence[Function]
     needs_reset: bool
     losses: int  # Of its link, as of the last training.
 
@@ -68,8 +70,11 @@ class Port(ConfigSpace, Protocol):
     def new_walk(self, scheduler: Scheduler, timing: Timing) -> Walk:
         """Return one that has not run."""
 
-    def admit(self, endpoint: Endpoint, window: int) -> None:
-        """Open the way from an SSD to its window, and to nothing else of the card."""
+    def window(self, core: Function, ssd: int) -> int:
+        """Return where an SSD's window on a core starts."""
+
+    def admit(self, endpoint: Endpoint, ssd: int) -> None:
+        """Open the way from an SSD to its window on each core, and to nothing else of them."""
 
     def is_confined(self, endpoint: Endpoint) -> bool:
         """Say whether only this SSD can reach its window, so its requester ID does not matter."""

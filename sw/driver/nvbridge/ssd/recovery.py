@@ -66,9 +66,9 @@ class Recovery:
         self._users.hold(ssd)
         ssd.suspend(fault)
 
-    def resume(self, ssd: Ssd, endpoint: Endpoint | None) -> None:
-        """Start to bring a suspended SSD back, after a reset of its root port."""
-        self._spawn(ssd, self._resume(ssd, endpoint))
+    def resume(self, ssd: Ssd, endpoint: Endpoint | None, is_suspect: bool) -> None:
+        """Start to bring a suspended SSD back, after a reset of its port."""
+        self._spawn(ssd, self._resume(ssd, endpoint, is_suspect))
 
     def _spawn(self, ssd: Ssd, task: Task[None]) -> None:
         def run() -> Task[None]:
@@ -92,7 +92,7 @@ class Recovery:
         else:
             ssd.fail_commands()
             endpoint = ssd.endpoint
-        yield from self._resume(ssd, endpoint)
+        yield from self._resume(ssd, endpoint, is_suspect=True)
 
     def _reset_link(self, ssd: Ssd, walk: Walk) -> Task[Endpoint | None]:
         location, timing = ssd.endpoint.location, self._timing
@@ -110,14 +110,15 @@ class Recovery:
         except AbsentError:
             return None
 
-    def _resume(self, ssd: Ssd, endpoint: Endpoint | None) -> Task[None]:
+    def _resume(self, ssd: Ssd, endpoint: Endpoint | None, is_suspect: bool) -> Task[None]:
         if endpoint is None:
             raise _GoneError(LINK_IS_DOWN)
         times, now_us = self._reset_times[ssd], self._scheduler.now_us
         memory_us = RESET_MEMORY_TIMEOUTS * self._timing.ssd_timeout_us
-        if len(times) == MAX_RESETS and now_us - times[0] < memory_us:
+        if is_suspect and len(times) == MAX_RESETS and now_us - times[0] < memory_us:
             raise _RetiredError(f"it keeps failing after {MAX_RESETS} resets: {ssd.fault}")
-        times.append(now_us)
+        if is_suspect:
+            times.append(now_us)
         yield from ssd.restart(endpoint, self._users.lose_cache)
         ssd.resets += 1
         self._users.serve(ssd)

@@ -1,11 +1,12 @@
 """A root port: requests to the configuration space and the BARs behind it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..hw.registers.pcie import Pcie, RequestSpace
+from ..hw.function import Function
+from ..hw.registers.pcie import RequestSpace
 from ..wire import pci
 from ..wire.pci import ExpressOffset
 from .channels import Background, Foreground, Request
@@ -19,9 +20,10 @@ from .enumeration import (
     PcieError,
     find_express,
 )
-from .port import Walk
+from .port import WINDOW_BYTES, Walk
 from .training import Training, error_names
 
+DMA_BASE = 0x100 << 32  # As ssd.dma_base is after a reset.
 RESET_US = 100  # How long PERST# must stay asserted.
 FIRST_BUS = 1  # The root port's secondary bus.
 LIMITS = Limits(range(0x8000_0000, 0xC000_0000), max_payload_bytes=256, max_read_request_bytes=512)
@@ -32,14 +34,13 @@ log = logging.getLogger(__name__)
 class RootPort:
     """Its requests and the card's doorbells share one queue, so they keep their order."""
 
-    dma_base = 0x100 << 32  # As ssd.dma_base is after a reset.
-
-    def __init__(self, registers: Pcie, index: int, scheduler: Scheduler, timing: Timing) -> None:
+    def __init__(self, core: Function, index: int, scheduler: Scheduler, timing: Timing) -> None:
         self.index = self.domain = index
         self.name = f"root port {index}"
         self.needs_reset = False
         self.losses = 0
-        self._registers = registers
+        self.cores: Sequence[Function] = (core,)
+        self._registers = registers = core.registers.pcie
         self._foreground = Foreground(registers, index, scheduler, timing.request_us)
         self._background = Background(registers, index, scheduler, timing.request_us)
         self._max_generation: int | None = None
@@ -110,7 +111,10 @@ class RootPort:
     def new_walk(self, scheduler: Scheduler, timing: Timing) -> Walk:
         return Enumeration(self, scheduler, LIMITS, timing.device_us, timing.laggard_us)
 
-    def admit(self, endpoint: Endpoint, window: int) -> None:
+    def window(self, core: Function, ssd: int) -> int:
+        return DMA_BASE + ssd * WINDOW_BYTES
+
+    def admit(self, endpoint: Endpoint, ssd: int) -> None:
         """All DMA comes to the card, which checks it."""
 
     def check_serial(self, endpoint: Endpoint, serial: str) -> None:

@@ -8,12 +8,8 @@ import logging
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..hw.bus import Bus
-from ..hw.bus.server import Server
-from ..hw.meter import Meter
-from ..hw.registers import Registers
-from ..hw.registers.ssd import CommandOp, StageControlState
-from ..hw.target import TargetRegisters
+from ..hw.functions import Functions
+from ..hw.registers.ssd import CommandOp, Ssd, StageControlState
 from ..wire import nvme, pci
 from .bring_up import ports_of
 from .enumeration import Endpoint, Link, Location, PcieError
@@ -21,15 +17,17 @@ from .errors import SsdError
 from .port import Port
 from .properties import Properties
 
+IN_USE = StageControlState.ADMIN, StageControlState.RUNNING
+
 log = logging.getLogger(__name__)
 
 
-def shut_down_ssds(bus: Bus, server: Server | None, timing: Timing) -> dict[str, str | None]:
+def shut_down_ssds(functions: Functions, timing: Timing) -> dict[str, str | None]:
     """Return the SSDs that were in use, each with what kept it from shutting down, or None.
 
     It has a scheduler of its own, so that no task of a daemon sends them anything meanwhile.
     """
-    shutdown = _Shutdown(Registers(bus), server, Scheduler(bus), timing)
+    shutdown = _Shutdown(functions, Scheduler(functions.clock), timing)
     shutdown.run()
     for name, problem in shutdown.outcomes.items():
         if problem:
@@ -40,29 +38,30 @@ def shut_down_ssds(bus: Bus, server: Server | None, timing: Timing) -> dict[str,
 
 
 class _Shutdown:
-    def __init__(
-        self, card: Registers, server: Server | None, scheduler: Scheduler, timing: Timing
-    ) -> None:
+    def __init__(self, functions: Functions, scheduler: Scheduler, timing: Timing) -> None:
         self.outcomes: dict[str, str | None] = {}
-        self._card, self._server, self._scheduler, self._timing = card, server, scheduler, timing
-        self._tables = TargetRegisters(card.target, Meter(card.meter))
+        self._functions, self._scheduler, self._timing = functions, scheduler, timing
 
     def run(self) -> None:
-        ports = ports_of(self._card, self._server, self._scheduler, self._timing)
-        tasks = []
-        for index in range(self._card.mgmt.ssds.read()):
-            self._card.ssd.command.write(ssd=index, op=CommandOp.LOAD)
-            control = self._card.ssd.stage.control.read()
-            if control.state in (StageControlState.ADMIN, StageControlState.RUNNING):
-                tasks.append(self._one(index, ports[control.port], Location.of(control.requester)))
-        self._scheduler.finish(*tasks)
+        ports = ports_of(self._functions, self._scheduler, self._timing)
+        places = {}
+        for card in (core.registers for core in self._functions.live):
+            for index in range(card.mgmt.ssds.read()):
+                card.ssd.command.write(ssd=index, op=CommandOp.LOAD)
+                control = card.ssd.stage.control.read()
+                if control.state in IN_USE:
+                    places[index] = ports[control.port], Location.of(control.requester)
+        self._scheduler.finish(*(self._one(index, *place) for index, place in places.items()))
 
     def _one(self, index: int, port: Port, location: Location) -> Task[None]:
         scheduler, timing, name = self._scheduler, self._timing, f"ssd{index}"
         self.outcomes[name] = None
-        self._tables.set_ssd_limit(index, 0)
-        yield from scheduler.until(lambda: not self._tables.ssd_in_flight(index), timing.laggard_us)
-        self._stop_doorbells(index)
+        self._functions.set_ssd_limit(index, 0)
+        yield from scheduler.until(
+            lambda: not self._functions.ssd_in_flight(index), timing.laggard_us
+        )
+        for core in self._functions.live:
+            _stop_doorbells(core.registers.ssd, index)
         yield from port.fence(scheduler, timing)
         try:
             bar = pci.Bar.from_int((yield from port.probe_config(location, pci.Offset.BAR0)))
@@ -73,7 +72,7 @@ class _Shutdown:
                 return
             if status.cfs or not status.rdy:
                 raise SsdError("its controller has failed, or is not ready")
-            if self._tables.ssd_in_flight(index):
+            if self._functions.ssd_in_flight(index):
                 # A write that completed after the shutdown would be acknowledged, and then lost.
                 yield from properties.discover()
                 yield from properties.disable()
@@ -81,15 +80,16 @@ class _Shutdown:
         except (SsdError, PcieError) as error:
             self.outcomes[name] = str(error)
 
-    def _stop_doorbells(self, index: int) -> None:
-        ssd = self._card.ssd
-        ssd.command.write(ssd=index, op=CommandOp.LOAD)
-        control = ssd.stage.control.read()
-        ssd.stage.control.write(
-            requester=control.requester,
-            any_requester=control.any_requester,
-            port=control.port,
-            queue_order=control.queue_order,
-            state=StageControlState.ADMIN,
-        )
-        ssd.command.write(ssd=index, op=CommandOp.STORE)
+
+def _stop_doorbells(ssd: Ssd, index: int) -> None:
+    ssd.command.write(ssd=index, op=CommandOp.LOAD)
+    if (control := ssd.stage.control.read()).state not in IN_USE:
+        return
+    ssd.stage.control.write(
+        requester=control.requester,
+        any_requester=control.any_requester,
+        port=control.port,
+        queue_order=control.queue_order,
+        state=StageControlState.ADMIN,
+    )
+    ssd.command.write(ssd=index, op=CommandOp.STORE)

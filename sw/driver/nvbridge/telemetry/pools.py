@@ -18,15 +18,21 @@ class Pools:
     """Create it before the fabric has queues. `at_rest` is `free_counts` after the card's reset."""
 
     def __init__(
-        self, card: Registers, fabric: Fabric, at_rest: dict[str, int] | None = None
+        self, card: Registers, fabric: Fabric, at_rest: dict[str, int] | None = None, core: int = 0
     ) -> None:
-        self._target, self._fabric = card.target, fabric
+        self._target, self._fabric, self._core = card.target, fabric, core
         self._connections = card.mgmt.connections.read()
         self._at_rest = self._free() | ({"commands": at_rest} if at_rest else {})
 
     def describe(self) -> list[PoolStatus]:
         return [
-            PoolStatus(pool=pool, held_by=holder, free=free, at_rest=self._at_rest[holder][pool])
+            PoolStatus(
+                core=self._core,
+                pool=pool,
+                held_by=holder,
+                free=free,
+                at_rest=self._at_rest[holder][pool],
+            )
             for holder, pools in self._free().items()
             for pool, free in pools.items()
         ]

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..api.measurements import LinkUse, PoolUse, Profile, StageShares
-from ..base.errors import BusyError, NotFoundError
-from ..base.scheduler import Scheduler, Task
+from ..base.scheduler import Scheduler
 from ..base.timing import CORE_HZ, SECOND
 from ..hw.bus.access import read_halves
-from ..hw.capabilities import absent_blocks
+from ..hw.capabilities import PORTS_PER_CORE, absent_blocks
 from ..hw.meter import Group, Meter
 from ..hw.registers import Registers
 from ..hw.registers.profile import ControlLink, ControlStage
@@ -41,7 +40,6 @@ def _pcie_bytes_per_second(link: Link) -> float:
 
 @dataclass(frozen=True)
 class _Window:
-    id: int
     skips_idle: bool
     opened_us: int
     ssd_bytes: dict[str, tuple[float, float]]
@@ -49,7 +47,7 @@ class _Window:
 
 
 class Profiler:
-    """The card has one window, so starting one ends any other.
+    """A core has one window, so starting one ends any other.
 
     `at_rest` is `free_counts` after the card's reset. Without it, the card must be at rest.
     """
@@ -62,9 +60,9 @@ class Profiler:
         backplane: Backplane,
         scheduler: Scheduler,
         at_rest: dict[str, int] | None = None,
+        core: int = 0,
     ) -> None:
-        self._registers = card.profile
-        self._ports = len(card.net.port)
+        self._registers, self._core = card.profile, core
         self._received = [port.rx_frames for port in card.net.port]
         roce, absent = card.roce, absent_blocks(card)
         refusals = {
@@ -78,32 +76,26 @@ class Profiler:
         sizes = at_rest or free_counts(card.target)
         self._sizes = [sizes[name] for name in POOLS]
         self._window: _Window | None = None
-        self._last_id = 0
         for pool, free in zip(self._registers.pool, SHORT_BELOW, strict=True):
             pool.short_below.write(free=free)
 
-    def start(self, skip_idle: bool = False) -> int:
-        """Open a window and return its ID.
+    def start(self, skip_idle: bool = False) -> None:
+        """Open a window.
 
         With `skip_idle` a virtual card may skip idle time, which then counts as starved by the
         daemon's clock. That is exact only where this clock is the card's, as in lock step.
         """
         self.abandon()
-        self._last_id += 1
         ssd_bytes = {ssd.name: self._ssd_bytes(ssd) for ssd in self._ssds()}
         frames = self._frames()
         self._registers.control.write(run=1, every_cycle=not skip_idle)
         self._scheduler.refresh()
-        self._window = _Window(self._last_id, skip_idle, self._scheduler.now_us, ssd_bytes, frames)
-        return self._last_id
+        self._window = _Window(skip_idle, self._scheduler.now_us, ssd_bytes, frames)
 
-    def stop(self, window_id: int | None = None) -> Profile:
-        """Close the window, if it is still the one with this ID, and return the profile."""
+    def stop(self) -> Profile:
+        """Close the window, and return the profile."""
+        assert self._window
         window = self._window
-        if window_id is not None and window_id < self._last_id:
-            raise BusyError("somebody started another profile meanwhile, and the card has one")
-        if window is None or window_id not in (None, window.id):
-            raise NotFoundError("no such profile has been started")
         # Read before the window closes as before it opened, so that both spans are as long.
         ssd_bytes = {ssd.name: self._ssd_bytes(ssd) for ssd in self._ssds()}
         spans = zip(window.frames, self._frames(), strict=True)
@@ -137,12 +129,6 @@ class Profiler:
         self._window = None
         self._registers.control.write(run=0)
 
-    def measure(self, seconds: float) -> Task[Profile]:
-        """Return the profile of the next so many seconds of the daemon's clock."""
-        window_id = self.start()
-        yield round(seconds * SECOND)
-        return self.stop(window_id)
-
     def _ssds(self) -> Sequence[Ssd]:
         return [ssd for ssd in self._backplane.ssds if not ssd.problem]
 
@@ -173,19 +159,22 @@ class Profiler:
             )
 
     def _counted_links(self, seconds: float) -> Iterator[LinkUse]:
-        wires = {port: self._ethernet.link_gbps(port) * 1e9 / 8 for port in range(self._ports)}
-        link = "root port {index}" if self._is_root else "the card"
-        for kind, prefix, title, limits in (
-            ("wire", "port", "the wire {way} port {index}", wires),
-            ("pcie", "pcie", f"the PCIe link {{way}} {link}", self._root_limits()),
+        port = self._core * PORTS_PER_CORE
+        wires = {at: self._ethernet.link_gbps(port + at) * 1e9 / 8 for at in range(PORTS_PER_CORE)}
+        link = "root port {index}" if self._is_root else "core {index}"
+        for kind, prefix, title, first, limits in (
+            ("wire", "port", "the wire {way} port {index}", port, wires),
+            ("pcie", "pcie", f"the PCIe link {{way}} {link}", self._core, self._root_limits()),
         ):
             for index, limit in limits.items():
                 for way, words in zip(WAYS, ("into", "out of"), strict=True):
-                    name = f"{prefix}{index}_{way}"
-                    self._registers.control.write(link=ControlLink[name.upper()])
+                    name = f"{prefix}{first + index}_{way}"
+                    self._registers.control.write(
+                        link=ControlLink[f"{prefix}{index}_{way}".upper()]
+                    )
                     self._registers.control.read()
                     moved = read_halves(self._registers.bytes_low, self._registers.bytes_high)
-                    text = title.format(way=words, index=index)
+                    text = title.format(way=words, index=first + index)
                     yield _link(kind, name, text, moved / seconds, limit)
 
     def _root_limits(self) -> dict[int, float]:

@@ -78,7 +78,8 @@ def _print(result: PerfResult) -> None:
 
     print(f"{result.rw} of {format_size(result.bs)}, depth {result.iodepth} on each SSD")
     print(card_time(result))
-    rows = [*(cells(row.ssd, row) for row in result.ssds), cells("Total", result)]
+    rows = [cells(row.ssd, row) for row in result.ssds]
+    rows += [*(cells(f"core {row.core}", row) for row in result.cores), cells("Total", result)]
     wide_console().print(figures_table(["", "IOPS", "MB/s", "Mean us", "Commands", "Failed"], rows))
 
 
@@ -94,7 +95,9 @@ def perf(
     ] = None,
     rw: Pattern = Pattern.RANDREAD,
     bs: Annotated[int, size_option("Bytes in each command: a power of two.")] = 4096,
-    iodepth: Annotated[int, typer.Option(help="Commands outstanding on each SSD.")] = 128,
+    iodepth: Annotated[
+        int, typer.Option(help="Commands that each core keeps outstanding on each SSD.")
+    ] = 128,
     runtime: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="How long to run; 10 by default.")
     ] = None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nvbridge.api.measurements import Profile
+from nvbridge.api.measurements import Profile, Shares
 
 from .options import Json, daemon
 from .output import card_time, figures_table, print_json, wide_console
@@ -13,6 +13,16 @@ SHARES = ("busy", "starved", "blocked")
 
 
 def print_profile(result: Profile) -> None:
+    for core in result.cores:
+        print(f"Core {core.core}")
+        _print_shares(core)
+        print()
+    if result.cores:
+        print("All cores")
+    _print_shares(result)
+
+
+def _print_shares(result: Shares) -> None:
     stages = ([row.name, *(f"{getattr(row, key):.1%}" for key in SHARES)] for row in result.stages)
     links = (
         [row.name, f"{row.bytes_per_second * 8 / 1e9:.1f}", f"{row.use:.1%}"]

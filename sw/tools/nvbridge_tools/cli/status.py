@@ -4,6 +4,7 @@ import typer
 from rich.tree import Tree
 
 from nvbridge.api.results import (
+    CoreStatus,
     NamespaceStatus,
     PortStatus,
     SsdStatus,
@@ -45,15 +46,28 @@ def _add_namespace(tree: Tree, subsystem: SubsystemStatus, ns: NamespaceStatus) 
         branch.add(plain("open to any host"))
 
 
+def _add_core(tree: Tree, core: CoreStatus, ports: list[PortStatus]) -> None:
+    condition = as_typed(core.problem or f"{core.connections} connections")
+    branch = tree.add(plain(f"core {core.index}: {condition}"))
+    for port in core.ports:
+        _add_port(branch, ports[port])
+
+
 def _build_tree(
+    cores: list[CoreStatus],
     ports: list[PortStatus],
     ssds: list[SsdStatus],
     subsystems: list[SubsystemStatus],
     volumes: list[VolumeStatus],
 ) -> Tree:
-    tree = Tree("bridge")
-    for port in ports:
-        _add_port(tree, port)
+    if len(cores) > 1:
+        tree = Tree(f"bridge: {sum(each.connections for each in cores)} connections")
+        for core in cores:
+            _add_core(tree, core, ports)
+    else:
+        tree = Tree("bridge")
+        for port in ports:
+            _add_port(tree, port)
     devices = {}
     for ssd in ssds:
         facts = f"{ssd.model} {ssd.serial}, {ssd.link}"
@@ -81,11 +95,12 @@ def _build_tree(
 
 
 def status(context: typer.Context, as_json: Json = False) -> None:
-    """Show the ports, and each SSD with its volumes and their hosts."""
+    """Show the cores and ports, and each SSD with its volumes and their hosts."""
     bridge = daemon(context)
-    ports, ssds = bridge.port_list(), bridge.ssd_list()
+    cores, ports, ssds = bridge.core_list(), bridge.port_list(), bridge.ssd_list()
     subsystems, volumes = bridge.subsystem_list(), bridge.volume_list()
     if as_json:
-        print_json({"ports": ports, "ssds": ssds, "subsystems": subsystems, "volumes": volumes})
+        hardware = {"cores": cores, "ports": ports, "ssds": ssds}
+        print_json(hardware | {"subsystems": subsystems, "volumes": volumes})
     else:
-        wide_console().print(_build_tree(ports, ssds, subsystems, volumes))
+        wide_console().print(_build_tree(cores, ports, ssds, subsystems, volumes))

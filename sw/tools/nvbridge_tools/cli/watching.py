@@ -20,7 +20,12 @@ from .output import figures_table, plain, print_json, show, wide_console
 from .spelling import as_typed
 
 KINDS = ("read", "write", "other", "failed")
-NAMES = {"ports": "port {port}", "ssds": "{ssd}", "namespaces": "{nqn} namespace {nsid}"}
+NAMES = {
+    "cores": "core {core}",
+    "ports": "port {port}",
+    "ssds": "{ssd}",
+    "namespaces": "{nqn} namespace {nsid}",
+}
 FOLLOW_SECONDS = 0.5
 
 metrics_app = typer.Typer(no_args_is_help=True, help="The Prometheus endpoint.")
@@ -54,7 +59,18 @@ def rates(before: Item, after: Item) -> Item:
             }
             for row in after[group]
         ]
+    result["total"] = {kind: _sum([row[kind] for row in result["cores"]]) for kind in KINDS}
     return result
+
+
+def _sum(parts: list[Item]) -> Item:
+    iops = sum(each["iops"] for each in parts)
+    us = sum(each["iops"] * (each["latency_us"] or 0) for each in parts)
+    return {
+        "iops": iops,
+        "bytes_per_second": sum(each["bytes_per_second"] for each in parts),
+        "latency_us": us / iops if iops else None,
+    }
 
 
 def _rates_table(sample: Item) -> Table:
@@ -63,13 +79,15 @@ def _rates_table(sample: Item) -> Table:
         speed = [f"{rate['iops']:,.0f}", f"{rate['bytes_per_second'] / 1e6:,.1f}"]
         return [*speed, None if latency is None else f"{latency:,.1f}"]
 
+    named = [(name.format(**row), row) for group, name in NAMES.items() for row in sample[group]]
     rows = (
         [
-            *(name.format(**row), *cells(row["read"]), *cells(row["write"])),
+            *(name, *cells(row["read"]), *cells(row["write"])),
             *(cells(row["other"])[0], cells(row["failed"])[0]),
         ]
-        for group, name in NAMES.items()
-        for row in sample[group]
+        for name, row in (
+            [("total", sample["total"]), *named] if sample["cores"][1:] else named[1:]
+        )
     )
     return figures_table(
         ["", "Reads/s", "MB/s", "Mean us", "Writes/s", "MB/s", "Mean us", "Other/s", "Failed/s"],
@@ -89,7 +107,7 @@ def top(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON an update.")] = False,
 ) -> None:
-    """Show IOPS, bandwidth and latency by port, SSD and namespace, until Ctrl-C."""
+    """Show IOPS, bandwidth and latency by core, port, SSD and namespace, until Ctrl-C."""
     pairs = pairwise(_readings(daemon(context), interval))
     samples = islice((rates(*pair) for pair in pairs), count)
     if as_json:
@@ -105,9 +123,11 @@ def top(
 
 
 def _show_pools(pools: list[PoolStatus], as_json: bool) -> None:
+    is_shared = any(row.core for row in pools)
     rows = (
         [
-            *(row.pool.replace("_", " "), row.held_by),
+            (f"core {row.core} " if is_shared else "") + row.pool.replace("_", " "),
+            row.held_by,
             *(f"{n:,}" for n in (row.free, row.at_rest, row.at_rest - row.free)),
         ]
         for row in pools

@@ -1,28 +1,23 @@
 """`bridgectl sim bench`: the RTL and the daemon against modelled hosts and SSDs."""
 
 import sys
-import tempfile
-from contextlib import closing
-from dataclasses import asdict
 from enum import StrEnum
-from ipaddress import IPv4Interface
 from pathlib import Path
-from random import Random
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from nvbridge.base.errors import BridgeError
-from nvbridge.base.timing import BENCHMARK, BOARD
-from nvbridge.hw.bus.virtual_card import VirtualCardBus
-from nvbridge.hw.bus.virtual_server import VirtualServer
+from nvbridge.config.fields import MAX_QUEUE_DEPTH
 
-from ..cli.options import Json, Transport, given, size_option
-from ..cli.output import print_json
+from ..cli.options import Json, Transport, size_option
+from ..cli.output import plain, print_json
 from ..cli.profile import print_profile
-from .fio_file import Job, read_job_file
+from .fio_file import read_job_file
 from .options import (
     ATTACH_HELP,
+    CORES_HELP,
+    MOST_CORES,
     Attach,
     Capture,
     LinkSpeed,
@@ -34,16 +29,10 @@ from .options import (
     for_each_port,
 )
 from .report import report
-from .simulation import Simulation
+from .workload import Job, spread
 
-if TYPE_CHECKING:
-    from nvbridge.daemon.core import Core
-
-BRIDGE_ADDRESSES = (IPv4Interface("192.0.2.1/24"), IPv4Interface("198.51.100.1/24"))  # By port.
-BENCH_NQN = "nqn.2025-01.org.example:bench{}"
 WORKLOAD_OPTIONS = ("rw", "rwmixread", "bs", "iodepth", "connections", "ssds", "subsystems")
-BENCH_HOST = "nqn.2014-08.org.nvmexpress:uuid:00000000-0000-4000-8000-{:012x}"
-STEP_US = 200
+USUAL_CONNECTIONS = 8
 
 
 class BenchDevice(StrEnum):
@@ -76,29 +65,46 @@ def _check_transports(text: str) -> str:
     return text
 
 
-def _read_jobs(context: typer.Context, path: Path) -> list[Job]:
+def _read_jobs(context: typer.Context, path: Path) -> list[list[Job]]:
     for name in WORKLOAD_OPTIONS:
         source = context.get_parameter_source(name)
         if source and source.name == "COMMANDLINE":
             raise BridgeError(f"--{name} cannot go with a job file, which sets the workload")
     job_file = read_job_file(path)
-    if job_file.ignored:
-        print(f"{path}: ignoring {', '.join(job_file.ignored)}", file=sys.stderr)
-    return job_file.jobs
+    ignoring = [f"ignoring {', '.join(job_file.ignored)}"] if job_file.ignored else []
+    for note in (*ignoring, *job_file.notes):
+        print(f"{path}: {note}", file=sys.stderr)
+    return job_file.phases
 
 
-def _run(core: "Core", bus: VirtualCardBus) -> None:
-    """Serve the card until the benchmark ends, with a progress bar on a terminal."""
-    from rich.console import Console
-    from rich.progress import Progress
+def _check_hosts(
+    transports: list[str], cores: int, stall: Stall | None, flags: dict[str, bool]
+) -> None:
+    if cores > 1 and (len(transports) > 1 or stall):
+        raise BridgeError("several cores take one transport, and no --stall")
+    if stall in (Stall.PAUSE, Stall.MAC) and len(transports) == 1:
+        raise BridgeError("--stall stops port 1, so it needs two transports, such as tcp,roce")
+    if stall in (Stall.SSD, Stall.HOST) and len(transports) > 1:
+        raise BridgeError("a hung SSD or a silent host is measured on one port")
+    for flag, is_possible, problem in (
+        ("probe", stall == Stall.HOST, "probes run beside a silent host, so they need that stall"),
+        ("digests", Transport.TCP in transports, "only tcp has digests"),
+        ("mpa_crc", Transport.IWARP in transports, "only iwarp has an MPA CRC"),
+        ("null", stall != Stall.SSD, "only a modelled SSD can hang"),
+    ):
+        if flags[flag] and not is_possible:
+            raise BridgeError(problem)
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=1)
-        while not bus.benchmark_finished:
-            core.step(STEP_US)
-            progress = bus.command("progress")
-            bar.update(task, description=progress["phase"], completed=progress["measured"])
+
+def _capture_of(pcap: Path | None, phase: int) -> Path | None:
+    return pcap.with_stem(f"{pcap.stem}-phase{phase}") if pcap and phase > 1 else pcap
+
+
+def _print(result: dict[str, Any]) -> None:
+    for line in report(result):
+        print(plain(line).plain)
+    if shares := result.get("profile"):
+        print_profile(shares)
 
 
 def bench(
@@ -117,19 +123,29 @@ def bench(
     rw: Pattern = Pattern.RANDREAD,
     rwmixread: Annotated[int, typer.Option(help="Per cent of reads, for randrw.")] = 70,
     bs: Annotated[int, size_option("Bytes in each command.")] = 4096,
-    iodepth: Annotated[int, typer.Option(help="Commands outstanding on each connection.")] = 128,
-    connections: Annotated[int, typer.Option(help="I/O queues; spread evenly over the SSDs.")] = 8,
+    iodepth: Annotated[
+        int, typer.Option(min=1, max=1023, help="Commands outstanding on each connection.")
+    ] = 128,
+    connections: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=8192,
+            help="I/O queues, spread evenly. Default: 8; with --cores, one per SSD and core.",
+        ),
+    ] = None,
     ssds: Annotated[int, typer.Option(min=1)] = 8,
     ssd_model: BenchDevice = BenchDevice.NAND,
     ssd_latency_us: SsdLatency = None,
     attach: Annotated[Attach, typer.Option(help=ATTACH_HELP)] = Attach.ROOT,
+    cores: Annotated[int, typer.Option(min=1, max=MOST_CORES, help=CORES_HELP)] = 1,
     root_lanes: RootLanes = 8,
     tlp_bytes: TlpBytes = 256,
     link_speed: LinkSpeed = "100",
     subsystems: Annotated[
-        int | None, typer.Option(min=1, help="How many of the SSDs to use. Default: all.")
+        int | None, typer.Option(min=1, max=256, help="How many of the SSDs to use. Default: all.")
     ] = None,
-    hosts: int = 1,
+    hosts: Annotated[int, typer.Option(min=1, max=200)] = 1,
     mtu: int = 9000,
     ios: Annotated[int, typer.Option(help="Commands to measure, at least.")] = 20000,
     digests: Annotated[bool, typer.Option("--digests", help="Header and data digests.")] = False,
@@ -156,100 +172,46 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure the RTL and the daemon against modelled hosts and SSDs, in simulated time."""
-    # Here, so that other commands start faster.
-    from nvbridge.config.disks import NULL_DISK
-    from nvbridge.config.edits import MapRequest
-    from nvbridge.config.model import Listener, Quota
-    from nvbridge.config.ports import PortRequest
-    from nvbridge.daemon.startup import start_up
+    from .bench_run import Run  # Here, so that other commands start faster.
 
-    from .profile import SteadyProfile
-
-    check_attachment(attach, root_lanes, tlp_bytes, Topology.ROOT_PORTS)
-    jobs = _read_jobs(context, job_file) if job_file else None
-    if jobs:
-        ssds = len(jobs)
-    transports = for_each_port(transport)
-    if stall in (Stall.PAUSE, Stall.MAC) and len(transports) == 1:
-        raise BridgeError("--stall stops port 1, so it needs two transports, such as tcp,roce")
-    null = ssd_model == BenchDevice.NULL
-    nqns = [BENCH_NQN.format(index) for index in range(subsystems or ssds)]
-    if not null and len(nqns) > ssds:
-        raise BridgeError(f"{len(nqns)} subsystems need as many SSDs, not {ssds}")
-    if len(nqns) < len(transports):
-        raise BridgeError("each port needs a subsystem of its own, but there is only one")
-    ports = [index * len(transports) // len(nqns) for index in range(len(nqns))]
-    # The benchmark's short RoCEv2 time-out would close a stalled queue pair and free its pages.
-    timing = BOARD if stall else BENCHMARK
-    with tempfile.TemporaryDirectory() as folder:
-        simulation = Simulation(Path(folder))
-        devices = {"ssds": 0} if null else {"ssds": ssds, "ssd_model": ssd_model}
-        simulation.start_card(
-            detach=False,
-            lockstep=True,
-            memory=True,
-            seed=seed,
-            pcap=pcap,
-            ssd_latency_us=ssd_latency_us,
-            attach=attach,
-            root_lanes=root_lanes,
-            tlp_bytes=tlp_bytes,
-            link_speed=link_speed,
-            **devices,
+    check_attachment(attach, root_lanes, tlp_bytes, Topology.ROOT_PORTS, cores)
+    transports, null = for_each_port(transport), ssd_model == BenchDevice.NULL
+    flags = {"digests": digests, "mpa_crc": mpa_crc, "null": null}
+    _check_hosts(transports, cores, stall, flags | {"probe": probe})
+    if job_file:
+        phases = _read_jobs(context, job_file)
+    elif (subsystems := subsystems or ssds) > ssds and not null:
+        raise BridgeError(f"{subsystems} subsystems need as many SSDs, not {ssds}")
+    else:
+        job = Job("job", (), rw, rwmixread, bs, min(iodepth, MAX_QUEUE_DEPTH - 1))
+        usual = USUAL_CONNECTIONS if cores == 1 else subsystems * cores
+        phases = [spread(job, connections or usual, subsystems)]
+    card: dict[str, Any] = {
+        "attach": attach,
+        "cores": cores,
+        "root_lanes": root_lanes,
+        "tlp_bytes": tlp_bytes,
+    }
+    card |= {"link_speed": link_speed, "ssd_latency_us": ssd_latency_us, "seed": seed}
+    command: dict[str, Any] = {
+        "hosts": hosts,
+        "host_gbps": host_speed,
+        "mtu": mtu,
+        "ios": ios,
+        "stall": stall,
+    }
+    command |= {"loss": loss, "think_us": think_us, **flags}
+    results = []
+    for phase, jobs in enumerate(phases, 1):
+        used = subsystems or 1 + max(max(job.ssds) for job in jobs)
+        card |= (
+            {"ssds": 0} if null else {"ssds": used if job_file else ssds, "ssd_model": ssd_model}
         )
-        with (
-            simulation.ending_on_failure(),
-            closing(VirtualCardBus(simulation.card_socket)) as bus,
-        ):
-            store = start_up(bus, timing, None, Random(seed), server=VirtualServer(bus))
-            for port in range(len(transports)):
-                store.set_port(PortRequest(port=port, ips=(BRIDGE_ADDRESSES[port],), mtu=mtu))
-            for index, (nqn, port) in enumerate(zip(nqns, ports, strict=True)):
-                listener = Listener.model_validate({"transport": transports[port], "port": port})
-                device = NULL_DISK.name if null else f"ssd{index}"
-                store.map(MapRequest(device=device, nqn=nqn, any_host=True, listeners=(listener,)))
-            loads = [(job.connections, job.iodepth) for job in jobs or ()] or [
-                (connections, iodepth)
-            ]
-            room = store.core.fabric.capacity.free
-            if sum(count for count, _ in loads) > room // 4:  # Or their grants might shrink.
-                names = map(BENCH_HOST.format, range(hosts * len(transports)))
-                quotas = [Quota(host=name, connections=room) for name in names]
-                store.edit(lambda config: config.replace(quotas=quotas))
-            bus.command(
-                "bench",
-                transport=transports,
-                subsystems=nqns,
-                ports=ports,
-                jobs=jobs and [asdict(job) for job in jobs],
-                host_gbps=host_speed,
-                rw=rw,
-                rwmixread=rwmixread,
-                bs=bs,
-                iodepth=iodepth,
-                connections=connections,
-                hosts=hosts,
-                mtu=mtu,
-                ios=ios,
-                digests=digests,
-                mpa_crc=mpa_crc,
-                stall=stall,
-                probe=probe,
-                null=null,
-                loss=loss,
-                think_us=think_us,
-            )
-            turn = sum(
-                count * min(depth, store.core.fabric.max_depth - 1) for count, depth in loads
-            )
-            profiled = SteadyProfile(store.core, turn, ios) if profile else None
-            _run(store.core, bus)
-            result = bus.command("result")
-            shares = profiled.result() if profiled else None
-        simulation.stop()
+        card |= {"pcap": _capture_of(pcap, phase)}
+        results.append(Run(jobs, used, transports, card, command, probe, profile).result())
+        if not as_json:
+            if len(phases) > 1:
+                print(f"Phase {phase} of {len(phases)}: {plain(', '.join(x.name for x in jobs))}")
+            _print(results[-1])
     if as_json:
-        print_json(result | given(profile=shares))
-        return
-    print("\n".join(report(result)))
-    if shares:
-        print_profile(shares)
+        print_json(results[0] if len(results) == 1 else {"phases": results})

@@ -18,6 +18,8 @@ from .bench import bench
 from .fault import fault
 from .options import (
     ATTACH_HELP,
+    CORES_HELP,
+    MOST_CORES,
     Attach,
     Capture,
     Folder,
@@ -32,7 +34,7 @@ from .options import (
 from .simulation import Simulation
 
 GUEST_ADDRESS = IPv4Interface("192.0.2.2/24")
-PEER_MARK = "attach-peer"  # An empty file in the folder.
+PEER_MARK = "attach-peer"  # A file in the folder, with a line for each core after the first.
 
 app = typer.Typer(no_args_is_help=True, help="Run the RTL as a virtual card.")
 
@@ -64,9 +66,13 @@ def _last_attachment(folder: Path) -> Attach:
     return Attach.PEER if (folder / PEER_MARK).exists() else Attach.ROOT
 
 
-def _remember_attachment(folder: Path, attach: Attach) -> None:
+def _last_cores(folder: Path) -> int:
+    return 1 + (folder / PEER_MARK).read_bytes().count(b"\n")
+
+
+def _remember_attachment(folder: Path, attach: Attach, cores: int) -> None:
     if attach == Attach.PEER:
-        (folder / PEER_MARK).touch()
+        (folder / PEER_MARK).write_text("".join(f"core {core}\n" for core in range(1, cores)))
     else:
         (folder / PEER_MARK).unlink(missing_ok=True)
 
@@ -103,6 +109,10 @@ def up(
     attach: Annotated[
         Attach | None, typer.Option(help=f"{ATTACH_HELP} Default: as last time, or root.")
     ] = None,
+    cores: Annotated[
+        int | None,
+        typer.Option(min=1, max=MOST_CORES, help=f"{CORES_HELP} Default: as last time, or 1."),
+    ] = None,
     root_lanes: RootLanes = 8,
     topology: ServerTopology = Topology.ROOT_PORTS,
     tlp_bytes: TlpBytes = 256,
@@ -111,7 +121,7 @@ def up(
     tap: Annotated[
         str | None, typer.Option(metavar="NAME", help="Cable a port to this TAP device.")
     ] = None,
-    tap_port: Annotated[int, typer.Option(min=0, max=1, help="The port for --tap.")] = 0,
+    tap_port: Annotated[int, typer.Option(min=0, help="The port for --tap.")] = 0,
     no_daemon: Annotated[
         bool,
         typer.Option(
@@ -131,7 +141,11 @@ def up(
         simulation.start_daemon(ssd_timeout)
     else:
         attach = attach or _last_attachment(folder)
-        check_attachment(attach, root_lanes, tlp_bytes, topology)
+        was_peer = attach == _last_attachment(folder) == Attach.PEER
+        cores = cores or (_last_cores(folder) if was_peer else 1)
+        check_attachment(attach, root_lanes, tlp_bytes, topology, cores)
+        if no_daemon and cores > 1:
+            raise BridgeError("a guest can be the host of one core only; give --cores 1")
         simulation.daemon.stop()
         simulation.start_card(
             ssds=(len(list(folder.glob("ssd*.img"))) or 8) if ssds is None else ssds,
@@ -141,6 +155,7 @@ def up(
             no_write_zeroes=no_write_zeroes,
             ssd_latency_us=ssd_latency_us,
             attach=attach,
+            cores=cores,
             ssds_in_guest=attach == Attach.PEER and no_daemon,
             root_lanes=root_lanes,
             topology=topology,
@@ -151,7 +166,7 @@ def up(
             tap_port=tap_port,
             **_ssd_options(ssd_model),
         )
-        _remember_attachment(folder, attach)
+        _remember_attachment(folder, attach, cores)
         if tap:
             print(
                 f"Port {tap_port} is cabled to {tap}. To give this machine an address there:\n"
@@ -184,6 +199,17 @@ def link(
     """Pull a port's cable, or plug it in again."""
     with closing(VirtualCardBus(Simulation(folder).card_socket)) as bus:
         bus.command("link", port=port, up=plugged)
+
+
+@app.command()
+def core(
+    folder: Folder,
+    number: Annotated[int, typer.Argument(min=0)],
+    works: Annotated[bool, typer.Option("--up/--down", help="Bring it back, or make it fail.")],
+) -> None:
+    """Take a core off the bus and the network, or bring it back as if newly programmed."""
+    with closing(VirtualCardBus(Simulation(folder).card_socket)) as bus:
+        bus.command("core", core=number, up=works)
 
 
 def _parse_interface(text: str) -> IPv4Interface:

@@ -2,37 +2,32 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import typer
+from typing import Any, NamedTuple
 
 from nvbridge.base.errors import BridgeError
 
-from ..cli.options import parse_size
+from . import fio_options
+from .workload import Job
 
-PATTERNS = ("read", "write", "rw", "randread", "randwrite", "randrw")
-ALIASES = {"readwrite": "rw", "blocksize": "bs"}
-DEFAULTS = {"rw": "read", "rwmixread": 50, "bs": 4096, "iodepth": 1, "numjobs": 1, "filename": ()}
-
-
-@dataclass(frozen=True)
-class Job:
-    """What one SSD is given."""
-
-    rw: str
-    rwmixread: int
-    bs: int
-    iodepth: int
-    connections: int
+MOST_SSDS = 32
 
 
 @dataclass(frozen=True)
 class JobFile:
-    jobs: list[Job]
+    """A phase's jobs run at once. It numbers its SSDs from 0, in the order of their first use."""
+
+    phases: list[list[Job]]
     ignored: list[str]  # Names of options.
+    notes: list[str]  # Where the file may not mean what it seems to.
+
+
+class _Section(NamedTuple):
+    place: str
+    options: dict[str, Any]
 
 
 def _lines(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[str, str]]:
@@ -55,76 +50,75 @@ def _lines(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[str, st
             yield f"{path}:{number}", line
 
 
-def _whole_number(text: str, low: int, high: int) -> int:
-    if not (text.isascii() and text.isdigit() and low <= int(text) <= high):
-        raise ValueError(f"{text!r} is not a number from {low} to {high}")
-    return int(text)
-
-
-def _setting(name: str, text: str) -> tuple[str, object] | None:
-    """Return the setting that an option changes, and its value. None if the option is ignored."""
-    match name:
-        case "rw" if (pattern := ALIASES.get(text, text)) in PATTERNS:
-            return name, pattern
-        case "rw":
-            raise ValueError(f"{text!r} is not one of {', '.join(PATTERNS)}")
-        case "bs":
-            sizes = {parse_size(part.strip()) for part in text.split(",")}
-            if len(sizes) > 1:
-                raise ValueError("reads and writes must have one size")
-            return name, sizes.pop()
-        case "rwmixread":
-            return name, _whole_number(text, 0, 100)
-        case "rwmixwrite":
-            return "rwmixread", 100 - _whole_number(text, 0, 100)
-        case "iodepth" | "numjobs":
-            return name, _whole_number(text, 1, 1023)
-        case "filename":
-            return name, tuple(filter(None, re.split(r"(?<!\\):", text)))
-    return None
-
-
 def read_job_file(path: Path) -> JobFile:
-    """Give each filename, and each job without one, an SSD. `numjobs` counts connections."""
-    shared: dict[str, Any] = dict(DEFAULTS)
-    sections: list[tuple[str, dict[str, Any]]] = []
-    current: dict[str, Any] | None = None
+    """Give each filename, and each job without one, an SSD."""
     ignored: dict[str, None] = {}
+    sections = _sections(path, ignored)
+    phases: list[list[_Section]] = []
+    for section in sections:
+        if section.options["stonewall"] or not phases:
+            phases.append([])
+        phases[-1].append(section)
+    deep = {each.options["ioengine"] for each in sections if each.options["iodepth"] > 1}
+    notes = [
+        f"{x} keeps one I/O outstanding, whatever iodepth is"
+        for x in fio_options.SYNCHRONOUS
+        if x in deep
+    ]
+    if None in deep:
+        notes.append("taking ioengine=libaio, without which fio keeps one I/O outstanding")
+    return JobFile([list(_jobs(phase)) for phase in phases], list(ignored), notes)
+
+
+def _sections(path: Path, ignored: dict[str, None]) -> list[_Section]:
+    shared = dict(fio_options.DEFAULTS)
+    sections: list[_Section] = []
+    current: dict[str, Any] | None = None
     for place, line in _lines(path):
         if heading := re.fullmatch(r"\[(.+)\]", line):
-            current = shared if heading[1].strip() == "global" else dict(shared)
-            if current is not shared:
-                sections.append((place, current))
+            # fio looks only at the start of the name.
+            is_global = heading[1].strip().startswith("global")
+            current = shared if is_global else {"name": heading[1]} | shared
+            if not is_global:
+                sections.append(_Section(place, current))
             continue
         name, _, text = (part.strip() for part in line.partition("="))
-        if not re.fullmatch(r"\w+", name):
+        if not re.fullmatch(r"[\w-]+", name):
             raise BridgeError(f"{place}: {line!r} is neither a [section] nor an option")
         if name != name.lower():
             raise BridgeError(f"{place}: {name}: write an option's name in lower case")
         if current is None:
             raise BridgeError(f"{place}: {name} comes before any [section]")
-        try:
-            setting = _setting(ALIASES.get(name, name), text)
-        except (ValueError, typer.BadParameter) as error:
-            raise BridgeError(f"{place}: {name}: {error}") from error
-        if setting:
-            current[setting[0]] = setting[1]
-        else:
+        if fio_options.is_irrelevant(name):
             ignored[name] = None
+            continue
+        try:
+            fio_options.change(current, name, text)
+        except ValueError as error:
+            raise BridgeError(f"{place}: {name}: {error}") from error
     if not sections:
         raise BridgeError(f"{path} has no job: no [section] other than [global]")
-    return JobFile(list(_jobs(sections)), list(ignored))
+    return sections
 
 
-def _jobs(sections: list[tuple[str, dict[str, Any]]]) -> Iterator[Job]:
-    taken: set[str] = set()
-    for place, options in sections:
-        for name in options["filename"]:
-            if name in taken:
-                raise BridgeError(f"{place}: {name} is used twice, but an SSD takes one job")
-            taken.add(name)
-        # fio spreads a job's depth over its files.
-        files = len(options["filename"]) or 1
-        for index in range(files):
-            depth = max(1, (options["iodepth"] + index) // files)
-            yield Job(options["rw"], options["rwmixread"], options["bs"], depth, options["numjobs"])
+def _jobs(phase: list[_Section]) -> Iterator[Job]:
+    ssds: dict[tuple[str, str], int] = {}
+    names: Counter[str] = Counter()
+    for place, options in phase:
+        name, rw, (reads, writes) = options["name"], options["rw"], options["bs"]
+        files = [(options["directory"], each) for each in options["filename"] or [f"{name}.0.0"]]
+        numbers = tuple(ssds.setdefault(each, len(ssds)) for each in files)
+        if len(ssds) > MOST_SSDS:
+            raise BridgeError(f"{place}: jobs that run at once can have {MOST_SSDS} SSDs at most")
+        if rw.endswith("rw") and reads != writes:
+            raise BridgeError(f"{place}: bs: the reads and writes of a mix must have one size")
+        names[name] += 1
+        yield Job(
+            name=name if names[name] == 1 else f"{name} #{names[name]}",
+            ssds=numbers,
+            rw=rw,
+            bs=writes if rw.endswith("write") else reads,
+            iodepth=1 if options["ioengine"] in fio_options.SYNCHRONOUS else options["iodepth"],
+            threads=options["numjobs"],
+            **{x: options[x] for x in ("rwmixread", "offset", "offset_increment", "size")},
+        )

@@ -7,10 +7,13 @@ from typing import Annotated
 import typer
 
 PORTS = 2
+MOST_CORES = 8
 SPEEDS = ("25", "50", "100")
 
 Folder = Annotated[Path, typer.Option("--dir", help="Holds the images, sockets and logs.")]
-Capture = Annotated[Path | None, typer.Option(help="Write every frame to this capture.")]
+Capture = Annotated[
+    Path | None, typer.Option(help="Write every frame to this capture. With %d, one for each core.")
+]
 SsdLatency = Annotated[
     int | None, typer.Option(min=0, max=100_000, help="Replaces the SSD model's read latency.")
 ]
@@ -27,6 +30,7 @@ class Topology(StrEnum):
 
 
 ATTACH_HELP = "SSDs on the card's own root ports, or in the server's bays."
+CORES_HELP = "In peer mode: how many cores share the SSDs."
 ServerTopology = Annotated[
     Topology,
     typer.Option(help="In peer mode: each SSD behind the IOMMU, or all on the card's switch."),
@@ -47,7 +51,11 @@ TlpBytes = Annotated[
 ]
 
 
-def check_attachment(attach: Attach, root_lanes: int, tlp_bytes: int, topology: Topology) -> None:
+def check_attachment(
+    attach: Attach, root_lanes: int, tlp_bytes: int, topology: Topology, cores: int
+) -> None:
+    if attach == Attach.ROOT and cores > 1:
+        raise typer.BadParameter("--cores needs --attach peer")
     if attach == Attach.PEER and root_lanes != 8:
         raise typer.BadParameter("--root-lanes needs --attach root")
     if attach == Attach.ROOT and (tlp_bytes != 256 or topology != Topology.ROOT_PORTS):

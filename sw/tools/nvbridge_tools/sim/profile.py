@@ -3,7 +3,8 @@
 from nvbridge.api.measurements import Profile
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.scheduler import Task
-from nvbridge.daemon.core import Core
+from nvbridge.daemon.bridge import Bridge
+from nvbridge.hw.capabilities import PORTS_PER_CORE
 from nvbridge.hw.meter import Group
 
 POLL_US = 100
@@ -12,11 +13,11 @@ POLL_US = 100
 class SteadyProfile:
     """Waits until `warm_up` commands have ended, and profiles the next `ios`."""
 
-    def __init__(self, core: Core, warm_up: int, ios: int) -> None:
-        self._core, self._warm_up = core, warm_up
+    def __init__(self, bridge: Bridge, warm_up: int, ios: int) -> None:
+        self._bridge, self._warm_up = bridge, warm_up
         self._window: int | None = None
         self._profile: Profile | None = None
-        core.scheduler.spawn(self._measure(ios))
+        bridge.scheduler.spawn(self._measure(ios))
 
     def result(self) -> Profile:
         """Return the profile, or as much of it as there is when the benchmark has finished."""
@@ -25,17 +26,19 @@ class SteadyProfile:
                 f"the run ended within the profile's warm-up of {self._warm_up} commands; "
                 "raise --ios"
             )
-        return self._profile or self._core.profiler.stop(self._window)
+        return self._profile or self._bridge.profiler.stop(self._window)
 
     def _measure(self, ios: int) -> Task[None]:
         yield from self._until_ended(self._warm_up)
-        self._window = self._core.profiler.start(skip_idle=True)
+        self._window = self._bridge.profiler.start(skip_idle=True)
         yield from self._until_ended(self._warm_up + ios)
         self._profile = self.result()
 
     def _until_ended(self, commands: int) -> Task[None]:
-        ports, ended = range(len(self._core.registers.net.port)), 0
+        meters, ended = [core.meter for core in self._bridge.cores.values()], 0
         while ended < commands:
             yield POLL_US
-            rows = (self._core.meter.read(Group.PORT, port) for port in ports)
+            rows = (
+                each.read(Group.PORT, port) for each in meters for port in range(PORTS_PER_CORE)
+            )
             ended = sum(counts.commands for row in rows for counts in row.values())

@@ -34,15 +34,22 @@ def _direction(name: str, figures: dict[str, Any]) -> Iterator[str]:
         yield "     | " + ", ".join(cells[at : at + PERCENTILES_PER_LINE])
 
 
+def _directions(figures: dict[str, Any]) -> Iterator[str]:
+    for name in ("read", "write"):
+        if figures[name]["ios"]:
+            yield from _direction(name, figures[name])
+
+
 def report(result: dict[str, Any]) -> Iterator[str]:
     yield f"Simulated: {_describe(result)}"
     for each in result["ports"] if len(result["ports"]) > 1 else ():
         where = f"port {each['port']}, {each['transport']} at {each['link_gbps']}G"
         yield f"  {where}: {_describe(each)}"
     yield f"  iodepth={result['iodepth']} on the first connection, as its queue allows"
-    for name in ("read", "write"):
-        if result[name]["ios"]:
-            yield from _direction(name, result[name])
+    yield from _directions(result)
+    for job in result["jobs"] if len(result["jobs"]) > 1 else ():
+        yield f"Job {job['name']}: {_describe(job)}"
+        yield from _directions(job)
     if inside := result.get("bridge_latency_us"):
         parts = (f"{name.replace('_', ' ')} {value:.3f}" for name, value in inside.items())
         yield f"  at the bridge's pins (usec): {', '.join(parts)}"

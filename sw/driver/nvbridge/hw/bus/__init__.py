@@ -17,8 +17,8 @@ class AllOnesError(CardError):
         )
 
 
-class Bus(Clock, Protocol):
-    """32-bit access to the card's registers, its interrupt, and time as the card sees it."""
+class RegisterBus(Protocol):
+    """32-bit access to a core's registers. A read raises AllOnesError if nothing answers."""
 
     def read(self, address: int) -> int:
         """Read one register. Every earlier write has taken effect."""
@@ -31,6 +31,10 @@ class Bus(Clock, Protocol):
 
     def write_block(self, address: int, data: bytes) -> None:
         """Write a multiple of 4 bytes as words at rising addresses."""
+
+
+class Bus(RegisterBus, Clock, Protocol):
+    """With time as the card sees it, and the interrupt, which may stand for several cores."""
 
     def wait_for_interrupt(self, timeout_us: int) -> bool:
         """Wait until the interrupt is raised or the time is up; say whether it is raised."""

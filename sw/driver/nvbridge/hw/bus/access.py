@@ -2,7 +2,7 @@
 
 from typing import Generic, Self, TypeVar
 
-from . import WORD_BYTES, Bus
+from . import WORD_BYTES, RegisterBus
 
 
 class Field:
@@ -39,7 +39,7 @@ _F = TypeVar("_F", bound=Fields)
 class Word:
     """A register that holds one number."""
 
-    def __init__(self, bus: Bus, address: int) -> None:
+    def __init__(self, bus: RegisterBus, address: int) -> None:
         self._bus, self.address = bus, address
 
     def read(self) -> int:
@@ -57,7 +57,7 @@ def read_halves(low: Word, high: Word) -> int:
 class Register(Generic[_F]):
     """A register with named fields. A write sets all of them."""
 
-    def __init__(self, bus: Bus, address: int, fields: type[_F]) -> None:
+    def __init__(self, bus: RegisterBus, address: int, fields: type[_F]) -> None:
         self._bus, self.address, self.fields = bus, address, fields
 
     def read(self) -> _F:
@@ -70,7 +70,7 @@ class Register(Generic[_F]):
 class Memory:
     """A run of words that is moved as bytes, starting at a whole word."""
 
-    def __init__(self, bus: Bus, address: int, size: int) -> None:
+    def __init__(self, bus: RegisterBus, address: int, size: int) -> None:
         self._bus, self.address, self.size = bus, address, size
 
     def read(self, length: int | None = None, offset: int = 0) -> bytes:

@@ -13,7 +13,10 @@ class OpenSsd(NamedTuple):
 
 
 class Server(Protocol):
-    """An SSD stays open, and the card's doorbells reach it, after the daemon has ended."""
+    """The server as one core sees it. All cores have the same slots.
+
+    An SSD stays open, and the core's doorbells reach it, after the daemon has ended.
+    """
 
     domain: int
     has_lost_ssds: bool  # Linux may have them back, so the core must be reset before `start`.

@@ -4,6 +4,7 @@ import json
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from ...base.errors import CardError
 from ...base.locks import locked_file
 from ...base.readable import readable
 from ...wire.struct import Little, sized, u32
-from . import WORD_BYTES
+from . import ALL_ONES, WORD_BYTES, AllOnesError
 
+MAGIC_ADDRESS = 0
 LONGEST_WAIT_US = (1 << 32) - 1
 
 
@@ -28,7 +30,7 @@ class _Op(IntEnum):
 
 @sized(16)
 class _Request(Little):
-    _fields_ = (("op", u32), ("address", u32), ("count", u32), ("reserved", u32))
+    _fields_ = (("op", u32), ("address", u32), ("count", u32), ("core", u32))
 
 
 @sized(4)
@@ -37,11 +39,11 @@ class _Wakeup(Little):
 
 
 class VirtualCardBus:
-    """A Bus, plus the simulator's own commands."""
+    """A Bus for core 0, plus the simulator's own commands. Its interrupt is that of all cores."""
 
     def __init__(self, path: Path) -> None:
         self.benchmark_finished = False
-        self._path = path
+        self._path, self._core = path, 0
         self._watcher: VirtualCardBus | None = None
         self._is_watching = False
         self._socket = socket.socket(socket.AF_UNIX)
@@ -58,6 +60,12 @@ class VirtualCardBus:
         self._replies.close()
         self._socket.close()
 
+    def of_core(self, core: int) -> "VirtualCardBus":
+        """Return another core's registers, over the same connection."""
+        other = copy(self)
+        other._core = core
+        return other
+
     def read(self, address: int) -> int:
         return int.from_bytes(self.read_block(address, WORD_BYTES), "little")
 
@@ -65,9 +73,12 @@ class VirtualCardBus:
         self.write_block(address, value.to_bytes(WORD_BYTES, "little"))
 
     def read_block(self, address: int, length: int) -> bytes:
-        if length:
-            self._send(_Op.READ, address, length // WORD_BYTES)
-        return self._receive(length)
+        data = self._read(address, length)
+        silence = ALL_ONES.to_bytes(WORD_BYTES, "little")
+        # All ones may be data, but never in the first register.
+        if data.endswith(silence) and self._read(MAGIC_ADDRESS, WORD_BYTES) == silence:
+            raise AllOnesError
+        return data
 
     def write_block(self, address: int, data: bytes) -> None:
         if data:
@@ -107,9 +118,15 @@ class VirtualCardBus:
             raise CardError(f"the virtual card's {command} command failed: {answer['error']}")
         return answer
 
+    def _read(self, address: int, length: int) -> bytes:
+        if length:
+            self._send(_Op.READ, address, length // WORD_BYTES)
+        return self._receive(length)
+
     def _send(self, op: _Op, address: int = 0, count: int = 0, payload: bytes = b"") -> None:
+        request = _Request(op=op, address=address, count=count, core=self._core)
         with _card_may_stop():
-            self._socket.sendall(bytes(_Request(op=op, address=address, count=count)) + payload)
+            self._socket.sendall(bytes(request) + payload)
 
     def _receive(self, length: int) -> bytes:
         with _card_may_stop():

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from ..function import Reach
 from .server import OpenSsd
 from .virtual_card import VirtualCardBus
 
@@ -13,16 +14,16 @@ class VirtualServer:
 
     domain, has_lost_ssds = 0, False
 
-    def __init__(self, bus: VirtualCardBus) -> None:
-        self._bus = bus
+    def __init__(self, bus: VirtualCardBus, core: int = 0) -> None:
+        self._bus, self._core = bus, core
 
     @cached_property
     def card(self) -> int:
-        return int(self._ask("describe")["card"])
+        return int(self._ask("describe")["cores"][self._core]["id"])
 
     @cached_property
     def windows(self) -> range:
-        return range(*self._ask("describe")["windows"])
+        return range(*self._ask("describe")["cores"][self._core]["windows"])
 
     def start(self) -> None:
         """The model's card is always a bus master."""
@@ -68,3 +69,8 @@ class VirtualServer:
 
     def _ask(self, op: str, **arguments: int) -> dict[str, Any]:
         return self._bus.command("server", op=op, **arguments)
+
+
+def virtual_cores(bus: VirtualCardBus) -> list[Reach]:
+    cores = range(bus.command("host")["cores"])
+    return [Reach(bus.of_core(core), VirtualServer(bus, core)) for core in cores]

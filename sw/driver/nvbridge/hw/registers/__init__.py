@@ -3,7 +3,7 @@
 Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from .iwarp import Iwarp
 from .meter import Meter
 from .mgmt import Mgmt
@@ -25,7 +25,7 @@ VERSION_MINOR = 0x0
 
 
 class Registers:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: RegisterBus) -> None:
         self.mgmt = Mgmt(bus, 0x0)
         self.net = Net(bus, 0x100000)
         self.tcp = Tcp(bus, 0x200000)

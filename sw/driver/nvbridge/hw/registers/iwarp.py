@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -46,7 +46,7 @@ class FaultPop(Fields):
 
 
 class Iwarp:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.open = Register(bus, base + 0x0, Open)
         self.fault = Register(bus, base + 0x10, Fault)
         self.fault_header = Memory(bus, base + 0x14, 24)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register
 
 
@@ -34,7 +34,7 @@ class Connection(Fields):
 
 
 class Meter:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.load = Register(bus, base + 0x0, Load)
         self.connection = Register(bus, base + 0x4, Connection)
         self.counts = Memory(bus, base + 0x20, 24)

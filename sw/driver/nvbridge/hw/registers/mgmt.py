@@ -3,7 +3,7 @@
 Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -52,7 +52,7 @@ class SignalState(Fields):
 
 
 class Mgmt:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.magic = Word(bus, base + 0x0)
         self.version = Register(bus, base + 0x4, Version)
         self.eth_ports = Word(bus, base + 0x8)

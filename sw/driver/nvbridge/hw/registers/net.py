@@ -3,7 +3,7 @@
 Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -22,7 +22,7 @@ class PortAddressLink(Fields):
 
 
 class PortAddress:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.ip = Word(bus, base + 0x0)
         self.link = Register(bus, base + 0x4, PortAddressLink)
 
@@ -41,7 +41,7 @@ class PortPauseLevels(Fields):
 
 
 class Port:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.control = Register(bus, base + 0x0, PortControl)
         self.status = Register(bus, base + 0x4, PortStatus)
         self.mac_low = Word(bus, base + 0x8)
@@ -74,7 +74,7 @@ class PathLink(Fields):
 
 
 class Path:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.remote_ip = Word(bus, base + 0x0)
         self.local_ip = Word(bus, base + 0x4)
         self.services = Register(bus, base + 0x8, PathServices)
@@ -118,7 +118,7 @@ class TxSend(Fields):
 
 
 class Net:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.port = [Port(bus, base + 0x0 + 0x100 * i) for i in range(2)]
         self.path = Path(bus, base + 0x200)
         self.path_command = Register(bus, base + 0x220, PathCommand)

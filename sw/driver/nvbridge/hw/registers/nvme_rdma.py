@@ -3,7 +3,7 @@
 Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Register, Word
 
 
@@ -13,13 +13,13 @@ class Options(Fields):
 
 
 class Backlog:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.entered = Word(bus, base + 0x0)
         self.left = Word(bus, base + 0x4)
 
 
 class NvmeRdma:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.options = Register(bus, base + 0x0, Options)
         self.commands = Word(bus, base + 0x20)
         self.backlog = Backlog(bus, base + 0x30)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -43,13 +43,13 @@ class FaultPop(Fields):
 
 
 class Backlog:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.entered = Word(bus, base + 0x0)
         self.left = Word(bus, base + 0x4)
 
 
 class NvmeTcp:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.command = Register(bus, base + 0x0, Command)
         self.options = Register(bus, base + 0x4, Options)
         self.fault = Register(bus, base + 0x10, Fault)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Register, Word
 
 
@@ -56,13 +56,13 @@ class PortsChannelsResult(Fields):
 
 
 class PortsChannels:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.result = Register(bus, base + 0x0, PortsChannelsResult)
         self.read_data = Word(bus, base + 0x4)
 
 
 class Ports:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.control = Register(bus, base + 0x0, PortsControl)
         self.status = Register(bus, base + 0x4, PortsStatus)
         self.link_losses = Word(bus, base + 0x8)
@@ -73,7 +73,7 @@ class Ports:
 
 
 class Pcie:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.address = Word(bus, base + 0x0)
         self.write_data = Word(bus, base + 0x4)
         self.request = Register(bus, base + 0x8, Request)

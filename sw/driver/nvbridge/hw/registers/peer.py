@@ -3,7 +3,7 @@
 Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -28,7 +28,7 @@ class Fence(Fields):
 
 
 class Peer:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.control = Register(bus, base + 0x0, Control)
         self.status = Register(bus, base + 0x4, Status)
         self.ring_address_low = Word(bus, base + 0x8)

@@ -3,7 +3,7 @@
 Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 """
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Register, Word
 
 
@@ -23,7 +23,7 @@ class Start(Fields):
 
 
 class Perf:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.workload = Register(bus, base + 0x0, Workload)
         self.remaining = Word(bus, base + 0x4)
         self.start = Register(bus, base + 0x8, Start)

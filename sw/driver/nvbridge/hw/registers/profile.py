@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Register, Word
 
 
@@ -60,14 +60,14 @@ class PoolLowest(Fields):
 
 
 class Pool:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.short_below = Register(bus, base + 0x0, PoolShortBelow)
         self.short_cycles = Word(bus, base + 0x4)
         self.lowest = Register(bus, base + 0x8, PoolLowest)
 
 
 class Profile:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.control = Register(bus, base + 0x0, Control)
         self.card = Register(bus, base + 0x4, Card)
         self.cycles = Word(bus, base + 0x10)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Register, Word
 
 
@@ -23,7 +23,7 @@ class StageOptions(Fields):
 
 
 class Stage:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.send_psn = Word(bus, base + 0x0)
         self.receive_psn = Word(bus, base + 0x4)
         self.timeout_us = Word(bus, base + 0x8)
@@ -75,7 +75,7 @@ class EventPop(Fields):
 
 
 class Roce:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.ack_delay_us = Word(bus, base + 0x0)
         self.rnr_timer = Word(bus, base + 0x4)
         self.entry_rnr_timer = Word(bus, base + 0x8)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -24,7 +24,7 @@ class StageControl(Fields):
 
 
 class Stage:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.control = Register(bus, base + 0x0, StageControl)
         self.nsid = Word(bus, base + 0x4)
         self.sq_doorbell = Word(bus, base + 0x8)
@@ -52,7 +52,7 @@ class AdminCompleted(Fields):
 
 
 class Ssd:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.stage = Stage(bus, base + 0x0)
         self.command = Register(bus, base + 0x20, Command)
         self.overdue = Register(bus, base + 0x24, Overdue)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Memory, Register, Word
 
 
@@ -188,7 +188,7 @@ class Replies(Fields):
 
 
 class Target:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.command = Register(bus, base + 0x0, Command)
         self.capacity = Register(bus, base + 0x4, Capacity)
         self.queue = Register(bus, base + 0x10, Queue)

@@ -5,7 +5,7 @@ Generated from rtl/mgmt/bridge_regs.rdl by `make reference`. Do not edit.
 
 from enum import IntEnum
 
-from ..bus import Bus
+from ..bus import RegisterBus
 from ..bus.access import Field, Fields, Register, Word
 
 
@@ -21,7 +21,7 @@ class StageOptions(Fields):
 
 
 class Stage:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.snd_una = Word(bus, base + 0x0)
         self.rcv_nxt = Word(bus, base + 0x4)
         self.snd_wnd = Word(bus, base + 0x8)
@@ -48,7 +48,7 @@ class StateFlags(Fields):
 
 
 class State:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.flags = Register(bus, base + 0x0, StateFlags)
         self.queued = Word(bus, base + 0x4)
         self.sent = Word(bus, base + 0x8)
@@ -74,7 +74,7 @@ class EventPop(Fields):
 
 
 class Tcp:
-    def __init__(self, bus: Bus, base: int) -> None:
+    def __init__(self, bus: RegisterBus, base: int) -> None:
         self.min_rto_us = Word(bus, base + 0x0)
         self.max_rto_us = Word(bus, base + 0x4)
         self.initial_rto_us = Word(bus, base + 0x8)

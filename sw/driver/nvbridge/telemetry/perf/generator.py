@@ -56,7 +56,7 @@ def _settings(workload: Workload) -> dict[str, int]:
 
 
 class LoadGenerator:
-    """One run at a time. A run ends early when nobody asks for its status for five seconds."""
+    """One core's, with one run at a time. A run ends when nobody asks for its status for 5 s."""
 
     def __init__(
         self,
@@ -77,16 +77,26 @@ class LoadGenerator:
         self._runs: dict[int, _Run] = {}
         self._active: _Run | None = None
 
-    def start(self, workload: Workload, ssds: Sequence[Ssd]) -> PerfStatus:
-        """Start a run and return its status; or raise BridgeError, with nothing taken."""
+    @property
+    def last_id(self) -> int:
+        return max(self._runs, default=0)
+
+    def knows(self, run_id: int) -> bool:
+        return run_id in self._runs
+
+    def check_idle(self) -> None:
         if run := self._active:
             raise BusyError(
                 f"perf run {run.id} is still {run.state}, and there is one load generator"
                 + (f": {run.problem}" if run.problem else "")
             )
+
+    def start(self, workload: Workload, ssds: Sequence[Ssd], run_id: int) -> PerfStatus:
+        """Start a run and return its status; or raise BridgeError, with nothing taken."""
+        self.check_idle()
         self._check(workload, ssds)
         jobs = Jobs(self._tables, self._fabric, self._namespaces, ssds, workload)
-        run = self._begin(max(self._runs, default=0) + 1, workload, jobs)
+        run = self._begin(run_id, workload, jobs)
         log.info("perf run %d: %s on %s", run.id, workload.rw, ", ".join(s.name for s in ssds))
         self._launch(run)
         self._scheduler.refresh()
@@ -104,7 +114,7 @@ class LoadGenerator:
 
     def status(self, run_id: int) -> PerfStatus:
         """Say how a run is doing, and note that its client is still there."""
-        run = self._find(run_id)
+        run = self._runs[run_id]
         run.unwatched_ticks = 0
         return PerfStatus(
             id=run.id,
@@ -116,7 +126,7 @@ class LoadGenerator:
 
     def stop(self, run_id: int) -> PerfStatus:
         """Issue no more commands. The result follows when those in flight have ended."""
-        self._cut_short(self._find(run_id), "it was told to stop")
+        self._cut_short(self._runs[run_id], "it was told to stop")
         return self.status(run_id)
 
     def uses(self, ssd: Ssd) -> bool:
@@ -127,10 +137,13 @@ class LoadGenerator:
         if self._active and self.uses(ssd):
             self._cut_short(self._active, f"{ssd.name} cannot be used: {ssd.problem}")
 
-    def shut_down(self) -> Task[None]:
-        """End any run, and wait a short while for its commands."""
+    def abandon(self, reason: str) -> None:
+        if self._active:
+            self._cut_short(self._active, reason)
+
+    def await_end(self) -> Task[None]:
+        """Wait a short while for the commands of a run that has been ended."""
         if run := self._active:
-            self._cut_short(run, "the daemon is stopping")
             yield from self._scheduler.until(lambda: run.state == "done", SHUTDOWN_US)
 
     def check(self, config: Config) -> None:
@@ -155,13 +168,6 @@ class LoadGenerator:
         self._active = self._runs[run_id] = run
         self._runs.pop(run_id - RUNS_KEPT, None)
         return run
-
-    def _find(self, run_id: int) -> _Run:
-        if run_id not in self._runs:
-            raise NotFoundError(
-                f"the daemon knows no perf run {run_id}; it may have been restarted"
-            )
-        return self._runs[run_id]
 
     def _check(self, workload: Workload, ssds: Sequence[Ssd]) -> None:
         if not ssds:

@@ -61,7 +61,7 @@ class Jobs:
 
     def open(self) -> None:
         tables = self._tables
-        self._namespaces.overwritten = {whole.device for whole in self._wholes if self._writes}
+        self._namespaces.overwritten += [whole.device for whole in self._wholes if self._writes]
         for job, whole in zip(self.all, self._wholes, strict=True):
             tables.meter.restart(Group.NAMESPACE, job.namespace)
             self._store_namespace(job, whole, enabled=True)
@@ -86,7 +86,8 @@ class Jobs:
             self._tables.clear_map(job.conn, NSID)
             self._store_namespace(job, _all_of(job.ssd), enabled=False)
             self._tables.meter.end_no_port(job.namespace)
-        self._namespaces.overwritten = set()
+        for whole in self._wholes if self._writes else ():
+            self._namespaces.overwritten.remove(whole.device)
         self._fabric.take_back([job.conn for job in self.all])
         self._namespaces.take_back([job.namespace for job in self.all])
 

@@ -1,6 +1,6 @@
 """A finished run's rates, from the card's own cycles."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ...api.measurements import Latency, Rates, SsdRates
@@ -23,7 +23,7 @@ def rates(
     The generator sums all latencies in cycles. The meter's microseconds only divide that sum among
     the SSDs, because on the virtual card they are the wall clock's.
     """
-    seconds = cycles / CORE_HZ
+    seconds = max(cycles, 1) / CORE_HZ
     everything = [counts for outcome in outcomes.values() for counts in outcome]
     timed = any(counts.us for counts in everything)
 
@@ -45,3 +45,17 @@ def rates(
 
     parts = [SsdRates(ssd=name, **dict(figures(each))) for name, each in outcomes.items()]
     return figures(*outcomes.values()), parts
+
+
+def added(parts: Collection[Rates], seconds: float, bs: int) -> Rates:
+    """Return the sum of parts that ran side by side for so long."""
+    ios = sum(part.ios for part in parts)
+    us = sum(part.ios * part.latency_us.mean for part in parts if part.latency_us)
+    iops = ios / seconds if seconds else 0
+    return Rates(
+        ios=ios,
+        failed=sum(part.failed for part in parts),
+        iops=iops,
+        bytes_per_second=iops * bs,
+        latency_us=Latency(mean=us / ios) if ios else None,
+    )

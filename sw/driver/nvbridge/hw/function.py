@@ -1,0 +1,61 @@
+"""One core's PCIe function: its registers, for as long as it answers."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .bus import AllOnesError, RegisterBus
+from .bus.server import Server
+from .capabilities import PORTS_PER_CORE
+from .meter import Meter
+from .registers import Registers
+from .target import TargetRegisters
+
+
+class Reach(NamedTuple):
+    """The way to one core. Only peer mode needs the server."""
+
+    bus: RegisterBus
+    server: Server | None = None
+
+
+class Function:
+    """A core can fail between any two accesses, in the midst of a change that others need.
+
+    So its failure need not raise. `on_silence` is called once, and if that returns, the core reads
+    as zeros from then on, which mean that it has nothing to report. It never comes back.
+    """
+
+    def __init__(self, number: int, reach: Reach, on_silence: Callable[["Function"], None]) -> None:
+        self.number, self.server = number, reach.server
+        self.ports = range(number * PORTS_PER_CORE, (number + 1) * PORTS_PER_CORE)
+        self.is_lost = False
+        self._bus, self._on_silence = reach.bus, on_silence
+        self.registers = Registers(self)
+        self.meter = Meter(self.registers.meter, lambda: self.is_lost)
+        self.tables = TargetRegisters(self.registers.target, self.meter, lambda: self.is_lost)
+
+    def read(self, address: int) -> int:
+        try:
+            return 0 if self.is_lost else self._bus.read(address)
+        except AllOnesError:
+            self._lose()
+            return 0
+
+    def read_block(self, address: int, length: int) -> bytes:
+        try:
+            return bytes(length) if self.is_lost else self._bus.read_block(address, length)
+        except AllOnesError:
+            self._lose()
+            return bytes(length)
+
+    def write(self, address: int, value: int) -> None:
+        if not self.is_lost:
+            self._bus.write(address, value)
+
+    def write_block(self, address: int, data: bytes) -> None:
+        if not self.is_lost:
+            self._bus.write_block(address, data)
+
+    def _lose(self) -> None:
+        self._on_silence(self)
+        self.is_lost = True
