@@ -70,7 +70,12 @@ def test_defaults_includes_and_variables_are_fios(tmp_path, monkeypatch):
     [
         ("[a]\nfilename=x\nfilename=y:z", [[(0, 1, 2)]]),
         ("[global]\nfilename=x\n[a]\n[b]\nfilename=y", [[(0,), (0, 1)]]),
-        ("[global2]\nfilename=x\n[a]\n[b]\ndirectory=/mnt", [[(0,), (1,)]]),
+        ("[global2]\nfilename=x\n[a]\n[b]\ndirectory=/mnt", [[(0,), (0,)]]),
+        (
+            "[a]\nfilename=/d/x\n[b]\nfilename=x\ndirectory=/d/\n[c]\nfilename=x",
+            [[(0,), (0,), (1,)]],
+        ),
+        ("[global]\nname=t\n[a]\n[b]", [[(0,), (1,)]]),
         ("[a]\n[b]\n[a]", [[(0,), (1,), (0,)]]),
         ("[a]\nstonewall\n[b]\n[c]\nwait_for_previous\n[d]\nstonewall=0", [[(0,), (1,)]] * 2),
         ("[global]\nstonewall=1\n[a]\nnumjobs=2\n[b]", [[(0,)], [(0,)]]),
@@ -127,6 +132,9 @@ def test_every_ssd_is_reached_through_every_core(ssds, cores):
         ("[a]\nRW=randwrite", "job.fio:2: RW: .* in lower case"),
         ("[a]\nrw=randrw\nbs=4k,8k", "one size"),
         ("[a]\nbs=4KiB", "fio takes 4KiB for 4000 bytes"),
+        ("[a]\nfilename=${NOT_SET}", "filename: it is empty"),
+        ("[global]\nfilename=x:y\n[a]\nnrfiles=1", "job.fio:3: nrfiles"),
+        ("[a]\ninclude a\0b", "is not UTF-8 text"),
         ("[a]\nrw=read:4k", "is not one of"),
         ("[a]\nioengine=mmap", "'mmap' is not one of"),
         ("[a]\nrate_iops=1000", "job.fio:2: rate_iops: .* only rate_iops=0"),

@@ -2,18 +2,21 @@
 
 import os
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
 from nvbridge.base.timing import MILLISECOND
 from nvbridge.config.workload import Workload
 from nvbridge.daemon import listings
+from nvbridge.daemon.core import Core
 from nvbridge.daemon.statistics import Statistics
 from nvbridge.hw.bus import AllOnesError
-from nvbridge.ssd.recovery import MAX_RESETS
+from nvbridge.ssd import recovery
 from support import nvme
 from support.bridge import SUBSYSTEM
 from support.cores import CORES, TIMING, TwoCores, passes_between
+from support.mortal import Killed
 
 OLD, NEW = b"o" * 512, b"n" * 512
 FLUSH, WRITE_FAULT = nvme.Request(nvme.FLUSH, 1), 0x280
@@ -91,6 +94,39 @@ def test_writes_through_a_lost_core_count_as_unflushed(card):
     assert [io.run(FLUSH).status for _ in range(2)] == [WRITE_FAULT, nvme.SUCCESS]
 
 
+def test_they_do_so_too_if_a_daemon_is_killed_as_it_adopts_the_other_core(card, monkeypatch):
+    io, doomed = (card.connect(core, hostnqn=f"{nvme.HOST}3").io_queue() for core in CORES)
+    doomed.ok(nvme.write(0, NEW))
+    card.switch(1, False)
+    card.fault("power-loss", 0)
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Core, "adopt_hosts", Mock(side_effect=Killed))
+        card.new_daemon()
+    card.new_daemon()
+    card.await_cores(0)
+    assert [io.run(FLUSH).status for _ in range(2)] == [WRITE_FAULT, nvme.SUCCESS]
+
+
+def test_a_core_that_is_reset_between_two_looks_counts_as_lost(card, caplog):
+    io = card.connect(1).io_queue()
+    card.switch(0, False)
+    card.switch(0, True)
+    card.settles(lambda: 0 not in card.bridge.cores)
+    assert any("core 0 has been reset" in text for text in caplog.messages)
+    card.await_cores(*CORES)
+    assert passes_between(io, card.connect(0).io_queue())
+
+
+def test_an_ssd_that_fails_with_a_core_is_not_blamed(card, monkeypatch, caplog):
+    monkeypatch.setattr(recovery, "MAX_RESETS", 0)
+    card.fault("fatal", 0)
+    card.switch(1, False)
+    (port,) = card.bridge.backplane.ports
+    card.bridge.backplane.recovery.reset(card.bridge.ssds[0], "", card.bridge.backplane.walks[port])
+    card.await_cores(0)
+    assert not any("cannot be used" in text for text in caplog.messages)
+
+
 def test_a_run_of_the_load_generator_gives_back_what_a_lost_core_had(card):
     bridge = card.bridge
     run = bridge.start_perf(Workload(ssds=("ssd1",), rw="write", destroy_data=True, iodepth=1)).id
@@ -139,16 +175,6 @@ def test_a_core_that_is_missing_at_the_start_joins_with_its_ports(caplog):
             card.switch(core, False)
         with pytest.raises(AllOnesError):
             card.run(2 * TIMING.watch_us)
-
-
-@pytest.mark.soak
-def test_a_core_that_keeps_failing_retires_no_ssd(card):
-    for _ in range(MAX_RESETS):
-        card.switch(1, False)
-        card.await_cores(0)
-        card.switch(1, True)
-        card.await_cores(*CORES)
-    assert min(ssd.resets for ssd in card.bridge.ssds) >= 2 * MAX_RESETS
 
 
 def test_the_daemon_may_be_killed_at_any_point_of_a_loss_and_a_return(card, points):

@@ -263,6 +263,9 @@ class Bridge:
 
     def _adopt(self, snapshot: Snapshot, config: Config) -> None:
         """Take up what the last daemon left, and then bring the cores in step with the file."""
+        # First, since the next commit drops the records of the cores that are not adopted.
+        self.associations.adopt(snapshot)
+        self.associations.presume(snapshot.without_cores(snapshot.cores))
         adopted = [core for core in self.cores.values() if core.adopted]
         for core in adopted:
             core.adopt_ports(config)
@@ -270,8 +273,6 @@ class Bridge:
         for ssd in self.ssds:
             self.functions.meter.restart(Group.SSD, ssd.index)
         exports = self.namespaces.adopt(snapshot.of(ExportRecord), self.ssds)
-        self.associations.adopt(snapshot)
-        self.associations.presume(snapshot.without_cores(snapshot.cores))
         for core in adopted:
             core.adopt_hosts(exports, self.ssds)
         self.apply(config)

@@ -39,6 +39,8 @@ class Membership:
         self._journal = journal
         self._absences: Counter[int] = Counter()  # How many looks each core's last one took.
         functions.on_loss = self._lose
+        for function in functions.live:
+            function.is_watched = functions.count > 1
         for number, problem in functions.problems.items():
             log.error("core %d is left out: %s", number, problem)
         for number in range(functions.count if functions.count > 1 else 0):
@@ -60,7 +62,7 @@ class Membership:
         while True:
             looks = 0
             while core := self._cores.get(number):
-                core.registers.mgmt.magic.read()
+                core.function.look()
                 looks += 1
                 yield self._timing.watch_us
             last = self._absences[number] if looks < LONGEST_ABSENCE else 0
@@ -83,5 +85,6 @@ class Membership:
         self._journal.keep_cores(self._cores)
         self._backplane.regroup()
         self._cores[number] = self._start(function)
+        function.is_watched = True
         self._scheduler.spawn(self._backplane.restart_lost_ports())
         return True

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ..base.errors import CardError
 from ..base.scheduler import Clock
-from .bus import AllOnesError
 from .capabilities import Build, check_identity
 from .function import Function, Reach
 from .meter import MeterSum
@@ -22,7 +21,7 @@ class Functions:
         self.meter = MeterSum()
         # The SSDs' queues are not those of the live cores, so a lost core's commands may yet run.
         self.are_regrouping = False
-        # Without this, and for the last core, a failure raises AllOnesError.
+        # Without this, and for the last core, a failure raises a CardError.
         self.on_loss: Callable[[Function], None] | None = None
         self._reaches = reaches
 
@@ -55,6 +54,15 @@ class Functions:
         self.problems.pop(function.number, None)
         self.meter.add(function.meter)
 
+    def leave_out(self, function: Function, error: CardError) -> None:
+        """Go on without a live core; or raise the error, if there is no other."""
+        others = tuple(each for each in self.live if each is not function)
+        if not others or others == self.live:
+            raise error
+        self.live = others
+        self.problems[function.number] = str(error)
+        function.is_lost = True
+
     def targets(self) -> Mapping[int, Target]:
         return {each.number: each.registers.target for each in self.live}
 
@@ -75,10 +83,8 @@ class Functions:
         for each in self.live:
             each.tables.set_ssd_limit(ssd, commands)
 
-    def _lose(self, function: Function) -> None:
-        others = tuple(each for each in self.live if each is not function)
-        if not self.on_loss or not others or others == self.live:
-            raise AllOnesError
-        self.live = others
-        self.problems[function.number] = str(AllOnesError())
+    def _lose(self, function: Function, error: CardError) -> None:
+        if not self.on_loss:
+            raise error
+        self.leave_out(function, error)
         self.on_loss(function)

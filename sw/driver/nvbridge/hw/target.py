@@ -51,11 +51,13 @@ class Abilities:
 
 
 class TargetRegisters:
+    """`look` says whether the core is lost. It follows each read on which safety rests."""
+
     def __init__(
-        self, registers: target.Target, meter: Meter, is_lost: Callable[[], bool] = bool
+        self, registers: target.Target, meter: Meter, look: Callable[[], bool] = bool
     ) -> None:
         self.meter = meter
-        self._registers, self._is_lost = registers, is_lost
+        self._registers, self._look = registers, look
 
     @cached_property
     def nsids(self) -> int:
@@ -101,7 +103,9 @@ class TargetRegisters:
 
     def queue_status(self, conn: int) -> target.QueueStatus:
         self._run(Op.LOAD_QUEUE, conn)
-        return self._registers.queue_status.read()
+        status = self._registers.queue_status.read()
+        self._look()
+        return status
 
     def queue_is_on(self, conn: int) -> bool:
         halted = self.queue_status(conn).halted
@@ -120,7 +124,7 @@ class TargetRegisters:
         """A core that is lost cannot tell, so the worst is taken."""
         self._registers.command.write(op=Op.LOAD_CACHE, index=row, nsid=nsid)
         state = self._registers.cache.read()
-        return target.Cache.pack(unflushed=1, lost=1) if self._is_lost() else state
+        return target.Cache.pack(unflushed=1, lost=1) if self._look() else state
 
     def store_cache(self, row: int, nsid: int, lost: bool) -> None:
         """Forget an NSID's unflushed writes. With `lost`, its next Flush fails."""
@@ -152,7 +156,9 @@ class TargetRegisters:
 
     def namespace_in_flight(self, index: int) -> int:
         self._run(Op.LOAD_NAMESPACE, index)
-        return self._registers.in_flight.read().commands
+        commands = self._registers.in_flight.read().commands
+        self._look()
+        return commands
 
     def ssd_in_flight(self, ssd: int) -> int:
         self._run(Op.LOAD_SSD, ssd)

@@ -57,8 +57,14 @@ def take_over(
     `before_reset` shuts the SSDs down. It is called if no core is adopted, and one can be reached.
     """
 
+    def reset_one(function: Function) -> Task[None]:
+        try:
+            yield from reset_core(function, scheduler, timing)
+        except CardError as error:
+            functions.leave_out(function, error)
+
     def reset_all(chosen: Iterable[Function]) -> None:
-        scheduler.finish(*(reset_core(each, scheduler, timing) for each in chosen))
+        scheduler.finish(*map(reset_one, chosen))
 
     ready = [each for each in functions.live if each.registers.mgmt.status.read().ready]
     reset_all(each for each in functions.live if each not in ready)

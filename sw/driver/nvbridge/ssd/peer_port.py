@@ -67,6 +67,8 @@ class PeerPort:
         return True
 
     def is_lost(self) -> bool:
+        for core in self.cores:
+            core.look()
         return self.needs_reset
 
     def train(self, scheduler: Scheduler, timing: Timing) -> Task[bool]:

@@ -92,7 +92,7 @@ class Recovery:
         else:
             ssd.fail_commands()
             endpoint = ssd.endpoint
-        yield from self._resume(ssd, endpoint, is_suspect=True)
+        yield from self._resume(ssd, endpoint, is_suspect=not ssd.port.is_lost())
 
     def _reset_link(self, ssd: Ssd, walk: Walk) -> Task[Endpoint | None]:
         location, timing = ssd.endpoint.location, self._timing

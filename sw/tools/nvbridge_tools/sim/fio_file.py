@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from nvbridge.base.errors import BridgeError
@@ -38,6 +38,8 @@ def _lines(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[str, st
         raise BridgeError(f"{path} is not UTF-8 text") from error
     except OSError as error:
         raise BridgeError(f"cannot read {path}: {error}") from error
+    if "\0" in text:
+        raise BridgeError(f"{path} is not UTF-8 text")
     for number, whole in enumerate(text.splitlines(), 1):
         line = re.sub(r"[;#].*", "", whole).strip()
         line = re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], ""), line)
@@ -76,9 +78,12 @@ def _sections(path: Path, ignored: dict[str, None]) -> list[_Section]:
     current: dict[str, Any] | None = None
     for place, line in _lines(path):
         if heading := re.fullmatch(r"\[(.+)\]", line):
+            fio_options.end_section(current or dict(shared))
             # fio looks only at the start of the name.
             is_global = heading[1].strip().startswith("global")
-            current = shared if is_global else {"name": heading[1]} | shared
+            current = (
+                shared if is_global else {"name": heading[1]} | shared | {"heading": heading[1]}
+            )
             if not is_global:
                 sections.append(_Section(place, current))
             continue
@@ -96,17 +101,20 @@ def _sections(path: Path, ignored: dict[str, None]) -> list[_Section]:
             fio_options.change(current, name, text)
         except ValueError as error:
             raise BridgeError(f"{place}: {name}: {error}") from error
-    if not sections:
+    if not current or not sections:
         raise BridgeError(f"{path} has no job: no [section] other than [global]")
+    fio_options.end_section(current)
     return sections
 
 
 def _jobs(phase: list[_Section]) -> Iterator[Job]:
-    ssds: dict[tuple[str, str], int] = {}
+    ssds: dict[PurePosixPath, int] = {}
     names: Counter[str] = Counter()
     for place, options in phase:
         name, rw, (reads, writes) = options["name"], options["rw"], options["bs"]
-        files = [(options["directory"], each) for each in options["filename"] or [f"{name}.0.0"]]
+        files = options["files"] or [fio_options.path_of(options, f"{options['heading']}.0.0")]
+        if options["nrfiles"] not in (None, len(files)):
+            raise BridgeError(f"{place}: nrfiles: give a filename for each file instead")
         numbers = tuple(ssds.setdefault(each, len(ssds)) for each in files)
         if len(ssds) > MOST_SSDS:
             raise BridgeError(f"{place}: jobs that run at once can have {MOST_SSDS} SSDs at most")

@@ -17,7 +17,14 @@ ALIASES = {
 }
 DEFAULTS: dict[str, Any] = {
     **{"rw": "read", "rwmixread": 50, "bs": (USUAL_BLOCK, USUAL_BLOCK), "iodepth": 1, "numjobs": 1},
-    **{"filename": (), "directory": "", "stonewall": 0, "ioengine": None},
+    **{
+        "filename": (),
+        "files": (),
+        "directory": "",
+        "nrfiles": None,
+        "stonewall": 0,
+        "ioengine": None,
+    },
     **dict.fromkeys(("offset", "offset_increment", "size"), NONE),
 }
 SYNCHRONOUS = ("sync", "psync", "pvsync", "pvsync2")
@@ -45,7 +52,7 @@ _IRRELEVANT = re.compile(
 _NEUTRAL = {
     **dict.fromkeys(("rate", "rate_iops", "thinktime", "startdelay", "buffered", "flow"), ("0",)),
     **dict.fromkeys(("fsync", "fdatasync", "trim_percentage", "prio", "prioclass"), ("0",)),
-    **dict.fromkeys(("direct", "nrfiles", "iodepth_batch", "iodepth_batch_submit"), ("1",)),
+    **dict.fromkeys(("direct", "iodepth_batch", "iodepth_batch_submit"), ("1",)),
     **dict.fromkeys(("iodepth_batch_complete", "iodepth_batch_complete_min"), ("1", "0")),
     **dict.fromkeys(("sync", "verify"), ("0", "none")),
     "file_service_type": ("roundrobin",),
@@ -63,6 +70,8 @@ def is_irrelevant(name: str) -> bool:
 def change(options: dict[str, Any], name: str, text: str) -> None:
     """Apply one line to a section's options, or raise ValueError."""
     name = ALIASES.get(name, name)
+    if name in ("filename", "directory") and not text:
+        raise ValueError("it is empty")
     if name == "filename":
         options[name] += tuple(filter(None, re.split(r"(?<!\\):", text)))
     elif name == "rwmixwrite":
@@ -73,6 +82,16 @@ def change(options: dict[str, Any], name: str, text: str) -> None:
         raise ValueError("the benchmark cannot follow this option; remove it")
     elif (text or "1") not in _NEUTRAL[name]:
         raise ValueError(f"the benchmark can follow only {name}={_NEUTRAL[name][0]}")
+
+
+def end_section(options: dict[str, Any]) -> None:
+    """A section's filenames take the directory that it has, wherever that line stands."""
+    options["files"] += tuple(path_of(options, name) for name in options["filename"])
+    options["filename"] = ()
+
+
+def path_of(options: dict[str, Any], name: str) -> PurePosixPath:
+    return PurePosixPath(f"{options['directory']}/{name}" if options["directory"] else name)
 
 
 def _number(text: str, low: int, high: int) -> int:
@@ -125,6 +144,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "iodepth": lambda text: _number(text, 1, 65536),
     "numjobs": lambda text: _number(text, 1, 1023),
     "directory": _directory,
+    "nrfiles": lambda text: _number(text, 1, 1023),
     "stonewall": lambda text: _number(text or "1", 0, 1),
     # SPDK's engines are named by their files.
     "ioengine": lambda text: _one_of(PurePosixPath(text).name, ASYNCHRONOUS + SYNCHRONOUS),
