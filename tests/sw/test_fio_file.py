@@ -134,7 +134,7 @@ def test_every_ssd_is_reached_through_every_core(ssds, cores):
         ("[a]\nbs=4KiB", "fio takes 4KiB for 4000 bytes"),
         ("[a]\nfilename=${NOT_SET}", "filename: it is empty"),
         ("[global]\nfilename=x:y\n[a]\nnrfiles=1", "job.fio:3: nrfiles"),
-        ("[a]\ninclude a\0b", "is not UTF-8 text"),
+        ("[a]\ninclude a\0b", "has a NUL byte"),
         ("[a]\nrw=read:4k", "is not one of"),
         ("[a]\nioengine=mmap", "'mmap' is not one of"),
         ("[a]\nrate_iops=1000", "job.fio:2: rate_iops: .* only rate_iops=0"),

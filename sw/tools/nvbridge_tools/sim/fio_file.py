@@ -39,7 +39,7 @@ def _lines(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[str, st
     except OSError as error:
         raise BridgeError(f"cannot read {path}: {error}") from error
     if "\0" in text:
-        raise BridgeError(f"{path} is not UTF-8 text")
+        raise BridgeError(f"{path} has a NUL byte; save it as UTF-8 text")
     for number, whole in enumerate(text.splitlines(), 1):
         line = re.sub(r"[;#].*", "", whole).strip()
         line = re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], ""), line)
