@@ -55,6 +55,13 @@ def test_requests_may_be_split_at_any_byte_or_run_together(server, path):
     assert [(reply["id"], reply["result"]) for reply in replies] == [(1, params), ("b", {})]
 
 
+def test_a_request_may_be_cut_in_the_middle_of_a_string(server, path):
+    whole = request("echo", id=1, params={"text": "a ] b"})
+    for cut in range(1, len(whole)):
+        (reply,) = exchange(server, path, whole[:cut], whole[cut:])
+        assert reply["result"] == {"text": "a ] b"}
+
+
 def test_a_batch_gets_one_reply_without_its_notifications(server, path):
     (replies,) = exchange(server, path, b"[%s,%s,3]" % (request("echo", id=1), request("echo")))
     assert [(reply["id"], "error" in reply) for reply in replies] == [(1, False), (None, True)]

@@ -38,8 +38,9 @@ class _Splitter:
     """Cuts a byte stream into JSON objects and arrays by matching their brackets."""
 
     _TO_MESSAGE = re.compile(rb"\s*+(.)", re.DOTALL)
-    _TO_BRACKET = re.compile(rb'(?:[^][{}"]++|"[^"\\]*+")*+(.)', re.DOTALL)
-    _TO_QUOTE = re.compile(rb'(?:[^"\\]++|\\.)*+("?)', re.DOTALL)
+    # Before Python 3.11.5, a group with `*+` keeps what its last, failed try has passed.
+    _TO_BRACKET = re.compile(rb'(?>(?:[^][{}"]++|"[^"\\]*+")*)(.)', re.DOTALL)
+    _TO_QUOTE = re.compile(rb'(?>(?:[^"\\]++|\\.)*)("?)', re.DOTALL)
 
     def __init__(self) -> None:
         self._data = bytearray()
