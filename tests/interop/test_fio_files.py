@@ -31,7 +31,7 @@ size=20%
 stonewall
 rw=randread
 bs=,8k
-offset=1008k
+offset=768k
 """
 
 

@@ -87,7 +87,13 @@ def test_files_become_ssds_and_stonewalls_phases(tmp_path, text, ssds):
 
 @pytest.mark.parametrize(
     ("options", "size"),
-    [("bs=8k,\nrw=read", 8192), ("bs=8k,\nrw=write", 4096), ("bs=,1M\nrw=write", MIB)],
+    [
+        ("bs=8k,\nrw=read", 8192),
+        ("bs=8k,\nrw=write", 4096),
+        ("bs=,1M\nrw=write", MIB),
+        ("bs=1M\nbs=,8k\nrw=read", MIB),
+        ("bs=1M\nbs=8k,\nrw=write", MIB),
+    ],
 )
 def test_a_job_takes_the_block_size_of_its_direction(tmp_path, options, size):
     assert read(tmp_path, f"[a]\n{options}").phases[0][0].bs == size

@@ -76,6 +76,8 @@ def change(options: dict[str, Any], name: str, text: str) -> None:
         options[name] += tuple(filter(None, re.split(r"(?<!\\):", text)))
     elif name == "rwmixwrite":
         options["rwmixread"] = 100 - _number(text, 0, 100)
+    elif name == "bs":
+        options[name] = _block_sizes(text, options[name])
     elif name in _READERS:
         options[name] = _READERS[name](text)
     elif name not in _NEUTRAL:
@@ -115,9 +117,10 @@ def _amount(text: str) -> Amount:
     return Amount(percent=_number(text[:-1], 0, 100)) if text[-1:] == "%" else Amount(_size(text))
 
 
-def _block_sizes(text: str) -> tuple[int, int]:
-    """Return those of reads and of writes."""
-    sizes = [_size(part.strip()) if part else USUAL_BLOCK for part in text.split(",")[:2]]
+def _block_sizes(text: str, earlier: tuple[int, int]) -> tuple[int, int]:
+    """Return those of reads and of writes. One that is left out beside a comma stays as it was."""
+    parts = zip(text.split(","), earlier, strict=False)
+    sizes = [_size(part.strip()) if part or "," not in text else old for part, old in parts]
     for size in sizes:
         if size % 512 or not 0 < size <= 64 << 20:
             raise ValueError(f"fio takes {text} for {size} bytes; give a multiple of 512 up to 64M")
@@ -140,7 +143,6 @@ _READERS: dict[str, Callable[[str], object]] = {
     "name": str,
     "rw": lambda text: _one_of(ALIASES.get(text, text), PATTERNS),
     "rwmixread": lambda text: _number(text, 0, 100),
-    "bs": _block_sizes,
     "iodepth": lambda text: _number(text, 1, 65536),
     "numjobs": lambda text: _number(text, 1, 1023),
     "directory": _directory,
