@@ -61,7 +61,7 @@ def test_top_turns_counts_into_rates():
         idle = {"commands": 0, "bytes": 0, "us": 0}
         read = {"commands": commands, "bytes": 4096 * commands, "us": 90 * commands}
         row = {"nqn": "n", "nsid": 1, "read": read, "write": idle, "other": idle, "failed": idle}
-        return {"now_us": now_us, "ports": [], "ssds": [], "namespaces": [row]}
+        return {"now_us": now_us, "cores": [], "ports": [], "ssds": [], "namespaces": [row]}
 
     for before, after in ((100, 600), (900, 500)):  # The second was mapped anew in between.
         (row,) = rates(reading(0, before), reading(500_000, after))["namespaces"]
@@ -132,6 +132,7 @@ def test_status_leads_from_the_ssd_to_the_host_and_keeps_its_name_as_text(bridge
     assert AWKWARD in bridge.ctl("connection", "list").stdout
     assert f"{AWKWARD} connected to {SUBSYSTEM}" in bridge.ctl("events").stdout
     assert json.loads(bridge.ctl("status", "--json").stdout).keys() == {
+        "cores",
         "ports",
         "ssds",
         "subsystems",
