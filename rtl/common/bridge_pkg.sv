@@ -48,7 +48,8 @@ package bridge_pkg;
   typedef logic [$clog2(BeatBytes)-1:0] lane_t;
   typedef logic [$clog2(BeatBytes):0] lane_count_t;
 
-  // Adjacent bytes of a stream, wherever they happen to lie in a beat. Never empty.
+  // Adjacent bytes of a stream, wherever they happen to lie in a beat. Never empty. Only behind
+  // a parser may they wrap around from the last lane to the first.
   typedef struct packed {
     logic        last;  // Of a frame or a delivery, on streams that have those.
     lane_t       lane;
@@ -94,6 +95,13 @@ package bridge_pkg;
   // The lanes below `count`.
   function automatic lane_mask_t lanes_below(lane_count_t count);
     return ~({BeatBytes{1'b1}} << count);
+  endfunction
+
+  // As gates: a carry chain is slower than LUTs at this width.
+  function automatic logic at_most(lane_count_t a, lane_count_t b);
+    logic result = 1'b1;
+    for (int i = 0; i < $bits(lane_count_t); i++) result = a[i] == b[i] ? result : b[i];
+    return result;
   endfunction
 
   // How many beats hold `bytes` bytes that start in lane 0.

@@ -19,13 +19,6 @@ module chunk_cutter
   output logic                fills_o,     // The piece has all the bytes wanted.
   output logic [WantBits-1:0] unfilled_o   // Otherwise, the bytes still wanted after it.
 );
-  // As gates: a carry chain is slower than LUTs at this width.
-  function automatic logic at_most(lane_count_t a, lane_count_t b);
-    logic result = 1'b1;
-    for (int i = 0; i < $bits(lane_count_t); i++) result = a[i] == b[i] ? result : b[i];
-    return result;
-  endfunction
-
   chunk_t      chunk_q;
   lane_count_t want;
   logic        wants_many, exhausts;

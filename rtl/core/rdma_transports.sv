@@ -53,6 +53,8 @@ module rdma_transports
     reg_rsp_t rsp;
     logic     irq, idle;
 
+    assign from[Roce].spare_use = '0;
+
     roce u_roce (
       .clk_i, .rst_i(roce_rst), .now_us_i, .reg_req_i(reg_req_i[BLOCK_ROCE]), .reg_rsp_o(rsp),
       .irq_o(irq), .idle_o(idle), .broken_valid_o, .broken_o,
@@ -113,6 +115,7 @@ module rdma_transports
       .receive_room_o(down.receive_room),
       .claim_valid_i(up.claim_valid), .claim_conn_i(up.claim_conn),
       .grant_valid_o(down.grant_valid), .grant_o(down.grant),
+      .spare_use_i(up.spare_use), .spare_o(down.spare),
       .arrival_valid_i(up.arrival_valid), .arrival_ready_o(down.arrival_ready),
       .arrival_i(up.arrival),
       .chunk_valid_i(up.chunk_valid), .chunk_ready_o(down.chunk_ready), .chunk_i(up.chunk),

@@ -67,6 +67,7 @@ package seam_pkg;
   typedef struct {
     logic               claim_valid;
     conn_t              claim_conn;
+    rdma_pkg::spare_use_t spare_use;
     logic               arrival_valid;
     rdma_pkg::arrival_t arrival;
     logic               chunk_valid;
@@ -78,6 +79,7 @@ package seam_pkg;
     logic             receive_room;
     logic             grant_valid;
     rdma_pkg::grant_t grant;
+    rdma_pkg::spare_t spare;
     logic             work_valid;
     rdma_pkg::work_t  work;
     logic             arrival_ready;
@@ -119,6 +121,7 @@ package seam_pkg;
     conn_t              stream_conn;
     logic [Engines-1:0] broken_valid;
     conn_t              broken[Engines];
+    logic [EthPorts-1:0] port_stalled;
   } connections_t;
 
   // A source of commands and the buffer: buffer_pkg, and fabric_buffer_mux for what shares it.

@@ -71,6 +71,7 @@ module storage
     .backlog_i(target_entry_pkg::entry_count_t'(connections_i.backlog)),
     .stream_valid_i(connections_i.stream_valid), .stream_conn_i(connections_i.stream_conn),
     .broken_valid_i(connections_i.broken_valid), .broken_i(connections_i.broken),
+    .port_stalled_i(connections_i.port_stalled),
     .slot_offer_o(fabric_o.slot_offer), .slot_take_i(fabric_i.slot_take),
     .slot_hold_valid_o(fabric_o.slot_hold_valid), .slot_hold_o(fabric_o.slot_hold),
     .slot_credit_valid_o(fabric_o.slot_credit_valid), .slot_credit_o(fabric_o.slot_credit),

@@ -204,6 +204,7 @@ module tcp_transports
       .receive_room_i(iwarp_i.receive_room),
       .claim_valid_o(iwarp_o.claim_valid), .claim_conn_o(iwarp_o.claim_conn),
       .grant_valid_i(iwarp_i.grant_valid), .grant_i(iwarp_i.grant),
+      .spare_use_o(iwarp_o.spare_use), .spare_i(iwarp_i.spare),
       .arrival_valid_o(iwarp_o.arrival_valid), .arrival_ready_i(iwarp_i.arrival_ready),
       .arrival_o(iwarp_o.arrival),
       .chunk_valid_o(iwarp_o.chunk_valid), .chunk_ready_i(iwarp_i.chunk_ready),

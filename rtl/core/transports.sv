@@ -62,7 +62,7 @@ module transports
     .rx_valid_i(eth_rx_valid_i), .rx_data_i(eth_rx_data_i), .rx_keep_i(eth_rx_keep_i),
     .rx_last_i(eth_rx_last_i), .rx_error_i(eth_rx_error_i),
     .tx_valid_o(eth_tx_valid_o), .tx_ready_i(eth_tx_ready_i), .tx_data_o(eth_tx_data_o),
-    .tx_keep_o(eth_tx_keep_o), .tx_last_o(eth_tx_last_o),
+    .tx_keep_o(eth_tx_keep_o), .tx_last_o(eth_tx_last_o), .stalled_o(connections_o.port_stalled),
 
     .rx_segment_valid_o(to_tcp.segment_valid), .rx_segment_ready_i(from_tcp.segment_ready),
     .rx_segment_o(to_tcp.segment),

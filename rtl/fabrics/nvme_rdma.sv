@@ -17,6 +17,8 @@ module nvme_rdma
   input  conn_t         claim_conn_i,
   output logic          grant_valid_o,
   output grant_t        grant_o,
+  input  spare_use_t    spare_use_i,
+  output spare_t        spare_o,
   input  logic          arrival_valid_i,
   output logic          arrival_ready_o,
   input  arrival_t      arrival_i,
@@ -83,7 +85,7 @@ module nvme_rdma
     .clk_i, .rst_i,
     .options_valid_i(options_valid_q), .options_conn_i(options_conn_q), .options_io_i(io_q),
     .slot_hold_valid_i, .slot_hold_i,
-    .claim_valid_i, .claim_conn_i, .grant_valid_o, .grant_o,
+    .claim_valid_i, .claim_conn_i, .grant_valid_o, .grant_o, .spare_use_i, .spare_o,
     .slot_want_o, .slot_offer_i, .slot_take_o,
     .idle_o(slots_idle)
   );

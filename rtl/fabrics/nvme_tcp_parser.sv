@@ -1,6 +1,6 @@
 // Finds the PDUs in each connection's stream, wherever segments cut them, and labels every byte
 // with its field and its place. It gets each command an entry and in-capsule data a slot, or
-// refuses the rest of the stream until it can. A command without data takes seven cycles.
+// refuses the rest of the stream until it can. A command without data takes four cycles.
 //
 // Digests are checked further on, so nothing that is decided here may be acted on yet.
 module nvme_tcp_parser
@@ -99,6 +99,8 @@ module nvme_tcp_parser
   /* verilator lint_on UNUSEDSIGNAL */
   ctx_t            ctx, ctx_d;
   chunk_t          piece;
+  logic [63:0]     head;
+  logic            head_whole;
   transfer_bytes_t unfilled, position;
   logic [1:0]      age_q;  // Of the chore, in cycles, up to 2. From then on held_q is its own.
 
@@ -111,6 +113,7 @@ module nvme_tcp_parser
     .ctx_o(ctx), .ctx_i(ctx_d), .busy_i(busy), .done_o(done),
     .live_i(ctx.live), .parsing_o(parsing), .reading_i(ctx.phase.read), .go_i(go),
     .want_i(ctx.left), .reads_o(reads), .piece_o(piece), .fills_o(fills), .unfilled_o(unfilled),
+    .fed_o(), .head_o(head), .head_whole_o(head_whole),
     .opens_i(opens), .refuses_i(refuses), .waits_i(ctx.phase.check),
     .stuck_i(needs_slot && no_slot),
     .entry_ask_o, .entry_reply_i, .begins_i(begins), .spends_i(admits && is_command),
@@ -127,14 +130,17 @@ module nvme_tcp_parser
   assign go       = room_i && out_ready_i;
   assign position = ctx.field_end - ctx.left;
 
-  // Header bytes are copied to the context a cycle after they pass.
-  logic        merging;
+  // Header bytes are copied to the context a cycle after they pass, but a whole common header at once.
+  logic        at_once, merging;
   logic [63:0] kept, snooped;
   field_e      snooped_field_q;
 
+  assign at_once = head_whole && ctx.phase.read && ctx.field == FIELD_COMMON && ctx.left[3];
+
   parser_snoop u_snoop (
-    .clk_i, .wanted_i(ctx.field inside {FIELD_COMMON, FIELD_IDS, FIELD_EXTENT}), .reads_i(reads),
-    .piece_i(piece), .at_i(-ctx.left[2:0]), .valid_o(merging), .kept_o(kept), .bytes_o(snooped)
+    .clk_i, .wanted_i(ctx.field inside {FIELD_COMMON, FIELD_IDS, FIELD_EXTENT} && !at_once),
+    .reads_i(reads), .head_i(head), .at_i(-ctx.left[2:0]),
+    .valid_o(merging), .kept_o(kept), .bytes_o(snooped)
   );
 
   function automatic logic [63:0] merge(logic [63:0] word);
@@ -248,6 +254,8 @@ module nvme_tcp_parser
         default:      ctx_d.header.psh[95:64] = 32'(merge(ctx.header.psh[127:64]));
       endcase
     end
+
+    if (at_once) ctx_d.header.ch = head;
 
     if (valid && done && chore == DO_CLOSE) {ctx_d.live, ctx_d.has_slot} = '0;
 

@@ -1,5 +1,5 @@
 // Shares nvme_rdma between RoCEv2 and iWARP. Work goes to the one that brought its connection's
-// latest bytes. Both see `receive_room`, the grant and the work itself.
+// latest bytes. Both see `receive_room`, the grant and the work itself. Only iWARP uses spares.
 module rdma_mux
   import bridge_pkg::*;
   import rdma_pkg::*;
@@ -23,6 +23,7 @@ module rdma_mux
   assign asks               = waiting_q != '0 && !out_q;
   assign nvme_o.claim_valid = asks;
   assign nvme_o.claim_conn  = conn_q[next];
+  assign nvme_o.spare_use   = carriers_i[CarrierIwarp].spare_use;
 
   always_ff @(posedge clk_i) begin
     waiting_q <= claims | (waiting_q & ~(Carriers'(asks) << next));
@@ -72,6 +73,7 @@ module rdma_mux
     assign carriers_o[c].receive_room  = nvme_i.receive_room;
     assign carriers_o[c].grant_valid   = nvme_i.grant_valid && claimant_q == c;
     assign carriers_o[c].grant         = nvme_i.grant;
+    assign carriers_o[c].spare         = nvme_i.spare;
     assign carriers_o[c].arrival_ready = nvme_i.arrival_ready && source_q == c;
     assign carriers_o[c].chunk_ready   = nvme_i.chunk_ready && source_q == c;
     assign carriers_o[c].work_valid    = known_q && owner == c;

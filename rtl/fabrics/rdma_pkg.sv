@@ -38,6 +38,24 @@ package rdma_pkg;
     message_bytes_t capacity;  // For head and body.
   } grant_t;
 
+  // A transport that cannot afford that wait says on which connection it `expects` messages, and
+  // stops for a cycle before it names another. It may then be shown a spare place. It `takes` that
+  // in the cycle after it saw it, and heeds no other for two more.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int SpareBytes = HeadBytes + PageBytes;
+  /* verilator lint_on UNUSEDPARAM */
+
+  typedef struct packed {
+    logic  expects;
+    conn_t conn;
+    logic  takes;
+  } spare_use_t;
+
+  typedef struct packed {
+    logic valid;
+    tag_t tag;
+  } spare_t;
+
   // Bytes, in order, for a message or a Read. Unless it is empty, they follow as chunks, the
   // final one marked last. Nothing is used before `ends`, so bytes may come ahead of their check.
   // A broken arrival is empty, and ends a message with a body or a Read that is cut off.

@@ -40,17 +40,17 @@ module framer_slicer
   } span_t;
 
   // Stage 1: where the parts start.
-  logic        laid_q, spanned_q, spanned_ready, laid_ready, finishes;
+  logic        laid_q, spanned_q, spanned_ready, laid_ready, finishes, sending_q;
   slice_t      laid_slice_q;
   item_bytes_t starts_q[Parts+1];
 
   assign laid_ready    = !spanned_q || spanned_ready;
-  assign slice_ready_o = !laid_q;
+  // A release keeps stage 3 for one cycle, which is known early. So releases follow without a gap.
+  assign slice_ready_o = !laid_q || !spanned_q || (room_i && !sending_q);
 
   always_ff @(posedge clk_i) begin
-    if (laid_q) begin
-      laid_q <= !laid_ready;
-    end else if (slice_valid_i) begin
+    if (laid_ready) laid_q <= 1'b0;
+    if (slice_valid_i && slice_ready_o) begin
       automatic dwords_t lead = dwords_t'(slice_i.message.lead);
       automatic dwords_t data = slice_i.message.data;
       laid_q           <= 1'b1;
@@ -120,6 +120,7 @@ module framer_slicer
         spanned_slice_q.release_only, spans_q[Trail].any, spans_q[Digest].any,
         spans_q[Data].any || spans_q[Digest].any, spans_q[Lead].any
       };
+      sending_q           <= !spanned_slice_q.release_only;
       plan_q              <= spans_q;
       plan_q[Trail].first <= spans_q[Trail].first + item_bytes_t'(trail_lane_q);
       plan_q[Trail].last  <= spans_q[Trail].last + item_bytes_t'(trail_lane_q);

@@ -10,7 +10,8 @@ module parser_engine
 #(
   parameter type ctx_t     = logic [31:0],
   parameter type command_t = logic [7:0],
-  parameter type want_t    = logic [15:0]
+  parameter type want_t    = logic [15:0],
+  parameter int  HeadBytes = 8
 ) (
   input  logic      clk_i,
   input  logic      rst_i,
@@ -45,11 +46,15 @@ module parser_engine
   output logic      parsing_o,  // The chore is a delivery whose bytes count.
   input  logic      reading_i,  // The parser can do nothing more without bytes.
   input  logic      go_i,       // It can take some now.
-  input  want_t     want_i,     // These four are chunk_cutter's.
+  input  want_t     want_i,     // These four are parser_cutter's.
   output chunk_t    piece_o,
   output logic      fills_o,
   output want_t     unfilled_o,
   output logic      reads_o,    // The parser takes the piece.
+  output logic      fed_o,      // It is parsing, and there are bytes.
+
+  output logic [HeadBytes-1:0][7:0] head_o,
+  output logic                      head_whole_o,  // They are the next bytes of this delivery.
 
   input  logic      opens_i,    // The chore is a command that starts a new stream.
   input  logic      refuses_i,  // While parsing: take nothing more for now.
@@ -125,15 +130,16 @@ module parser_engine
       (discarding || (reading_i && go_i));
 
   // Once a delivery is being discarded it stays so, and its chunks go whole.
-  logic  flushing_q;
+  logic  flushing_q, head_whole;
   want_t want;
 
   assign want = want_i | want_t'(flushing_q) << $bits(want_t) - 1;
 
-  chunk_cutter #(.WantBits($bits(want_t))) u_cutter (
+  parser_cutter #(.WantBits($bits(want_t)), .HeadBytes(HeadBytes)) u_cutter (
     .clk_i, .rst_i,
     .in_valid_i(chunk_valid_i), .in_ready_o(chunk_ready_o), .in_data_i(chunk_i),
-    .want_i(want), .valid_o(piece_valid), .take_i(take), .piece_o, .fills_o, .unfilled_o
+    .want_i(want), .valid_o(piece_valid), .take_i(take), .piece_o, .fills_o, .unfilled_o,
+    .head_o, .head_whole_o(head_whole)
   );
 
   // A retry asks once, before the parser looks at its own reasons.
@@ -159,6 +165,9 @@ module parser_engine
   assign ctx_o     = entry.parser;
   assign parsing_o = valid_o && delivers && !discarding;
   assign reads_o   = parsing_o && !op.empty && !drained_q && reading_i && go_i && piece_valid;
+  assign fed_o     = parsing_o && piece_valid;
+
+  assign head_whole_o = parsing_o && !op.empty && !drained_q && head_whole;
   assign done_o = room_i && !busy_i && !asking_q &&
       (delivers ? (drained_q || op.empty) && (discarding || reading_i)
                 : !retries || !live_i || reopens_q || barred_o);

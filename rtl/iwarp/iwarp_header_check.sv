@@ -1,5 +1,6 @@
 // Judges the header of a DDP segment against what its connection expects. The sizes follow the
 // control fields after one cycle; the cause follows them after three, and all else after two.
+// The commonest header is known for right after one.
 module iwarp_header_check
   import bridge_pkg::*;
   import iwarp_pkg::*;
@@ -17,9 +18,11 @@ module iwarp_header_check
   output logic [15:0]     payload_bytes_o,
   output transfer_bytes_t reach_o,     // The payload's end, in its message.
   output logic            has_body_o,  // It is of a Send, and reaches beyond the head.
+  output logic            plain_o,     // It is of a whole Send that fits a spare place.
   output cause_e          cause_o
 );
   localparam int HeadReach = rdma_pkg::HeadBytes + UntaggedBytes - LengthBytes;
+  localparam int SpareReach = rdma_pkg::SpareBytes + UntaggedBytes - LengthBytes;
 
   /* verilator lint_off UNUSEDSIGNAL */
   tagged_t     placed;
@@ -66,6 +69,10 @@ module iwarp_header_check
       reach_o <= transfer_bytes_t'(payload_bytes) + (control.t ? read_i.offset : send_i.offset);
       has_body_o <= is_send(control) &&
           int'(control.ulpdu_length) + int'(send_i.offset) > HeadReach;
+      plain_o <= is_send(control) && control.l && control.dv == Version && control.rv == Version &&
+          queued.qn == QueueSend && queued.msn == msn_i && queued.mo == '0 &&
+          send_i.offset == '0 && !send_i.has_tag &&
+          int'(control.ulpdu_length) >= HeadReach && int'(control.ulpdu_length) <= SpareReach;
 
       is_empty_q   <= payload_bytes_o == '0;
       stag_wrong_q <= !read_i.has_tag || placed.stag != sink_stag(conn_i, read_i.tag);

@@ -1,6 +1,6 @@
 // Finds the FPDUs in each connection's stream, wherever segments cut them, and says where their
 // payload goes. It gets a Send an entry and its body a slot, or refuses the rest of the stream
-// until it can.
+// until it can. A Send in one FPDU takes four cycles more than its payload has rows.
 //
 // CRCs are checked further on. Until then a header is trusted only to lead its payload to the next
 // bytes of the connection's own slot or oldest Read. With CRCs, a wrong header is reported at the
@@ -36,6 +36,8 @@ module iwarp_parser
   output conn_t     claim_conn_o,
   input  logic      grant_valid_i,
   input  grant_t    grant_i,
+  output spare_use_t spare_use_o,
+  input  spare_t    spare_i,
   input  logic      oldest_valid_i,  // The answer to READS_PEEK.
   input  inflow_t   oldest_i,
 
@@ -98,7 +100,7 @@ module iwarp_parser
   } ctx_t;
 
   logic     valid, done, busy, go, parsing, reads, fills, opens, refuses, lacks_slot, engine_idle;
-  logic     begins, cleared, barred, ends_send, ends_read;
+  logic     begins, cleared, barred, ends_send, ends_read, fed, head_whole;
   conn_t    conn;
   chore_e   chore;
   /* verilator lint_off UNUSEDSIGNAL */
@@ -109,7 +111,11 @@ module iwarp_parser
   chunk_t   piece;
   bytes_t   unfilled;
 
-  parser_engine #(.ctx_t(ctx_t), .command_t(opening_t), .want_t(bytes_t)) u_engine (
+  logic [UntaggedBytes-1:0][7:0] head;
+
+  parser_engine #(
+    .ctx_t(ctx_t), .command_t(opening_t), .want_t(bytes_t), .HeadBytes(UntaggedBytes)
+  ) u_engine (
     .clk_i, .rst_i,
     .delivery_valid_i, .delivery_ready_o, .delivery_i, .chunk_valid_i, .chunk_ready_o, .chunk_i,
     .command_valid_i(opening_valid_i), .command_ready_o(opening_ready_o),
@@ -119,18 +125,21 @@ module iwarp_parser
     .ctx_o(ctx), .ctx_i(ctx_d), .busy_i(busy), .done_o(done),
     .live_i(ctx.live), .parsing_o(parsing), .reading_i(ctx.phase == READ), .go_i(go),
     .want_i(ctx.left), .reads_o(reads), .piece_o(piece), .fills_o(fills), .unfilled_o(unfilled),
+    .fed_o(fed), .head_o(head), .head_whole_o(head_whole),
     .opens_i(opens), .refuses_i(refuses), .waits_i(ctx.phase == CHECK), .stuck_i(lacks_slot),
     .entry_ask_o, .entry_reply_i, .begins_i(begins), .spends_i(ends_send),
     .midway_i(ctx.send.has_tag), .cleared_o(cleared), .barred_o(barred),
     .idle_o(engine_idle)
   );
 
-  logic        in_header, merging;
+  // A header that is all there is copied as its first word passes. Any other is snooped word by word.
+  logic        in_header, at_once, copied_q, merging;
   logic [63:0] kept, snooped;
   field_e      snooped_field_q;
 
   assign control        = control_t'(as_tagged(ctx.header) >> $bits(tagged_t) - $bits(control_t));
   assign in_header      = ctx.field inside {WORD_0, WORD_1, WORD_2};
+  assign at_once        = head_whole && ctx.phase == READ && ctx.field == WORD_0 && ctx.left[3];
   assign summed_start_o = ctx.field_end - lane_t'(ctx.left);
 
   // An arrival that has begun holds up all behind it, so it waits for nothing but its own bytes.
@@ -139,31 +148,33 @@ module iwarp_parser
   assign go = summed_ready_i && (in_run_q ? payload_room_i : room_i);
 
   parser_snoop u_snoop (
-    .clk_i, .wanted_i(in_header), .reads_i(reads), .piece_i(piece), .at_i(summed_start_o[2:0]),
+    .clk_i, .wanted_i(in_header && !at_once && !copied_q), .reads_i(reads),
+    .head_i(head[WordBytes-1:0]), .at_i(summed_start_o[2:0]),
     .valid_o(merging), .kept_o(kept), .bytes_o(snooped)
   );
 
   bytes_t          payload_bytes;
   transfer_bytes_t reach;
-  logic            has_body;
+  logic            has_body, plain;
   cause_e          cause;
 
   iwarp_header_check u_check (
     .clk_i, .valid_i(valid && in_header), .conn_i(conn), .header_i(ctx.header), .msn_i(ctx.msn),
     .send_i(ctx.send), .read_i(ctx.read),
-    .payload_bytes_o(payload_bytes), .reach_o(reach), .has_body_o(has_body), .cause_o(cause)
+    .payload_bytes_o(payload_bytes), .reach_o(reach), .has_body_o(has_body), .plain_o(plain),
+    .cause_o(cause)
   );
 
   // The slot or the Read is asked for as soon as the first word shows the need. A chore asks once
   // for each FPDU, and waits for the answer. has_body is its own from its second cycle on.
   logic aged_q, asking_q, denied_q, may_ask, lacks_read, peeks;
-  logic is_runt, admits, fails, closes, ended_q;
+  logic is_runt, admits, hurries, fails, closes, ended_q;
 
   assign opens      = chore == DO_COMMAND;
   assign lacks_slot = has_body && !ctx.send.has_tag;
   assign lacks_read = is_read_response(control) && !ctx.read.has_tag;
   assign may_ask = (parsing || (valid && chore == DO_RETRY && ctx.live)) && ctx.sorted && aged_q &&
-      !asking_q && !denied_q && room_i;
+      !asking_q && !denied_q && !copied_q && room_i;
   assign begins        = parsing && ctx.sorted && is_send(control);
   assign claim_valid_o = may_ask && lacks_slot && cleared;
   assign claim_conn_o  = conn;
@@ -171,6 +182,8 @@ module iwarp_parser
   assign refuses = parsing && ctx.phase == CHECK && !merging && (barred || (denied_q && has_body));
   assign is_runt = int'(control.ulpdu_length) < header_bytes(control) - LengthBytes;
   assign admits  = parsing && ctx.phase == ADMIT && receive_room_i;
+  assign hurries = copied_q && ctx.field == WORD_2 && plain && go && cleared && receive_room_i &&
+      (!has_body || spare_i.valid);
   assign fails   = parsing && ctx.phase == FAIL && room_i;
   assign closes  = fails || (valid && done && chore == DO_CLOSE);
 
@@ -232,7 +245,9 @@ module iwarp_parser
             ctx_d.phase = FAIL;
             ctx_d.cause = CAUSE_RUNT;
           end else if (!merging) begin
-            ctx_d        = enter(ctx_d, WORD_1, bytes_t'(WordBytes));
+            ctx_d = copied_q && is_send(control)
+                ? enter(ctx_d, WORD_2, bytes_t'(UntaggedBytes - WordBytes))
+                : enter(ctx_d, WORD_1, bytes_t'(WordBytes));
             ctx_d.sorted = 1'b1;
           end
         end
@@ -257,6 +272,17 @@ module iwarp_parser
       if (merging && int'(snooped_field_q) == i) begin
         ctx_d.header[WordBytes*i+:WordBytes] = ctx.header[WordBytes*i+:WordBytes] & kept | snooped;
       end
+    end
+
+    if (at_once) ctx_d.header[UntaggedBytes-1:0] = head;
+
+    // A plain Send is admitted as the rest of its header passes.
+    if (hurries) begin
+      ctx_d              = enter(ctx, PAYLOAD, payload_bytes);
+      ctx_d.sorted       = 1'b0;
+      ctx_d.send.offset  = reach;
+      ctx_d.send.has_tag = has_body;
+      ctx_d.send.tag     = spare_i.tag;
     end
 
     if (grant_valid_i) begin
@@ -295,6 +321,8 @@ module iwarp_parser
         (payload_valid_o && !in_run_q) || ended_q || closes || (valid && done && opens);
     reads_op_valid_o <= peeks || ends_read || closes || (valid && done && opens);
     ended_q          <= reads && fills && ctx.field == CRC && ctx.cause == CAUSE_NONE;
+    copied_q         <= !done && (reads ? at_once : copied_q);
+    spare_use_o      <= '{expects: fed && !done, conn: conn, takes: hurries && has_body};
     if (payload_valid_o) in_run_q <= !piece_o.last;
 
     if (valid) begin
@@ -330,6 +358,12 @@ module iwarp_parser
 
     if (rst_i) begin
       {finding_valid_o, reads_op_valid_o, ended_q, in_run_q, aged_q, asking_q, denied_q} <= '0;
+      {copied_q, spare_use_o.expects, spare_use_o.takes} <= '0;
     end
   end
+
+`ifndef SYNTHESIS
+  copied_header_passes_whole: assert property (@(posedge clk_i) disable iff (rst_i)
+    hurries |-> reads && fills);
+`endif
 endmodule

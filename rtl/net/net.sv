@@ -22,6 +22,7 @@ module net
   output beat_t       tx_data_o [EthPorts],
   output lane_mask_t  tx_keep_o [EthPorts],
   output logic        tx_last_o [EthPorts],
+  output logic [EthPorts-1:0] stalled_o,
 
   output logic        rx_segment_valid_o,
   input  logic        rx_segment_ready_i,
@@ -135,7 +136,7 @@ module net
       .pause_valid_i(pause_valid), .pause_sent_o(pause_sent[p]), .pause_i(pause_frame),
       .tx_valid_o(tx_valid_o[p]), .tx_ready_i(tx_ready_i[p]), .tx_data_o(tx_data_o[p]),
       .tx_keep_o(tx_keep_o[p]), .tx_last_o(tx_last_o[p]),
-      .sent_o(sent[p])
+      .sent_o(sent[p]), .stalled_o(stalled_o[p])
     );
 
     assign tx_idle[p] = queue_idle == '1 && pause_idle && !tx_valid_o[p];

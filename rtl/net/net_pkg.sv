@@ -28,7 +28,7 @@ package net_pkg;
   localparam int SteadyRows = 8;
   /* verilator lint_on UNUSEDPARAM */
 
-  // A port's receive and transmit FIFOs each hold this many beats.
+  // Each of a port's transmit FIFOs holds this many beats.
   localparam int PortFifoBeats = 1024;
   localparam int MaxFrameBeats = MaxFrameBytes / BeatBytes + 1;  // With a VLAN tag.
 

@@ -30,13 +30,22 @@ module net_rx_port
   input  logic         verdict_ready_i,
   output logic         intact_o,
 
-  output port_level_t  level_o,
+  output port_level_t  level_o,  // In 1,024ths of the FIFO.
   output logic         control_valid_o,  // A pause or PFC frame.
   output mac_control_t control_o,
 
   output rx_tally_t    tally_o,
   output logic         idle_o
 );
+  // Two ports can bring twice what the core takes, for as long as a pause needs to act.
+  localparam int Depth = build_pkg::WiredPorts > 1 ? 4096 : 1024;
+
+  typedef logic [$clog2(Depth):0] level_t;
+
+  level_t level;
+
+  assign level_o = level[$bits(level_t)-1-:$bits(port_level_t)];
+
   function automatic lane_count_t count_lanes(lane_mask_t keep);
     lane_mask_t  top = keep & ~(keep >> 1);
     lane_count_t count = '0;
@@ -53,7 +62,7 @@ module net_rx_port
   assign admit = in_frame_q ? admitted_q : enable_i && room_q;
 
   always_ff @(posedge clk_i) begin
-    room_q           <= level_o < port_level_t'(PortFifoBeats - MaxFrameBeats - 4);
+    room_q           <= level < level_t'(Depth - MaxFrameBeats - 4);
     valid_q          <= rx_valid_i && admit;
     tally_o.overflow <= rx_valid_i && !in_frame_q && enable_i && !room_q;
     if (rx_valid_i) begin
@@ -230,28 +239,26 @@ module net_rx_port
   end
 
   assign idle_o =
-      !in_frame_q && !valid_q && !ended_q && !found_q && pipeline_idle && level_o == '0;
+      !in_frame_q && !valid_q && !ended_q && !found_q && pipeline_idle && level == '0;
 
   // There are never more frames than beats, so no FIFO fills.
   stream_fifo #(
-    .data_t(frame_beat_t), .Depth(PortFifoBeats), .Style("ultra"), .NeverFull(1)
+    .data_t(frame_beat_t), .Depth(Depth), .Style("ultra"), .NeverFull(1)
   ) u_beats (
     .clk_i, .rst_i,
     .in_valid_i(store), .in_ready_o(), .in_data_i('{last: last_q || cut, data: data_q}),
     .out_valid_o(), .out_ready_i(beat_ready_i), .out_data_o(beat_o),
-    .level_o
+    .level_o(level)
   );
 
-  stream_fifo #(.data_t(frame_t), .Depth(PortFifoBeats), .NeverFull(1), .Bypass(1)) u_frames (
+  stream_fifo #(.data_t(frame_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_frames (
     .clk_i, .rst_i,
     .in_valid_i(found_q), .in_ready_o(), .in_data_i(frame),
     .out_valid_o(frame_valid_o), .out_ready_i(frame_ready_i), .out_data_o(frame_o),
     .level_o()
   );
 
-  stream_fifo #(
-    .data_t(logic), .Depth(PortFifoBeats), .Style("distributed"), .NeverFull(1)
-  ) u_verdicts (
+  stream_fifo #(.data_t(logic), .Depth(Depth), .NeverFull(1)) u_verdicts (
     .clk_i, .rst_i,
     .in_valid_i(checked_valid && checked.is_offered), .in_ready_o(),
     .in_data_i(!bad_checksum && !bad_icrc),

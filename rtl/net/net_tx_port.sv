@@ -22,8 +22,11 @@ module net_tx_port
   output lane_mask_t          tx_keep_o,
   output logic                tx_last_o,
 
-  output logic                sent_o
+  output logic                sent_o,
+  output logic                stalled_o  // It has frames, and neither queue could send for 33 us.
 );
+  localparam int StallCycles = 8192;
+
   logic                queue_q, in_frame_q, room, may_send, offer, move, switches;
   logic [TxQueues-1:0] wants;
   logic signed [8:0]   lead_q;  // Beats that queue 1 has sent more than queue 0, while both waited.
@@ -51,6 +54,16 @@ module net_tx_port
     if (move && wants[!queue_q]) lead_q <= lead_q + (queue_q ? 9'sd1 : -9'sd1);
     if (switches) queue_q <= !queue_q;
     if (rst_i) {queue_q, in_frame_q, lead_q} <= '0;
+  end
+
+  logic                         blocked_q;
+  logic [$clog2(StallCycles):0] waited_q;
+
+  assign stalled_o = waited_q[$clog2(StallCycles)];
+
+  always_ff @(posedge clk_i) begin
+    blocked_q <= !rst_i && in_valid_i != '0 && (paused_i == '1 || !room);
+    waited_q  <= blocked_q ? waited_q + $bits(waited_q)'(!stalled_o) : '0;
   end
 
   stream_stage #(.data_t(mac_beat_t)) u_out (

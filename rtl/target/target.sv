@@ -49,6 +49,7 @@ module target
 
   input  logic [Engines-1:0] broken_valid_i,
   input  conn_t              broken_i[Engines],
+  input  logic [EthPorts-1:0] port_stalled_i,
 
   output logic        submit_valid_o,
   input  logic        submit_ready_i,
@@ -73,7 +74,7 @@ module target
   logic control_idle, lookup_idle, admit_idle, queues_idle, scheduler_idle, allocator_idle;
   logic launcher_idle, router_idle, submitter_idle, responder_idle, releaser_idle, ranges_idle;
   logic mailbox_idle, waits_idle, halts_idle, keep_alive_idle, cache_idle, last_check_idle;
-  logic entries_idle, deferring;
+  logic entries_idle, recall_idle, deferring;
 
   always_ff @(posedge clk_i) begin
     idle_o <= !rst_i && !reg_req_i.valid && !cmd_valid_i && slot_take_i == '0 && !fetched_valid_i
@@ -82,7 +83,7 @@ module target
               && allocator_idle && launcher_idle && router_idle && submitter_idle
               && responder_idle && releaser_idle && ranges_idle && mailbox_idle && waits_idle
               && halts_idle && keep_alive_idle && cache_idle && last_check_idle && entries_idle
-              && !deferring;
+              && recall_idle && !deferring;
   end
 
   // The daemon's side.
@@ -159,6 +160,12 @@ module target
   tag_t      flush_tag;
   origin_t   flush_origin;
 
+  // Reads that are taken back from a stalled port, and run again.
+  logic      recall_valid, recall_ready, repay_valid, repay_ready, rerun_valid, rerun_ready, repays;
+  recalled_t recall, rerun;
+
+  logic [EthPorts-1:0] recalls;
+
   // Entries and pages.
   logic [1:0]  read, read_done, accessed, access_to_ssd;
   entry_t      read_entry[2];
@@ -216,6 +223,7 @@ module target
     .store_o(store), .store_entry_o(store_entry), .store_command_o(store_command),
     .entry_free_i(ended.valid), .entry_freed_i(account.entry), .entries_used_o(entries_used),
     .admitted_o(admitted),
+    .rerun_valid_i(rerun_valid), .rerun_ready_o(rerun_ready), .rerun_i(rerun),
     .ticket_valid_o(ticket_valid), .ticket_ready_i(ticket_ready),
     .ticket_conn_o(ticket_conn), .ticket_o(ticket),
     .slotted_valid_o(slotted_valid), .slotted_ready_i(slotted_ready), .slotted_o(slotted)
@@ -256,7 +264,7 @@ module target
     .ticket_valid_i(ticket_valid), .ticket_ready_o(ticket_ready),
     .ticket_conn_i(ticket_conn), .ticket_i(ticket),
     .conn_credit_valid_i(conn_credit_valid), .conn_credit_ready_o(conn_credit_ready),
-    .conn_credit_i(holding),
+    .conn_credit_i(holding), .recalled_i(repays),
     .share_credit_valid_i(share_credit_valid), .share_credit_ready_o(share_credit_ready),
     .share_credit_i(share_credit), .sharing_i(sharing),
     .permit_i(permit), .nudge_valid_i(nudge_valid), .nudge_ready_o(nudge_ready),
@@ -304,7 +312,8 @@ module target
     .submit_valid_o(ready_valid), .submit_ready_i(ready_ready),
     .completed_valid_o(completed_valid), .completed_ready_i(completed_ready),
     .share_credit_valid_o(share_credit_valid), .share_credit_ready_i(share_credit_ready),
-    .share_credit_o(share_credit),
+    .share_credit_o(share_credit), .recalls_i(recalls),
+    .recall_valid_o(recall_valid), .recall_ready_i(recall_ready), .recall_o(recall),
     .mail_valid_o(mail_valid), .mail_o(mail), .ranges_valid_o(ranges_valid), .end_o(ended),
     .routed_o(routed), .executed_o(executed), .ending_o
   );
@@ -378,10 +387,19 @@ module target
     .launch_i(launch), .holding_i(launch_account.holding),
     .released_valid_i, .released_ready_o, .released_i,
     .unsent_valid_i(unsent_valid), .unsent_ready_o(unsent_ready), .unsent_i(dropped_tag),
+    .recalled_valid_i(recall_valid), .recalled_ready_o(recall_ready), .recalled_i(message.tag),
+    .rerun_valid_i(repay_valid), .rerun_ready_o(repay_ready), .rerun_i(rerun), .rerun_o(repays),
     .tag_o(released_tag), .holding_o(holding), .answered_o(answered), .release_o(released),
     .conn_credit_valid_o(conn_credit_valid), .conn_credit_ready_i(conn_credit_ready),
     .queue_valid_o(release_valid), .queue_ready_i(release_ready),
     .wait_valid_o(wait_valid), .wait_ready_i(wait_ready)
+  );
+
+  target_recall u_recall (
+    .clk_i, .rst_i, .idle_o(recall_idle), .now_us_i, .sharing_i(sharing), .stalled_i(port_stalled_i),
+    .recalls_o(recalls), .recalled_i(recall_valid && recall_ready), .read_i(recall), .read_o(rerun),
+    .credit_valid_o(repay_valid), .credit_ready_i(repay_ready),
+    .ticket_valid_o(rerun_valid), .ticket_ready_i(rerun_ready)
   );
 
   target_waits u_waits (

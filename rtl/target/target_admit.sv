@@ -31,6 +31,10 @@ module target_admit
   output logic [15:0]   entries_used_o,
   output target_entry_pkg::admitted_t admitted_o,
 
+  input  logic          rerun_valid_i,
+  output logic          rerun_ready_o,
+  input  recalled_t     rerun_i,
+
   output logic          ticket_valid_o,
   input  logic          ticket_ready_i,
   output conn_t         ticket_conn_o,
@@ -60,6 +64,8 @@ module target_admit
   assign keep    = accepted_i || in_q.cmd.has_slot;
   assign store_o = judged && keep && entry_valid && !ticket_valid_o && !slotted_valid_o;
   assign finish  = store_o || (judged && !keep);
+
+  assign rerun_ready_o = !judged && !ticket_valid_o;
 
   assign admitted_o = '{
       valid: finish, conn: in_q.cmd.conn, stored: keep,
@@ -103,11 +109,13 @@ module target_admit
           host: in_q.host
       };
     end
+    if (rerun_valid_i && rerun_ready_o) {ticket_conn_o, ticket_o} <= rerun_i;
 
     busy_q          <= busy_q ? !finish : in_valid_i;
     judged_q        <= judged && !finish;
     arrive_valid_o  <= busy_q ? arrive_valid_o && !arrive_ready_i : in_valid_i;
-    ticket_valid_o  <= (store_o && !in_q.cmd.has_slot) || (ticket_valid_o && !ticket_ready_i);
+    ticket_valid_o  <= (store_o && !in_q.cmd.has_slot) || (ticket_valid_o && !ticket_ready_i)
+                       || (rerun_valid_i && rerun_ready_o);
     slotted_valid_o <= (store_o && in_q.cmd.has_slot) || (slotted_valid_o && !slotted_ready_i);
     if (store_o != entry_free_i) entries_used_o <= entries_used_o + (entry_free_i ? '1 : 16'd1);
 

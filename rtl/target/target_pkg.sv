@@ -292,6 +292,11 @@ package target_pkg;
   } ticket_t;
 
   typedef struct packed {
+    conn_t   conn;
+    ticket_t ticket;
+  } recalled_t;
+
+  typedef struct packed {
     host_t      host;
     logic [1:0] share;
   } host_key_t;

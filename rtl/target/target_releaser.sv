@@ -18,10 +18,21 @@ module target_releaser
   output logic     unsent_ready_o,
   input  tag_t     unsent_i,
 
+  // A read that target_recall takes gives up its tag and pages first, and the rest when it leaves.
+  input  logic      recalled_valid_i,
+  output logic      recalled_ready_o,
+  input  tag_t      recalled_i,
+  input  logic      rerun_valid_i,
+  output logic      rerun_ready_o,
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  recalled_t rerun_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+
   // The tag in hand, for all of the outputs below.
   output tag_t     tag_o,
   output holding_t holding_o,
   output logic     answered_o,  // The transport gave it back.
+  output logic     rerun_o,
 
   output charge_t  release_o,
   output logic     conn_credit_valid_o,
@@ -31,21 +42,24 @@ module target_releaser
   output logic     wait_valid_o,
   input  logic     wait_ready_i
 );
-  logic     found_q, busy, take, load, release_q, answered_q;
+  logic     found_q, busy, take, load, release_q, answered_q, recalled_q;
   tag_t     chosen, tag_q;
   holding_t holding;
 
   assign busy             = conn_credit_valid_o || queue_valid_o || wait_valid_o;
   assign released_ready_o = !found_q || !busy;
   assign unsent_ready_o   = released_ready_o && !released_valid_i;
-  assign take             = released_ready_o && (released_valid_i || unsent_valid_i);
-  assign chosen           = released_valid_i ? released_i : unsent_i;
+  assign recalled_ready_o = unsent_ready_o && !unsent_valid_i;
+  assign rerun_ready_o    = !found_q && !busy;
+  assign take   = released_ready_o && (released_valid_i || unsent_valid_i || recalled_valid_i);
+  assign chosen = released_valid_i ? released_i : unsent_valid_i ? unsent_i : recalled_i;
   assign load             = found_q && !busy;
   assign release_o        = '{valid: release_q, share: holding_o.share, cost: holding_o.cost};
   assign idle_o           = !found_q && !busy && !release_q;
 
   always_ff @(posedge clk_i) begin
     if (take) {tag_q, answered_q} <= {chosen, released_valid_i};
+    if (take) recalled_q <= !released_valid_i && !unsent_valid_i;
     if (released_ready_o) found_q <= take;
     if (conn_credit_ready_i) conn_credit_valid_o <= 1'b0;
     if (queue_ready_i) queue_valid_o <= 1'b0;
@@ -55,9 +69,15 @@ module target_releaser
       tag_o               <= tag_q;
       holding_o           <= holding;
       answered_o          <= answered_q;
-      conn_credit_valid_o <= !is_slot(holding.share);
-      queue_valid_o       <= holding.accepted;
+      conn_credit_valid_o <= !is_slot(holding.share) && !recalled_q;
+      queue_valid_o       <= holding.accepted && !recalled_q;
       wait_valid_o        <= 1'b1;
+      rerun_o             <= 1'b0;
+    end
+    if (rerun_valid_i && rerun_ready_o) begin
+      {holding_o.conn, holding_o.port}  <= {rerun_i.conn, rerun_i.ticket.port};
+      {holding_o.share, holding_o.cost} <= {SHARE_READ, rerun_i.ticket.cost};
+      {conn_credit_valid_o, rerun_o}    <= '1;
     end
     if (rst_i) begin
       found_q             <= 1'b0;

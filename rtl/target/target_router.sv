@@ -32,6 +32,8 @@ module target_router
   output logic [3:0]    event_ready_o,
   input  event_t        event_i[4],
 
+  input  logic [EthPorts-1:0] recalls_i,  // target_recall wants that port's large reads.
+
   // The command in hand, for all of the outputs below.
   output account_t      account_o,
   output message_t      message_o,
@@ -45,6 +47,9 @@ module target_router
   output logic          share_credit_valid_o,
   input  logic          share_credit_ready_i,
   output share_credit_t share_credit_o,
+  output logic          recall_valid_o,
+  input  logic          recall_ready_i,
+  output recalled_t     recall_o,
 
   // Pulses.
   output logic          routed_o,
@@ -56,6 +61,8 @@ module target_router
 
   output meter_pkg::ending_t ending_o
 );
+  localparam int RecallPages = 4;  // Smaller reads fill the wire with what a stalled port leaves.
+
   logic     fetched_valid, found_q, busy, take, load, has_data_q, end_q, ends_fetch_q;
   fetched_t fetched;
   event_t   chosen, event_q;
@@ -63,8 +70,8 @@ module target_router
 
   logic [$clog2(Tags):0] fetched_level;
 
-  assign busy   =
-      routed_o || message_valid_o || submit_valid_o || completed_valid_o || share_credit_valid_o;
+  assign busy   = routed_o || message_valid_o || submit_valid_o || completed_valid_o
+                  || share_credit_valid_o || recall_valid_o;
   assign load   = found_q && !busy;
   assign idle_o = !found_q && !busy && fetched_level == '0 && !mail_valid_o && !ranges_valid_o;
 
@@ -105,12 +112,15 @@ module target_router
   step_e         step, execute;
   message_kind_e say;
   share_e        share;
-  logic          fetch, to_host, to_ssd;
+  logic          fetch, to_host, to_ssd, recalls;
 
   assign share   = account.holding.share;
   assign fetch   = event_q.kind == EV_FETCH || (event_q.kind == EV_START && share == SHARE_WRITE);
   assign execute = account.usage.backend.is_local ? TO_END : TO_SSD;
-  assign to_host = ends_fetch_q && share == SHARE_WRITE;
+  assign recalls = event_q.kind == EV_COMPLETED && event_q.status == StatusSuccess
+                   && share == SHARE_READ && account.holding.cost >= page_count_t'(RecallPages)
+                   && recalls_i[account.holding.port];
+  assign to_host = (ends_fetch_q && share == SHARE_WRITE) || recalls;
   assign to_ssd  = step == TO_END && is_io(share);
 
   always_comb begin
@@ -132,6 +142,14 @@ module target_router
   end
 
   assign end_o = '{valid: end_q, share: account_o.holding.share, cost: account_o.holding.cost};
+  assign recall_o = '{
+      conn: account_o.holding.conn,
+      ticket: '{
+          id: account_o.entry, cost: account_o.holding.cost, share: SHARE_READ,
+          backend: account_o.usage.backend, port: account_o.holding.port,
+          host: account_o.holding.host
+      }
+  };
   assign mail_o = '{
       command: '{entry: account_o.entry, tag: message_o.tag},
       from_host: uses_to_ssd(account_o.holding.share),
@@ -164,11 +182,12 @@ module target_router
     if (submit_ready_i) submit_valid_o <= 1'b0;
     if (completed_ready_i) completed_valid_o <= 1'b0;
     if (share_credit_ready_i) share_credit_valid_o <= 1'b0;
+    if (recall_ready_i) recall_valid_o <= 1'b0;
     routed_o       <= load;
     executed_o     <= load && event_q.kind == EV_COMPLETED;
     mail_valid_o   <= load && step == TO_DAEMON;
     ranges_valid_o <= load && step == TO_RANGES;
-    end_q          <= load && step == TO_END;
+    end_q          <= load && step == TO_END && !recalls;
     if (load) begin
       account_o  <= account;
       has_data_q <= is_slot(share) || event_q.kind == EV_FETCHED;
@@ -188,7 +207,8 @@ module target_router
           share: 2'(share),
           cost: account.holding.cost
       };
-      message_valid_o      <= step inside {TO_FETCH, TO_END};
+      message_valid_o      <= step inside {TO_FETCH, TO_END} && !recalls;
+      recall_valid_o       <= recalls;
       submit_valid_o       <= step == TO_SSD;
       completed_valid_o    <= event_q.kind inside {EV_COMPLETED, EV_REFUSED, EV_WITHHELD};
       share_credit_valid_o <= to_host || to_ssd;
@@ -202,6 +222,7 @@ module target_router
       submit_valid_o       <= 1'b0;
       completed_valid_o    <= 1'b0;
       share_credit_valid_o <= 1'b0;
+      recall_valid_o       <= 1'b0;
       mail_valid_o         <= 1'b0;
       ranges_valid_o       <= 1'b0;
       end_q                <= 1'b0;

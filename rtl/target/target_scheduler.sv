@@ -22,6 +22,7 @@ module target_scheduler
   input  logic          conn_credit_valid_i,
   output logic          conn_credit_ready_o,
   input  holding_t      conn_credit_i,
+  input  logic          recalled_i,  // Its host has been credited already.
 
   input  logic          share_credit_valid_i,
   output logic          share_credit_ready_o,
@@ -119,7 +120,7 @@ module target_scheduler
   conn_credit_t  conn_credit;
   share_credit_t credits[2], credit;
 
-  assign releases_host        = conn_credit_i.share inside {SHARE_READ, SHARE_BARE};
+  assign releases_host        = conn_credit_i.share inside {SHARE_READ, SHARE_BARE} && !recalled_i;
   assign conn_credit_ready_o  = conn_credit_room && (credits_ready[0] || !releases_host);
   assign released             = conn_credit_valid_i && conn_credit_ready_o;
   assign nudge_ready_o        = conn_credit_room && !conn_credit_valid_i;

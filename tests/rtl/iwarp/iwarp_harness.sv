@@ -84,6 +84,8 @@ module iwarp_harness
   arrival_t arrival;
   chunk_t   arrived;
   work_t    work;
+  spare_use_t spare_use;
+  spare_t   spare;
 
   assign write_valid_o = write_valid && write_ready_q;
 
@@ -96,7 +98,7 @@ module iwarp_harness
     .message_valid_o(message_valid), .message_ready_i(message_ready[ProtocolIwarp]),
     .message_conn_o(message_conn), .message_o(message),
     .receive_room_i(receive_room), .claim_valid_o(claim_valid), .claim_conn_o(claim_conn),
-    .grant_valid_i(grant_valid), .grant_i(grant),
+    .grant_valid_i(grant_valid), .grant_i(grant), .spare_use_o(spare_use), .spare_i(spare),
     .arrival_valid_o(arrival_valid), .arrival_ready_i(arrival_ready), .arrival_o(arrival),
     .chunk_valid_o(arrived_valid), .chunk_ready_i(arrived_ready), .chunk_o(arrived),
     .work_valid_i(work_valid), .work_ready_o(work_ready), .work_i(work), .*
@@ -105,7 +107,7 @@ module iwarp_harness
   nvme_rdma u_nvme_rdma (
     .reg_req_i(nvme_rdma_req_i), .reg_rsp_o(nvme_rdma_rsp_o), .idle_o(idle[2]),
     .receive_room_o(receive_room), .claim_valid_i(claim_valid), .claim_conn_i(claim_conn),
-    .grant_valid_o(grant_valid), .grant_o(grant),
+    .grant_valid_o(grant_valid), .grant_o(grant), .spare_use_i(spare_use), .spare_o(spare),
     .arrival_valid_i(arrival_valid), .arrival_ready_o(arrival_ready), .arrival_i(arrival),
     .chunk_valid_i(arrived_valid), .chunk_ready_o(arrived_ready), .chunk_i(arrived),
     .work_valid_o(work_valid), .work_ready_i(work_ready), .work_o(work),

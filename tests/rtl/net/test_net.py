@@ -253,11 +253,11 @@ async def full_queues_drop_whole_frames(dut):
     assert await bench.regs.read("daemon_rx_drops") == 3
 
     bench.beats.stall = 1
-    payloads = [random.randbytes(8000) for _ in range(12)]
+    payloads = [random.randbytes(8000) for _ in range(36)]
     await bench.receive(*map(segment, payloads))
     bench.beats.stall = 0
     kept = [data for _, data in await bench.delivered()]
-    assert kept == payloads[:8]
+    assert kept == payloads[:32]
     assert await bench.regs.read("port[0].rx_overflows") == 4
 
 

@@ -91,6 +91,7 @@ module roce_harness
   assign {eth1_tx_valid_o, eth1_tx_o} = {tx_valid[1], tx_last[1], tx_keep[1], tx_data[1]};
 
   net u_net (
+    .stalled_o(),
     .clk_i, .rst_i, .reg_req_i(net_req_i), .reg_rsp_o(net_rsp_o), .irq_o(), .idle_o(idle[0]),
     .link_up_i('{1'b1, 1'b1}), .rx_error_i('{1'b0, 1'b0}), .tcp_backed_up_i(1'b0),
     .rx_valid_i('{eth0_rx_valid_i, eth1_rx_valid_i}),
@@ -145,7 +146,7 @@ module roce_harness
   nvme_rdma u_nvme_rdma (
     .clk_i, .rst_i, .reg_req_i(nvme_rdma_req_i), .reg_rsp_o(nvme_rdma_rsp_o), .idle_o(idle[2]),
     .receive_room_o(receive_room), .claim_valid_i(claim_valid), .claim_conn_i(claim_conn),
-    .grant_valid_o(grant_valid), .grant_o(grant),
+    .grant_valid_o(grant_valid), .grant_o(grant), .spare_use_i('0), .spare_o(),
     .arrival_valid_i(arrival_valid), .arrival_ready_o(arrival_ready), .arrival_i(arrival),
     .chunk_valid_i(arrived_valid), .chunk_ready_o(arrived_ready), .chunk_i(arrived),
     .work_valid_o(work_valid), .work_ready_i(work_ready), .work_o(work),

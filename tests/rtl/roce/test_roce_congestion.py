@@ -183,7 +183,7 @@ async def a_filling_fifo_pauses_the_link_even_from_a_paused_port(dut, priority):
     bench = await Bench.create(dut)
     host = await bench.connect(KIB)
     await set_pause(bench, priority, honour=1, send=1)
-    await bench.net.write("port[0].pause_levels", resume=32, stop=96)
+    await bench.net.write("port[0].pause_levels", resume=8, stop=24)
     bench.macs[0].receive(pause_frame(FOREVER, priority))
     dut.writes_wait_i.value = 1
     for _ in range(40):

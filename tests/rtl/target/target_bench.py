@@ -141,7 +141,7 @@ class Bench:
         self.credits = Monitor(dut, "slot_credit", fabric.slot_credit_t)
         self._to_net, self._to_ssd = Pool(dut, "to_net"), Pool(dut, "to_ssd")
         dut.slot_take_i.value = dut.broken_valid_i.value = dut.now_us_i.value = 0
-        dut.backlog_i.value = dut.stream_valid_i.value = 0
+        dut.backlog_i.value = dut.stream_valid_i.value = dut.port_stalled_i.value = 0
 
         self.queues, self.namespaces, self.map, self.limits = {}, {}, {}, {}
         self.hosts, self.ssds = defaultdict(Valve), defaultdict(Valve)

@@ -45,6 +45,7 @@ module target_with_buffer
 
   input  logic [Engines-1:0] broken_valid_i,
   input  conn_t              broken_i,
+  input  logic [EthPorts-1:0] port_stalled_i,
 
   output logic        submit_valid_o,
   input  logic        submit_ready_i,

@@ -36,7 +36,7 @@ class PortPause(Fields):
 
 
 class PortPauseLevels(Fields):
-    resume = Field(0, 11, reset=192)
+    resume = Field(0, 11, reset=320)
     stop = Field(16, 11, reset=384)
 
 
