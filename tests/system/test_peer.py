@@ -49,6 +49,12 @@ def iommu_faults(card):
     return card.bus.command("server", op="describe")["iommu_faults"]
 
 
+def test_a_server_that_passes_256_bytes_gets_completions_of_that_size():
+    with peer_card() as card:
+        card.start_daemon()
+        assert card.core.registers.peer.control.read().large_completions
+
+
 def test_every_transport_has_its_data_kept_through_faults_and_a_new_daemon():
     with peer_card(tlp_bytes=64) as card:
         card.start_daemon()

@@ -169,6 +169,8 @@ void ConfigSpace::set_link_up(bool up) {
 
 bool ConfigSpace::memory_enabled() const { return read(kCommand) & kMemoryEnable; }
 bool ConfigSpace::bus_master() const { return read(kCommand) & kBusMaster; }
+void ConfigSpace::set_device_control(u32 value) { write(express_ + kDeviceControl, value, 0b11); }
+
 unsigned ConfigSpace::max_payload_code() const { return read(express_ + kDeviceControl) >> 5 & 7; }
 u64 ConfigSpace::bar() const { return u64(read(kBar1)) << 32 | (read(kBar0) & ~0xfu); }
 unsigned ConfigSpace::secondary_bus() const { return read(kBusNumbers) >> 8 & 0xff; }

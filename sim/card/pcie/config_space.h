@@ -19,6 +19,7 @@ class ConfigSpace {
   // Carries out a configuration request and gives its completion.
   Tlp access(const Tlp& request);
   void set_link_up(bool up);
+  void set_device_control(u32 value);
   // A root port's controls of its completion time-out and its link's speed, which PERST undoes.
   void reset_root_controls();
   // The value of Device Control 2's Completion Timeout field.

@@ -53,6 +53,7 @@ Server::Server(Scheduler& scheduler, std::vector<WideEndpoint*> cores,
   for (unsigned i = 0; i < std::min(ssds.size() + kSpareSlots, kMaxSlots); i++) {
     unsigned generation = ssds.empty() ? 3 : ssds[0]->link().generation;
     slots_.push_back({i, ConfigSpace(type, Endpoint::kLanes, i, generation)});
+    slots_.back().port.set_device_control(device_control(tlp_bytes));
     if (i < ssds.size()) attach(i, *ssds[i]);
   }
 }
