@@ -33,6 +33,10 @@ Card::Card(const Options& options, Scheduler& scheduler)
         std::make_unique<Server>(scheduler, endpoints, ssds, options.topology, options.tlp_bytes);
   }
   for (int port = 0; port < Rtl::kRootPorts && !options.is_peer; port++) {
+    if (!options.has_switches) {
+      cores_[0].add_root_port(lone_ssds_.emplace_back(*ssds[port]));
+      continue;
+    }
     std::vector<Endpoint*> below;
     for (int i = port; i < options.ssds; i += Rtl::kRootPorts) below.push_back(ssds[i]);
     switches_.emplace_back(scheduler, format("switch %d", port), options.root_lanes, below);
@@ -84,8 +88,8 @@ Endpoint& Card::add_ssd(int index, u64 seed) {
 
 void Card::plug_in_new_ssd() {
   size_t index = ssds_.size();
-  if (index >=
-      std::min<size_t>(options_.ssds + Rtl::kRootPorts, Rtl::kRootPorts * Switch::kMaxPorts)) {
+  if (!options_.has_switches || index >= std::min<size_t>(options_.ssds + Rtl::kRootPorts,
+                                                          Rtl::kRootPorts * Switch::kMaxPorts)) {
     throw std::invalid_argument("no slot is empty");
   }
   Endpoint& ssd = add_ssd(index, Random(options_.seed + index).next());
@@ -93,10 +97,12 @@ void Card::plug_in_new_ssd() {
 }
 
 void Card::drop_link(size_t ssd, bool held) {
+  if (!options_.has_switches) return root_port_of(ssd).drop_link(held);
   server_ ? server_->drop_link(ssd, held) : switch_of(ssd).drop_link(slot_of(ssd), held);
 }
 
 bool Card::link_held(size_t ssd) {
+  if (!options_.has_switches) return root_port_of(ssd).link_held();
   return server_ ? server_->link_held(ssd) : switch_of(ssd).link_held(slot_of(ssd));
 }
 

@@ -81,6 +81,7 @@ class Card {
   std::deque<Ssd> ssds_;
   std::deque<QemuSsd> qemu_ssds_;
   std::deque<Switch> switches_;
+  std::deque<LoneEndpoint> lone_ssds_;
   std::deque<Mac> macs_;
   std::deque<Core> cores_;
   std::vector<Core*> running_;  // In this cycle.

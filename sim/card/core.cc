@@ -14,7 +14,7 @@ Core::Core(const Options& options, Scheduler& scheduler, int number, std::deque<
   host_.bready = host_.rready = 1;
 }
 
-void Core::add_root_port(Switch& below) {
+void Core::add_root_port(Subtree& below) {
   int port = root_ports_.size();
   root_ports_.emplace_back(scheduler_, port, rtl_.root_port_pins(port), below);
 }

@@ -31,7 +31,7 @@ class Core {
   // How often the interrupt has risen.
   u64 interrupt_edges() const { return interrupt_edges_; }
 
-  void add_root_port(Switch& below);
+  void add_root_port(Subtree& below);
   RootPort& root_port(size_t port) { return root_ports_[port]; }
   WideEndpoint* endpoint() { return endpoint_.get(); }
 

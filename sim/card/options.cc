@@ -14,7 +14,7 @@ namespace {
 constexpr char kUsage[] =
     "usage: virtual_card --dir D --ssds N [--ssd-size BYTES] [--block-size 512|4096]\n"
     "         [--ssd-model nand|optane|instant|gen4 | --qemu COMMAND] [--ssd-latency-us N]\n"
-    "         [--attach root|peer] [--root-lanes 4|8] [--cores N] [--threads N]\n"
+    "         [--attach root|peer] [--root-lanes 4|8] [--no-switches] [--cores N] [--threads N]\n"
     "         [--topology root-ports|switch] [--tlp-bytes 64|128|256] [--ssds-in-guest]\n"
     "         [--ssd-discard zeros|keeps|ignores] [--no-write-zeroes] [--ssd-queues N]\n"
     "         [--lockstep] [--memory] [--seed N] [--pcap FILE] [--trace FILE]\n"
@@ -39,6 +39,7 @@ constexpr option kOptions[] = {
     {"topology", required_argument, nullptr, 'o'},
     {"tlp-bytes", required_argument, nullptr, 'B'},
     {"ssds-in-guest", no_argument, nullptr, 'g'},
+    {"no-switches", no_argument, nullptr, 'N'},
     {"root-lanes", required_argument, nullptr, 'L'},
     {"link-speed", required_argument, nullptr, 'G'},
     {"lockstep", no_argument, nullptr, 'l'},
@@ -161,6 +162,9 @@ Options::Options(int argc, char** argv) {
       case 'g':
         ssds_in_guest = true;
         break;
+      case 'N':
+        has_switches = false;
+        break;
       case 'L':
         root_lanes = parse_number("root-lanes", optarg, ~u32{0});
         break;
@@ -221,6 +225,9 @@ Options::Options(int argc, char** argv) {
   }
   if (is_peer ? root_lanes != 8 : tlp_bytes != 256 || topology != Topology::kRootPorts) {
     reject("--root-lanes is for --attach root, and --tlp-bytes and --topology for --attach peer");
+  }
+  if (!has_switches && (is_peer || root_lanes != 4 || ssds != Rtl::kRootPorts || !memory)) {
+    reject("--no-switches needs --root-lanes 4 and --ssds 2, in root mode and with --memory");
   }
   if (optind < argc) reject(format("unexpected argument '%s'", argv[optind]));
   if (dir.empty()) reject("--dir is required");

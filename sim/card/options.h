@@ -15,7 +15,7 @@ struct Options {
   int ssds = 0, cores = 1, threads = 0, tap_port = 0;
   u64 ssd_size = u64{1} << 30;
   u32 block_size = 512, root_lanes = 8;
-  bool is_peer = false, ssds_in_guest = false;
+  bool is_peer = false, ssds_in_guest = false, has_switches = true;
   Topology topology = Topology::kRootPorts;
   u32 tlp_bytes = 256;
   std::array<unsigned, 2> link_gbps{100, 100};  // By a core's port.

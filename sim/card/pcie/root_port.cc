@@ -48,7 +48,7 @@ const std::map<u32, TlpType> kRequestTypes = {
 
 }  // namespace
 
-RootPort::RootPort(Scheduler& scheduler, int index, RootPortPins pins, Switch& below)
+RootPort::RootPort(Scheduler& scheduler, int index, RootPortPins pins, Subtree& below)
     : events_(scheduler),
       name_(format("root port %d", index)),
       pins_(pins),

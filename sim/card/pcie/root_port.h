@@ -3,9 +3,10 @@
 
 #include <map>
 
+#include "pcie/config_space.h"
 #include "pcie/open_reads.h"
 #include "pcie/stream.h"
-#include "pcie/switch.h"
+#include "pcie/subtree.h"
 
 struct RootPortPins {
   StreamFromCard rq, cc;
@@ -23,7 +24,7 @@ struct RootPortPins {
 
 class RootPort {
  public:
-  RootPort(Scheduler& scheduler, int index, RootPortPins pins, Switch& below);
+  RootPort(Scheduler& scheduler, int index, RootPortPins pins, Subtree& below);
 
   // Each cycle: drive() sets the RTL's inputs, and sample() reads it just before the clock edge.
   void drive();
@@ -61,7 +62,7 @@ class RootPort {
   EventScope events_;
   std::string name_;
   RootPortPins pins_;
-  Switch& below_;
+  Subtree& below_;
   Link& link_;
   ConfigSpace config_{PortType::kRoot, below_.upstream_lanes()};
   PacketSink rq_, cc_;

@@ -2,21 +2,9 @@
 #pragma once
 
 #include "pcie/config_space.h"
-#include "pcie/link.h"
+#include "pcie/subtree.h"
 
-class Endpoint {
- public:
-  static constexpr unsigned kLanes = 4;
-
-  virtual ~Endpoint() = default;
-  virtual LinkPair& link() = 0;
-  // A fundamental or hot reset. The switch has reset the link already.
-  virtual void reset() = 0;
-  // Asked at a reset, and while the slot is empty, whenever its port is configured.
-  virtual bool plugged_in() const { return true; }
-};
-
-class Switch {
+class Switch : public Subtree {
  public:
   static constexpr size_t kMaxPorts = 16;
 
@@ -24,17 +12,16 @@ class Switch {
   Switch(Scheduler& scheduler, std::string name, unsigned upstream_lanes,
          const std::vector<Endpoint*>& endpoints);
 
-  LinkPair& link() { return link_; }
-  unsigned upstream_lanes() const { return upstream_lanes_; }
-  void reset();
+  LinkPair& link() override { return link_; }
+  unsigned upstream_lanes() const override { return upstream_lanes_; }
+  void reset() override;
+  void set_cut_off(bool cut_off) override { cut_off_ = cut_off; }
 
   // Puts an endpoint into the port that was left empty.
   void attach(size_t slot, Endpoint& endpoint);
   // The slot's link goes down, which resets its endpoint. Unless `held`, it comes back at once.
   void drop_link(size_t slot, bool held);
   bool link_held(size_t slot) const { return ports_.at(slot).held; }
-  // While set, the root does not know that the switch was reset, so writes may find no window.
-  void set_cut_off(bool cut_off) { cut_off_ = cut_off; }
 
  private:
   struct Port {

@@ -140,6 +140,9 @@ def bench(
     attach: Annotated[Attach, typer.Option(help=ATTACH_HELP)] = Attach.ROOT,
     cores: Annotated[int, typer.Option(min=1, max=MOST_CORES, help=CORES_HELP)] = 1,
     root_lanes: RootLanes = 8,
+    no_switches: Annotated[
+        bool, typer.Option("--no-switches", help="An SSD on each root port, as on the vcu118.")
+    ] = False,
     tlp_bytes: TlpBytes = 256,
     link_speed: LinkSpeed = "100",
     subsystems: Annotated[
@@ -176,6 +179,8 @@ def bench(
 
     check_attachment(attach, root_lanes, tlp_bytes, Topology.ROOT_PORTS, cores)
     transports, null = for_each_port(transport), ssd_model == BenchDevice.NULL
+    if no_switches and (root_lanes != 4 or null or (ssds != 2 and not job_file)):
+        raise typer.BadParameter("--no-switches needs --root-lanes 4 and two SSDs")
     flags = {"digests": digests, "mpa_crc": mpa_crc, "null": null}
     _check_hosts(transports, cores, stall, flags | {"probe": probe})
     if job_file:
@@ -190,6 +195,7 @@ def bench(
         "attach": attach,
         "cores": cores,
         "root_lanes": root_lanes,
+        "no_switches": no_switches,
         "tlp_bytes": tlp_bytes,
     }
     card |= {"link_speed": link_speed, "ssd_latency_us": ssd_latency_us, "seed": seed}
