@@ -10,6 +10,7 @@ module bridge_core
   input  logic       clk_i,
   input  logic       rst_i,
   input  time_us_t   now_us_i,  // May jump forward.
+  input  identity_t  identity_i,
   // Once high for 16 cycles in a row, nothing happens until an input changes.
   output logic       idle_o,
 
@@ -89,7 +90,8 @@ module bridge_core
   );
 
   management #(.BuildId(BuildId)) u_management (
-    .clk_i, .rst_i, .now_us_i, .is_peer_i(is_peer), .idle_o, .axil_i, .axil_o, .irq_o,
+    .clk_i, .rst_i, .now_us_i, .is_peer_i(is_peer), .identity_i, .idle_o,
+    .axil_i, .axil_o, .irq_o,
     .core_rst_o(rst), .reg_req_o(reg_req), .report_i(transports_report | storage_report),
     .eth_link_up_i, .eth_gbps_i, .eth_fec_o, .eth_signal_i, .eth_rx_lost_i, .link_up_o(link_up),
     .wire_use_i(wire_use), .pcie_use_i(pcie_use), .free_i(free)

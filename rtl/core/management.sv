@@ -11,6 +11,7 @@ module management
   input  logic      rst_i,
   input  time_us_t  now_us_i,
   input  logic      is_peer_i,
+  input  identity_t identity_i,
   output logic      idle_o,
 
   input  axil_req_t axil_i,
@@ -44,7 +45,8 @@ module management
   always_comb for (int s = 0; s < Stages; s++) probes[s] = report_i.probes[s];
 
   mgmt #(.BuildId(BuildId)) u_mgmt (
-    .clk_i, .rst_i, .now_us_i, .is_peer_i, .axil_i, .axil_o, .irq_o, .idle_o(mgmt_idle),
+    .clk_i, .rst_i, .now_us_i, .is_peer_i, .identity_i,
+    .axil_i, .axil_o, .irq_o, .idle_o(mgmt_idle),
     .reg_req_o, .reg_rsp_i(report_i.rsp | profile_rsp), .irqs_i(report_i.irqs),
     .hush_o(hush), .core_rst_o,
     .fec_enable_o(eth_fec_o), .signal_i(eth_signal_i), .rx_lost_i(eth_rx_lost_i),

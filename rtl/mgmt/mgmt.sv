@@ -10,6 +10,7 @@ module mgmt
   input  logic      rst_i,
   input  time_us_t  now_us_i,
   input  logic      is_peer_i,  // Constant.
+  input  identity_t identity_i,
 
   input  axil_req_t axil_i,
   output axil_rsp_t axil_o,
@@ -100,6 +101,9 @@ module mgmt
     status.transports.tcp.next           = build_pkg::HasTcp;
     status.transports.roce.next          = build_pkg::HasRoce;
     status.transports.iwarp.next         = build_pkg::HasIwarp;
+    status.core_on_card.value.next       = identity_i.core_on_card;
+    status.wired_ports.value.next        = identity_i.wired_ports;
+    for (int w = 0; w < 3; w++) status.card_id[w].value.next = identity_i.card_id[32*w+:32];
     for (int p = 0; p < EthPorts; p++) begin
       status.fec[p].locked.next           = signal_i[p].fec_lock;
       status.link_gbps[p].value.next      = gbps_i[p];

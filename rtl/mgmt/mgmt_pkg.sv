@@ -59,6 +59,13 @@ package mgmt_pkg;
     logic [1:0]  rresp;
   } axil_rsp_t;
 
+  // Where a core is. It changes only while the core is in reset.
+  typedef struct packed {
+    logic [95:0] card_id;       // The FPGA's device DNA, or zero if that is unknown.
+    logic        core_on_card;
+    logic [1:0]  wired_ports;   // The Ethernet ports below this number have a MAC.
+  } identity_t;
+
   typedef struct packed {
     logic iwarp;
     logic roce;

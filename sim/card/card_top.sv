@@ -9,6 +9,10 @@ module card_top (
   // falls within 4 cycles if a timer needs looking at.
   output logic         idle_o,
 
+  input  logic [95:0]  card_id_i,
+  input  logic         core_on_card_i,
+  input  logic [1:0]   wired_ports_i,
+
   // MAC streams, without FCS. Byte 0 of a frame is bits 7:0; only a last beat may be partial.
   input  logic         eth_link_up_i [2],
   input  logic [5:0]   eth_signal_i  [2],  // A bridge_pkg::eth_signal_t.
@@ -132,13 +136,15 @@ module card_top (
   tlp_pkg::completion_beat_t tx       [2];
   logic                      rx_valid[2], rx_ready[2], tx_valid[2], tx_ready[2];
 
-  // The link partner always agrees on FEC.
-  logic                    fec[2];
+  // The link partner always agrees on FEC. A port without a MAC hears nothing.
+  logic                    fec[2], link_up[2], frame_valid[2];
   bridge_pkg::eth_signal_t signal[2];
 
   always_comb begin
     for (int p = 0; p < 2; p++) begin
-      signal[p]          = eth_signal_i[p];
+      link_up[p]         = p < wired_ports_i && eth_link_up_i[p];
+      frame_valid[p]     = p < wired_ports_i && eth_rx_valid_i[p];
+      signal[p]          = p < wired_ports_i ? eth_signal_i[p] : '0;
       signal[p].fec_lock = signal[p].fec_lock && fec[p];
     end
   end
@@ -179,9 +185,10 @@ module card_top (
 
   bridge_core #(.Attach(peer_pkg::ATTACH_EITHER)) u_core (
     .clk_i, .rst_i, .now_us_i, .idle_o,
-    .eth_gbps_i,
-    .eth_link_up_i, .eth_fec_o(fec), .eth_signal_i(signal), .eth_rx_lost_i('{default: 1'b0}),
-    .eth_rx_valid_i, .eth_rx_data_i, .eth_rx_keep_i, .eth_rx_last_i, .eth_rx_error_i,
+    .identity_i('{card_id: card_id_i, core_on_card: core_on_card_i, wired_ports: wired_ports_i}),
+    .eth_gbps_i, .eth_link_up_i(link_up),
+    .eth_fec_o(fec), .eth_signal_i(signal), .eth_rx_lost_i('{default: 1'b0}),
+    .eth_rx_valid_i(frame_valid), .eth_rx_data_i, .eth_rx_keep_i, .eth_rx_last_i, .eth_rx_error_i,
     .eth_tx_valid_o, .eth_tx_ready_i, .eth_tx_data_o, .eth_tx_keep_o, .eth_tx_last_o,
     .pcie_i(from_port), .pcie_o(to_port), .peer_i(from_endpoint), .peer_o(to_endpoint),
     .pcie_rx_valid_i(rx_valid), .pcie_rx_ready_o(rx_ready), .pcie_rx_i(rx),

@@ -3,7 +3,8 @@
 Core::Core(const Options& options, Scheduler& scheduler, int number, std::deque<Mac>& macs,
            Pcap* pcap)
     : scheduler_(scheduler),
-      rtl_(number ? "" : options.trace, options.seed + number, options.is_peer),
+      rtl_(number ? "" : options.trace, options.seed + number, options.is_peer,
+           options.identities[number]),
       host_(rtl_.host_pins()) {
   for (int port = 0; port < Rtl::kEthernetPorts; port++) {
     macs_.push_back(&macs.emplace_back(scheduler, macs.size(), options.link_gbps[port],

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
+#include <ranges>
 
 #include "rtl.h"
 
@@ -15,6 +16,7 @@ constexpr char kUsage[] =
     "usage: virtual_card --dir D --ssds N [--ssd-size BYTES] [--block-size 512|4096]\n"
     "         [--ssd-model nand|optane|instant|gen4 | --qemu COMMAND] [--ssd-latency-us N]\n"
     "         [--attach root|peer] [--root-lanes 4|8] [--cores N] [--threads N]\n"
+    "         [--card-ids HEX,...]\n"
     "         [--topology root-ports|switch] [--tlp-bytes 64|128|256] [--ssds-in-guest]\n"
     "         [--ssd-discard zeros|keeps|ignores] [--no-write-zeroes] [--ssd-queues N]\n"
     "         [--lockstep] [--memory] [--seed N] [--pcap FILE] [--trace FILE]\n"
@@ -35,6 +37,7 @@ constexpr option kOptions[] = {
     {"ssd-latency-us", required_argument, nullptr, 'u'},
     {"attach", required_argument, nullptr, 'a'},
     {"cores", required_argument, nullptr, 'c'},
+    {"card-ids", required_argument, nullptr, 'i'},
     {"threads", required_argument, nullptr, 'j'},
     {"topology", required_argument, nullptr, 'o'},
     {"tlp-bytes", required_argument, nullptr, 'B'},
@@ -103,6 +106,37 @@ std::array<unsigned, Rtl::kEthernetPorts> parse_speeds(std::string_view text) {
           parse_speed(comma == text.npos ? text : text.substr(comma + 1))};
 }
 
+CardId parse_card_id(std::string_view text) {
+  constexpr size_t kWordDigits = 8;
+  CardId id{};
+  std::string_view digits = text.substr(text.starts_with("0x") ? 2 : 0);
+  if (digits.empty() || digits.size() > kWordDigits * id.size() ||
+      digits.find_first_not_of("0123456789abcdefABCDEF") != digits.npos) {
+    reject(format("--card-ids takes numbers of up to 24 hex digits, not '%s'",
+                  std::string(text).c_str()));
+  }
+  for (u32& word : id) {
+    size_t count = std::min(digits.size(), kWordDigits);
+    std::from_chars(digits.end() - count, digits.end(), word, 16);
+    digits.remove_suffix(count);
+  }
+  return id;
+}
+
+// Neighbours with one ID are the two cores of a card, and each has one of its two MACs.
+std::vector<Identity> parse_identities(std::string_view text) {
+  std::vector<Identity> cores;
+  for (auto part : std::views::split(text, ',')) {
+    Identity core{.card_id = parse_card_id({part.begin(), part.end()})};
+    if (!cores.empty() && core.card_id == cores.back().card_id && core.card_id != CardId{}) {
+      if (cores.back().core_on_card) reject("--card-ids gives a card more than two cores");
+      core.core_on_card = core.wired_ports = cores.back().wired_ports = 1;
+    }
+    cores.push_back(core);
+  }
+  return cores;
+}
+
 }  // namespace
 
 Options::Options(int argc, char** argv) {
@@ -110,6 +144,7 @@ Options::Options(int argc, char** argv) {
   bool has_write_zeroes = profile.has_write_zeroes;
   u32 io_queues = profile.io_queues;
   std::optional<u64> latency_us;
+  std::optional<std::string_view> card_ids;
   for (int key; (key = getopt_long(argc, argv, "", kOptions, nullptr)) != -1;) {
     switch (key) {
       case 'd':
@@ -147,6 +182,9 @@ Options::Options(int argc, char** argv) {
         break;
       case 'c':
         cores = parse_number("cores", optarg, Server::kMaxCores);
+        break;
+      case 'i':
+        card_ids = optarg;
         break;
       case 'j':
         threads = parse_number("threads", optarg, Server::kMaxCores);
@@ -213,6 +251,12 @@ Options::Options(int argc, char** argv) {
   if (cores == 0 || (cores > 1 && (!is_peer || ssds_in_guest))) {
     reject("--cores must be 1, or more with --attach peer and modelled SSDs");
   }
+  if (card_ids) {
+    identities = parse_identities(*card_ids);
+  } else {
+    for (int core = 0; core < cores; core++) identities.push_back({.card_id = {u32(core + 1)}});
+  }
+  if (std::ssize(identities) != cores) reject("--card-ids needs one number for each core");
   if (tap_port >= cores * Rtl::kEthernetPorts) reject(format("there is no port %d", tap_port));
   // The threads meet in every cycle, which is slow unless each has a processor to itself.
   if (threads == 0) threads = std::clamp(omp_get_num_procs() / 2, 1, cores);

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "identity.h"
 #include "pcie/server.h"
 #include "ssd/ssd.h"
 
@@ -13,6 +14,7 @@ struct Options {
   std::string dir, pcap, trace, tap;
   std::string qemu;  // A shell command. With one, the SSDs are QEMU's and have no profile.
   int ssds = 0, cores = 1, threads = 0, tap_port = 0;
+  std::vector<Identity> identities;  // By core.
   u64 ssd_size = u64{1} << 30;
   u32 block_size = 512, root_lanes = 8;
   bool is_peer = false, ssds_in_guest = false;

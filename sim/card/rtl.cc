@@ -33,7 +33,8 @@ bool Rtl::can_trace() { return true; }
 bool Rtl::can_trace() { return false; }
 #endif
 
-Rtl::Rtl([[maybe_unused]] const std::string& trace_path, u64 seed, bool is_peer)
+Rtl::Rtl([[maybe_unused]] const std::string& trace_path, u64 seed, bool is_peer,
+         const Identity& identity)
     : state_(new State(seed)) {
   // A failed assertion must unwind, so that the capture and the waveforms are complete.
   state_->context.fatalOnError(false);
@@ -49,6 +50,9 @@ Rtl::Rtl([[maybe_unused]] const std::string& trace_path, u64 seed, bool is_peer)
     t.pcie_rq_ready_i[p] = t.pcie_cc_ready_i[p] = t.pcie_cfg_mgmt_done_i[p] = 0;
   }
   t.is_peer_i = is_peer;
+  std::ranges::copy(identity.card_id, &t.card_id_i[0]);
+  t.core_on_card_i = identity.core_on_card;
+  t.wired_ports_i = identity.wired_ports;
   t.peer_link_up_i = t.peer_cq_valid_i = t.peer_rq_seq_num_vld_i = 0;
 #ifdef CARD_TRACE
   if (trace_path.empty()) return;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "ethernet/mac.h"
+#include "identity.h"
 #include "pcie/root_port.h"
 #include "pcie/wide_endpoint.h"
 
@@ -21,7 +22,7 @@ class Rtl {
   static bool can_trace();
 
   // An empty path asks for no waveforms.
-  Rtl(const std::string& trace_path, u64 seed, bool is_peer);
+  Rtl(const std::string& trace_path, u64 seed, bool is_peer, const Identity& identity);
   ~Rtl();
 
   // They are off at first, since the state is random until a reset has passed.

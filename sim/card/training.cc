@@ -10,6 +10,7 @@ int main() {
        {top.eth_link_up_i.data(), top.eth_tx_ready_i.data(), top.pcie_link_up_i.data()}) {
     pins[0] = pins[1] = 1;
   }
+  top.wired_ports_i = 2;
   for (int cycle = 0; cycle < kCycles; cycle++) {
     top.rst_i = cycle < kResetCycles;
     context.assertOn(!top.rst_i);

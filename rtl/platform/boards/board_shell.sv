@@ -104,6 +104,7 @@ module board_shell
 
   bridge_card #(.Peer(Peer), .RootWidth(32 * RootLanes), .BuildId(BuildId)) u_card (
     .clk_i(clk), .clk_locked_i(running_o),
+    .identity_i('{wired_ports: 2'(EthPorts), default: '0}),
     .cmac_reset_o(reset_wanted), .cmac_restart_o(restart_wanted),
     .cmac_rx_clk_i(rx_clk), .cmac_rx_reset_i(rx_reset), .cmac_rx_i(from_rx), .cmac_rx_o(to_rx),
     .cmac_tx_clk_i(tx_clk), .cmac_tx_reset_i(tx_reset), .cmac_tx_i(from_tx), .cmac_tx_o(to_tx),

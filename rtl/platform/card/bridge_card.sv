@@ -12,6 +12,7 @@ module bridge_card
 ) (
   input  logic             clk_i,  // 250 MHz, from the board's own oscillator.
   input  logic             clk_locked_i,  // Asynchronous.
+  input  mgmt_pkg::identity_t identity_i,  // Steady while clk_locked_i is high.
 
   output logic             cmac_reset_o   [EthPorts],  // In clk_i's domain, for sys_reset.
   output logic             cmac_restart_o [EthPorts],  // The same, for gtwiz_reset_rx_datapath.
@@ -129,7 +130,7 @@ module bridge_card
   bridge_core #(
     .BuildId(BuildId), .Attach(Peer ? peer_pkg::ATTACH_PEER : peer_pkg::ATTACH_ROOT)
   ) u_core (
-    .clk_i, .rst_i(rst), .now_us_i(now_us), .idle_o(),
+    .clk_i, .rst_i(rst), .now_us_i(now_us), .identity_i, .idle_o(),
     .eth_gbps_i('{default: 8'd100}),
     .eth_link_up_i(link_up), .eth_fec_o(fec), .eth_signal_i(signal), .eth_rx_lost_i(rx_lost),
     .eth_rx_valid_i(rx_valid), .eth_rx_data_i(rx_data), .eth_rx_keep_i(rx_keep),

@@ -112,6 +112,7 @@ module card_harness
 
     bridge_card #(.Peer(Peer), .RootWidth(RootWidth), .BuildId(32'hB01D_1D00)) u_card (
       .clk_i, .clk_locked_i(!rst_i), .cmac_reset_o(sys_reset), .cmac_restart_o(restart),
+      .identity_i('{card_id: 96'h4002_0000_0123_4567_89AB_CDEF, core_on_card: 0, wired_ports: 2}),
       .cmac_rx_clk_i('{mac_clk0, mac_clk1}), .cmac_rx_reset_i('{default: mac_rx_reset}),
       .cmac_rx_i(rx), .cmac_rx_o(rx_control),
       .cmac_tx_clk_i('{mac_clk1, mac_clk0}), .cmac_tx_reset_i('{default: mac_tx_reset}),

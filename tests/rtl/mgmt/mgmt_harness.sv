@@ -32,6 +32,7 @@ module mgmt_harness
              axil_rdata, axil_rresp}),
     .fec_enable_o(fec), .signal_i('{6'(fec[0]), 6'(fec[1])}), .rx_lost_i('{default: 1'b0}),
     .gbps_i('{8'd100, 8'd25}), .is_peer_i(1'b0),
+    .identity_i('{card_id: 96'h4002_0000_0123_4567_89AB_CDEF, core_on_card: 1, wired_ports: 2}),
     .reg_req_o(requests), .reg_rsp_i(response)
   );
 

@@ -54,6 +54,14 @@ async def each_block_gets_its_own_accesses(dut):
 
 
 @scenario
+async def the_identity_reads_low_word_first(dut):
+    host = await connect(dut)
+    names = "card_id[0]", "card_id[1]", "card_id[2]", "core_on_card", "wired_ports"
+    words = [await host.read_dword(address(name)) for name in names]
+    assert words == [0x89AB_CDEF, 0x0123_4567, 0x4002_0000, 1, 2]
+
+
+@scenario
 async def a_bad_access_ends_with_an_error(dut):
     host = await connect(dut, stalls=False)
     await host.write_dword(BLOCK, 7)

@@ -21,7 +21,7 @@ from .tcp import Tcp
 
 MAGIC = 0x464F564E
 VERSION_MAJOR = 0x3
-VERSION_MINOR = 0x0
+VERSION_MINOR = 0x1
 
 
 class Registers:

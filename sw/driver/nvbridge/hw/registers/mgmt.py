@@ -8,7 +8,7 @@ from ..bus.access import Field, Fields, Memory, Register, Word
 
 
 class Version(Fields):
-    minor = Field(0, 16)
+    minor = Field(0, 16, reset=1)
     major = Field(16, 16, reset=3)
 
 
@@ -80,3 +80,6 @@ class Mgmt:
         self.signal_state = [Register(bus, base + 0x6C + 0x4 * i, SignalState) for i in range(2)]
         self.fec_corrected = [Word(bus, base + 0x74 + 0x4 * i) for i in range(2)]
         self.fec_uncorrected = [Word(bus, base + 0x7C + 0x4 * i) for i in range(2)]
+        self.card_id = Memory(bus, base + 0x84, 12)
+        self.core_on_card = Word(bus, base + 0x90)
+        self.wired_ports = Word(bus, base + 0x94)
