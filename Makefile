@@ -115,8 +115,8 @@ coverage: gen ## Measure the RTL's line coverage by block, and fail under 90%
 	  pytest --numprocesses $(JOBS) tests/rtl
 	python tools/rtl_coverage.py build/coverage
 
-synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card
-	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only)
+synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card, BOARD= only counts its RAMs
+	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only) $(if $(BOARD),--board $(BOARD))
 
 bitstream: gen ## Build a bitstream with Vivado; BOARD= names one in boards.toml
 	python tools/bitstream.py $(BOARD)

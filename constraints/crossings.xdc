@@ -1,4 +1,4 @@
-# Paths between the MMCM's clocks and the hard blocks'. tests/board shows that each of ours ends in
+# Paths between the MMCM's two clocks and the hard blocks'. tests/board shows that each of ours ends in
 # sync_bit, sync_word or async_fifo, so they are bounded by clock; the names of cells would depend
 # on how synthesis maps the RAMs.
 #
@@ -8,6 +8,11 @@ set bound 4.0
 
 set mmcm u_shell/u_clocks/u_mmcm
 set core [get_clocks -of_objects [get_pins [list $mmcm/CLKOUT0 $mmcm/CLKOUT1]]]
+
+set fast [get_clocks -of_objects [get_pins $mmcm/CLKOUT0]]
+set slow [get_clocks -of_objects [get_pins $mmcm/CLKOUT1]]
+set_max_delay -datapath_only -from $fast -to $slow $bound
+set_max_delay -datapath_only -from $slow -to $fast $bound
 
 set ethernet [get_clocks -include_generated_clocks -of_objects [get_ports {qsfp_refclk_p_i[*]}]]
 set_max_delay -datapath_only -from $core -to $ethernet $bound

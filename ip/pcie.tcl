@@ -1,17 +1,18 @@
 # The PCIe blocks (PG213). ip/declarations/pcie.sv has the ports that these settings give them.
 # `quad` holds lane 0, on its topmost transceiver; further lanes run downwards.
 
-proc pcie_settings {lanes site quad} {
+proc pcie_settings {generation lanes site quad} {
+  lassign [dict get {3 {8.0_GT/s QPLL1 32} 4 {16.0_GT/s QPLL0 64}} $generation] speed pll lane_bits
   list \
     mode_selection               Advanced \
     pcie_blk_locn                $site \
     en_gt_selection              true \
     select_quad                  GTY_Quad_$quad \
-    PL_LINK_CAP_MAX_LINK_SPEED   8.0_GT/s \
+    PL_LINK_CAP_MAX_LINK_SPEED   $speed \
     PL_LINK_CAP_MAX_LINK_WIDTH   X$lanes \
-    plltype                      QPLL1 \
+    plltype                      $pll \
     axisten_freq                 250 \
-    axisten_if_width             [expr {32 * $lanes}]_bit \
+    axisten_if_width             [expr {$lane_bits * $lanes}]_bit \
     AXISTEN_IF_CQ_ALIGNMENT_MODE DWORD_Aligned \
     AXISTEN_IF_RQ_ALIGNMENT_MODE DWORD_Aligned \
     AXISTEN_IF_RC_STRADDLE       false \
@@ -23,10 +24,10 @@ proc pcie_settings {lanes site quad} {
     PF0_Use_Class_Code_Lookup_Assistant false
 }
 
-proc endpoint_settings {lanes site quad} {
+proc endpoint_settings {generation lanes site quad} {
   list \
     device_port_type        PCI_Express_Endpoint_device \
-    {*}[pcie_settings $lanes $site $quad] \
+    {*}[pcie_settings $generation $lanes $site $quad] \
     vendor_id               1234 \
     PF0_DEVICE_ID           4E56 \
     PF0_SUBSYSTEM_VENDOR_ID 1234 \
@@ -42,13 +43,14 @@ proc endpoint_settings {lanes site quad} {
 }
 
 proc make_pcie_host {name site quad} {
-  make_ip pcie4_uscale_plus $name [endpoint_settings 4 $site $quad]
+  make_ip pcie4_uscale_plus $name [endpoint_settings 3 4 $site $quad]
 }
 
 # `kind` is pcie4c_uscale_plus on a part with HBM. BAR2 has 4 GiB for each SSD of the build.
-proc make_pcie_peer {name kind site quad} {
+# The link is Gen3 x16 or Gen4 x8, which both make 512 bits.
+proc make_pcie_peer {name kind site quad {generation 3} {lanes 16}} {
   make_ip $kind $name [list \
-    {*}[endpoint_settings 16 $site $quad] \
+    {*}[endpoint_settings $generation $lanes $site $quad] \
     AXISTEN_IF_EXT_512_CQ_STRADDLE      true \
     AXISTEN_IF_EXT_512_CC_STRADDLE      true \
     AXISTEN_IF_EXT_512_RQ_STRADDLE      false \
@@ -69,7 +71,7 @@ proc make_pcie_peer {name kind site quad} {
 proc make_pcie_root {name lanes site quad} {
   make_ip pcie4_uscale_plus $name [list \
     device_port_type                    Root_Port_of_PCI_Express_Root_Complex \
-    {*}[pcie_settings $lanes $site $quad] \
+    {*}[pcie_settings 3 $lanes $site $quad] \
     PF0_CLASS_CODE                      060400 \
     PL_DISABLE_LANE_REVERSAL            false \
     dedicate_perst                      false \

@@ -13,7 +13,8 @@ import bench_figures
 from bench_figures import METRICS, Figures, shortfall
 from bench_plots import plot
 from bench_rows import ROWS, Row
-from bench_runs import Result, RunError, run
+from bench_runs import Result, RunError, build_card, run
+from builds import FULL
 
 PARALLEL_ROWS = 2
 CAPTURE_TOLERANCE = 0.01
@@ -85,6 +86,8 @@ def parse_arguments() -> tuple[list[Row], bool]:
 
 def main() -> int:
     rows, quick = parse_arguments()
+    for build in sorted({row.build for row in rows} - {FULL}):
+        build_card(build)
     recorded = bench_figures.load()["rows"]
     print(table_line("row", "simulated", "target", "wire limit", "mean us", "slowest"), flush=True)
     failed = []
@@ -92,12 +95,13 @@ def main() -> int:
         # Rows with one command share a run.
         runs: dict[tuple[str, ...], Future[Result]] = {}
         for row in rows:
-            if not row.alone and (command := (row.program, *row.options())) not in runs:
+            if not row.alone and (command := (row.build, row.program, *row.options())) not in runs:
                 runs[command] = pool.submit(run, row)
         for row in sorted(rows, key=lambda each: each.alone):
             figures: Figures = {}
             try:
-                result = run(row) if row.alone else runs[row.program, *row.options()].result()
+                command = row.build, row.program, *row.options()
+                result = run(row) if row.alone else runs[command].result()
                 problem = invalidity(row, result)
             except RunError as error:
                 problem = str(error)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from builds import BOARDS, FULL
+
 Flags = dict[str, object]
 
 BASE: Flags = {"ios": 6000}
@@ -47,6 +49,7 @@ class Row:
     alone: bool = False  # It is in real time, so no other row may run beside it.
     port: int | None = None  # The figure is this port's alone, and not the sum.
     baseline: Flags | None = None  # For "rise_us": the run to compare with, on the same transport.
+    build: str = FULL  # Of boards.toml, for "sim bench".
 
     def over(self, transport: str) -> "Row":
         """Return the row for one transport."""
@@ -229,6 +232,7 @@ def peer_mode() -> Iterator[Row]:
 def several_cores() -> Iterator[Row]:
     """Yield the test bed of SPDK's reports, and six cores against its figure for no network."""
     bed = PEER | {"cores": 4, "ssds": 14, "connections": 56, "ios": 24000}
+    build = BOARDS["u55c-2"].build
     large: Flags = {"bs": "128k", "iodepth": 32, "ios": 800}
     for name, workload, flags, tcp, roce in (
         ("4k-read", "Read", {}, (11.8e6, "11.06M"), (11.45e6, "10.94M")),
@@ -240,13 +244,13 @@ def several_cores() -> Iterator[Row]:
         for transport, (target, spdk) in (("tcp", tcp), ("roce", roce)):
             metric = "gbps" if "bs" in flags else "iops"
             row = Row(name, workload, bed | flags, target, metric, spdk and f"SPDK {spdk}")
-            yield replace(row.over(transport), name=f"four-{transport}-{name}")
+            yield replace(row.over(transport), name=f"four-{transport}-{name}", build=build)
     flags = bed | {"tlp-bytes": 64}
-    yield Row("four-64-byte-read", "TCP read, 64-byte TLPs", flags, None, published="SPDK 11.06M")
+    workload = "TCP read, 64-byte TLPs"
+    yield Row("four-64-byte-read", workload, flags, None, published="SPDK 11.06M", build=build)
     flags = PEER | SMALL | {"cores": 6, "ssds": 28, "connections": 168}
-    yield Row(
-        "six-512-read", "TCP, 512 B read", flags, 121e6, published="SPDK 120M, with no network"
-    )
+    spdk = "SPDK 120M, with no network"
+    yield Row("six-512-read", "TCP, 512 B read", flags, 121e6, published=spdk, build=build)
 
 
 def slow_ssds() -> Iterator[Row]:

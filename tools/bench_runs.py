@@ -13,6 +13,7 @@ from typing import Any
 
 from bench_capture import captured_rate
 from bench_rows import BASE, Row, words_for
+from builds import CHOSEN, FULL
 from rtl_sources import ROOT
 
 BRIDGECTL = ROOT / "build" / "bin" / "bridgectl"
@@ -37,6 +38,14 @@ def _output_of(*words: object) -> str:
 
 def bridgectl(*words: object) -> str:
     return _output_of(BRIDGECTL, *words)
+
+
+def build_card(build: str) -> None:
+    """Bring a build's virtual card up to date."""
+    environment = os.environ | {"MAKEFLAGS": ""}
+    command = ["make", "--silent", "build", f"BRIDGE_BUILD={build}"]
+    if subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode:
+        sys.exit(f"The virtual card of the build `{build}` did not compile")
 
 
 @contextmanager
@@ -78,14 +87,22 @@ def _pins(row: Row) -> Result:
         return {"bridge_latency_us": json.loads(report.read_text())}
 
 
+def _sim_bench(row: Row, words: list[str]) -> Result:
+    """A row of `full` runs on whichever build is chosen."""
+    build = CHOSEN if row.build == FULL else row.build
+    command = "env", f"BRIDGE_BUILD={build}", BRIDGECTL, "sim", "bench", "--json", *words
+    result: Result = json.loads(_output_of(*command))
+    return result
+
+
 def _bench(row: Row) -> Result:
     capture = OUTPUT / f"{row.name}.pcap"
     words = words_for(BASE | row.flags)
     words += ["--pcap", str(capture)] if row.check_capture else []
-    result: Result = json.loads(bridgectl("sim", "bench", "--json", *words))
+    result = _sim_bench(row, words)
     if row.baseline:
         words = words_for(row.baseline | {"transport": row.flags.get("transport", "tcp")})
-        baseline = json.loads(bridgectl("sim", "bench", "--json", *words))
+        baseline = _sim_bench(row, words)
         result["rise_us"] = result["latency_us"]["mean"] - baseline["latency_us"]["mean"]
     window = range(result["window_ns"]["start"], result["window_ns"]["end"])
     if row.check_capture:

@@ -15,7 +15,12 @@ SCRIPT = ROOT / "vivado" / "build.tcl"
 
 def settings(board: Board) -> str:
     """Return the Tcl that sets what build.tcl needs to know of a board."""
-    placed = [(die, path) for die, paths in board.floorplan.items() for path in paths]
+    placed = [
+        (die, f"g_core[{core}].u_card/{path}")
+        for core, floorplan in enumerate(board.floorplans)
+        for die, paths in floorplan.items()
+        for path in paths
+    ]
     placed.sort(key=lambda each: len(each[1]))
     values = {
         "part": board.part,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from builds import Board
+from builds import Board, Floorplan
 
 # AMD's report_failfast.tcl allows a die this much of either kind.
 FULLEST = 0.8
@@ -46,11 +46,11 @@ def total(rams: Rams, kind: str) -> float:
     return sum(each.get(kind, 0) for each in rams.values())
 
 
-def die_of(board: Board, instance: str) -> int:
+def die_of(floorplan: Floorplan, instance: str) -> int:
     """Return the die that the floorplan's longest matching path gives an instance."""
     matches = [
         (path.count("/"), int(die.removeprefix("SLR")))
-        for die, paths in board.floorplan.items()
+        for die, paths in floorplan.items()
         for path in paths
         if re.match(re.escape(f"{path.replace('/', '.')}.").replace(r"\*", r"\d+"), instance)
     ]
@@ -60,10 +60,11 @@ def die_of(board: Board, instance: str) -> int:
 
 
 def by_die(board: Board, rams: Rams) -> list[dict[str, float]]:
-    """Return what each die of a board holds."""
+    """Return what each die of a board holds, given the RAMs of one bridge_card."""
     dies: list[Rams] = [{} for _ in board.dies]
-    for instance, sizes in rams.items():
-        dies[die_of(board, instance)][instance] = sizes
+    for core, floorplan in enumerate(board.floorplans):
+        for instance, sizes in rams.items():
+            dies[die_of(floorplan, instance)][f"{core}.{instance}"] = sizes
     return [{kind: total(die, kind) for kind in KINDS} for die in dies]
 
 

@@ -12,13 +12,15 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import bench_figures
 import die_budget
-from builds import BOARDS
+from builds import BOARDS, CHOSEN, Board
 from rtl_sources import ROOT, sources_for
 
 # A design is a module, and then any parameters. These are the card in root mode and in peer mode.
@@ -41,19 +43,32 @@ OUTPUT = ROOT / "build" / "synth"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nvmeof-bridge/synth"
 LOGIC_DEPTH = Path(__file__).with_name("logic_depth.py")
 
+READ = """
+read_slang -DSYNTHESIS --top {top} {parameters} {files}
+tee -q -o {work}/memories.txt dump m:*
+"""
+SYNTH = "synth_xilinx -family xcup -uram -flatten -noiopad -noclkbuf -nowidelut -nodsp -top {top}"
+COUNT = """
+tee -q -o {work}/stat.json stat -json
+json -o {work}/rams.json t:RAMB*
+"""
 # The scratchpad settings make abc9 minimise levels rather than area. Its script is the default one
 # with -t: without that, it saves area by letting every path grow as deep as the deepest, blind to
 # fan-out and to the RAMs' delays.
-SCRIPT = """
-read_slang -DSYNTHESIS --top {top} {parameters} {files}
-tee -q -o {work}/memories.txt dump m:*
+SCRIPT = f"""{READ}
 scratchpad -set synth_xilinx.abc9.W 3000
 scratchpad -set abc9.script +&scorr;&sweep;&dc2;&dch,-f,-r;&if,-W,3000,-t;&mfs
-synth_xilinx -family xcup -uram -flatten -noiopad -noclkbuf -nowidelut -nodsp -top {top}
-tee -q -o {work}/stat.json stat -json
-json -o {work}/rams.json t:RAMB*
-write_json {work}/netlist.json
+{SYNTH}{COUNT}
+write_json {{work}}/netlist.json
 """
+# The same, as far as the memories' mapping. That pass indexes the whole design again for each
+# memory, so all other cells go first, once they have settled each memory's width and ports.
+RAMS_SCRIPT = f"""{READ}
+{SYNTH} -run :map_memory
+setattr -set keep 1 t:$mem_v2
+delete {{top}}/t:* t:$mem_v2 %d
+opt_clean -purge
+{SYNTH} -run map_memory:map_ffram{COUNT}"""
 
 # LUTs taken by each cell that is built from them (AMD UG574).
 LUTS_PER_CELL = {
@@ -88,21 +103,47 @@ class Estimate:
         return {name: getattr(self, name) for name in FIGURES}
 
 
-def run_yosys(design: str, files: list[Path], work: Path) -> Estimate:
-    """Synthesise one design flat and measure its netlist."""
+def synthesise(script: str, design: str, files: list[Path], work: Path, log: Path) -> None:
+    """Run one of the scripts above on a design."""
     top, *settings = design.split()
     parameters = " ".join(f"-G {each}" for each in settings)
     names = " ".join(str(path.relative_to(ROOT)) for path in files)
     (work / "synth.ys").write_text(
-        SCRIPT.format(top=top, parameters=parameters, files=names, work=work)
+        script.format(top=top, parameters=parameters, files=names, work=work)
     )
-    log = OUTPUT / f"{design.replace(' ', '-')}.log"
     yosys = subprocess.run(
         ["yosys", "-q", "-l", log, work / "synth.ys"], cwd=ROOT, capture_output=True, check=False
     )
     if yosys.returncode:
         tail = "\n".join(log.read_text().splitlines()[-30:])
         raise SynthesisError(f"Yosys ended with status {yosys.returncode}; from {log}:\n{tail}")
+
+
+def cells_in(work: Path) -> dict[str, int]:
+    """Return how many cells of each type a run has made."""
+    stat = json.loads((work / "stat.json").read_text())
+    return dict(stat["design"]["num_cells_by_type"])
+
+
+def rams_in(work: Path) -> die_budget.Rams:
+    """Return the RAMs that a run has made."""
+    rams = die_budget.plain_urams((work / "memories.txt").read_text())
+    if cells_in(work).get("URAM288", 0) > die_budget.total(rams, "uram"):
+        raise SynthesisError('a RAM became UltraRAM without the style "ultra"')
+    for module in json.loads((work / "rams.json").read_text())["modules"].values():
+        rams |= die_budget.block_rams(module["cells"])
+    return rams
+
+
+def map_rams(design: str, files: list[Path], work: Path) -> die_budget.Rams:
+    """Synthesise one design only until its memories are mapped."""
+    synthesise(RAMS_SCRIPT, design, files, work, OUTPUT / f"{design.replace(' ', '-')}-rams.log")
+    return rams_in(work)
+
+
+def run_yosys(design: str, files: list[Path], work: Path) -> Estimate:
+    """Synthesise one design flat and measure its netlist."""
+    synthesise(SCRIPT, design, files, work, OUTPUT / f"{design.replace(' ', '-')}.log")
     limit = f"--limit={BUDGET['logic_levels']}"
     depth = subprocess.run(
         [sys.executable, LOGIC_DEPTH, work / "netlist.json", limit, "--paths=40"],
@@ -113,12 +154,7 @@ def run_yosys(design: str, files: list[Path], work: Path) -> Estimate:
     deepest = re.search(r"deepest ([\d.]+) levels", depth.stdout)
     if not deepest:
         raise SynthesisError(depth.stderr)
-    cells = json.loads((work / "stat.json").read_text())["design"]["num_cells_by_type"]
-    rams = die_budget.plain_urams((work / "memories.txt").read_text())
-    if cells.get("URAM288", 0) > die_budget.total(rams, "uram"):
-        raise SynthesisError('a RAM became UltraRAM without the style "ultra"')
-    for module in json.loads((work / "rams.json").read_text())["modules"].values():
-        rams |= die_budget.block_rams(module["cells"])
+    cells, rams = cells_in(work), rams_in(work)
     return Estimate(
         luts=sum(count * LUTS_PER_CELL.get(kind, 0) for kind, count in cells.items()),
         ffs=sum(count for kind, count in cells.items() if kind.startswith("FD")),
@@ -130,21 +166,32 @@ def run_yosys(design: str, files: list[Path], work: Path) -> Estimate:
     )
 
 
-def estimate(design: str) -> Estimate:
-    """Return a design's estimate, from the cache if its sources and the tools are unchanged."""
+def cached(measure: Callable[[str, list[Path], Path], Any], design: str, build: str) -> Any:
+    """Return a measure as JSON has it, from the cache if the sources and tools are unchanged."""
     top = design.split()[0]
-    files = sources_for(top)
+    files = sources_for(top, build=build)
+    code = "".join(inspect.getsource(each) for each in (measure, synthesise, cells_in, rams_in))
     digest = hashlib.sha256(subprocess.check_output(["yosys", "-V"]))
-    digest.update(f"{design}{SCRIPT}{LUTS_PER_CELL}{inspect.getsource(run_yosys)}".encode())
+    digest.update(f"{design}{SCRIPT}{RAMS_SCRIPT}{LUTS_PER_CELL}{code}".encode())
     for path in (LOGIC_DEPTH, Path(die_budget.__file__), *files):
         digest.update(path.read_bytes())
-    cached = CACHE / f"{top}-{digest.hexdigest()[:24]}.json"
-    if not cached.exists():
+    file = CACHE / f"{top}-{digest.hexdigest()[:24]}.json"
+    if not file.exists():
         with tempfile.TemporaryDirectory(dir=CACHE) as work:
             result = Path(work, "estimate.json")
-            result.write_text(json.dumps(asdict(run_yosys(design, files, Path(work)))))
-            result.replace(cached)
-    return Estimate(**json.loads(cached.read_text()))
+            result.write_text(json.dumps(measure(design, files, Path(work)), default=asdict))
+            result.replace(file)
+    return json.loads(file.read_text())
+
+
+def estimate(design: str) -> Estimate:
+    """Return the estimate of a design, in the chosen build."""
+    return Estimate(**cached(run_yosys, design, CHOSEN))
+
+
+def card_rams(board: Board) -> die_budget.Rams:
+    """Return the RAMs of a board's bridge_card, without a flat run."""
+    return dict(cached(map_rams, FLAT[board.peer], board.build))
 
 
 def within_budget(name: str, figures: dict[str, float]) -> bool:
@@ -162,14 +209,21 @@ def sum_of(blocks: list[dict[str, float]]) -> dict[str, float]:
     return total | {"logic_levels": max(block["logic_levels"] for block in blocks)}
 
 
-def check_boards(rams: dict[str, die_budget.Rams]) -> tuple[bool, dict[str, object]]:
-    """Print what each board's dies hold. Return whether all have room, and those figures."""
+def check_boards(
+    names: list[str], flat: dict[str, die_budget.Rams]
+) -> tuple[bool, dict[str, object]]:
+    """Print what the boards' dies hold. Return whether all have room, and those figures.
+
+    `flat` has the RAMs of the chosen build's cards, if they were synthesised.
+    """
     passed = True
     boards: dict[str, object] = {}
-    for name, board in BOARDS.items():
+    for name in names:
+        board = BOARDS[name]
         try:
-            boards[name] = dies = die_budget.by_die(board, rams[FLAT[board.peer]])
-        except die_budget.FloorplanError as error:
+            rams = flat[FLAT[board.peer]] if flat and board.build == CHOSEN else card_rams(board)
+            boards[name] = dies = die_budget.by_die(board, rams)
+        except (die_budget.FloorplanError, SynthesisError) as error:
             problems = [str(error)]
         else:
             problems = die_budget.overfull(board, dies)
@@ -186,6 +240,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", help="default: both cards, flat, and every block")
     parser.add_argument("--blocks-only", action="store_true", help="leave out the flat cards")
+    parser.add_argument("--board", choices=BOARDS, help="only count the RAMs on its dies")
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     # The flat runs are much the longest, so they start first.
@@ -193,6 +248,8 @@ def main() -> int:
     tops = args.modules or [*cards, *BLOCKS]
     OUTPUT.mkdir(parents=True, exist_ok=True)
     CACHE.mkdir(parents=True, exist_ok=True)
+    if args.board:
+        return 0 if check_boards([args.board], {})[0] else 1
 
     passed = True
     results: dict[str, dict[str, float]] = {}
@@ -217,7 +274,7 @@ def main() -> int:
     report: dict[str, object] = {"flat": bool(cards), "blocks": results}
     if cards:
         whole = results[FLAT[False]]
-        fits, boards = check_boards(rams)
+        fits, boards = check_boards(list(BOARDS), rams)
         passed &= fits
         report["boards"] = boards
         bench_figures.record("dies", boards)

@@ -6,7 +6,7 @@
 #   blocks                a call of a procedure in ip/ for each hard block
 #   ssds                  how many the build has, for the size of peer mode's BAR2
 #   early_xdc, late_xdc   the board's own files in constraints/, read before and after synthesis
-#   floorplan             pairs of a die and a path under bridge_card, the shortest path first
+#   floorplan             pairs of a die and a path under board_shell, the shortest path first
 #   flash, flash_address  options of write_cfgmem, and where the bitstream lies in the flash
 lassign $argv board build_id source_list
 
@@ -55,7 +55,7 @@ proc place_on_dies {floorplan} {
     resize_pblock [get_pblocks on_$die] -add $die
   }
   foreach {die path} $floorplan {
-    add_cells_to_pblock [get_pblocks on_$die] [get_cells u_shell/u_card/$path]
+    add_cells_to_pblock [get_pblocks on_$die] [get_cells u_shell/$path]
   }
 }
 

@@ -4,7 +4,7 @@
 `define ROOT_LANES 4
 `endif
 
-`define PCIE_PORTS(lanes, rq_user, cq_user, cc_user) \
+`define PCIE_PORTS(lanes, dwords, rq_user, cq_user, cc_user) \
   input  logic                sys_clk, sys_clk_gt, sys_reset, \
   input  logic [lanes-1:0]    pci_exp_rxp, pci_exp_rxn, \
   output logic [lanes-1:0]    pci_exp_txp, pci_exp_txn, \
@@ -13,14 +13,14 @@
   input  logic                s_axis_rq_tvalid, s_axis_rq_tlast, \
   input  logic                s_axis_cc_tvalid, s_axis_cc_tlast, \
   output logic [3:0]          s_axis_rq_tready, s_axis_cc_tready, \
-  input  logic [32*lanes-1:0] s_axis_rq_tdata, s_axis_cc_tdata, \
-  input  logic [lanes-1:0]    s_axis_rq_tkeep, s_axis_cc_tkeep, \
+  input  logic [32*dwords-1:0] s_axis_rq_tdata, s_axis_cc_tdata, \
+  input  logic [dwords-1:0]   s_axis_rq_tkeep, s_axis_cc_tkeep, \
   input  logic [rq_user-1:0]  s_axis_rq_tuser, \
   input  logic [cc_user-1:0]  s_axis_cc_tuser, \
   output logic                m_axis_cq_tvalid, \
   input  logic                m_axis_rc_tready, m_axis_cq_tready, \
-  output logic [32*lanes-1:0] m_axis_cq_tdata, \
-  output logic [lanes-1:0]    m_axis_cq_tkeep, \
+  output logic [32*dwords-1:0] m_axis_cq_tdata, \
+  output logic [dwords-1:0]   m_axis_cq_tkeep, \
   output logic [cq_user-1:0]  m_axis_cq_tuser, \
   \
   input  logic [1:0]          pcie_cq_np_req, \
@@ -45,7 +45,7 @@
   input  logic [4:0]          cfg_ds_device_number
 
 `define PCIE_ROOT_PORTS(lanes) \
-  `PCIE_PORTS(lanes, 62, 88, 33), \
+  `PCIE_PORTS(lanes, lanes, 62, 88, 33), \
   output logic                m_axis_cq_tlast, m_axis_rc_tvalid, m_axis_rc_tlast, \
   output logic [32*lanes-1:0] m_axis_rc_tdata, \
   output logic [lanes-1:0]    m_axis_rc_tkeep, \
@@ -68,18 +68,25 @@
   input  logic [2:0]  cfg_interrupt_msi_attr, \
   input  logic [7:0]  cfg_interrupt_msi_function_number, cfg_interrupt_msi_tph_st_tag
 
+`define PCIE_PEER_PORTS(lanes) \
+  `PCIE_PORTS(lanes, 16, 137, 183, 81), `PCIE_MSI_PORTS, \
+  output logic [1:0] cfg_max_payload, \
+  output logic       pcie_rq_seq_num_vld0, pcie_rq_seq_num_vld1
+
 module pcie_root_0 (`PCIE_ROOT_PORTS(`ROOT_LANES));
 endmodule
 
 module pcie_root_1 (`PCIE_ROOT_PORTS(`ROOT_LANES));
 endmodule
 
-module pcie_host (`PCIE_PORTS(4, 62, 88, 33), `PCIE_MSI_PORTS, output logic m_axis_cq_tlast);
+module pcie_host (`PCIE_PORTS(4, 4, 62, 88, 33), `PCIE_MSI_PORTS, output logic m_axis_cq_tlast);
 endmodule
 
-module pcie_peer (
-  `PCIE_PORTS(16, 137, 183, 81), `PCIE_MSI_PORTS,
-  output logic [1:0] cfg_max_payload,
-  output logic       pcie_rq_seq_num_vld0, pcie_rq_seq_num_vld1
-);
+module pcie_peer (`PCIE_PEER_PORTS(16));
+endmodule
+
+module pcie_peer_0 (`PCIE_PEER_PORTS(8));
+endmodule
+
+module pcie_peer_1 (`PCIE_PEER_PORTS(8));
 endmodule

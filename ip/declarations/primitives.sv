@@ -6,6 +6,9 @@ endmodule
 module BUFG (input logic I, output logic O);
 endmodule
 
+module DNA_PORTE2 (input logic CLK, DIN, READ, SHIFT, output logic DOUT);
+endmodule
+
 module IBUFDS_GTE4 #(
   parameter logic [1:0] REFCLK_HROW_CK_SEL = 2'b00
 ) (

@@ -2,6 +2,7 @@
 package bridge_pkg;
   /* verilator lint_off UNUSEDPARAM */
   localparam int EthPorts = 2;
+  localparam int WiredPorts = build_pkg::WiredPorts;  // The ports above have registers, but no MAC.
   localparam int AddressesPerPort = 8;
   localparam int RootPorts = 2;
   localparam int Ssds = build_pkg::SizeSsds;
@@ -16,6 +17,8 @@ package bridge_pkg;
   localparam int MaxFrameBytes = 9216;
   localparam int BeatBytes = 64;
   localparam int UltraRows = 4096;  // Of one UltraRAM, 72 bits each.
+  // The style of a RAM that is a beat wide, and fills a quarter of an UltraRAM's rows at most.
+  localparam ShallowStyle = build_pkg::ShallowRams;
   localparam int BankedLatency = 4;  // Of a banked_ram.
   /* verilator lint_on UNUSEDPARAM */
 

@@ -96,7 +96,7 @@ module nvme_tcp_receiver
   pending_t   pending_q[3:1];
   sqe_t       stored, sqe_q;
 
-  ram #(.data_t(sqe_t), .Depth(Connections), .Lanes(BeatBytes), .Style("ultra")) u_sqes (
+  ram #(.data_t(sqe_t), .Depth(Connections), .Lanes(BeatBytes), .Style(ShallowStyle)) u_sqes (
     .clk_i,
     .write_i(valid_q[2] && label.field == FIELD_SQE ? mask_q[2] : '0),
     .write_addr_i(label.conn), .write_data_i(data_q[2]),

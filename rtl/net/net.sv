@@ -76,7 +76,7 @@ module net
   mac_beat_t           packet_beat;
   packet_seal_t        packet_seal;
 
-  for (genvar p = 0; p < EthPorts; p++) begin : g_port
+  for (genvar p = 0; p < WiredPorts; p++) begin : g_port
     port_level_t  rx_level;
     logic         mac_control_valid;
     mac_control_t mac_control;
@@ -139,6 +139,20 @@ module net
     );
 
     assign tx_idle[p] = queue_idle == '1 && pause_idle && !tx_valid_o[p];
+  end
+
+  // Such a port hears nothing, and discards its frames as a port without a link does.
+  for (genvar p = WiredPorts; p < EthPorts; p++) begin : g_unwired
+    logic unused;
+
+    assign {frame_valid[p], frames[p], beats[p], verdict_valid[p], intact[p], rx_tally[p]} = '0;
+    assign {tx_level_o[p], tx_packet_level_o[p], sent[p], pause_sent[p]} = '0;
+    assign {tx_valid_o[p], tx_data_o[p], tx_keep_o[p], tx_last_o[p]} = '0;
+    assign {room[p], packet_room[p], rx_idle[p], tx_idle[p]} = '1;
+    assign unused = ^{
+      enable[p], frame_ready[p], beat_ready[p], verdict_ready[p], built_valid[p], seal_valid[p],
+      packet_beat_valid[p], packet_ahead[p], packet_seal_valid[p]
+    };
   end
 
   logic            key_valid, hit, lookup_ready, lookup_valid, lookup_done, slot_valid;

@@ -62,7 +62,7 @@ module net_inbox
     end
   end
 
-  ram #(.data_t(beat_t), .Depth(Rows), .Style("ultra")) u_rows (
+  ram #(.data_t(beat_t), .Depth(Rows), .Style(ShallowStyle)) u_rows (
     .clk_i,
     .write_i(keep), .write_addr_i(tail_row_q), .write_data_i(in_beat_i.data),
     .read_i(reading_q[0]), .read_addr_i(read_row_q), .read_data_o(row)

@@ -67,7 +67,7 @@ module net_outbox
     end
   end
 
-  ram #(.data_t(beat_t), .Depth(256), .Lanes(16), .Style("ultra")) u_rows (
+  ram #(.data_t(beat_t), .Depth(256), .Lanes(16), .Style(ShallowStyle)) u_rows (
     .clk_i,
     .write_i     (16'(write_i) << write_word_i[3:0]),
     .write_addr_i(write_word_i[11:4]),

@@ -234,7 +234,7 @@ module net_rx_port
 
   // There are never more frames than beats, so no FIFO fills.
   stream_fifo #(
-    .data_t(frame_beat_t), .Depth(PortFifoBeats), .Style("ultra"), .NeverFull(1)
+    .data_t(frame_beat_t), .Depth(PortFifoBeats), .Style(ShallowStyle), .NeverFull(1)
   ) u_beats (
     .clk_i, .rst_i,
     .in_valid_i(store), .in_ready_o(), .in_data_i('{last: last_q || cut, data: data_q}),

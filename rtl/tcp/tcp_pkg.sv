@@ -190,7 +190,7 @@ package tcp_pkg;
   /* verilator lint_off UNUSEDPARAM */
   localparam int Runs = 2;
   /* verilator lint_on UNUSEDPARAM */
-  localparam int ParkPages = 1024;
+  localparam int ParkPages = build_pkg::SizeReorderPages;
   localparam int ParkPageChunks = 16;
 
   typedef logic [$clog2(ParkPages)-1:0] park_page_t;

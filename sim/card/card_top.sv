@@ -139,12 +139,16 @@ module card_top (
   // The link partner always agrees on FEC. A port without a MAC hears nothing.
   logic                    fec[2], link_up[2], frame_valid[2];
   bridge_pkg::eth_signal_t signal[2];
+  logic [1:0]              wired;
+
+  assign wired = int'(wired_ports_i) < bridge_pkg::WiredPorts ? wired_ports_i
+                                                              : 2'(bridge_pkg::WiredPorts);
 
   always_comb begin
     for (int p = 0; p < 2; p++) begin
-      link_up[p]         = p < wired_ports_i && eth_link_up_i[p];
-      frame_valid[p]     = p < wired_ports_i && eth_rx_valid_i[p];
-      signal[p]          = p < wired_ports_i ? eth_signal_i[p] : '0;
+      link_up[p]         = p < wired && eth_link_up_i[p];
+      frame_valid[p]     = p < wired && eth_rx_valid_i[p];
+      signal[p]          = p < wired ? eth_signal_i[p] : '0;
       signal[p].fec_lock = signal[p].fec_lock && fec[p];
     end
   end
@@ -185,7 +189,7 @@ module card_top (
 
   bridge_core #(.Attach(peer_pkg::ATTACH_EITHER)) u_core (
     .clk_i, .rst_i, .now_us_i, .idle_o,
-    .identity_i('{card_id: card_id_i, core_on_card: core_on_card_i, wired_ports: wired_ports_i}),
+    .identity_i('{card_id: card_id_i, core_on_card: core_on_card_i, wired_ports: wired}),
     .eth_gbps_i, .eth_link_up_i(link_up),
     .eth_fec_o(fec), .eth_signal_i(signal), .eth_rx_lost_i('{default: 1'b0}),
     .eth_rx_valid_i(frame_valid), .eth_rx_data_i, .eth_rx_keep_i, .eth_rx_last_i, .eth_rx_error_i,

@@ -4,8 +4,13 @@ import re
 
 from pyslang import Bag, DiagnosticEngine, SourceManager, ast, parsing, syntax
 
-CARD = "u_shell/u_card"
+CARDS = [f"u_shell/g_core[{core}].u_card" for core in range(2)]
+CARD = CARDS[0]
 CORE = f"{CARD}/u_core"
+
+
+def cards(build):
+    return CARDS[: len(build.board.floorplans)]
 
 
 def matching(pattern, names):

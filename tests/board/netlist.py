@@ -21,6 +21,7 @@ CLOCKS = {
         r"(ctl_|usr_)?tx_": "gt_txusrclk2",
     },
     "pcie_": {r"sys_|pci_exp_|user_clk": ASYNCHRONOUS, "": "user_clk"},
+    "DNA_PORTE2": {"CLK": ASYNCHRONOUS, "": "CLK"},
     "MMCME4_BASE": {"": ASYNCHRONOUS},
     "IBUFDS": {"": ASYNCHRONOUS},
     "BUFG": {"": ASYNCHRONOUS},
@@ -59,10 +60,10 @@ class Netlist:
         yosys = subprocess.run(["yosys", "-p", script], capture_output=True, text=True)
         assert yosys.returncode == 0, yosys.stdout[-2000:] + yosys.stderr
         module = json.loads(file.read_text())["modules"][build.top]
-        self._ports, self._cells = module["ports"], module["cells"]
+        self._ports, self._cells, self._nets = module["ports"], module["cells"], module["netnames"]
 
         self._names = defaultdict(set)
-        for name, net in module["netnames"].items():
+        for name, net in self._nets.items():
             for bit in () if net["hide_name"] else net["bits"]:
                 self._names[bit].add(name)
         self._drivers = {
@@ -103,6 +104,14 @@ class Netlist:
             if reference in connections:
                 return self.origin(connections[reference][0])
         return "pin", f"{name.replace('.', '/')}/{port}"
+
+    def clock_of(self, cell, port):
+        """Return the name of the origin of the clock on a black box's port."""
+        return self.origin(self._cells[cell]["connections"][port][0])[1]
+
+    def net(self, name):
+        """Return a net's bits, lowest first: "0", "1", or a number that joined nets share."""
+        return self._nets[name]["bits"]
 
     def level(self, port):
         """Return the value at which an output of the top level is held, or None."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from design import Design
+from design import Design, cards
 from netlist import Netlist
 
 # The only ways from one clock's register or memory into another's, each inside one instance.
@@ -81,8 +81,9 @@ def test_the_search_reaches_every_fifo_and_every_clock(crossings, build, design)
     judge = Judge(design)
     fifos = {path.source for path in crossings if judge.means(path) == "async_fifo"}
     assert len(fifos) == len(design.of_module("async_fifo"))
-    # The core's, the host's, each CMAC's two, and in root mode two root ports'.
-    assert len({path.sink.clock for path in crossings} - {None}) == (6 if build.board.peer else 8)
+    # The MMCM's two, each CMAC's two, each core's endpoint's, and in root mode two root ports'.
+    clocks = 6 + len(cards(build)) + (0 if build.board.peer else 2)
+    assert len({path.sink.clock for path in crossings} - {None}) == clocks
 
 
 def test_every_crossing_is_bounded(crossings, netlist, build, design):
@@ -105,6 +106,7 @@ FAULTS = {
     "round a sync_word": ("crossing/async_fifo", "_q - freed", "_q - read_q", "u_rx.room"),
     "into a hard block": ("card/usp_function", "= msi_q;", "= irq_q;", "cfg_interrupt_msi_int"),
     "into the core": ("card/bridge_card", "_i(rx_lost)", "_i(cmac_rx_reset_i)", "eth_rx_lost_i"),
+    "the DNA's reset": ("boards/board_dna", "READ(!running)", "READ(!running_i)", "u_port.READ"),
     "from a pin": ("boards/board_pcie", "rc_tready(1'b1)", "rc_tready(reset_n_i)", "rc_tready"),
 }
 

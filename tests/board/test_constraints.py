@@ -97,6 +97,7 @@ def test_a_wrong_pin_is_found(checkout, design_of, name, old, new, problems):
 # A wrong level on one of these cuts the card's power, stops a clock, or turns a module off.
 LEVELS = {
     "u55_top": {"hbm_cattrip_o": 0},
+    "u55_dual_top": {"hbm_cattrip_o": 0},
     "u200_top": {"si5335_reset_o": 0, "qsfp_reset_n_o": 0b11, "qsfp_low_power_o": 0},
     "vcu118_peer_top": {"qsfp_reset_n_o": 0b11, "qsfp_low_power_o": 0},
     "vcu118_top": {"qsfp_reset_n_o": 0b11, "qsfp_low_power_o": 0, "second_ssd_off_o": 0},

@@ -3,18 +3,22 @@
 import pytest
 
 from builds import BUILDS
-from design import CARD, parameter, width
+from design import CARD, cards, parameter, width
 from nvbridge.hw.bus import slots
 from nvbridge.ssd.port import WINDOW_BYTES
 from sv_types import package
 
 FCS_BYTES = 4
+# By the bits of a beat for each lane, at 250 MHz.
+SPEEDS = {32: ("8.0_GT/s", "QPLL1"), 64: ("16.0_GT/s", "QPLL0")}
 
 
 def pcie_needs(instance):
+    speed, pll = SPEEDS[width(instance, "m_axis_cq_tdata") // width(instance, "pci_exp_rxp")]
     return {
         "PL_LINK_CAP_MAX_LINK_WIDTH": f"X{width(instance, 'pci_exp_rxp')}",
-        "PL_LINK_CAP_MAX_LINK_SPEED": "8.0_GT/s",
+        "PL_LINK_CAP_MAX_LINK_SPEED": speed,
+        "plltype": pll,
         "axisten_if_width": f"{width(instance, 'm_axis_cq_tdata')}_bit",
         "AXISTEN_IF_CQ_ALIGNMENT_MODE": "DWORD_Aligned",
         "AXISTEN_IF_RQ_ALIGNMENT_MODE": "DWORD_Aligned",
@@ -40,7 +44,7 @@ def peer_needs(build):
 def needs(instance, design, build):
     """Return the settings that the design relies on."""
     name = instance.definition.name
-    if name in ("pcie_host", "pcie_peer"):
+    if name.startswith(("pcie_host", "pcie_peer")):
         address_bits = package("mgmt_pkg").axil_req_t.span("araddr")[1]
         return pcie_needs(instance) | {
             "device_port_type": "PCI_Express_Endpoint_device",
@@ -50,7 +54,7 @@ def needs(instance, design, build):
             "pf0_bar0_size": str(2**address_bits >> 20),
             "pf0_bar0_prefetchable": "false",
             "PF0_DEV_CAP_FUNCTION_LEVEL_RESET_CAPABLE": "true",
-            **(peer_needs(build) if name == "pcie_peer" else {}),
+            **(peer_needs(build) if name.startswith("pcie_peer") else {}),
         }
     if name.startswith("pcie_root"):
         return pcie_needs(instance) | {"device_port_type": "Root_Port_of_PCI_Express_Root_Complex"}
@@ -96,7 +100,9 @@ def disagreements(build, design):
             if int(block["RX_MAX_PACKET_LEN"]) < package("bridge_pkg").MaxFrameBytes + FCS_BYTES:
                 problems.append(f"{name} cuts the longest frame")
         else:
-            sites += [block["pcie_blk_locn"], block["select_quad"]]
+            first = int(block["select_quad"].removeprefix("GTY_Quad_"))
+            quads = range(first, first - width(instance, "pci_exp_rxp") // 4, -1)
+            sites += [block["pcie_blk_locn"], *(f"quad {quad}" for quad in quads)]
     return problems + [f"{site} is used twice" for site in set(sites) if sites.count(site) > 1]
 
 
@@ -108,6 +114,22 @@ def test_the_core_runs_at_250_mhz(build, design):
     assert megahertz(design, build, "CLKOUT0_DIVIDE_F") == 250
     (mmcm,) = design.of_module("MMCME4_BASE").values()
     assert parameter(mmcm, "CLKIN1_PERIOD") == oscillator_ns(build)
+
+
+def test_the_dna_is_read_slowly_enough(build, design, netlist_of):
+    clock = netlist_of(build.output.name).clock_of("u_shell.u_dna.u_port", "CLK")
+    assert clock.endswith("/CLKOUT1")
+    assert megahertz(design, build, "CLKOUT1_DIVIDE") <= 200
+
+
+def test_each_core_is_told_its_place_and_the_dna(build, netlist_of):
+    netlist = netlist_of(build.output.name)
+    wired = BUILDS[build.board.build].wired_ports
+    dna = netlist.net("u_shell.dna")
+    for number, card in enumerate(cards(build)):
+        name = card.replace("/", ".")
+        assert netlist.net(f"{name}.identity_i") == [*f"{number}{wired:02b}"[::-1], *dna]
+        assert netlist.net(f"{name}.clk_locked_i") == netlist.net("u_shell.u_dna.valid_o")
 
 
 def test_the_mode_is_the_tables(build, design):
@@ -149,9 +171,21 @@ def test_a_wrong_setting_is_found(checkout, design_of, name, old, new, problem):
     [
         ("CC_STRADDLE      true", "CC_STRADDLE false", "CC_STRADDLE is false, not true"),
         ("4 * $::ssds", "2 * $::ssds", "pf0_bar2_size is 64, not 128"),
-        ("endpoint_settings 16", "endpoint_settings 8", "axisten_if_width is 256_bit, not 512"),
+        ("{lanes 16}", "{lanes 8}", "axisten_if_width is 256_bit, not 512"),
     ],
 )
 def test_a_wrong_setting_of_peer_mode_is_found(checkout, design_of, old, new, problem):
     build = checkout.edit("ip/pcie.tcl", old, new).build("u55c")
     assert problem in "\n".join(disagreements(build, design_of("u55c")))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("225 4 8", "225 3 8", "pcie_peer_1: PL_LINK_CAP_MAX_LINK_SPEED is 8.0_GT/s"),
+        ("X1Y0 225", "X1Y0 226", "quad 226 is used twice"),
+    ],
+)
+def test_a_wrong_half_of_a_slot_is_found(checkout, design_of, old, new, problem):
+    build = checkout.edit("boards.toml", old, new).build("u55c-2")
+    assert problem in "\n".join(disagreements(build, design_of("u55c-2")))

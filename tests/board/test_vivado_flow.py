@@ -38,7 +38,8 @@ def test_the_sources_elaborate_and_leave_the_declarations_out(build, design):
 
 def test_the_header_and_the_register_hold_the_same_build_id(build, design):
     (user_id,) = [value for _, name, value in build.properties() if name.endswith(".USERID")]
-    assert parameter(design.instances[CORE], "BuildId") == int(user_id, 16)
+    cores = design.of_module("bridge_core").values()
+    assert {parameter(core, "BuildId") for core in cores} == {int(user_id, 16)}
     assert user_id.removeprefix("0x") in build.process.stdout
 
 
@@ -48,12 +49,13 @@ def test_the_core_hands_its_build_id_to_the_register(design_of):
     assert parameter(mgmt, "BuildId") == parameter(design.instances[CORE], "BuildId")
 
 
-def test_synthesis_aims_at_speed_and_retimes_only_the_core(build):
+def test_synthesis_aims_at_speed_and_retimes_only_the_core(build, design):
     (synthesis,) = build.calls("synth_design")
     before = takewhile(lambda call: call != synthesis, build.calls())
     assert synthesis.options["-directive"] == "PerformanceOptimized"
-    retimed = [call.words[1:] for call in before if "BLOCK_SYNTH.RETIMING" in call.words]
-    assert retimed == [["1", f"cell:{CORE}"]]
+    ((level, cells),) = [call.words[1:] for call in before if "BLOCK_SYNTH.RETIMING" in call.words]
+    assert level == "1"
+    assert design.find("cell", cells.removeprefix("cell:")) == list(design.of_module("bridge_core"))
 
 
 def test_the_flash_image_has_the_bitstreams_bus_width(build):

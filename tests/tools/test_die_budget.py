@@ -26,6 +26,12 @@ def test_rams_are_counted_from_a_real_netlist(estimate):
     assert estimate("ram Depth=2048").rams == {"words": {"bram36": 2}}
 
 
+def test_a_run_that_ends_with_the_memories_counts_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(synth, "OUTPUT", tmp_path)
+    rams = synth.map_rams("ram Depth=2048", synth.sources_for("ram"), tmp_path)
+    assert rams == {"words": {"bram36": 2}}
+
+
 def test_a_deep_cascade_is_refused(estimate):
     with pytest.raises(synth.SynthesisError, match="use banked_ram"):
         estimate('ram Depth=16384 Style="ultra"')
@@ -43,6 +49,15 @@ def test_the_longest_path_of_the_floorplan_wins():
     ]
     with pytest.raises(die_budget.FloorplanError, match=r"u_host\.words"):
         die_budget.by_die(BOARD, {"u_host.words": {"bram36": 1}})
+
+
+def test_two_cores_add_up_by_their_own_floorplans():
+    floorplans = [{"SLR0": ["u_core"]}, {"SLR0": ["u_core/u_pool"], "SLR1": ["u_core"]}]
+    rams = {"u_core.u_pool.words": {"uram": 128}, "u_core.words": {"uram": 3, "bram36": 1}}
+    assert die_budget.by_die(dataclasses.replace(BOARD, floorplan=floorplans), rams) == [
+        {"uram": 259, "bram36": 1},
+        {"uram": 3, "bram36": 1},
+    ]
 
 
 def test_a_die_may_be_80_percent_full():

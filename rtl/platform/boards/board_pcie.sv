@@ -1,8 +1,9 @@
 // One PCIe block with its transceivers, as ip/pcie.tcl makes it: a root port, root mode's endpoint
-// (x4), or peer mode's (x16). from_t and to_t are that kind's two structs in card_pkg.
+// (x4), or peer mode's (x16, or x8 at Gen4).
+// from_t and to_t are that kind's two structs in card_pkg.
 module board_pcie #(
   parameter bit  Endpoint = 1'b0,
-  parameter int  Port     = 0,  // Which root port.
+  parameter int  Port     = 0,  // Which root port, or which half of a bifurcated slot.
   parameter int  Lanes    = 4,
   parameter type from_t   = card_pkg::from_root_block_t,
   parameter type to_t     = card_pkg::to_root_block_t
@@ -22,8 +23,9 @@ module board_pcie #(
   input  to_t              block_i  // A stream's struct is wider than most blocks' ports.
   /* verilator lint_on UNUSEDSIGNAL */
 );
-  // At Gen3 and 250 MHz, a beat has one dword for each lane.
-  localparam int Width = 32 * Lanes;
+  // At 250 MHz, a beat has one dword for each lane at Gen3, and two at Gen4.
+  localparam int Dwords = Endpoint && Lanes == 8 ? 16 : Lanes;
+  localparam int Width = 32 * Dwords;
 
   logic refclk, fabric_refclk;
 
@@ -33,11 +35,11 @@ module board_pcie #(
 
   // The bits of a ready are copies of each other. The others have bits for each function.
   /* verilator lint_off UNUSEDSIGNAL */
-  logic [3:0]       rq_ready, cc_ready, flr_in_process, msi_enable;
-  logic [15:0]      function_status;
-  logic [Lanes-1:0] cq_keep;
+  logic [3:0]        rq_ready, cc_ready, flr_in_process, msi_enable;
+  logic [15:0]       function_status;
+  logic [Dwords-1:0] cq_keep;
   /* verilator lint_on UNUSEDSIGNAL */
-  logic [Width-1:0] cq_data;
+  logic [Width-1:0]  cq_data;
 
   assign block_o.cc_tready = cc_ready[0];
 
@@ -99,6 +101,17 @@ module board_pcie #(
     .cfg_interrupt_msi_pending_status_function_num('0), .cfg_interrupt_msi_tph_present(1'b0), \
     .cfg_interrupt_msi_tph_type('0), .cfg_interrupt_msi_tph_st_tag('0)
 
+  `define PCIE_PEER \
+    .pcie_cq_np_req(block_i.pcie_cq_np_req), .cfg_max_payload(block_o.cfg_max_payload), \
+    .m_axis_cq_tvalid(block_o.cq_tvalid), .m_axis_cq_tuser(block_o.cq_tuser), \
+    .s_axis_cc_tvalid(block_i.cc_tvalid), .s_axis_cc_tdata(block_i.cc_tdata), \
+    .s_axis_cc_tkeep('1), .s_axis_cc_tlast(1'b0), .s_axis_cc_tuser(block_i.cc_tuser), \
+    .s_axis_rq_tvalid(block_i.rq_tvalid), .s_axis_rq_tdata(block_i.rq_tdata), \
+    .s_axis_rq_tkeep(block_i.rq_tkeep), .s_axis_rq_tlast(1'b1), \
+    .s_axis_rq_tuser(block_i.rq_tuser), \
+    .pcie_rq_seq_num_vld0(block_o.pcie_rq_seq_num_vld[0]), \
+    .pcie_rq_seq_num_vld1(block_o.pcie_rq_seq_num_vld[1])
+
   if (!Endpoint) begin : g_root
     logic [Width-1:0] rc_data;
     logic [Lanes-1:0] rc_keep;
@@ -137,22 +150,18 @@ module board_pcie #(
     assign block_o.cfg_flr_in_process       = flr_in_process[0];
     assign block_o.cfg_interrupt_msi_enable = msi_enable[0];
 
-    pcie_peer u_ip (
-      `PCIE_CONNECTIONS, `PCIE_ENDPOINT,
-      .pcie_cq_np_req(block_i.pcie_cq_np_req), .cfg_max_payload(block_o.cfg_max_payload),
-      .m_axis_cq_tvalid(block_o.cq_tvalid), .m_axis_cq_tuser(block_o.cq_tuser),
-      .s_axis_cc_tvalid(block_i.cc_tvalid), .s_axis_cc_tdata(block_i.cc_tdata),
-      .s_axis_cc_tkeep('1), .s_axis_cc_tlast(1'b0), .s_axis_cc_tuser(block_i.cc_tuser),
-      .s_axis_rq_tvalid(block_i.rq_tvalid), .s_axis_rq_tdata(block_i.rq_tdata),
-      .s_axis_rq_tkeep(block_i.rq_tkeep), .s_axis_rq_tlast(1'b1),
-      .s_axis_rq_tuser(block_i.rq_tuser),
-      .pcie_rq_seq_num_vld0(block_o.pcie_rq_seq_num_vld[0]),
-      .pcie_rq_seq_num_vld1(block_o.pcie_rq_seq_num_vld[1])
-    );
+    if (Lanes == 16) begin : g_whole
+      pcie_peer u_ip (`PCIE_CONNECTIONS, `PCIE_ENDPOINT, `PCIE_PEER);
+    end else if (Port == 0) begin : g_first
+      pcie_peer_0 u_ip (`PCIE_CONNECTIONS, `PCIE_ENDPOINT, `PCIE_PEER);
+    end else begin : g_second
+      pcie_peer_1 u_ip (`PCIE_CONNECTIONS, `PCIE_ENDPOINT, `PCIE_PEER);
+    end
   end
 
   `undef PCIE_CONNECTIONS
   `undef PCIE_NARROW_COMPLETER
   `undef PCIE_ROOT
   `undef PCIE_ENDPOINT
+  `undef PCIE_PEER
 endmodule

@@ -1,10 +1,11 @@
-// All the logic of a card with AMD UltraScale+ hard blocks: the core, and what joins it to two
+// All the logic between AMD UltraScale+ hard blocks: one core, and what joins it to its
 // CMACs, and either two root ports and the host's endpoint, or the wide endpoint of peer mode.
 // Every block's clock is its own, and may stop. Only the loss of the core's clock resets the core;
 // the host's resets end at the endpoint.
 module bridge_card
   import bridge_pkg::*;
   import card_pkg::*;
+  import mgmt_pkg::identity_t;
 #(
   parameter bit          Peer      = 1'b0,  // Tie the inputs of the other mode to zero.
   parameter int          RootWidth = 256,  // 256 for Gen3 x8, 128 for x4.
@@ -12,18 +13,18 @@ module bridge_card
 ) (
   input  logic             clk_i,  // 250 MHz, from the board's own oscillator.
   input  logic             clk_locked_i,  // Asynchronous.
-  input  mgmt_pkg::identity_t identity_i,  // Steady while clk_locked_i is high.
+  input  identity_t        identity_i,  // Steady while clk_locked_i is high.
 
-  output logic             cmac_reset_o   [EthPorts],  // In clk_i's domain, for sys_reset.
-  output logic             cmac_restart_o [EthPorts],  // The same, for gtwiz_reset_rx_datapath.
-  input  logic             cmac_rx_clk_i  [EthPorts],
-  input  logic             cmac_rx_reset_i[EthPorts],
-  input  from_cmac_rx_t    cmac_rx_i      [EthPorts],
-  output to_cmac_rx_t      cmac_rx_o      [EthPorts],
-  input  logic             cmac_tx_clk_i  [EthPorts],
-  input  logic             cmac_tx_reset_i[EthPorts],
-  input  from_cmac_tx_t    cmac_tx_i      [EthPorts],
-  output to_cmac_tx_t      cmac_tx_o      [EthPorts],
+  output logic             cmac_reset_o   [WiredPorts],  // In clk_i's domain, for sys_reset.
+  output logic             cmac_restart_o [WiredPorts],  // The same, for gtwiz_reset_rx_datapath.
+  input  logic             cmac_rx_clk_i  [WiredPorts],
+  input  logic             cmac_rx_reset_i[WiredPorts],
+  input  from_cmac_rx_t    cmac_rx_i      [WiredPorts],
+  output to_cmac_rx_t      cmac_rx_o      [WiredPorts],
+  input  logic             cmac_tx_clk_i  [WiredPorts],
+  input  logic             cmac_tx_reset_i[WiredPorts],
+  input  from_cmac_tx_t    cmac_tx_i      [WiredPorts],
+  output to_cmac_tx_t      cmac_tx_o      [WiredPorts],
 
   /* verilator lint_off UNUSEDSIGNAL */
   output logic             root_perst_o[RootPorts],  // In clk_i's domain, and active high.
@@ -41,6 +42,11 @@ module bridge_card
   logic     locked, rst, irq;
   time_us_t now_us;
 
+  // The identity may come from another die.
+  identity_t identity_q;
+
+  always_ff @(posedge clk_i) identity_q <= identity_i;
+
   sync_bit u_locked (.clk_i, .level_i(clk_locked_i), .level_o(locked));
   pulse_stretcher u_reset (.clk_i, .cause_i(!locked), .level_o(rst));
   microsecond_counter u_time (.clk_i, .rst_i(rst), .now_us_o(now_us));
@@ -52,7 +58,7 @@ module bridge_card
   beat_t       rx_data[EthPorts], tx_data[EthPorts];
   lane_mask_t  rx_keep[EthPorts], tx_keep[EthPorts];
 
-  for (genvar p = 0; p < EthPorts; p++) begin : g_eth
+  for (genvar p = 0; p < WiredPorts; p++) begin : g_eth
     logic fec_q, underrun;
 
     // A CMAC takes up a change of FEC only in a reset.
@@ -79,6 +85,11 @@ module bridge_card
       .mac_clk_i(cmac_tx_clk_i[p]), .mac_rst_i(cmac_tx_reset_i[p]), .mac_i(cmac_tx_i[p]),
       .mac_o(cmac_tx_o[p])
     );
+  end
+
+  for (genvar p = WiredPorts; p < EthPorts; p++) begin : g_unwired
+    assign {link_up[p], signal[p], rx_lost[p], tx_ready[p]} = '0;
+    assign {rx_valid[p], rx_data[p], rx_keep[p], rx_last[p], rx_error[p]} = '0;
   end
 
   /* verilator lint_off UNUSEDSIGNAL */
@@ -130,7 +141,7 @@ module bridge_card
   bridge_core #(
     .BuildId(BuildId), .Attach(Peer ? peer_pkg::ATTACH_PEER : peer_pkg::ATTACH_ROOT)
   ) u_core (
-    .clk_i, .rst_i(rst), .now_us_i(now_us), .identity_i, .idle_o(),
+    .clk_i, .rst_i(rst), .now_us_i(now_us), .identity_i(identity_q), .idle_o(),
     .eth_gbps_i('{default: 8'd100}),
     .eth_link_up_i(link_up), .eth_fec_o(fec), .eth_signal_i(signal), .eth_rx_lost_i(rx_lost),
     .eth_rx_valid_i(rx_valid), .eth_rx_data_i(rx_data), .eth_rx_keep_i(rx_keep),

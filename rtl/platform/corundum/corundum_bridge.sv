@@ -96,7 +96,7 @@ module corundum_bridge
 
   bridge_core u_core (
     .clk_i, .rst_i, .now_us_i(now_us), .idle_o(),
-    .identity_i('{wired_ports: 2'(EthPorts), default: '0}),
+    .identity_i('{wired_ports: 2'(WiredPorts), default: '0}),
     .eth_link_up_i(link_up), .eth_fec_o(), .eth_signal_i(signal),
     .eth_gbps_i('{default: 8'd100}),
     .eth_rx_lost_i('{default: 1'b0}),
