@@ -13,7 +13,8 @@ import bench_figures
 from bench_figures import METRICS, Figures, shortfall
 from bench_plots import plot
 from bench_rows import ROWS, Row
-from bench_runs import Result, RunError, run
+from bench_runs import Result, RunError, build_card, run
+from builds import FULL
 
 PARALLEL_ROWS = 2
 CAPTURE_TOLERANCE = 0.01
@@ -31,6 +32,8 @@ def invalidity(row: Row, result: Result) -> str | None:
         captured = each[f"captured_{row.metric}"]
         if abs(captured - each[row.metric]) > CAPTURE_TOLERANCE * each[row.metric]:
             return f"the capture shows {METRICS[row.metric].show(captured)} on port {each['port']}"
+    if row.lossless and result["overflows"]:
+        return f"{result['overflows']} frames found a receive FIFO full"
     if row.flags.get("stall") in ("pause", "mac") and result["ports"][1]["ios"]:
         return "port 1 completed I/O during its stall"
     return None
@@ -85,6 +88,8 @@ def parse_arguments() -> tuple[list[Row], bool]:
 
 def main() -> int:
     rows, quick = parse_arguments()
+    for build in sorted({row.build for row in rows} - {FULL}):
+        build_card(build)
     recorded = bench_figures.load()["rows"]
     print(table_line("row", "simulated", "target", "wire limit", "mean us", "slowest"), flush=True)
     failed = []
@@ -92,12 +97,13 @@ def main() -> int:
         # Rows with one command share a run.
         runs: dict[tuple[str, ...], Future[Result]] = {}
         for row in rows:
-            if not row.alone and (command := (row.program, *row.options())) not in runs:
+            if not row.alone and (command := (row.build, row.program, *row.options())) not in runs:
                 runs[command] = pool.submit(run, row)
         for row in sorted(rows, key=lambda each: each.alone):
             figures: Figures = {}
             try:
-                result = run(row) if row.alone else runs[row.program, *row.options()].result()
+                command = row.build, row.program, *row.options()
+                result = run(row) if row.alone else runs[command].result()
                 problem = invalidity(row, result)
             except RunError as error:
                 problem = str(error)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from builds import BOARDS, FULL
+
 Flags = dict[str, object]
 
 BASE: Flags = {"ios": 6000}
@@ -20,6 +22,8 @@ WIRE_LIMITS = {
     "iwarp": {"read": 2.982e6, "write": 2.962e6, "gbps": 98.9},
 }
 NAND_IOPS = 400e3
+# A write of 658 bytes on the wire, and the 86 of the host's ACK for its response.
+ROCE_512_WRITE_LIMIT = 12.5e9 / (658 + 86)
 # Blocks of 4 KiB a second on 15.12 GB/s, with 24 bytes for each TLP and 64 more for each command.
 LINK_LIMIT_128 = 15.12e9 / (4096 // 128 * (128 + 24) + 64)
 VCU118_TARGET = 1.62e6  # Two x4 links carry 1.69M blocks of 4 KiB a second, with nothing else.
@@ -42,11 +46,13 @@ class Row:
     published: str = ""
     program: str = "sim bench"  # Or "perf" or "idle", on a card from `sim up`; or "pins".
     fair_share: float = 0  # The least that a connection may complete, over the mean.
+    lossless: bool = False  # No frame may find a receive FIFO full.
     quick: bool = False
     check_capture: bool = False
     alone: bool = False  # It is in real time, so no other row may run beside it.
     port: int | None = None  # The figure is this port's alone, and not the sum.
     baseline: Flags | None = None  # For "rise_us": the run to compare with, on the same transport.
+    build: str = FULL  # Of boards.toml, for "sim bench".
 
     def over(self, transport: str) -> "Row":
         """Return the row for one transport."""
@@ -93,6 +99,8 @@ def tcp_throughput() -> Iterator[Row]:
     yield Row("128k-read", "128 KiB read", LARGE, 97, "gbps", "SPDK 94.1 Gb/s")
     yield Row("128k-write", "128 KiB write", LARGE | WRITE, 97, "gbps")
     yield Row("512-read", "512 B read", SMALL, 17e6, published=SPDK_CORE, quick=True)
+    yield Row("512-write", "512 B write", SMALL | WRITE, 0.9 * 21.219e6)
+    yield Row("512-digest-read", "512 B read, digests", SMALL | {"digests": True}, 0.9 * 21.664e6)
     yield Row("mtu-1500-read", "Read, MTU 1500", {"mtu": 1500}, 2.78e6)
     for way, flags in BOTH_WAYS.items():
         target = 0.99 * TARGETS["tcp"][way]
@@ -108,6 +116,7 @@ def roce_throughput() -> Iterator[Row]:
     yield Row("128k-read", "128 KiB read", LARGE, 96, "gbps")
     yield Row("128k-write", "128 KiB write", LARGE | WRITE, 96, "gbps", "SPDK 92.2 Gb/s")
     yield Row("512-read", "512 B read", SMALL, 14e6)
+    yield Row("512-write", "512 B write", SMALL | WRITE, 0.99 * ROCE_512_WRITE_LIMIT)
     yield Row("mtu-1500-read", "Read, MTU 1500", {"mtu": 1500}, 2.67e6)
 
 
@@ -120,6 +129,8 @@ def iwarp_throughput() -> Iterator[Row]:
         )
         large = LARGE | flags
         yield Row(f"128k-{way}", f"128 KiB {way}", large, 0.97 * 98.9, "gbps", check_capture=True)
+        limit = {"read": 21.664e6, "write": 20.654e6}[way]
+        yield Row(f"512-{way}", f"512 B {way}", SMALL | flags, 0.9 * limit)
 
 
 def conditions(transport: str) -> Iterator[Row]:
@@ -140,7 +151,7 @@ def conditions(transport: str) -> Iterator[Row]:
     yield Row("960-connections", "960 connections", MANY, 0.97 * read, fair_share=0.5)
     yield Row("960-sparse", "960 connections, 1 ms pauses", SPARSE, 0.9 * 960 / 1e-3)
     few = WRITE | {"ssds": 4, "connections": 32}
-    yield Row("overload-write", "Write, 4 SSDs", few, 0.95 * 4 * NAND_IOPS)
+    yield Row("overload-write", "Write, 4 SSDs", few, 0.95 * 4 * NAND_IOPS, fair_share=0.5)
     limit = WIRE_LIMITS[transport]["read"] / 4
     yield Row("slow-host", "A 25G host behind a switch", {"host-speed": 25}, 0.9 * limit)
     silent: Flags = {"hosts": 8, "connections": 64, "stall": "host"}
@@ -195,7 +206,11 @@ def two_ports() -> Iterator[Row]:
             both: Flags = {"transport": f"{transport},{transport}", **flags}
             yield Row(f"beside-{name}", workload, both, target, check_capture=True, port=0)
     flags = {"transport": "iwarp,iwarp", **PAUSED, **LARGE}
-    yield Row("beside-paused-128k", "128 KiB read beside a stall", flags, None, "gbps", port=0)
+    yield Row("beside-paused-128k", "128 KiB read beside a stall", flags, 90, "gbps", port=0)
+    for transport, targets in TARGETS.items():
+        flags = {"transport": f"{transport},{transport}", "ssds": 16, "connections": 16, **WRITE}
+        target = 0.97 * targets["write"]
+        yield Row(f"both-{transport}-write", "Both ports write", flags, target, lossless=True)
 
 
 def other_limits() -> Iterator[Row]:
@@ -206,6 +221,8 @@ def other_limits() -> Iterator[Row]:
     for way, flags in BOTH_WAYS.items():
         workload = f"TCP {way}, 2 x x4"
         yield Row(f"vcu118-4k-{way}", workload, flags | {"root-lanes": 4}, VCU118_TARGET)
+        flags = flags | {"root-lanes": 4, "no-switches": True, "ssds": 2, "ios": 2000}
+        yield Row(f"vcu118-two-ssds-{way}", f"TCP {way}, two SSDs and no switch", flags, None)
 
 
 def peer_mode() -> Iterator[Row]:
@@ -229,6 +246,7 @@ def peer_mode() -> Iterator[Row]:
 def several_cores() -> Iterator[Row]:
     """Yield the test bed of SPDK's reports, and six cores against its figure for no network."""
     bed = PEER | {"cores": 4, "ssds": 14, "connections": 56, "ios": 24000}
+    build = BOARDS["u55c-2"].build
     large: Flags = {"bs": "128k", "iodepth": 32, "ios": 800}
     for name, workload, flags, tcp, roce in (
         ("4k-read", "Read", {}, (11.8e6, "11.06M"), (11.45e6, "10.94M")),
@@ -240,13 +258,13 @@ def several_cores() -> Iterator[Row]:
         for transport, (target, spdk) in (("tcp", tcp), ("roce", roce)):
             metric = "gbps" if "bs" in flags else "iops"
             row = Row(name, workload, bed | flags, target, metric, spdk and f"SPDK {spdk}")
-            yield replace(row.over(transport), name=f"four-{transport}-{name}")
+            yield replace(row.over(transport), name=f"four-{transport}-{name}", build=build)
     flags = bed | {"tlp-bytes": 64}
-    yield Row("four-64-byte-read", "TCP read, 64-byte TLPs", flags, None, published="SPDK 11.06M")
+    workload = "TCP read, 64-byte TLPs"
+    yield Row("four-64-byte-read", workload, flags, None, published="SPDK 11.06M", build=build)
     flags = PEER | SMALL | {"cores": 6, "ssds": 28, "connections": 168}
-    yield Row(
-        "six-512-read", "TCP, 512 B read", flags, 121e6, published="SPDK 120M, with no network"
-    )
+    spdk = "SPDK 120M, with no network"
+    yield Row("six-512-read", "TCP, 512 B read", flags, 121e6, published=spdk, build=build)
 
 
 def slow_ssds() -> Iterator[Row]:

@@ -87,6 +87,7 @@ class Run:
                 profiled = SteadyProfile(store.bridge, turn, ios) if self.profile else None
                 _await_end(store.bridge, bus)
                 result = bus.command("result")
+                result["overflows"] = _overflows(store.bridge)
                 if profiled:
                     result["profile"] = profiled.result()
             simulation.stop()
@@ -145,6 +146,10 @@ class Run:
 
 def _connections(thread: Json) -> list[Json]:
     return [each for file in thread["files"] for each in file["connections"]]
+
+
+def _overflows(bridge: Bridge) -> int:
+    return sum(port.rx_overflows.read() for core in bridge.cores for port in core.registers.net.port)
 
 
 def _await_end(bridge: Bridge, bus: VirtualCardBus) -> None:
