@@ -1,6 +1,6 @@
 // Cuts a stream of chunks where a parser wants, as chunk_cutter does. But a piece may go on into
 // the next chunk, so that a field costs no more cycles for lying across two beats. Such a piece
-// wraps around from the last lane to the first.
+// wraps around from the last lane to the first. Two cycles of latency.
 module parser_cutter
   import bridge_pkg::*;
 #(
@@ -10,9 +10,9 @@ module parser_cutter
   input  logic                      clk_i,
   input  logic                      rst_i,
 
-  input  logic                      in_valid_i,  // Shallow, and stays until it is taken.
+  input  logic                      in_valid_i,
   output logic                      in_ready_o,  // Depends on take_i and want_i.
-  input  chunk_t                    in_data_i,   // From a register.
+  input  chunk_t                    in_data_i,
 
   input  logic [WantBits-1:0]       want_i,      // Not 0. From a register.
   output logic                      valid_o,
@@ -25,59 +25,64 @@ module parser_cutter
   output logic [HeadBytes-1:0][7:0] head_o,
   output logic                      head_whole_o  // All of them are bytes of this delivery.
 );
-  localparam int Step = 8;  // The head is found in two steps: by so many bytes, and by one.
-  localparam int WindowBytes = HeadBytes + Step - 1;
+  // The next chunk waits here, so that `joined_q` can be a register.
+  chunk_t      chunk_q, next_q;
+  lane_count_t want, reach;
+  logic        next_valid_q, open_q, opens, joined_q, wants_many, exhausts, advance;
 
-  chunk_t      chunk_q;
-  lane_count_t want, reach, taken;
-  logic        open_q, joined, wants_many, exhausts;
-
-  assign joined       = open_q && in_valid_i && in_data_i.count[$bits(lane_t)];
-  assign reach        = joined ? lane_count_t'(BeatBytes) : chunk_q.count;
+  assign opens        = next_valid_q && !next_q.last && lane_t'(next_q.lane + next_q.count) == '0;
+  assign reach        = joined_q ? lane_count_t'(BeatBytes) : chunk_q.count;
   assign want         = lane_count_t'(want_i);
   assign wants_many   = want_i >> $bits(lane_count_t) != '0;
   assign exhausts     = wants_many || at_most(chunk_q.count, want);
-  assign taken        = fills_o ? want : reach;
+  assign fills_o      = !wants_many && at_most(want, reach);
   assign unfilled_o   = want_i - WantBits'(reach);
-  assign in_ready_o   = !valid_o || (take_i && exhausts);
-  assign head_whole_o = valid_o && (joined || at_most(lane_count_t'(HeadBytes), chunk_q.count));
-  assign fills_o      = !wants_many &&
-      (joined ? at_most(want, lane_count_t'(BeatBytes)) : at_most(want, chunk_q.count));
+  assign advance      = !valid_o || (take_i && exhausts);
+  assign in_ready_o   = advance || !next_valid_q;
+  assign head_whole_o = valid_o && (joined_q || at_most(lane_count_t'(HeadBytes), chunk_q.count));
 
   always_comb begin
-    piece_o = '{last: chunk_q.last && exhausts, lane: chunk_q.lane, count: taken, data: chunk_q.data};
-    if (joined) begin
+    piece_o       = chunk_q;
+    piece_o.last  = chunk_q.last && exhausts;
+    piece_o.count = fills_o ? want : reach;
+    if (joined_q) begin
       automatic lane_mask_t wrapped = lanes_below(lane_count_t'(chunk_q.lane));
-      piece_o.data = keep_lanes(chunk_q.data, ~wrapped) | keep_lanes(in_data_i.data, wrapped);
+      piece_o.data = keep_lanes(chunk_q.data, ~wrapped) | keep_lanes(next_q.data, wrapped);
     end
   end
 
-  // A flat copy: Verilator 5.052 narrows a packed array before it shifts it.
-  logic [$bits(beat_t)+8*(HeadBytes-1)-1:0] both;
-  logic [WindowBytes-1:0][7:0]              window;
+  // Three choices among four, a LUT each.
+  logic [BeatBytes+HeadBytes-2:0][7:0] both;
+  logic [HeadBytes+14:0][7:0]          by_sixteen;
+  logic [HeadBytes+2:0][7:0]           by_four;
 
-  assign both   = {in_data_i.data[HeadBytes-2:0], chunk_q.data};
-  assign window = (8 * WindowBytes)'(both >> 8 * Step * chunk_q.lane[5:3]);
-  assign head_o = window[$clog2(WindowBytes)'(chunk_q.lane[2:0])+:HeadBytes];
+  assign both = {next_q.data[HeadBytes-2:0], chunk_q.data};
 
-  // A piece of a whole beat leaves the lane and the count as they are, in the next chunk.
-  logic takes_part;
-
-  assign takes_part = take_i && want_i >> $bits(lane_t) == '0;
+  always_comb begin
+    {by_sixteen, by_four, head_o} = '0;
+    for (int i = 0; i < 4; i++) if (chunk_q.lane[5:4] == 2'(i)) by_sixteen = both[16*i+:HeadBytes+15];
+    for (int i = 0; i < 4; i++) if (chunk_q.lane[3:2] == 2'(i)) by_four = by_sixteen[4*i+:HeadBytes+3];
+    for (int i = 0; i < 4; i++) if (chunk_q.lane[1:0] == 2'(i)) head_o = by_four[i+:HeadBytes];
+  end
 
   always_ff @(posedge clk_i) begin
     if (in_ready_o) begin
-      valid_o <= in_valid_i;
-      open_q  <= in_valid_i && !in_data_i.last && lane_t'(in_data_i.lane + in_data_i.count) == '0;
-      if (in_valid_i) {chunk_q.last, chunk_q.data} <= {in_data_i.last, in_data_i.data};
+      next_valid_q <= in_valid_i;
+      joined_q     <= (advance ? opens : open_q) && in_valid_i && in_data_i.count[$bits(lane_t)];
+      if (in_valid_i) next_q <= in_data_i;
     end
-    if (in_ready_o && !joined) begin
-      {chunk_q.lane, chunk_q.count} <= {in_data_i.lane, in_data_i.count};
-    end else if (takes_part) begin
+    if (advance) begin
+      {valid_o, open_q} <= {next_valid_q, opens};
+      if (next_valid_q) {chunk_q.last, chunk_q.data} <= {next_q.last, next_q.data};
+    end
+    // A piece of a whole beat leaves the lane and the count as they are, in the next chunk.
+    if (advance && !joined_q) begin
+      {chunk_q.lane, chunk_q.count} <= {next_q.lane, next_q.count};
+    end else if (take_i && want_i >> $bits(lane_t) == '0) begin
       chunk_q.lane  <= chunk_q.lane + lane_t'(want);
       chunk_q.count <= chunk_q.count - want + (exhausts ? lane_count_t'(BeatBytes) : '0);
     end
-    if (rst_i) {valid_o, open_q} <= '0;
+    if (rst_i) {valid_o, next_valid_q, open_q, joined_q} <= '0;
   end
 
 `ifndef SYNTHESIS

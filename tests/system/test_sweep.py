@@ -11,10 +11,10 @@ from support.forked import bridgectl
 
 DRAWS = 32
 SSDS = 8
-WIRE_BYTES, LINK_BYTES, SSD_LINK_BYTES = 12.5e9, 15.12e9, 7.56e9  # In a second, each way.
+WIRE_BYTES, LINK_BYTES = 12.5e9, 15.12e9  # In a second, each way.
 AWAY = 17e-6  # The cable both ways, the host's pause, and two trips over PCIe.
 FETCH = 11e-6  # The cable again, for a write whose data must be asked for.
-PAGE, INLINE = 4096, 4096
+INLINE = 4096
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,15 @@ class Ssd:
     read: float
     write: float
     iops: float
+    link_bytes: float
     read_bytes: float = float("inf")
     write_bytes: float = float("inf")
 
 
-MODELS = {"gen4": Ssd(80e-6, 15e-6, 1.4e6, 6.9e9, 4.2e9), "optane": Ssd(8e-6, 8e-6, 5e6)}
+MODELS = {
+    "gen4": Ssd(80e-6, 15e-6, 1.4e6, LINK_BYTES / 2, 6.9e9, 4.2e9),
+    "optane": Ssd(8e-6, 8e-6, 5e6, LINK_BYTES / 4),
+}
 
 
 def on_pcie(payload):
@@ -59,7 +63,7 @@ class Workload:
         limits = {
             "the wire": wire_iops,
             "the link": LINK_BYTES / max(inward, outward),
-            "the SSDs": ssds / max(media, max(inward, outward) / SSD_LINK_BYTES),
+            "the SSDs": ssds / max(media, max(inward, outward) / ssd.link_bytes),
             "the depth": self.connections * self.iodepth / self.latency(),
         }
         if self.transport == "roce" and writes > reads:  # The host acknowledges each message.
@@ -71,7 +75,7 @@ class Workload:
         """Return the time of a command that waits for no other."""
         ssd, reads = MODELS[self.ssd_model], self.rwmixread / 100
         write = ssd.write + (FETCH if self.bs > INLINE else 0)
-        moving = self.bs / WIRE_BYTES + on_pcie(self.bs) / SSD_LINK_BYTES
+        moving = self.bs / WIRE_BYTES + on_pcie(self.bs) / ssd.link_bytes
         return AWAY + moving + reads * ssd.read + (1 - reads) * write
 
     def is_clear_cut(self):

@@ -149,7 +149,8 @@ def _connections(thread: Json) -> list[Json]:
 
 
 def _overflows(bridge: Bridge) -> int:
-    return sum(port.rx_overflows.read() for core in bridge.cores for port in core.registers.net.port)
+    ports = (port for core in bridge.cores.values() for port in core.registers.net.port)
+    return sum(port.rx_overflows.read() for port in ports)
 
 
 def _await_end(bridge: Bridge, bus: VirtualCardBus) -> None:
