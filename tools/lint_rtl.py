@@ -80,6 +80,10 @@ def main() -> int:
     parser.add_argument("--build", choices=BUILDS, help="leave out the runs of other builds")
     args = parser.parse_args()
     runs = [each for top in args.modules or [CORE, *top_modules()] for each in runs_of(top)]
+    if not args.modules:
+        # A board's run covers the core of its build.
+        covered = {each.build for each in runs if each.board and each.whole}
+        runs = [each for each in runs if each.top != CORE or each.build not in covered]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lint, (each for each in runs if args.build in (None, each.build))))
     return 0 if all(results) else 1
