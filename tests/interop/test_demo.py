@@ -11,12 +11,8 @@ import demo
 FIO_STEPS = [step for step in demo.STEPS if ": fio " in step]
 QUICK_FIO_STEPS = [
     "tcp: fio at MTU 1500 with digests",
-    "tcp: fio at MTU 9000",
-    *(
-        f"{x}: fio verifies 512 B to 1 MiB at MTU {n}"
-        for x in ("roce", "iwarp")
-        for n in (1500, 9000)
-    ),
+    "roce: fio verifies 512 B to 1 MiB at MTU 9000",
+    "iwarp: fio verifies 512 B to 1 MiB at MTU 1500",
 ]
 
 

@@ -6,11 +6,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 from guest_shell import BRIDGECTL
 
 LINES = 2500  # More than the pipe and the guest's console hold together.
 
 
+@pytest.mark.soak
 def test_a_slow_reader_gets_the_last_line():
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "script")

@@ -71,6 +71,7 @@ def test_a_hung_ssd_or_a_silent_host_takes_only_its_own_part(stall):
     assert result["connections_served"] == 2
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_a_host_that_falls_silent_with_large_reads_leaves_pages_for_another(transport):
     bulk = ("--bs", "128k", "--iodepth", 8, "--connections", 16, "--transport", transport)
