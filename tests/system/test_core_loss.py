@@ -13,6 +13,7 @@ from nvbridge.daemon.core import Core
 from nvbridge.daemon.statistics import Statistics
 from nvbridge.hw.bus import AllOnesError
 from nvbridge.ssd import recovery
+from nvbridge.ssd.bring_up import Backplane
 from support import nvme
 from support.bridge import SUBSYSTEM
 from support.cores import CORES, TIMING, TwoCores, passes_between
@@ -158,6 +159,38 @@ def test_a_core_that_went_while_no_daemon_ran(card, lost, is_back):
     card.new_daemon()
     card.await_cores(*(CORES if is_back else [other]))
     assert ports_in_use(card) == {2 * other} and passes_between(io, io)
+
+
+@pytest.mark.parametrize(
+    ("lost", "is_back"), [(1, True), pytest.param(0, False, marks=pytest.mark.soak)]
+)
+def test_a_new_daemon_lets_no_command_of_a_core_that_went_unseen_run_beside_its_repeat(
+    card, monkeypatch, lost, is_back
+):
+    """The SSD has both, and hangs until a millisecond after the daemon could have reset it."""
+    doomed, io = (card.connect(core).io_queue() for core in (lost, 1 - lost))
+    io.ok(nvme.write(0, OLD * 2))
+    card.fault("stall", 0)
+    card.submit(lost, doomed, nvme.block_command(nvme.WRITE_ZEROES, 0, 2))
+    with card.daemon_stopped():
+        card.switch(lost, False)
+        card.switch(lost, is_back)
+        repeat = card.submit(1 - lost, io, nvme.write(0, NEW))
+    restart_port = Backplane._restart_port
+
+    def wake_soon():
+        yield MILLISECOND
+        card.fault("clear", 0)
+
+    def restart_as_it_wakes(backplane, port):
+        backplane._scheduler.spawn(wake_soon())
+        return restart_port(backplane, port)
+
+    monkeypatch.setattr(Backplane, "_restart_port", restart_as_it_wakes)
+    card.new_daemon()
+    card.run(2 * MILLISECOND)
+    assert (io.wait(repeat).status, card.image(0, 0, 1024)) == (nvme.INTERNAL_ERROR, OLD * 2)
+    io.ok(nvme.write(0, NEW))
 
 
 def test_a_core_that_is_missing_at_the_start_joins_with_its_ports(caplog):

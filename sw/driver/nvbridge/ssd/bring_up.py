@@ -60,6 +60,9 @@ class Backplane:
         self._timing = timing
         self._journal = journal or Journal()
         self._rescanning = False
+        # A core went while no daemon held the SSDs. So one may have a command of that core and its
+        # repeat through another, and could run them in either order.
+        self._may_hold_repeats = False
         self._restarting: set[Port] = set()
         self._masks: dict[str, Oncs] = {}  # By serial number. Each SSD looks its own up.
         self._limits: dict[RootPort, int | None] = {}
@@ -77,9 +80,10 @@ class Backplane:
     def adopt(self, snapshot: Snapshot) -> None:
         """Take up the last daemon's SSDs. A scan, and the watch, finish what it left undone."""
         live = {core.number for core in self._functions.live}
-        earlier = (set(each.cores) for each in snapshot.of(RootPortRecord).values())
+        earlier = [set(each.cores) for each in snapshot.of(RootPortRecord).values()]
         if any(cores != live for cores in (snapshot.cores, *earlier)):
             self.regroup()
+        self._may_hold_repeats = not earlier or any(cores - snapshot.cores for cores in earlier)
         for index, port_record in snapshot.of(RootPortRecord).items():
             port = self.ports[index]
             port.losses = port_record.link_losses
@@ -203,8 +207,9 @@ class Backplane:
             ssd.fault = ssd.fault or fault  # Ends its wait for a command.
         yield from self._scheduler.until(lambda: not behind(self._is_changing))
         in_use = behind(lambda ssd: not ssd.problem)
-        if is_regrouping:
+        if is_regrouping and not self._may_hold_repeats:
             yield from self._together([self._let_finish(ssd) for ssd in in_use])
+        self._may_hold_repeats = False
         for ssd in in_use:
             self.recovery.suspend(ssd, fault)
         self.walks.pop(port, None)
