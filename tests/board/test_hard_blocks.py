@@ -5,7 +5,7 @@ import pytest
 from builds import BUILDS
 from design import CARD, parameter, width
 from nvbridge.hw.bus import slots
-from nvbridge.ssd.port import WINDOW_BYTES
+from nvbridge.hw.bus.server import WINDOW_BYTES
 from sv_types import package
 
 FCS_BYTES = 4

@@ -1,4 +1,4 @@
-"""Two cores in lock step, which both serve SSD 0."""
+"""Cores in lock step, which all serve SSD 0."""
 
 import os
 from dataclasses import replace
@@ -14,31 +14,33 @@ from .host import Controller
 from .lockstep import QUICK, LockstepCard
 
 CORES = range(2)
-LISTENERS = [Listener(port=2 * core) for core in CORES]
 TIMING = replace(QUICK, watch_us=20 * MILLISECOND, ssd_timeout_us=SECOND)
 
 
-class TwoCores(LockstepCard):
-    """Core N is 198.18.N.1, on its first port."""
+class Cores(LockstepCard):
+    """Core N is 198.18.N.1, on its first port. `cables` says which of the model's cores that is."""
 
-    def __init__(self, **card):
-        super().__init__(ssds=2, keeps=True, attach="peer", cores=len(CORES), **card)
-        self._hosts = {}
+    def __init__(self, count, ssds=2, **card):
+        super().__init__(ssds=ssds, keeps=True, attach="peer", cores=count, **card)
+        self.cables, self._ssds = list(range(count)), ssds
+        self._hosts, self._listeners = {}, []
 
-    def serve(self):
+    def serve(self, cores=None):
         self.new_daemon(TIMING)
-        for core in CORES:
+        for core in cores or self.cables:
             self.store.set_port(PortRequest(port=2 * core, ips=[f"198.18.{core}.1/24"], mtu=9000))
+            self._listeners.append(Listener(port=2 * core))
         self.map("ssd0")
 
     def map(self, device, nqn=SUBSYSTEM, **terms):
         self.store.map(
-            MapRequest(device=device, nqn=nqn, any_host=True, listeners=LISTENERS, **terms)
+            MapRequest(device=device, nqn=nqn, any_host=True, listeners=self._listeners, **terms)
         )
 
     def host(self, core):
         if core not in self._hosts:
-            self._hosts[core] = self.nic(f"198.18.{core}.2", 2 * core, bridge=f"198.18.{core}.1")
+            port = 2 * self.cables[core]
+            self._hosts[core] = self.nic(f"198.18.{core}.2", port, bridge=f"198.18.{core}.1")
         return self._hosts[core]
 
     def connect(self, core, nqn=SUBSYSTEM, hostnqn=nvme.HOST):
@@ -59,7 +61,7 @@ class TwoCores(LockstepCard):
             return sorted(bridge.cores) == numbers == list(cores) and not is_busy
 
         self.settles(is_settled, 4 * SECOND)
-        assert [ssd.problem for ssd in self.bridge.ssds] == [None] * 2
+        assert [ssd.problem for ssd in self.bridge.ssds] == [None] * self._ssds
 
     def submit(self, core, io, request):
         """Return a command's identifier once the SSD has it."""
@@ -68,6 +70,11 @@ class TwoCores(LockstepCard):
         self.settles(lambda: submitted.read() > before)
         self.run(20)
         return cid
+
+
+class TwoCores(Cores):
+    def __init__(self, **card):
+        super().__init__(len(CORES), **card)
 
 
 def passes_between(writer, reader):

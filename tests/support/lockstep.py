@@ -21,6 +21,7 @@ from nvbridge.daemon import change_methods, listings
 from nvbridge.daemon.startup import start_up
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from nvbridge.hw.bus.virtual_server import VirtualServer
+from nvbridge.hw.cards import Cards
 from nvbridge.hw.function import Reach
 from nvbridge_tools.sim.simulation import Simulation
 
@@ -59,12 +60,28 @@ class _Cable(FrameSocket):
         return super().receive() if has_frame() else None
 
 
+class _Slots(Cards):
+    def __init__(self, life, addresses):
+        self.waiter, self.can_change, self._addresses = life, len(addresses) > 1, addresses
+
+    def addresses(self):
+        return sorted(filter(None, self._addresses))
+
+    def open(self, address):
+        core = self._addresses.index(address)
+        return Reach(self.waiter.of_core(core), VirtualServer(self.waiter, core), address)
+
+    def close(self, address):
+        pass
+
+
 class Lockstep:
     """A context manager. With `keeps`, the daemon has files, and a new one follows each kill."""
 
     def __init__(self, seed, keeps=False, **card):
         self.seed, self.kills, self._is_stopped = seed, 0, False
-        self._cores = card.get("cores", 1)
+        # Of each core. A test may change them, as if cards were moved. None is off the bus.
+        self.addresses = [f"0000:{0x41 + core:02x}:00.0" for core in range(card.get("cores", 1))]
         with ExitStack() as stack:
             # Not pytest's folder, whose path can be too long for a socket.
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bridge-")))
@@ -86,9 +103,8 @@ class Lockstep:
         """Start one in place of any other, with no farewell. It lasts for so many accesses."""
         self.timing, self.life = timing or self.timing, MortalBus(self.bus, accesses)
         random = Random(self.seed + self.kills)
-        buses = (self.life.of_core(core) for core in range(self._cores))
-        options |= {"cores": [Reach(x, VirtualServer(self.life, n)) for n, x in enumerate(buses)]}
-        self.store = start_up(self.life, self.timing, self.config_path, random, **options)
+        cards = _Slots(self.life, self.addresses)
+        self.store = start_up(cards, self.timing, self.config_path, random, **options)
         self.bridge = self.store.bridge
 
     @property

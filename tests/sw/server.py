@@ -36,14 +36,16 @@ class Server(Machine):
         for name, text in {"mounts": "", "swaps": "Filename Type\n", "cpuinfo": EPYC}.items():
             (root / "proc" / name).write_text(text)
 
-    def add_function(self, address, link="16.0 GT/s PCIe x4", payload=256, **options):
+    def add_function(
+        self, address, link="16.0 GT/s PCIe x4", payload=256, has_bar2=False, **options
+    ):
         device = self.add(address, **options)
         for which in ("max", "current"):
             self.set_link(address, link, which)
         config = bytearray(256)
         config[pci.Offset.CAPABILITIES], config[EXPRESS] = EXPRESS, pci.CAPABILITY_EXPRESS
         config[EXPRESS + pci.ExpressOffset.DEVICE_CONTROL] = payload // 256 << 5
-        struct.pack_into("<III", config, pci.Offset.BAR0, 0x4, 0, 0xC * (address == CARD))
+        struct.pack_into("<III", config, pci.Offset.BAR0, 0x4, 0, 0xC * has_bar2)
         (device / "config").write_bytes(config)
         (device / "numa_node").write_text("0\n")
         return device
@@ -56,13 +58,22 @@ class Server(Machine):
         options = {"group": None, "driver": "pcieport", "link": "16.0 GT/s PCIe x16"} | options
         self.add_function(address, ids=(0x1022, 1), kind=BRIDGE, under=under, **options)
 
-    def add_card(self, under=CARD_PORT, bar2=0x120 << 32):
-        if under == CARD_PORT:
-            self.add_bridge(CARD_PORT)
-        card = self.add_function(CARD, "8.0 GT/s PCIe x16", under=under, driver="vfio-pci")
-        bars = [(0xF000_0000, 1 << 24), (0, 1), (bar2, 1 << 37)]
+    def add_card(self, under=CARD_PORT, bar2=0x120 << 32, address=CARD, **options):
+        if not slots.Slot(under).path.exists():
+            self.add_bridge(under)
+        options = {"under": under, "driver": "vfio-pci", "has_bar2": True} | options
+        self.add_function(address, "8.0 GT/s PCIe x16", **options)
+        self.set_bars(address, (0xF000_0000, 1 << 24), (0, 1), (bar2, 1 << 37))
+
+    def add_other_card(self, bus, **options):
+        """Return its address. It has a root port and an IOMMU group of its own."""
+        address, options = f"0000:{bus:02x}:00.0", {"group": 10 + bus} | options
+        self.add_card(f"0000:00:{bus:02x}.1", (0x100 + 0x20 * bus) << 32, address, **options)
+        return address
+
+    def set_bars(self, address, *bars):
         lines = (f"{at:#018x} {at + size - 1:#018x} {0:#018x}\n" for at, size in bars)
-        (card / "resource").write_text("".join(lines))
+        (slots.Slot(address).path / "resource").write_text("".join(lines))
 
     def add_ssd(self, bus, serial, number=0, domain=0, under=None, **options):
         """Return its address. Linux has it as nvme<number>, with multipath on."""

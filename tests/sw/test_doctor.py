@@ -91,6 +91,19 @@ def test_acs_that_sends_traffic_up_from_a_switch(server):
     assert f"the switch {SWITCH} above it runs at 8 GT/s x8" in complaints()[0]
 
 
+def test_each_card_is_examined_and_each_ssds_way_to_it(server):
+    server.add_card()
+    other = server.add_other_card(2)
+    name(server)
+    assert not complaints()
+    server.set_link(other, "8.0 GT/s PCIe x8")
+    (slots.Slot(other).path / "numa_node").write_text("1\n")
+    root = server.add_other_card(3, has_bar2=False)
+    mode, link, path = complaints()
+    assert mode.startswith(f"{root} mode warning") and link.startswith(f"{other} link slow")
+    assert path.startswith(f"{SSD} path slow to {other}: it is on another NUMA node")
+
+
 def test_root_ports_without_acs(server):
     server.add_card()
     name(server, group=7)

@@ -99,7 +99,7 @@ class Bench(Machine):
         self.writes.append(f"{verb} {arguments[0]}")
         return ""
 
-    def open_card(self, _):
+    def open_card(self, *_):
         card = registers.Registers(None)
         words = {
             card.mgmt.magic.address: registers.MAGIC,

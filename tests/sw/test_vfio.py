@@ -54,7 +54,7 @@ def test_list_bind_and_unbind(machine):
         assert "vfio/7" in ctl("bind", "01:00.0")
     assert machine.writes == ["driver_override", "unbind", "drivers_probe"]
     assert json.loads(ctl("list", "--json")) == [
-        {"address": CARD, "driver": "vfio-pci", "iommu_group": 7, "problem": None}
+        {"address": CARD, "mode": "root", "driver": "vfio-pci", "iommu_group": 7, "problem": None}
     ]
     ctl("unbind")
     assert slots.find_card().driver is None
@@ -148,16 +148,14 @@ def test_refusals_of_the_kernel(machine, monkeypatch, has_iommu_driver, viable, 
 
 def test_bridged_takes_the_only_card_with_a_boards_timing(machine, monkeypatch, tmp_path):
     machine.add(driver="vfio-pci")
-    opened, service = MagicMock(), MagicMock(side_effect=CardError("far enough"))
-    opened().__exit__.return_value = False
-    monkeypatch.setattr(vfio, "open_card", opened)
+    service = MagicMock(side_effect=CardError("far enough"))
     monkeypatch.setattr(bridged, "start_up", service)
     monkeypatch.setattr(bridged, "logging", MagicMock())
     monkeypatch.setattr(bridged, "DEFAULT_CONFIG", tmp_path / "state/config.json")
     monkeypatch.chdir(tmp_path)
     with pytest.raises(bridged.typer.Exit):
         bridged.serve(socket=Path("bridged.sock"))
-    assert opened.call_args.args[0] == slots.Slot(CARD)
+    assert service.call_args.args[0].addresses() == [CARD]
     assert service.call_args.args[1:] == (BOARD, tmp_path / "state/config.json")
     assert (tmp_path / "state").is_dir()
 

@@ -7,12 +7,15 @@ import sys
 import tempfile
 from contextlib import closing, nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from nvbridge.api import rpc
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from nvbridge.hw.bus.virtual_server import VirtualServer
+from nvbridge.hw.cards import FixedCards
+from nvbridge.hw.function import Reach
 from nvbridge_tools import shutdown, systemd
 from nvbridge_tools.sim.simulation import Simulation
 from support import nvme
@@ -81,10 +84,10 @@ def test_a_write_that_hangs_is_never_acknowledged_and_a_dead_ssd_stops_no_other(
 
 
 def test_it_needs_no_daemon_and_may_be_repeated(card, monkeypatch):
-    monkeypatch.setattr(shutdown.vfio, "open_card", lambda *_: nullcontext(card.bus))
-    monkeypatch.setattr(shutdown, "VfioServer", lambda *_: VirtualServer(card.bus))
+    cards = FixedCards(card.bus, [Reach(card.bus, VirtualServer(card.bus))])
+    monkeypatch.setattr(shutdown.vfio_cards, "open_cards", lambda *_: nullcontext(cards))
     for _ in range(2):
-        assert shutdown.without_daemon(None, None) == {"ssd0": None, "ssd1": None}
+        assert shutdown.without_daemon(None, Mock(cards=set)) == {"ssd0": None, "ssd1": None}
         assert card.bus.command("caches")["shut_down"] == [True, True]
 
 

@@ -17,6 +17,7 @@ from nvbridge_guest.errors import GuestError
 
 from .cli import (
     card,
+    cores,
     history,
     listeners,
     namespaces,
@@ -70,6 +71,7 @@ app.command(rich_help_panel=SETTING_UP)(saving.restore)
 app.command(rich_help_panel=SETTING_UP)(subsystems.clear)
 app.command(rich_help_panel=SETTING_UP)(program)
 app.command(rich_help_panel=SETTING_UP)(doctor)
+app.add_typer(cores.app, name="core", rich_help_panel=SETTING_UP)
 app.add_typer(card.app, name="card", rich_help_panel=SETTING_UP)
 app.add_typer(sim.app, name="sim", rich_help_panel=SETTING_UP)
 

@@ -1,4 +1,4 @@
-"""The daemon: it serves the card, and requests on its socket, until it is told to stop."""
+"""The daemon: it serves its cards, and requests on its socket, until it is told to stop."""
 
 import asyncio
 import logging
@@ -24,11 +24,11 @@ from nvbridge.config.storage import locked
 from nvbridge.daemon.bridge import Bridge
 from nvbridge.daemon.loop import Daemon
 from nvbridge.daemon.startup import start_up
-from nvbridge.hw.bus import AsyncBus, mqnic, slots, vfio
+from nvbridge.hw.bus import AsyncWaiter, mqnic, vfio, vfio_cards
 from nvbridge.hw.bus.keeper import Holder
-from nvbridge.hw.bus.vfio_server import VfioServer
 from nvbridge.hw.bus.virtual_card import VirtualCardBus, claimed
 from nvbridge.hw.bus.virtual_server import virtual_cores
+from nvbridge.hw.cards import Cards, FixedCards
 from nvbridge.hw.function import Reach
 
 from . import systemd
@@ -87,7 +87,10 @@ async def _run(daemon: Daemon, listener: Socket, bridge: Bridge, is_nic: bool) -
 
 def serve(
     card: Annotated[
-        str | None, typer.Option(metavar="BDF", help="A PCI address. Default: the only card.")
+        list[str] | None,
+        typer.Option(
+            metavar="BDF", help="A PCI address; repeat for several. Default: all that are bound."
+        ),
     ] = None,
     virtual_card: Annotated[
         Path | None, typer.Option(help="A virtual card's card.sock, instead.")
@@ -109,7 +112,7 @@ def serve(
         bool, typer.Option("--print-unit", help="Print the systemd unit, and exit.")
     ] = False,
     reset: Annotated[
-        bool, typer.Option("--reset", help="Reset the card, even if hosts are connected.")
+        bool, typer.Option("--reset", help="Reset the cards, even if hosts are connected.")
     ] = False,
 ) -> None:
     """Run an NVMe over Fabrics bridge. Connected hosts carry on across a restart.
@@ -135,27 +138,28 @@ def serve(
     try:
         with ExitStack() as stack:
             listener = stack.enter_context(listening(socket))
-            bus: AsyncBus
+            cards: Cards
+            waiter: AsyncWaiter
             if virtual_card:
-                bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
-                cores = virtual_cores(bus)
+                waiter = bus = stack.enter_context(closing(VirtualCardBus(virtual_card)))
+                cards = FixedCards(bus, virtual_cores(bus))
             elif nic:
-                bus = stack.enter_context(mqnic.open_card(nic))
-                cores = [Reach(bus)]
+                waiter = polled = stack.enter_context(mqnic.open_card(nic))
+                cards = FixedCards(polled, [Reach(polled)])
             else:
-                slot = slots.find_card(card)
-                keeper = systemd.Store() if systemd.is_manager() else Holder(slot)
+                chosen = vfio_cards.choose(card or ())
+                keeper = systemd.Store() if systemd.is_manager() else Holder(chosen[0])
                 devices = stack.enter_context(closing(vfio.Devices(keeper)))
-                bus = stack.enter_context(vfio.open_card(slot, devices))
-                cores = [Reach(bus, VfioServer(slot, devices))]
+                opened = vfio_cards.open_cards(chosen, devices, takes_more=not card)
+                waiter = cards = stack.enter_context(opened)
             config = config or _default_config()
             stack.enter_context(locked(config))
             if virtual_card:
                 stack.enter_context(claimed(virtual_card))
-            store = start_up(bus, times, config, reset=reset, cores=cores)
+            store = start_up(cards, times, config, reset=reset)
             sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
             asyncio.run(
-                _run(Daemon(store, bus.interrupt, events), listener, store.bridge, bool(nic))
+                _run(Daemon(store, waiter.interrupt, events), listener, store.bridge, bool(nic))
             )
     except BridgeError as error:
         log.error("%s", error)

@@ -30,6 +30,23 @@ class Methods:
     clear = edit(Nothing, "Remove every subsystem and referral. Ports and volumes stay.")
 
     core_list = Method(Nothing, list[results.CoreStatus], "List the cores.")
+    core_replace = Method(
+        requests.CoreReplacement,
+        list[results.CoreStatus],
+        "Give a missing card's core numbers, and so its ports, to another card.",
+    )
+    core_forget = Method(
+        requests.CoreName, list[results.CoreStatus], "Free the number of a missing core."
+    )
+    core_release = Method(
+        requests.FunctionNames,
+        list[results.CoreStatus],
+        "Stop some cores, which cuts off their hosts, and let go of their PCIe functions.",
+    )
+    core_resume = Method(
+        requests.Resumption, list[results.CoreStatus], "Let released cores join again."
+    )
+
     port_list = Method(Nothing, list[results.PortStatus], "List the Ethernet ports.")
     port_set = Change(PortRequest, results.PortChange, Account, "Change a port.")
 

@@ -27,6 +27,23 @@ class EventFilter(Model):
     after: int = Field(default=0, description="The last ID seen.")
 
 
+class CoreName(Model):
+    core: int = Field(ge=0)
+
+
+class CoreReplacement(Model):
+    core: int = Field(ge=0, description="A core of the card that is gone.")
+    by: int = Field(ge=0, description="A core of the card that takes its place.")
+
+
+class FunctionNames(Model):
+    addresses: tuple[str, ...] = Field(min_length=1, description="PCI addresses.")
+
+
+class Resumption(Model):
+    addresses: tuple[str, ...] = Field(default=(), description="PCI addresses; by default, all.")
+
+
 class RunName(Model):
     id: int
 

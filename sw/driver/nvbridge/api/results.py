@@ -42,6 +42,9 @@ class CoreStatus(Result):
     ports: tuple[int, ...]
     problem: str | None = Field(description="Why it serves nothing.")
     connections: int
+    card_id: str | None = Field(description="Its FPGA's device DNA, if the design can read that.")
+    core_on_card: int | None
+    pcie: str | None = Field(description="Its PCI address; for a missing core, the likely one.")
 
 
 class PortStatus(Result):

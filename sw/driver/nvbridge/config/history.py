@@ -27,6 +27,9 @@ class History:
         self._path = path
         self._folder = Path(f"{path.resolve()}.history") if path else None
 
+    def has_file(self) -> bool:
+        return bool(self._path and self._path.exists())
+
     def store(self, config: Config) -> None:
         """Store a configuration that differs from the last only in its ledger."""
         if self._path:

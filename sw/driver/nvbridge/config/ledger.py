@@ -1,4 +1,4 @@
-"""What has happened to the SSDs' blocks and to the configuration.
+"""What has happened to the SSDs' blocks and to the configuration, and which cards have been seen.
 
 It is stored in the configuration's file, so that both change in one step. Only the daemon changes
 it: a restore, a clear or an undo replaces the settings around it.
@@ -11,6 +11,7 @@ from uuid import UUID
 from pydantic import Field, model_validator
 
 from .fields import Model, Name, check_unique, placed
+from .seats import Seats
 from .volumes import Extent, Volume
 
 Hosts = tuple[Name, ...] | None  # None: any host.
@@ -56,10 +57,12 @@ class Ledger(Model):
     served: tuple[Served, ...] = ()
     erasing: tuple[Erasure, ...] = ()
     changes: tuple[Change, ...] = ()  # Oldest first.
+    cores: Seats = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_unique("erasure", placed("erasing", (Extent(**each.place) for each in self.erasing)))
+        check_unique("the", ((at, str(x)) for at, x in placed("cores", self.cores) if x))
         return self
 
     @property

@@ -51,6 +51,7 @@ from .fields import (
 )
 from .json_file import Place, ValueAtError
 from .ledger import Hosts, Ledger
+from .seats import Seats
 from .volumes import IDENTIFIERS, Device, SsdDevice, Volume, VolumeName
 
 VERSION = 2
@@ -395,6 +396,14 @@ class Config(Model):
         """Return the names to which a namespace or a bdev refers."""
         mapped = {each.volume.name for each in self.mappings()}
         return mapped | {bdev.volume for bdev in self.bdevs}
+
+    def ports_in_use(self) -> set[int]:
+        """Return the ports that have settings or a listener."""
+        listeners = (each for subsystem in self.subsystems for each in subsystem.listeners)
+        return {each.index for each in self.ports} | {each.port for each in listeners}
+
+    def with_seats(self, seats: Seats) -> Self:
+        return self.model_copy(update={"ledger": self.ledger.replace(cores=seats)})
 
     def services(self, transport: TransportName) -> set[tuple[int, int]]:
         """Return each port and service at which a transport accepts connections."""

@@ -16,7 +16,6 @@ from ..config.disks import Disks
 from ..config.model import Config, Subsystem
 from ..config.volumes import Device, SsdDevice
 from ..config.workload import Workload
-from ..hw.bus import Bus
 from ..hw.capabilities import PORTS_PER_CORE, Build
 from ..hw.function import Function
 from ..hw.functions import Functions
@@ -46,13 +45,11 @@ log = logging.getLogger(__name__)
 class Bridge:
     """Creating it adopts or resets the cores; `step` then has to be called for ever.
 
-    `bus` has the time and the interrupt. With `reset` an earlier daemon's hosts lose their
-    connections.
+    With `reset` an earlier daemon's hosts lose their connections.
     """
 
     def __init__(
         self,
-        bus: Bus,
         functions: Functions,
         timing: Timing,
         config: Config,
@@ -61,14 +58,14 @@ class Bridge:
         reset: bool,
     ) -> None:
         self.interleaving = Interleaving()
-        self.functions, self.ports = functions, functions.count * PORTS_PER_CORE
-        self.scheduler = scheduler = Scheduler(bus)
-        self._bus, self._timing, self._random, self._config = bus, timing, random, config
+        self.functions = functions
+        self.scheduler = scheduler = Scheduler(functions.clock)
+        self._timing, self._random, self._config = timing, random, config
         self._journal = journal = (
             FileJournal(journal_path, functions.targets) if journal_path else Journal()
         )
         self.shut_down_ssds = partial(shut_down_ssds, functions, timing)
-        snapshot = self._take_over(reset)
+        snapshot = take_over(functions, journal, scheduler, timing, reset, self.shut_down_ssds)
         self.adopted = snapshot is not None
 
         first = functions.live[0]
@@ -118,11 +115,17 @@ class Bridge:
         scheduler.spawn(Watch(self.backplane, scheduler, timing, functions.ssd_in_flight).run())
         for core in self.cores.values():
             core.enable_interrupts()
-        Membership(functions, self.cores, self._join, self.backplane, journal, scheduler, timing)
+        self.membership = Membership(
+            functions, self.cores, self._join, self.backplane, journal, scheduler, timing
+        )
+
+    @property
+    def ports(self) -> int:
+        return self.functions.count * PORTS_PER_CORE
 
     def step(self, longest_us: int) -> None:
         """Wait for something to do, at most so long, and do it."""
-        raised = self._bus.wait_for_interrupt(self.scheduler.idle_us(longest_us))
+        raised = self.functions.cards.waiter.wait_for_interrupt(self.scheduler.idle_us(longest_us))
         self.scheduler.refresh()
         with self._disowning_after_a_bug():
             for core in list(self.cores.values()) if raised else ():
@@ -146,9 +149,15 @@ class Bridge:
     def why_down(self, port: int) -> str | None:
         """Return what keeps a port from having a link, if anything does."""
         problem = core.ethernet.why_down(port) if (core := self.core_of(port)) else None
-        if (number := port // PORTS_PER_CORE) in self.functions.problems:
+        if self.functions.problem(number := port // PORTS_PER_CORE):
             return f"core {number} is missing; see `core_list`"
-        return problem
+        return self.why_unwired(port) or problem
+
+    def why_unwired(self, port: int) -> str | None:
+        """Say so if a port's core is there, and has no MAC for it."""
+        if (core := self.core_of(port)) and port not in core.wired_ports:
+            return f"the card connects only port {core.ports.start} of core {core.number}"
+        return None
 
     def disks(self) -> Disks:
         return Disks.described(ssd.describe() for ssd in self.ssds)
@@ -239,17 +248,6 @@ class Bridge:
     def _in_order(self) -> list[tuple[int, Core]]:
         return sorted(self.cores.items())
 
-    def _take_over(self, reset: bool) -> Snapshot | None:
-        has_lost_ssds = any(
-            each.server and each.server.has_lost_ssds for each in self.functions.live
-        )
-        if has_lost_ssds and not reset:
-            log.info("resetting the card, since nothing has held its SSDs open")
-        # SSDs that nothing held open have been reset already.
-        before_reset = (lambda: None) if has_lost_ssds else self.shut_down_ssds
-        parts = self.functions, self._journal, self.scheduler, self._timing
-        return take_over(*parts, reset or has_lost_ssds, before_reset)
-
     def _new_core(self, function: Function, snapshot: Snapshot | None = None) -> Core:
         shared = self.associations, self.backplane, self.scheduler, self._timing, self._journal
         return Core(function, *shared, self._random, snapshot)
@@ -293,8 +291,7 @@ class Bridge:
             raise
 
     def _check_fits(self, config: Config) -> None:
-        listeners = (each for subsystem in config.subsystems for each in subsystem.listeners)
-        for index in [*(port.index for port in config.ports), *(each.port for each in listeners)]:
+        for index in sorted(config.ports_in_use()):
             if index >= self.ports:
                 raise NotFoundError(f"there is no port {index}; the card has {self.ports}")
         if any(len(port.addresses) > self.addresses_per_port for port in config.ports):

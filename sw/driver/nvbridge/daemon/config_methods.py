@@ -70,6 +70,11 @@ def _commit(
     removed = {each.what for each in account.changes if each.action == "remove"}
     notes = [note for name, note in kept.items() if f"volume {name}" not in removed]
     notes += aside(lambda: list(_damaged(config, current, bool(undoes))))
+    notes += [
+        f"{who} was core {number} in the file, and is core {current.ledger.cores.index(who)} here"
+        for number, who in enumerate(wanted.ledger.cores)
+        if who and who in current.ledger.cores and current.ledger.cores.index(who) != number
+    ]
     notes += [f"the erasing of {described(each, store.bridge.disks())} stops" for each in cancels]
     return Restored(**dict(account), notes=notes)
 

@@ -43,12 +43,13 @@ class Core:
     ) -> None:
         self.function, self.number, self.ports = function, function.number, function.ports
         self.registers = card = function.registers
+        self.wired_ports = self.ports[: card.mgmt.wired_ports.read()]
         self.meter, tables = function.meter, function.tables
         self.adopted = snapshot is not None
         self._snapshot = snapshot
         self._journal = own = CoreJournal(journal, self.number)
         at_rest = snapshot.of(CardRecord)[ONLY].at_rest if snapshot else free_counts(card.target)
-        own.note(CardRecord, ONLY, lambda: CardRecord(at_rest=at_rest))
+        own.note(CardRecord, ONLY, lambda: CardRecord(at_rest=at_rest, who=function.who))
 
         self._mailbox = Mailbox(card.target, own)
         self.fabric = Fabric(
@@ -130,4 +131,4 @@ class Core:
         self.perf.abandon(f"core {self.number} was lost")
 
     def _configure_ports(self, config: Config) -> None:
-        self.ip.configure(port for port in config.ports if port.index in self.ports)
+        self.ip.configure(port for port in config.ports if port.index in self.wired_ports)

@@ -19,7 +19,15 @@ from ..config import edits
 from ..config.fields import Model
 from ..config.model import Subsystem
 from ..net.links import watch_links
-from . import change_methods, config_methods, listings, pcie_methods, spdk_methods, ssd_methods
+from . import (
+    change_methods,
+    config_methods,
+    core_methods,
+    listings,
+    pcie_methods,
+    spdk_methods,
+    ssd_methods,
+)
 from .statistics import Statistics
 from .store import ConfigStore
 
@@ -33,9 +41,10 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
     """Return all that the socket offers, and start the tasks that it relies on."""
     bridge = store.bridge
     bridge.scheduler.spawn(statistics.keep_up())
-    bridge.scheduler.spawn(watch_links(bridge.why_down, bridge.ports))
+    bridge.scheduler.spawn(watch_links(bridge.why_down, lambda: bridge.ports))
     own = {
         **change_methods.handlers(store),
+        **_cores(store),
         **_ssds(store),
         **_listings(store),
         **_measurements(store, statistics),
@@ -57,6 +66,19 @@ def _answer_later(
     method: Method[..., _Request, _Result], handler: Callable[[_Request], Future[_Result]]
 ) -> dict[str, Handler]:
     return {method.name: lambda params: handler(method.request.model_validate(params))}
+
+
+def _cores(store: ConfigStore) -> dict[str, Handler]:
+    scheduler = store.bridge.scheduler
+    return {
+        **_answer(Methods.core_list, lambda _: listings.cores(store)),
+        **_answer(Methods.core_replace, partial(core_methods.replace, store)),
+        **_answer(Methods.core_forget, partial(core_methods.forget, store)),
+        **_answer(Methods.core_resume, partial(core_methods.resume, store)),
+        **_answer_later(
+            Methods.core_release, lambda x: start(scheduler, core_methods.release(store, x))
+        ),
+    }
 
 
 def _ssds(store: ConfigStore) -> dict[str, Handler]:
@@ -109,7 +131,6 @@ def _listings(store: ConfigStore) -> dict[str, Handler]:
         **per_subsystem(Methods.host_list, listings.hosts),
         **_answer(Methods.volume_list, lambda request: listings.volumes(store, request.name)),
         **_answer(Methods.erasure_list, lambda _: listings.erasures(store)),
-        **_answer(Methods.core_list, lambda _: listings.cores(store)),
         **_answer(Methods.port_list, lambda _: listings.ports(store)),
         **_answer(Methods.referral_list, lambda _: list(store.config.referrals)),
         **_answer(Methods.quota_list, lambda _: listings.quotas(store)),

@@ -18,17 +18,21 @@ IDS_PER_CORE = 10_000  # Of connections.
 
 
 def cores(store: ConfigStore) -> list[results.CoreStatus]:
-    bridge = store.bridge
-    open_on = {number: len(list(x.fabric.connections())) for number, x in bridge.cores.items()}
-    return [
-        results.CoreStatus(
-            index=number,
-            ports=range(number * PORTS_PER_CORE, (number + 1) * PORTS_PER_CORE),
-            problem=bridge.functions.problems.get(number),
-            connections=open_on.get(number, 0),
-        )
-        for number in range(bridge.functions.count)
-    ]
+    return [_core(store, number) for number in range(store.bridge.functions.count)]
+
+
+def _core(store: ConfigStore, number: int) -> results.CoreStatus:
+    functions, core = store.bridge.functions, store.bridge.cores.get(number)
+    who = core.function.who if core else next(iter(functions.seats[number:]), None)
+    return results.CoreStatus(
+        index=number,
+        ports=range(number * PORTS_PER_CORE, (number + 1) * PORTS_PER_CORE),
+        problem=functions.problem(number),
+        connections=len(list(core.fabric.connections())) if core else 0,
+        card_id=who.card_id if who else None,
+        core_on_card=who.core_on_card if who else None,
+        pcie=functions.addresses.get(number) or None,
+    )
 
 
 def ports(store: ConfigStore) -> list[results.PortStatus]:

@@ -1,18 +1,23 @@
 """From a bus and a file to a bridge that serves that configuration."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random, SystemRandom
 
+from ..base.errors import CardError
 from ..base.timing import Timing
 from ..config.history import History
 from ..config.model import Config
 from ..hw.bus import Bus
+from ..hw.cards import Cards, FixedCards
 from ..hw.function import Reach
-from ..hw.functions import Functions
-from ..journal.adoption import load_config
+from ..hw.functions import EarlyLossError, Functions
+from ..journal.adoption import empty_config, load_config
 from .bridge import Bridge
 from .store import ConfigStore
+
+log = logging.getLogger(__name__)
 
 
 def journal_path(config_path: Path) -> Path:
@@ -20,7 +25,7 @@ def journal_path(config_path: Path) -> Path:
 
 
 def start_up(
-    bus: Bus,
+    bus: Bus | Cards,
     timing: Timing,
     config_path: Path | None,
     random: Random | None = None,
@@ -30,12 +35,26 @@ def start_up(
     """Adopt or reset the cores, and return the store that drives them.
 
     Without `config_path` nothing is kept, and so nothing adopted. A seeded `random` makes a run
-    repeatable. Without `cores`, `bus` leads to the only one, which is in root mode.
+    repeatable. A bus comes with its `cores`; without them it leads to the only one, in root mode.
     """
     random = random or SystemRandom()
-    functions = Functions(bus, cores or [Reach(bus)])
-    functions.open_all()
-    config = load_config(config_path, functions, reset) if config_path else Config()
+    cards = bus if isinstance(bus, Cards) else FixedCards(bus, cores or [Reach(bus)])
+    stored = load_config(config_path) if config_path else Config()
     journal = journal_path(config_path) if config_path else None
-    bridge = Bridge(bus, functions, timing, config, journal, random, reset)
-    return ConfigStore(bridge, config, History(config_path), random)
+    lost: dict[str, CardError] = {}
+    while True:
+        functions = Functions(cards)
+        try:
+            functions.open_all(stored.ledger.cores if isinstance(stored, Config) else (), lost)
+            config = (
+                stored if isinstance(stored, Config) else empty_config(stored, functions, reset)
+            )
+            bridge = Bridge(functions, timing, config, journal, random, reset)
+        except EarlyLossError as loss:
+            # A daemon may be killed at any point of its start, so this one can act as the next.
+            log.error("starting again without the core at %s", loss)
+            lost[loss.address] = loss.cause
+        else:
+            store = ConfigStore(bridge, config, History(config_path), random)
+            store.follow_seats()
+            return store

@@ -6,7 +6,7 @@ from itertools import combinations
 from random import Random
 
 from ..api.results import Account
-from ..base.errors import BridgeError, ExistsError
+from ..base.errors import BridgeError, ExistsError, NotFoundError
 from ..config import changes, edits, ownership
 from ..config.edits import MapRequest
 from ..config.fields import TransportName
@@ -14,6 +14,7 @@ from ..config.history import History
 from ..config.model import Config, Namespace
 from ..config.ownership import Proposal
 from ..config.ports import PortRequest, set_port
+from ..config.seats import Seats
 from ..nvmf.disruption import disruptions
 from ..ssd.identity import MAX_BLOCKS
 from ..telemetry.metrics import MetricsEndpoint
@@ -54,6 +55,7 @@ class ConfigStore:
         new, erasures, losses = aside(lambda: ownership.settle(old, proposal, disks))
         self.bridge.check(new)
         _check_news(old, new, self.bridge.build.transports)
+        _check_wired(old, new, self.bridge.why_unwired)
         account = Account(
             changes=aside(lambda: changes.between(old, new, disks)),
             cuts_off=disruptions(self.bridge.associations.controllers.values(), old, new),
@@ -73,11 +75,30 @@ class ConfigStore:
         self.bridge.apply(new)
         return account
 
+    def set_seats(self, seats: Seats) -> None:
+        """Store which card has which number, and then have the cores follow; or raise."""
+        new = self.config.with_seats(seats)
+        self.bridge.interleaving.aside(lambda: self.history.store(new))
+        self.config = new
+        self.bridge.functions.renumber(seats)
+
+    def follow_seats(self) -> None:
+        """Store the numbers that new cards have been given. Call it between requests."""
+        if self.config.ledger.cores == (seats := self.bridge.functions.seats):
+            return
+        self.config = self.config.with_seats(seats)
+        try:
+            if self.history.has_file():  # Otherwise no port is set, and no number matters yet.
+                self.bridge.interleaving.aside(lambda: self.history.store(self.config))
+        except BridgeError as error:
+            log.error("the cards' numbers will be stored with the next change: %s", error)
+
     def store_progress(self) -> bool:
         """Store how far erasing has got, and serve what is erased; say whether there was news.
 
         Call it between requests, since each works on the configuration that it began with.
         """
+        self.follow_seats()
         ledger = self.config.ledger
         if not self.bridge.eraser.has_news(ledger.erasing):
             return False
@@ -91,6 +112,16 @@ class ConfigStore:
         self.config = new
         self.bridge.follow_erasing(new, has_ended=len(erasing) < len(ledger.erasing))
         return True
+
+
+def _check_wired(old: Config, new: Config, why_unwired: Callable[[int], str | None]) -> None:
+    """What was set up for another card stays, and waits for one that has the port."""
+    had = {(each.nqn, listener) for each in old.subsystems for listener in each.listeners}
+    ports = [port.index for port in new.ports if port != old.port(port.index)]
+    ports += [x.port for each in new.subsystems for x in each.listeners if (each.nqn, x) not in had]
+    for port in ports:
+        if problem := why_unwired(port):
+            raise NotFoundError(f"port {port} cannot be used: {problem}")
 
 
 def _check_news(old: Config, new: Config, transports: tuple[TransportName, ...]) -> None:

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self, get_args
 
 from ..base.errors import CardError
 from ..config.fields import TransportName
-from .bus import ALL_ONES, AllOnesError
+from ..config.seats import CardCore
+from .bus import ALL_ONES, WORD_BYTES, AllOnesError
 from .registers import MAGIC, VERSION_MAJOR, VERSION_MINOR, Registers
 from .registers.mgmt import Mgmt
 
@@ -55,6 +56,14 @@ def check_identity(mgmt: Mgmt) -> None:
             "use a bitstream and an nvmeof-bridge package of the same release "
             "(`bridgectl program` loads a bitstream)"
         )
+
+
+def card_core_of(mgmt: Mgmt) -> CardCore | None:
+    """Return which core of which card this is, unless the design cannot tell."""
+    number = sum(word.read() << 8 * WORD_BYTES * at for at, word in enumerate(mgmt.card_id))
+    if not number:
+        return None
+    return CardCore(card_id=f"{number:024x}", core_on_card=mgmt.core_on_card.read())
 
 
 def transports_of(card: Registers) -> tuple[TransportName, ...]:

@@ -4,7 +4,7 @@ It only reads, so it may run beside the daemon.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -44,25 +44,35 @@ class _Link(NamedTuple):
         return f"{self.gt:g} GT/s x{self.lanes}"
 
 
-def examine(address: str | None = None) -> list[Finding]:
+def examine(addresses: Collection[str] = ()) -> list[Finding]:
+    """Look at these cards; by default, at all."""
     try:
-        card = slots.find_card(address)
+        cards = slots.find_cards(addresses)
     except BridgeError as error:
         return [Finding("server", "card", Verdict.BROKEN, str(error))]
-    findings = [_access(card), _bars(card)]
-    if not card.has_bar(BAR2_REGION):
+    findings = [each for card in cards for each in (_access(card), _bars(card))]
+    peers = [card for card in cards if not card.is_in_root_mode()]
+    if len(cards) > 1:
+        findings += [_alone(card) for card in cards if card not in peers]
+    if not peers:
         return findings  # In root mode only registers cross the server's bus.
     places = bays.locate()
-    is_crossed = any(ssd and not _is_direct(card, ssd) for ssd in places.values())
-    findings.append(_link(card, is_crossed, CARD_LINK_GT))
+    ssds = list(filter(None, places.values()))
+    crossing = [card for card in peers if not all(_is_direct(card, ssd) for ssd in ssds)]
+    findings += [_link(card, card in crossing, CARD_LINK_GT) for card in peers]
     if not places:
         cure = "none is given to the bridge; name each with `sudo bridgectl ssd bind`"
         findings.append(Finding("server", "SSDs", Verdict.BROKEN, cure))
     for listed, ssd in places.items():
-        findings += _examine_ssd(card, ssd) if ssd else [_missing(listed)]
-    if is_crossed:
+        findings += _examine_ssd(peers, ssd) if ssd else [_missing(listed)]
+    if crossing:
         findings.append(_root_complex())
     return findings
+
+
+def _alone(card: Slot) -> Finding:
+    cure = "give it a daemon of its own, and name each daemon's cards with --card"
+    return Finding(card.address, "mode", Verdict.WARNING, f"root mode shares no SSDs; {cure}")
 
 
 def _missing(listed: Slot) -> Finding:
@@ -70,11 +80,15 @@ def _missing(listed: Slot) -> Finding:
     return Finding(listed.address, "SSD", Verdict.BROKEN, f"the one that was named is gone; {cure}")
 
 
-def _examine_ssd(card: Slot, ssd: Slot) -> Iterator[Finding]:
+def _examine_ssd(cards: Collection[Slot], ssd: Slot) -> Iterator[Finding]:
     yield _access(ssd)
-    yield _link(ssd, not _is_direct(card, ssd))
-    yield _path(card, ssd)
-    yield _payload(card, ssd)
+    yield _link(ssd, not all(_is_direct(card, ssd) for card in cards))
+    for check in _path, _payload:
+        found = {card: check(card, ssd) for card in cards}
+        if len(alike := set(found.values())) == 1:
+            yield from alike
+        else:
+            yield from (x._replace(text=f"to {at.address}: {x.text}") for at, x in found.items())
 
 
 def _access(slot: Slot) -> Finding:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..base.errors import CardError
+from ..config.seats import CardCore
 from .bus import AllOnesError, RegisterBus
 from .bus.server import Server
 from .capabilities import PORTS_PER_CORE
@@ -17,6 +18,7 @@ class Reach(NamedTuple):
 
     bus: RegisterBus
     server: Server | None = None
+    address: str = ""  # On the server's PCI bus. The only core may do without.
 
 
 class Function:
@@ -27,9 +29,14 @@ class Function:
     """
 
     def __init__(
-        self, number: int, reach: Reach, on_silence: Callable[["Function", CardError], None]
+        self,
+        number: int,
+        reach: Reach,
+        who: CardCore | None,
+        on_silence: Callable[["Function", CardError], None],
     ) -> None:
         self.number, self.server = number, reach.server
+        self.who, self.address = who, reach.address
         self.ports = range(number * PORTS_PER_CORE, (number + 1) * PORTS_PER_CORE)
         self.is_lost = False
         self.is_watched = False  # Its interrupts have been enabled, and it is one of several.

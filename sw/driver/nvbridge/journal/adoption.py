@@ -20,19 +20,23 @@ from .records import CardRecord, QueueRecord
 log = logging.getLogger(__name__)
 
 
-def load_config(path: Path, functions: Functions, reset: bool) -> Config:
-    """Read the file. Without one, start empty, unless that would cut off hosts unasked."""
+def load_config(path: Path) -> Config | storage.MissingFileError:
     try:
         return with_uses_recorded(storage.load(path))
     except storage.MissingFileError as error:
-        cards = () if reset else (each.registers for each in functions.live)
-        if count := sum(map(_count_controllers, cards)):
-            raise BridgeError(
-                f"{error}, and the card still serves {count} controllers, whose I/O goes on; "
-                "put the file back or correct `config`, or cut them off with `reset`"
-            ) from error
-        log.info("%s, so the configuration starts empty", error)
-        return Config()
+        return error
+
+
+def empty_config(missing: storage.MissingFileError, functions: Functions, reset: bool) -> Config:
+    """Without a file, start empty, unless that would cut off hosts unasked."""
+    cards = () if reset else (each.registers for each in functions.live)
+    if count := sum(map(_count_controllers, cards)):
+        raise BridgeError(
+            f"{missing}, and the card still serves {count} controllers, whose I/O goes on; "
+            "put the file back or correct `config`, or cut them off with `reset`"
+        ) from missing
+    log.info("%s, so the configuration starts empty", missing)
+    return Config()
 
 
 def _count_controllers(card: registers.Registers) -> int:
@@ -62,13 +66,17 @@ def take_over(
             yield from reset_core(function, scheduler, timing)
         except CardError as error:
             functions.leave_out(function, error)
+            functions.cards.close(function.address)
 
     def reset_all(chosen: Iterable[Function]) -> None:
         scheduler.finish(*map(reset_one, chosen))
 
-    ready = [each for each in functions.live if each.registers.mgmt.status.read().ready]
+    ready = [each for each in functions.live if is_running(each)]
+    for each in functions.live:
+        if each.server and each.server.has_lost_ssds and not reset:
+            log.info("resetting core %d, since nothing has held its SSDs open", each.number)
     reset_all(each for each in functions.live if each not in ready)
-    if ready and not reset and (snapshot := _inherit(journal)):
+    if ready and not reset and (snapshot := _inherit(journal, ready)):
         for each in (others := [each for each in ready if each.number not in snapshot.cores]):
             log.warning("resetting core %d, which the journal does not describe", each.number)
         reset_all(others)
@@ -82,6 +90,12 @@ def take_over(
     return None
 
 
+def is_running(function: Function) -> bool:
+    """Say whether a core may still serve hosts and have SSDs, as the last daemon left it."""
+    has_lost_ssds = function.server and function.server.has_lost_ssds
+    return not has_lost_ssds and bool(function.registers.mgmt.status.read().ready)
+
+
 def reset_core(function: Function, scheduler: Scheduler, timing: Timing) -> Task[None]:
     mgmt = function.registers.mgmt
     mgmt.core_reset.write(start=1)
@@ -89,15 +103,21 @@ def reset_core(function: Function, scheduler: Scheduler, timing: Timing) -> Task
         raise CardError("the card does not come out of reset")
 
 
-def _inherit(journal: Journal) -> Snapshot | None:
+def _inherit(journal: Journal, ready: Iterable[Function]) -> Snapshot | None:
     try:
         snapshot = journal.inherit()
     except JournalError as error:
         log.warning("resetting the card, so its hosts must reconnect: %s", error)
         return None
     if snapshot:
-        # A core that was given up for lost may have come back with its old mark.
-        snapshot.cores = {core for core in snapshot.cores if snapshot.of_core(core).of(CardRecord)}
+        # A core that was given up for lost may have come back with its old mark, or under another
+        # number.
+        snapshot.cores &= {
+            each.number
+            for each in ready
+            for record in snapshot.of_core(each.number).of(CardRecord).values()
+            if record.who in (None, each.who)
+        }
         if any(snapshot.of_core(core).of(QueueRecord) for core in snapshot.cores):
             return snapshot
     journal.disown()

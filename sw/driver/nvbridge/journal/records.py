@@ -10,6 +10,7 @@ from uuid import UUID
 
 from ..config.fields import Model
 from ..config.model import Subsystem
+from ..config.seats import CardCore
 from ..config.volumes import Identity, Slice
 from ..config.workload import Workload
 
@@ -26,6 +27,7 @@ class CardRecord(Model):
     """A core has one for as long as the journal describes it."""
 
     at_rest: dict[str, int]  # The target's pools.
+    who: CardCore | None = None
 
 
 class Answer(Model):

@@ -9,12 +9,12 @@ from ..base.timing import SECOND
 log = logging.getLogger(__name__)
 
 
-def watch_links(why_down: Callable[[int], str | None], ports: int) -> Task[None]:
-    was_up = [not why_down(port) for port in range(ports)]
+def watch_links(why_down: Callable[[int], str | None], ports: Callable[[], int]) -> Task[None]:
+    was_up = {port: not why_down(port) for port in range(ports())}
     while True:
         yield SECOND
-        for port, before in enumerate(was_up):
-            problem = why_down(port)
+        for port in range(ports()):
+            problem, before = why_down(port), was_up.get(port)
             was_up[port] = not problem
             if before and problem:
                 log.warning("the link of port %d is down: %s", port, problem)

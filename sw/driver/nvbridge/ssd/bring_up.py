@@ -274,7 +274,7 @@ class Backplane:
         return any(_slot_of(ssd) == slot and self._users.has_commands_for(ssd) for ssd in self.ssds)
 
     def _new_ssd(self, index: int, port: Port, endpoint: Endpoint) -> Ssd:
-        parts = self._functions.count, self._scheduler, self._timing
+        parts = (lambda: self._functions.count), self._scheduler, self._timing
         return Ssd(index, port, endpoint, *parts, self._masks, self._remember)
 
     def _remember(self, ssd: Ssd) -> None:

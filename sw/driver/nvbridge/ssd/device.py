@@ -62,7 +62,7 @@ class Ssd:
         index: int,
         port: Port,
         endpoint: Endpoint,
-        cores: int,
+        cores: Callable[[], int],
         scheduler: Scheduler,
         timing: Timing,
         masks: Mapping[str, Oncs],
@@ -81,7 +81,7 @@ class Ssd:
         self._properties = Properties(port, endpoint, scheduler, timing)
         self._doorbell = self._properties.doorbell
         self.unmasked, self._masks = Abilities(0, Oncs(0)), masks
-        self._pairs = cores + 1
+        self._cores, self._pairs = cores, 0  # Pairs of I/O queues, as of its last start.
         self._scheduler = scheduler
         self._timing = timing
         self._nsid = 1
@@ -310,7 +310,7 @@ class Ssd:
                     log.error("%s does not report its health: %s", self.name, error)
 
     def _enable(self) -> Task[None]:
-        properties = self._properties
+        properties, self._pairs = self._properties, self._cores() + 1
         yield from properties.discover()
         orders = [order for order in QUEUE_ORDERS if 1 << order <= properties.queue_entries]
         if properties.cap.mpsmin or not properties.cap.css_nvm or not orders:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from ..base.errors import BridgeError, CardError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..hw.bus.server import Server
+from ..hw.bus.server import WINDOW_BYTES, Server
 from ..hw.function import Function
 from ..hw.functions import Functions
 from ..journal.records import WalkRecord
@@ -26,7 +26,7 @@ from .enumeration import (
     find_express,
     read_hop,
 )
-from .port import WINDOW_BYTES, Walk
+from .port import Walk
 
 LARGE_PAYLOAD_BYTES = 256
 READ_REQUEST_CODE = 2  # 512 bytes.
@@ -47,14 +47,6 @@ class PeerPort:
         self.domain = self.server.domain
         self.needs_reset, self.losses = False, 0
         self._functions = functions
-        for core in self.cores:
-            if len(_server(core).windows) < (
-                needed := core.registers.mgmt.ssds.read() * WINDOW_BYTES
-            ):
-                raise CardError(
-                    f"the card has no BAR2 of {needed >> 30} GiB; turn on decoding above 4 GiB in "
-                    "the server's firmware"
-                )
 
     @property
     def server(self) -> Server:
@@ -155,11 +147,12 @@ class PeerPort:
         for peer in (core.registers.peer for core in self.cores):
             peer.fence.write(start=1)
 
-        def has_passed() -> bool:
-            return not any(core.registers.peer.status.read().fencing for core in self.cores)
+        def stuck() -> list[Function]:
+            return [core for core in self.cores if core.registers.peer.status.read().fencing]
 
-        if not (yield from scheduler.until(has_passed, timing.link_us)):
-            raise CardError("the card's link takes no more doorbells")
+        if not (yield from scheduler.until(lambda: not stuck(), timing.link_us)):
+            for core in stuck():
+                self._functions.lose(core, CardError("the card's link takes no more doorbells"))
 
     def find_block(self, ring_directly: Callable[[], Task[bool]]) -> Task[str | None]:
         if (yield from ring_directly()):

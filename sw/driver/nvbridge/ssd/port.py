@@ -9,8 +9,6 @@ from ..hw.function import Function
 from ..journal.records import WalkRecord
 from .enumeration import ConfigSpace, Endpoint, Hop, Location
 
-WINDOW_BYTES = 1 << 32  # Of the card's addresses, for each SSD.
-
 
 class Walk(Protocol):
     """The slots behind a port. What fails raises a PcieError, unless it is logged and left out."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
+from ..hw.bus.server import WINDOW_BYTES
 from ..hw.function import Function
 from ..hw.registers.pcie import RequestSpace
 from ..wire import pci
@@ -20,7 +21,7 @@ from .enumeration import (
     PcieError,
     find_express,
 )
-from .port import WINDOW_BYTES, Walk
+from .port import Walk
 from .training import Training, error_names
 
 DMA_BASE = 0x100 << 32  # As ssd.dma_base is after a reset.

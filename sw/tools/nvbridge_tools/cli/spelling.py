@@ -9,7 +9,7 @@ _PHRASE = re.compile(r"(?<!\S)`([a-z_]+)((?: [^ `]+)*)`")
 _PARAMETERS = {
     *(name for method in METHODS.values() for name in method.request.model_fields),
     *("device", "rdma"),  # Of `restore`.
-    *("config", "reset"),  # Of `bridged`.
+    *("card", "config", "reset"),  # Of `bridged`.
 }
 _FLAGS = {"hosts": "--to", "ips": "--ip", "shared": "--share", "allow_any_host": "--any-host"}
 

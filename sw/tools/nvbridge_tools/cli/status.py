@@ -46,9 +46,14 @@ def _add_namespace(tree: Tree, subsystem: SubsystemStatus, ns: NamespaceStatus) 
         branch.add(plain("open to any host"))
 
 
+def _whereabouts(core: CoreStatus) -> str:
+    parts = [core.card_id and f"card {core.card_id}", core.pcie and f"at {core.pcie}"]
+    return f" ({' '.join(filter(None, parts))})" if any(parts) else ""
+
+
 def _add_core(tree: Tree, core: CoreStatus, ports: list[PortStatus]) -> None:
     condition = as_typed(core.problem or f"{core.connections} connections")
-    branch = tree.add(plain(f"core {core.index}: {condition}"))
+    branch = tree.add(plain(f"core {core.index}: {condition}{_whereabouts(core)}"))
     for port in core.ports:
         _add_port(branch, ports[port])
 

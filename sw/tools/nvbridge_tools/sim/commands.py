@@ -113,6 +113,13 @@ def up(
         int | None,
         typer.Option(min=1, max=MOST_CORES, help=f"{CORES_HELP} Default: as last time, or 1."),
     ] = None,
+    card_ids: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HEX,...",
+            help="Each core's card. Equal neighbours are one card's two cores. Default: 1,2,3...",
+        ),
+    ] = None,
     root_lanes: RootLanes = 8,
     topology: ServerTopology = Topology.ROOT_PORTS,
     tlp_bytes: TlpBytes = 256,
@@ -156,6 +163,7 @@ def up(
             ssd_latency_us=ssd_latency_us,
             attach=attach,
             cores=cores,
+            card_ids=card_ids,
             ssds_in_guest=attach == Attach.PEER and no_daemon,
             root_lanes=root_lanes,
             topology=topology,

@@ -33,15 +33,19 @@ class RegisterBus(Protocol):
         """Write a multiple of 4 bytes as words at rising addresses."""
 
 
-class Bus(RegisterBus, Clock, Protocol):
-    """With time as the card sees it, and the interrupt, which may stand for several cores."""
+class Waiter(Clock, Protocol):
+    """Time as the card sees it, and the interrupt, which may stand for several cores."""
 
     def wait_for_interrupt(self, timeout_us: int) -> bool:
         """Wait until the interrupt is raised or the time is up; say whether it is raised."""
 
 
-class AsyncBus(Bus, Protocol):
-    """A bus whose time is the wall clock's, for a daemon that waits for its clients too."""
+class Bus(RegisterBus, Waiter, Protocol):
+    """One core's registers, and a way to wait for it."""
+
+
+class AsyncWaiter(Waiter, Protocol):
+    """One whose time is the wall clock's, for a daemon that waits for its clients too."""
 
     async def interrupt(self) -> None:
         """Return once the interrupt may be raised. It can be cancelled, and the bus stays free."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...base.errors import BridgeError
 from ...wire import pci
-from . import keeper, slots
+from . import slots
 
 RESCANS, RESCAN_SECONDS = 15, 1.0  # The FPGA may still be reading its flash.
 SERR_ENABLE = 1 << 8  # In Command.
@@ -21,19 +21,22 @@ def require_right() -> None:
 
 
 def remove(slot: slots.Slot) -> None:
-    keeper.release(slot)
     slot.unbind()
     slots.write_attribute(slot.path / "remove", "1")
 
 
-def rescan(others: Collection[slots.Slot]) -> slots.Slot:
-    """Scan the bus until a card appears that is not among `others`."""
-    for _ in range(RESCANS):
+def rescan(others: Collection[slots.Slot]) -> list[slots.Slot]:
+    """Scan the bus until a card appears that is not among `others`, and return its functions."""
+
+    def scan() -> list[slots.Slot]:
         time.sleep(RESCAN_SECONDS)
         slots.write_attribute(slots.PCI_BUS / "rescan", "1")
-        for slot in slots.cards():
-            if slot not in others:
-                return slot
+        return [slot for slot in slots.cards() if slot not in others]
+
+    for _ in range(RESCANS):
+        if found := scan():
+            # In peer mode it may have a second link, which trains by itself.
+            return found if found[0].is_in_root_mode() else scan() or found
     raise BridgeError(f"no card appeared on the PCI bus in {RESCANS} rescans")
 
 

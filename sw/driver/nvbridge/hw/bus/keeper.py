@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Protocol
 
 from ...base.errors import BridgeError
-from . import holder
+from . import holder, slots
 from .slots import Slot
 
 
@@ -21,12 +21,30 @@ class Keeper(Protocol):
         """Leave them to the next daemon."""
 
 
+class NoKeeper:
+    """For a short look at a function."""
+
+    def __init__(self) -> None:
+        self.inherited: dict[str, int] = {}
+
+    def keep(self, descriptors: dict[str, int]) -> None:
+        assert not descriptors
+
+    def close(self) -> None:
+        pass
+
+
 class Holder:
-    """The Keeper for a daemon that systemd does not run. Its process starts when first needed."""
+    """The Keeper for a daemon that systemd does not run. Its process starts when first needed.
+
+    The cards in peer mode of one PCI domain share their SSDs, and so one holder: any of them leads
+    to it, whichever others are missing.
+    """
 
     def __init__(self, card: Slot) -> None:
         self.inherited: dict[str, int] = {}
-        self._address = f"\0nvmeof-bridge-holder-{card.address}-{card.path.stat().st_ino}"
+        scope = card.address if card.is_in_root_mode() else f"{card.domain:04x}"
+        self._address = f"\0nvmeof-bridge-holder-{scope}-{slots.PCI_BUS.stat().st_ino}"
         self._process: socket.socket | None = None
         try:
             process = self._process = self._connect()
@@ -84,7 +102,7 @@ class Holder:
 
 
 def release(card: Slot) -> None:
-    """End what a holder keeps for a card that has no daemon. That resets the SSDs."""
+    """End what a holder keeps for a card and its peers, which have no daemon. That resets SSDs."""
     with closing(Holder(card)) as kept:
         for descriptor in kept.inherited.values():
             os.close(descriptor)

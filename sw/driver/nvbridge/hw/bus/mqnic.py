@@ -59,7 +59,7 @@ class PolledBus(MappedBus):
     def wait_for_interrupt(self, timeout_us: int) -> bool:
         # Work comes in bursts, such as a host's login, so the first pauses are short.
         deadline_us, pause_us = self.now_us() + timeout_us, FIRST_POLL_US
-        while not self._raised():
+        while not self.is_raised():
             left_us = deadline_us - self.now_us()
             if left_us <= 0:
                 return False
@@ -69,7 +69,7 @@ class PolledBus(MappedBus):
 
     async def interrupt(self) -> None:
         pause_us = FIRST_POLL_US
-        while not self._raised():
+        while not self.is_raised():
             await asyncio.sleep(pause_us / 1e6)
             pause_us = min(2 * pause_us, LONGEST_POLL_US)
 

@@ -6,6 +6,8 @@ A function is named by its routing ID, within the card's PCI domain. A failed re
 from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
+WINDOW_BYTES = 1 << 32  # Of the card's addresses, for each SSD.
+
 
 class OpenSsd(NamedTuple):
     bar: range  # The bus addresses of its registers.
@@ -19,7 +21,7 @@ class Server(Protocol):
     """
 
     domain: int
-    has_lost_ssds: bool  # Linux may have them back, so the core must be reset before `start`.
+    has_lost_ssds: bool  # Nothing kept its way to them open, so it must be reset before `start`.
 
     @property
     def card(self) -> int:

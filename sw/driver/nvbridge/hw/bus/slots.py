@@ -15,6 +15,7 @@ from ...wire import pci
 from . import ALL_ONES, WORD_BYTES
 
 VENDOR_ID, DEVICE_ID = 0x1234, 0x4E56
+PEER_BAR = 2
 VFIO_DRIVER = "vfio-pci"
 # These do no DMA of their own, so the kernel lets their devices share a group with the card.
 HARMLESS_DRIVERS = (None, VFIO_DRIVER, "pci-stub", "pcieport")
@@ -96,6 +97,10 @@ class Slot:
         """Say whether it has this 64-bit BAR, with or without a place."""
         return bool(pci.Bar.from_int(self.read_config(pci.Offset.BAR0 + 4 * index)).is_64_bit)
 
+    def is_in_root_mode(self) -> bool:
+        """Say whether a card is known to lack peer mode's BAR2. One that reads all ones is not."""
+        return not self.has_bar(PEER_BAR)
+
     def read_config(self, offset: int) -> int:
         """Read a dword. One that is gone reads as all ones, as all but 64 bytes do without root."""
         try:
@@ -122,9 +127,9 @@ class Slot:
         unbound = f"{self.address} is not bound to {VFIO_DRIVER}; run `sudo bridgectl {cure}`"
         return self._isolation_problem() or (None if self.driver == VFIO_DRIVER else unbound)
 
-    def open_group(self) -> int:
+    def open_group(self, waits: bool = True) -> int:
         """Return a descriptor of its IOMMU group, which only one process can have."""
-        deadline = time.monotonic() + CLOSING_SECONDS
+        deadline = time.monotonic() + CLOSING_SECONDS * waits
         while True:
             try:
                 return self._open_group()
@@ -218,16 +223,20 @@ def slot_at(address: str) -> Slot:
     return Slot(match[0] if match[1] else f"0000:{match[0]}")
 
 
+def find_cards(addresses: Collection[str] = ()) -> list[Slot]:
+    """Return the cards at these PCI addresses; by default all, of which there must be one."""
+    if found := [*dict.fromkeys(map(find_card, addresses))] or cards():
+        return found
+    raise BridgeError(
+        f"no card ({VENDOR_ID:04x}:{DEVICE_ID:04x}) is in this machine; program the FPGA "
+        "with `bridgectl program`, or start a virtual card with `bridgectl sim up`"
+    )
+
+
 def find_card(address: str | None = None) -> Slot:
     """Return the card at a PCI address, with or without its domain; by default, the only one."""
     if address is None:
-        found = cards()
-        if not found:
-            raise BridgeError(
-                f"no card ({VENDOR_ID:04x}:{DEVICE_ID:04x}) is in this machine; program the FPGA "
-                "with `bridgectl program`, or start a virtual card with `bridgectl sim up`"
-            )
-        if len(found) > 1:
+        if len(found := find_cards()) > 1:
             addresses = ", ".join(slot.address for slot in found)
             raise BridgeError(f"there are several cards; name one of {addresses}")
         return found[0]

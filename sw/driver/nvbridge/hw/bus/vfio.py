@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
+from threading import Thread
 
 from ...base.errors import BridgeError
 from ...wire import pci
@@ -140,18 +141,31 @@ class Devices:
     def __init__(self, keeper: Keeper) -> None:
         self._keeper = keeper
         self._open = dict(keeper.inherited)
-        # A daemon may have died between two messages to systemd.
-        self.inherited = [slot for slot in self if self._open.keys() >= set(_names(slot))]
-        if spare := self._open.keys() - {x for slot in self.inherited for x in _names(slot)}:
-            self._forget(spare)
+        # Sysfs no longer shows a function that is being removed, so these are noted early.
+        self._names: dict[slots.Slot, tuple[str, str, str]] = {}
+        self._cards: set[slots.Slot] = set()
+        self._kept: set[slots.Slot] = set()
+        self._closing: dict[slots.Slot, Thread] = {}
+        for kind, _, at in (name.partition("-") for name in self._open):
+            slot = slots.Slot(at.replace("_", ":"))
+            # A daemon may have died between two messages to systemd.
+            if kind == "device" and self._open.keys() >= set(_names(slot)):
+                self._note(slot)
+        self.inherited = list(self)
+        self._kept.update(self)
+        _close_all(self._drop_unused())
 
     def __iter__(self) -> Iterator[slots.Slot]:
-        names = (name.partition("-") for name in list(self._open))
-        return (slots.Slot(at.replace("_", ":")) for kind, _, at in names if kind == "device")
+        return iter(list(self._names))
+
+    def cards(self) -> set[slots.Slot]:
+        return self._cards & self._names.keys()
 
     def get(self, slot: slots.Slot) -> Device | None:
-        container, _, device = map(self._open.get, _names(slot))
-        return None if device is None or container is None else Device(device, container)
+        if slot not in self._names:
+            return None
+        container, _, device = self._names[slot]
+        return Device(self._open[device], self._open[container])
 
     def open(self, slot: slots.Slot) -> Device:
         """Return the function if it is open. Otherwise the kernel resets it."""
@@ -162,41 +176,70 @@ class Devices:
         container, group, device = _names(slot)
         try:
             if group not in self._open:
-                self._open[group] = slot.open_group()
+                # With hosts to serve, a card that another process has is not worth waiting for.
+                self._open[group] = slot.open_group(waits=not (self._kept and slot.is_card()))
                 self._open[container] = _open_container()
                 _attach(slot, self._open[group], self._open[container])
             # With a mutable argument, ioctl returns the call's result.
             name = bytearray(slot.address.encode() + b"\0")
             self._open[device] = _ioctl(self._open[group], Ioctl.GROUP_GET_DEVICE_FD, name)
         except BridgeError:
-            self._close_unused(slot)
+            _close_all(self._drop_unused())
             raise
+        self._note(slot)
         return Device(self._open[device], self._open[container])
 
-    def keep(self) -> None:
-        self._keeper.keep(self._open)
+    def keep(self, slot: slots.Slot) -> None:
+        """Let an open function outlive this daemon. The next takes it as it finds it."""
+        self._kept.add(slot)
+        self._tell_keeper()
 
     def release(self, slot: slots.Slot) -> None:
         """Close an open function for good."""
-        *shared, device = _names(slot)
-        is_last = all(each == slot or each.group != slot.group for each in self)
-        self._forget([device, *shared * is_last])
+        _close_all(self._drop(slot))
+
+    def release_slowly(self, slot: slots.Slot) -> None:
+        """The same on a thread: the last close resets it, which takes a minute if it is dead."""
+        self._closing[slot] = Thread(target=_close_all, args=[self._drop(slot)], daemon=True)
+        self._closing[slot].start()
+
+    def is_closing(self, slot: slots.Slot) -> bool:
+        return slot in self._closing and self._closing[slot].is_alive()
 
     def close(self) -> None:
+        self._names.clear()
         while self._open:
             os.close(self._open.popitem()[1])
         self._keeper.close()
 
-    def _forget(self, names: Iterable[str]) -> None:
-        closed = [self._open.pop(name) for name in names]
-        self.keep()
-        for descriptor in closed:
-            os.close(descriptor)
+    def _note(self, slot: slots.Slot) -> None:
+        self._names[slot] = _names(slot)
+        if slot.is_card():
+            self._cards.add(slot)
+        else:
+            self._cards.discard(slot)
 
-    def _close_unused(self, slot: slots.Slot) -> None:
-        if all(each.group != slot.group for each in self):
-            for name in self._open.keys() & set(_names(slot)):
-                os.close(self._open.pop(name))
+    def _drop(self, slot: slots.Slot) -> list[int]:
+        del self._names[slot]
+        self._kept.discard(slot)
+        self.inherited = [each for each in self.inherited if each != slot]
+        return self._drop_unused()
+
+    def _drop_unused(self) -> list[int]:
+        """Take what no function needs from the keeper, and return it for the caller to close."""
+        unused = self._open.keys() - {name for names in self._names.values() for name in names}
+        dropped = [self._open.pop(name) for name in unused]
+        if dropped:
+            self._tell_keeper()
+        return dropped
+
+    def _tell_keeper(self) -> None:
+        self._keeper.keep({x: self._open[x] for slot in self._kept for x in self._names[slot]})
+
+
+def _close_all(descriptors: Iterable[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
 
 
 def _names(slot: slots.Slot) -> tuple[str, str, str]:
@@ -206,7 +249,9 @@ def _names(slot: slots.Slot) -> tuple[str, str, str]:
 
 
 @contextmanager
-def open_card(slot: slots.Slot, devices: Devices | None = None) -> Iterator[MappedBus]:
+def open_card(
+    slot: slots.Slot, devices: Devices | None = None, event: int | None = None
+) -> Iterator[MappedBus]:
     """Give the card's bus, or raise BridgeError with the cure. Nothing is mapped for DMA."""
     with ExitStack() as stack:
         if devices is None:
@@ -217,8 +262,9 @@ def open_card(slot: slots.Slot, devices: Devices | None = None) -> Iterator[Mapp
             is_peer = slot.has_bar(BAR2_REGION)
             card.set_command(pci.Command.MEMORY | pci.Command.BUS_MASTER * (not is_peer))
         bar = stack.enter_context(_map_bar(card))
-        event = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        stack.callback(os.close, event)
+        if event is None:
+            event = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+            stack.callback(os.close, event)
         flags = IRQ_DATA_EVENTFD | IRQ_ACTION_TRIGGER
         msi = _IrqSet(argsz=_IrqSet.size(), flags=flags, index=MSI_INDEX, count=1, fd=event)
         _ioctl(card.descriptor, Ioctl.DEVICE_SET_IRQS, bytearray(msi))

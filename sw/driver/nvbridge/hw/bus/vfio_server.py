@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 
 from ...base.errors import BridgeError
 from ...wire import pci
 from . import ALL_ONES, bays
 from .server import OpenSsd
 from .slots import VFIO_DRIVER, Slot
-from .vfio import BAR0_REGION, BAR2_REGION, CONFIG_REGION, Device, Devices
+from .vfio import BAR0_REGION, BAR2_REGION, CONFIG_REGION, Devices
 
 DOORBELLS = range(0x1000, 0x2000)  # Of an SSD's BAR0: all that the card may write.
 
@@ -17,7 +18,10 @@ log = logging.getLogger(__name__)
 
 
 class VfioServer:
-    """It changes nothing until it is used, so a card in root mode may be given one too."""
+    """It changes nothing until it is used, so a card in root mode may be given one too.
+
+    It still serves the SSDs once its own card has been closed.
+    """
 
     def __init__(self, card: Slot, devices: Devices) -> None:
         self.domain, self.card = card.domain, card.routing_id
@@ -26,13 +30,15 @@ class VfioServer:
         self._named: bays.Named = {}
         self._complaint = ""
 
-    @property
+    @cached_property
     def windows(self) -> range:
         return self._card.bar(BAR2_REGION)
 
     def start(self) -> None:
-        self._opened_card().set_command(pci.Command.MEMORY | pci.Command.BUS_MASTER)
-        self._devices.keep()
+        if card := self._devices.get(self._card):
+            with suppress(OSError):  # It is gone, as its next read will show.
+                card.set_command(pci.Command.MEMORY | pci.Command.BUS_MASTER)
+            self._devices.keep(self._card)
 
     def slots(self) -> Collection[int]:
         try:
@@ -41,7 +47,7 @@ class VfioServer:
             if str(error) != self._complaint:
                 log.error("the SSDs stay as they are: %s", error)
             self._complaint = str(error)
-        known = {*self._named, *self._devices} - {self._card}
+        known = {*self._named, *self._devices} - self._devices.cards()
         return sorted(slot.routing_id for slot in known if slot.domain == self.domain)
 
     def is_occupied(self, ssd: int) -> bool:
@@ -68,7 +74,7 @@ class VfioServer:
             if slot.driver != VFIO_DRIVER:  # It was pulled, and has come back.
                 bays.take(slot)
             device, bar = self._devices.open(slot), slot.bar(BAR0_REGION)
-            self._devices.keep()
+            self._devices.keep(slot)
             if device.read(CONFIG_REGION, pci.Offset.CLASS) == ALL_ONES:
                 return None
             device.set_command(pci.Command.MEMORY)
@@ -80,7 +86,8 @@ class VfioServer:
         slot = self._slot(ssd)
         if not (device := self._devices.get(slot)):
             return
-        self._opened_card().cut_off(_doorbells(slot.bar(BAR0_REGION)))
+        for card in filter(None, map(self._devices.get, self._devices.cards())):
+            card.cut_off(_doorbells(slot.bar(BAR0_REGION)))
         # Not left to the last close, which may come later. Both fail for one that was pulled.
         with suppress(OSError):
             device.set_command(pci.Command.MEMORY)
@@ -89,8 +96,9 @@ class VfioServer:
         self._devices.release(slot)
 
     def map(self, ssd: int, window: range) -> None:
-        if device := self._devices.get(slot := self._slot(ssd)):
-            card, doorbells = self._opened_card(), _doorbells(slot.bar(BAR0_REGION))
+        device, card = self._devices.get(slot := self._slot(ssd)), self._devices.get(self._card)
+        if device and card:
+            doorbells = _doorbells(slot.bar(BAR0_REGION))
             card.let_reach(device, BAR0_REGION, DOORBELLS.start, doorbells)
             device.let_reach(card, BAR2_REGION, window.start - self.windows.start, window)
 
@@ -118,9 +126,6 @@ class VfioServer:
         with suppress(OSError, BridgeError):  # Lost, as a posted write is. The next read shows it.
             if device := self._devices.get(self._slot(function)):
                 device.write(region, offset, value)
-
-    def _opened_card(self) -> Device:
-        return self._devices.open(self._card)
 
     def _slot(self, function: int) -> Slot:
         return Slot.of(self.domain, function)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..function import Reach
 from .server import OpenSsd
+from .slots import Slot
 from .virtual_card import VirtualCardBus
 
 
@@ -72,5 +73,9 @@ class VirtualServer:
 
 
 def virtual_cores(bus: VirtualCardBus) -> list[Reach]:
-    cores = range(bus.command("host")["cores"])
-    return [Reach(bus.of_core(core), VirtualServer(bus, core)) for core in cores]
+    count = bus.command("host")["cores"]
+    servers = [VirtualServer(bus, core) for core in range(count)]
+    return [
+        Reach(bus.of_core(core), each, Slot.of(each.domain, each.card).address if count > 1 else "")
+        for core, each in enumerate(servers)
+    ]

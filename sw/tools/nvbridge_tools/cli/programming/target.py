@@ -1,8 +1,12 @@
 """Which card is programmed, who would lose it, and what it holds."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
 from nvbridge.base.errors import BridgeError, CardError
 from nvbridge.hw import registers
 from nvbridge.hw.bus import Bus, slots, vfio
+from nvbridge.hw.bus.keeper import NoKeeper
 from nvbridge.hw.registers.target import CommandOp, QueueState
 
 CORUNDUM_DRIVER = "mqnic"
@@ -29,7 +33,24 @@ def other_design(address: str | None) -> list[slots.Slot]:
     return found
 
 
-def choose_slot(address: str | None, force: bool) -> slots.Slot | None:
+def choose_functions(
+    addresses: Sequence[str], force: bool, card_ids: Mapping[slots.Slot, str | None]
+) -> list[slots.Slot]:
+    """Return all that a card has on the bus: the named functions, and those with their card ID."""
+    present = slots.cards()
+    ids = {card_ids.get(each) for each in present}
+    if not addresses and len(ids) == 1 and None not in ids:
+        return present
+    named = [_choose_slot(each, force) for each in addresses] or [_choose_slot(None, force)]
+    ids = {card_ids.get(each) for each in named if each} - {None}
+    if len(ids) > 1:
+        raise BridgeError(
+            f"{' and '.join(addresses)} are on different cards; program one at a time"
+        )
+    return [each for each in present if each in named or card_ids.get(each) in ids]
+
+
+def _choose_slot(address: str | None, force: bool) -> slots.Slot | None:
     """Return the card, or None if it is off the bus: blank, or left so by a failed attempt."""
     if address and address.startswith(f"/dev/{CORUNDUM_DRIVER}"):
         raise _corundum(address)
@@ -82,7 +103,8 @@ def count_queues(bus: Bus) -> int:
 
 
 def read_build_id(slot: slots.Slot) -> int:
-    with vfio.open_card(slot) as bus:
+    """Ask a function that is new on the bus. No holder has it, and a daemon may have the holder."""
+    with closing(vfio.Devices(NoKeeper())) as devices, vfio.open_card(slot, devices) as bus:
         mgmt = registers.Registers(bus).mgmt
         if (magic := mgmt.magic.read()) != registers.MAGIC:
             raise CardError(f"this is not a bridge: its first register reads {magic:#010x}")
