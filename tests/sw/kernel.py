@@ -24,7 +24,10 @@ class Memory:
         return int.from_bytes(os.pread(self._descriptor, 4, self._base + address), "little")
 
     def write(self, address, value):
-        os.pwrite(self._descriptor, value.to_bytes(4, "little"), self._base + address)
+        self.write_block(address, value.to_bytes(4, "little"))
+
+    def write_block(self, address, data):
+        os.pwrite(self._descriptor, data, self._base + address)
 
 
 class Kernel:
@@ -48,7 +51,7 @@ class Kernel:
         mgmt.version.write(major=registers.VERSION_MAJOR, minor=registers.VERSION_MINOR)
         mgmt.status.write(ready=1)
         mgmt.ssds.write(32)
-        mgmt.card_id[0].write(card_id)
+        mgmt.card_id.write(card_id.to_bytes(mgmt.card_id.size, "little"))
         mgmt.core_on_card.write(core_on_card)
         return mgmt
 

@@ -167,7 +167,8 @@ def daemon(nic, tmp_path, monkeypatch):
 
 
 def test_bridged_serves_the_nic_with_a_boards_timing(daemon, monkeypatch, caplog):
-    def service(bus, timing, _, reset, cores):
+    def service(cards, timing, _, reset):
+        bus = cards.open(*cards.addresses()).bus
         raise CardError(f"magic {bus.read(0)}, board {timing is BOARD}")
 
     monkeypatch.setattr(bridged, "start_up", service)

@@ -1,6 +1,6 @@
 """`bridgectl program` in peer mode, where a card may have two functions and a daemon other cards."""
 
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -9,9 +9,11 @@ from nvbridge.api.results import CoreStatus
 from nvbridge.base.errors import BridgeError
 from nvbridge.hw import registers
 from nvbridge.hw.bus import slots
+from nvbridge.hw.bus.keeper import Holder
 from nvbridge.wire import pci
 from nvbridge_tools.cli.programming import command, sharing
 from sysfs import CARD, OTHER
+from test_keepers import give, is_held
 from test_program import BIND, HOST, ROOT_PORT, Bench
 
 TWIN = "0000:03:00.0"
@@ -41,9 +43,9 @@ class PeerBench(Bench):
 
     def open_card(self, slot, *_):
         with super().open_card() as bus:
-            read, low_word = bus.read, registers.Registers(None).mgmt.card_id[0].address
-            own = {low_word: CARD_IDS[slot.address], 4: read(4) | registers.VERSION_MINOR}
-            bus.read = lambda at: own.get(at) or read(at) or 0
+            read, version = bus.read, registers.Registers(None).mgmt.version.address
+            bus.read = lambda at: (read(at) or 0) | registers.VERSION_MINOR * (at == version)
+            bus.read_block = lambda _, size: CARD_IDS[slot.address].to_bytes(size, "little")
             return nullcontext(bus)
 
     def serve_three_cores(self):
@@ -90,6 +92,18 @@ def test_without_a_daemon_the_cards_are_asked_which_functions_belong_together(be
     bench.writes.clear()
     bench.program(*CHOICE)
     assert bench.writes.count("remove") == 2 and slots.Slot(OTHER).driver is None
+
+
+def test_without_a_daemon_the_hosts_of_a_card_that_shares_the_ssds_need_force(bench, monkeypatch):
+    bench.add(OTHER, driver="vfio-pci")
+    monkeypatch.setattr(command.target, "connected_queues", lambda slot: slot.address == OTHER)
+    names = (name for at in GROUPS for name in vfio._names(slots.Slot(at)))
+    with closing(Holder(slots.Slot(CARD))) as holder:
+        readers = give(holder, *names)
+    bench.refuses(f"hosts are connected to {OTHER}, which shares", *CHOICE)
+    assert all(map(is_held, readers))
+    bench.program(*CHOICE, "--force")
+    assert bench.writes_before_shutdown == [] and not any(map(is_held, readers))
 
 
 def test_the_daemon_goes_on_with_its_other_card(bench):

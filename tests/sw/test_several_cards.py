@@ -232,6 +232,7 @@ def test_cards_that_share_ssds_are_shut_down_and_unbound_together(server, kernel
     with daemon() as functions:
         start_ssd(functions)
     server.add_other_card(3)
+    assert ctl("shutdown", THIRD) == "No SSD was in use\n"
     ctl("unbind", THIRD)
     with pytest.raises(BusyError, match=f"shares its SSDs with {OTHER}"):
         ctl("unbind", CARD)

@@ -11,6 +11,7 @@ from nvbridge.daemon import core_methods, listings
 from nvbridge.daemon.core import Core
 from support.bridge import SUBSYSTEM, Bridge
 from support.cores import TIMING, Cores, passes_between
+from support.forked import bridgectl
 from support.lockstep import LockstepCard
 
 SOAK = pytest.mark.soak
@@ -156,3 +157,6 @@ def test_the_commands():
         bridge.ctl("core", "release", address)
         bridge.ctl("core", "forget", 2)
         assert len(cores()) == 2
+        bridge.down()
+        bridgectl("sim", "up", "--dir", bridge.folder, "--ssds", 0)
+        assert cores() == [("c", False), ("b", False), ("a", False)]

@@ -11,9 +11,11 @@ from nvbridge.ssd.shutdown import shut_down_ssds
 def without_daemon(slot: slots.Slot, devices: vfio.Devices) -> dict[str, str | None]:
     """Return the SSDs that were in use, each with what kept it from shutting down, or None.
 
-    In peer mode they are those of all the cards that `devices` has inherited.
+    In peer mode they are those of all the cards that `devices` has inherited, if this is one.
     """
     chosen = sorted(devices.cards(), key=lambda each: each.address) or [slot]
+    if slot not in chosen:
+        return {}
     with vfio_cards.open_cards(chosen, devices) as cards:
         functions = Functions(cards)
         functions.open_all()

@@ -50,7 +50,8 @@ def replace_card(seats: Seats, core: int, by: int) -> Seats:
 
 
 def forget(seats: Seats, core: int) -> Seats:
-    _card_of(seats, core)
+    if core >= len(seats):
+        raise NotFoundError(f"there is no core {core}; see `core_list`")
     return tuple(None if at == core else each for at, each in enumerate(seats))
 
 

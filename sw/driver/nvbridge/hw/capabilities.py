@@ -5,7 +5,7 @@ from typing import NamedTuple, Self, get_args
 from ..base.errors import CardError
 from ..config.fields import TransportName
 from ..config.seats import CardCore
-from .bus import ALL_ONES, WORD_BYTES, AllOnesError
+from .bus import ALL_ONES, AllOnesError
 from .registers import MAGIC, VERSION_MAJOR, VERSION_MINOR, Registers
 from .registers.mgmt import Mgmt
 
@@ -60,7 +60,7 @@ def check_identity(mgmt: Mgmt) -> None:
 
 def card_core_of(mgmt: Mgmt) -> CardCore | None:
     """Return which core of which card this is, unless the design cannot tell."""
-    number = sum(word.read() << 8 * WORD_BYTES * at for at, word in enumerate(mgmt.card_id))
+    number = int.from_bytes(mgmt.card_id.read(), "little")
     if not number:
         return None
     return CardCore(card_id=f"{number:024x}", core_on_card=mgmt.core_on_card.read())

@@ -65,15 +65,16 @@ class Functions:
         found: dict[str, CardCore | None] = {}
         errors: dict[str, BridgeError] = dict(without or {})
         addresses = sorted({*self.cards.addresses(), *errors})
+        is_alone = len(addresses) == 1
         for address in (each for each in addresses if each not in errors):
             try:
-                found[address] = self._examine(address, len(addresses) == 1, found.values())
+                found[address] = self._examine(address, is_alone, found.values())
             except BridgeError as error:
                 errors[address] = error
         if not found:
             raise errors[min(errors)] if errors else CardError("no card is on the bus")
-        if Registers(self.cards.open(min(found)).bus).mgmt.root_ports.read():
-            seats = ()  # It is alone, whatever the configuration was made for.
+        if is_alone and Registers(self.cards.open(addresses[0]).bus).mgmt.root_ports.read():
+            seats = ()  # Root mode has one core, whatever the configuration was made for.
         self.seats = seats if errors else with_only_card(seats, list(found.values()))
         # One that cannot say who it is may be any that is missing. The rest keep a number free,
         # so that a first start numbers the cores alike whether all answer or not.
@@ -94,10 +95,11 @@ class Functions:
     def open(self, address: str) -> Function:
         """Give a function its number, and return a core that `add` can take; or raise."""
         who = self._examine(address, False, [each.who for each in self.live])
-        self.seats, number = seat(self.seats, who, {each.number for each in self.live})
+        others = {at: x for at, x in self.addresses.items() if x != address}
+        self.seats, number = seat(self.seats, who, others)
         if any(each.number == number for each in self.live):
             raise CardError(f"its number, {number}, is still another card's")
-        self.addresses = {at: x for at, x in self.addresses.items() if x != address}
+        self.addresses = others
         self.addresses[number] = address
         return Function(number, self.cards.open(address), who, self.lose)
 

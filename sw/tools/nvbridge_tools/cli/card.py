@@ -85,7 +85,7 @@ def shut_down(addresses: Addresses = None) -> None:
     for slot in (each for each in cards if each not in seen):
         try:
             with closing(vfio.Devices(keeper.Holder(slot))) as devices:
-                seen |= devices.cards()
+                seen |= devices.cards() if slot in devices.cards() else set()
                 outcomes = shutdown.without_daemon(slot, devices)
         except BusyError as busy:
             _require_all(cards, busy)

@@ -35,6 +35,7 @@ from .simulation import Simulation
 
 GUEST_ADDRESS = IPv4Interface("192.0.2.2/24")
 PEER_MARK = "attach-peer"  # A file in the folder, with a line for each core after the first.
+CARD_IDS = "card-ids"  # Another, with what --card-ids last gave.
 
 app = typer.Typer(no_args_is_help=True, help="Run the RTL as a virtual card.")
 
@@ -77,6 +78,15 @@ def _remember_attachment(folder: Path, attach: Attach, cores: int) -> None:
         (folder / PEER_MARK).unlink(missing_ok=True)
 
 
+def _last_card_ids(folder: Path, cores: int) -> str | None:
+    """A core that has been added since gets an ID above the others."""
+    if not (folder / CARD_IDS).exists():
+        return None
+    ids = [int(each, 16) for each in (folder / CARD_IDS).read_text().split(",")]
+    ids += range(max(ids) + 1, max(ids) + cores)
+    return ",".join(f"{each:x}" for each in ids[:cores])
+
+
 def _has_vfio_host(simulation: Simulation) -> bool:
     with closing(VirtualCardBus(simulation.card_socket)) as bus:
         return bool(bus.command("host")["attached"])
@@ -117,7 +127,8 @@ def up(
         str | None,
         typer.Option(
             metavar="HEX,...",
-            help="Each core's card. Equal neighbours are one card's two cores. Default: 1,2,3...",
+            help="Each core's card. Equal neighbours are one card's two cores. "
+            "Default: as last time, or 1,2,3...",
         ),
     ] = None,
     root_lanes: RootLanes = 8,
@@ -153,6 +164,7 @@ def up(
         check_attachment(attach, root_lanes, tlp_bytes, topology, cores)
         if no_daemon and cores > 1:
             raise BridgeError("a guest can be the host of one core only; give --cores 1")
+        card_ids = card_ids or _last_card_ids(folder, cores)
         simulation.daemon.stop()
         simulation.start_card(
             ssds=(len(list(folder.glob("ssd*.img"))) or 8) if ssds is None else ssds,
@@ -175,6 +187,8 @@ def up(
             **_ssd_options(ssd_model),
         )
         _remember_attachment(folder, attach, cores)
+        if card_ids:
+            (folder / CARD_IDS).write_text(card_ids)
         if tap:
             print(
                 f"Port {tap_port} is cabled to {tap}. To give this machine an address there:\n"

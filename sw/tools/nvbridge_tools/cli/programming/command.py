@@ -122,11 +122,14 @@ def _end_service(
     if daemon:
         with _step(UNTOUCHED + restart, f"Stopping {daemon}"):
             daemon.stop()
-    for slot in functions[:1]:
+    if functions:
         with _step(UNTOUCHED + restart, "Shutting its SSDs down" if shuts_down else None):
+            held = sharing.held_with(functions)
+            slot = next(iter(held), functions[0])
             if shuts_down:
                 _shut_down_ssds(slot)
-            keeper.release(slot)
+            if held:
+                keeper.release(slot)
 
 
 def _shut_down_ssds(slot: slots.Slot) -> None:
@@ -195,7 +198,7 @@ def _refuse_hosts(socket: Path, ports: Collection[int] | None) -> None:
 def _refuse_queues(functions: list[slots.Slot]) -> None:
     if queues := sum(map(target.connected_queues, functions)):
         raise BridgeError(f"hosts are connected to {queues} queues, with no daemon; {FORCE}")
-    for slot in sharing.held_with(functions[0]) - set(functions) if functions else ():
+    for slot in sharing.held_with(functions) - set(functions):
         if target.connected_queues(slot):
             raise BridgeError(
                 f"hosts are connected to {slot.address}, which shares this card's SSDs; start the "
@@ -209,8 +212,9 @@ def _find_daemon(
     if pid is None:
         for slot in (each for each in functions if each.driver == slots.VFIO_DRIVER):
             # This fails if a daemon on another socket has it.
-            if all(each.group != slot.group for each in sharing.held_with(slot)):
-                os.close(slot.open_group())
+            with closing(vfio.Devices(Holder(slot))) as held:
+                if all(each.group != slot.group for each in held):
+                    os.close(slot.open_group())
         return daemons.retrying_unit() if alone else None
     if not any(daemons.has_open(pid, each.group_node) for each in functions):
         raise BridgeError(

@@ -41,10 +41,13 @@ def read_card_ids() -> dict[slots.Slot, str | None]:
     return ids
 
 
-def held_with(slot: slots.Slot) -> set[slots.Slot]:
-    """Return the cards that stop serving with one that has no daemon, as they share its SSDs."""
-    with closing(vfio.Devices(Holder(slot))) as devices:
-        return devices.cards()
+def held_with(functions: Collection[slots.Slot]) -> set[slots.Slot]:
+    """Return all functions that stop serving with these, which have no daemon but a holder."""
+    for slot in functions:
+        with closing(vfio.Devices(Holder(slot))) as devices:
+            if slot in devices.cards():
+                return devices.cards()
+    return set()
 
 
 class Loan:
