@@ -42,12 +42,13 @@ class PaperBridge(Bridge):
         for name in ("associations", "perf", "scheduler", "namespaces"):
             setattr(self, name, MagicMock())
         self.associations.controllers, self.eraser = {}, SimpleNamespace(jobs={})
-        self.cores, self.functions = {0: MagicMock()}, SimpleNamespace(problems={})
+        self.cores = {0: MagicMock(wired_ports=range(2))}
+        self.functions = SimpleNamespace(count=1, seats=(), problem=lambda _: None)
         self.namespaces.why_waiting.return_value = None
         self.cores[0].ethernet.why_down.return_value = None
         self.build = SimpleNamespace(transports=("tcp", "roce", "iwarp"))
         self.namespaces.capacity, self.max_nsid = 256, 32
-        self.ports, self.addresses_per_port = 2, 8
+        self.addresses_per_port = 8
 
     def apply(self, config):
         pass

@@ -105,7 +105,7 @@ class Kernel:
 
 
 def _name_of(descriptor):
-    return _short(os.readlink(f"/proc/self/fd/{descriptor}"))
+    return _short(str(Path(f"/proc/self/fd/{descriptor}").readlink()))
 
 
 def _short(path):

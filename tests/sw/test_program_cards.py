@@ -1,4 +1,4 @@
-"""`bridgectl program` in peer mode, where a card may have two functions and a daemon other cards."""
+"""`bridgectl program` in peer mode: a card may have two functions, and a daemon other cards."""
 
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 from nvbridge.api.results import CoreStatus
 from nvbridge.base.errors import BridgeError
 from nvbridge.hw import registers
-from nvbridge.hw.bus import slots
+from nvbridge.hw.bus import slots, vfio
 from nvbridge.hw.bus.keeper import Holder
 from nvbridge.wire import pci
 from nvbridge_tools.cli.programming import command, sharing

@@ -71,7 +71,7 @@ def examine(addresses: Collection[str] = ()) -> list[Finding]:
 
 
 def _alone(card: Slot) -> Finding:
-    cure = "give it a daemon of its own, and name each daemon's cards with --card"
+    cure = "give it a daemon of its own, and name each daemon's cards when starting it"
     return Finding(card.address, "mode", Verdict.WARNING, f"root mode shares no SSDs; {cure}")
 
 
