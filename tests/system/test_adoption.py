@@ -14,6 +14,7 @@ from nvbridge.config import model, storage
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
+from nvbridge.config.seats import CardCore
 from nvbridge.config.workload import Workload
 from nvbridge.daemon import listings
 from nvbridge.daemon.bridge import Bridge
@@ -472,7 +473,7 @@ def test_a_daemon_starts_without_a_file_if_no_host_is_there_or_it_may_reset(card
         host.Controller(card.host, SUBSYSTEM)
     card.config_path.unlink()
     card.new_daemon(reset=has_host)
-    assert card.store.config == model.Config()
+    assert card.store.config == model.Config().with_seats((CardCore(card_id=f"{1:024x}"),))
     assert not card.lent()
 
 

@@ -9,6 +9,7 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.config import storage
 from nvbridge.daemon import core_methods, listings
 from nvbridge.daemon.core import Core
+from nvbridge.hw.bus.virtual_server import VirtualServer
 from support.bridge import SUBSYSTEM, Bridge
 from support.cores import TIMING, Cores, passes_between
 from support.forked import bridgectl
@@ -114,6 +115,18 @@ def test_a_core_is_not_adopted_with_the_records_of_another_card():
         storage.save(config.with_seats(config.ledger.cores[::-1]), card.config_path)
         card.new_daemon()
         assert not card.bridge.adopted and places(card) == [(2, 0, "42"), (1, 0, "41")]
+
+
+@SOAK
+def test_a_core_that_nothing_held_open_is_reset_and_the_other_adopted(monkeypatch):
+    with Cores(2, ssds=1) as card:
+        card.serve()
+        io, _ = (card.connect(core).io_queue() for core in range(2))
+        monkeypatch.setattr(VirtualServer, "has_lost_ssds", property(lambda each: each._core == 1))
+        card.new_daemon()
+        card.await_cores(0, 1)
+        assert {row.port for row in listings.connections(card.store)} == {0}
+        assert passes_between(io, card.connect(1).io_queue())
 
 
 @SOAK
