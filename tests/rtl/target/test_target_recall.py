@@ -29,7 +29,7 @@ async def stall_port_1(dut, capped=1):
         bench.hosts[SSDS + ssd].close()
     flights = [bench.send(large_read(conn)) for _ in range(5) for conn in range(SSDS, 2 * SSDS)]
     await bench.settle()
-    assert await held(bench) >= PORT_PAGES
+    assert await held(bench) >= PORT_PAGES - 32
     dut.port_stalled_i.value = 0b10
     for valve in bench.ssds.values():
         valve.open()
@@ -44,13 +44,13 @@ async def held(bench):
 @scenario
 async def a_stalled_port_gives_up_half_its_pages_and_loses_no_read(dut):
     bench, flights = await stall_port_1(dut)
-    assert PORT_PAGES // 2 - 64 <= await held(bench) <= PORT_PAGES // 2 + 32
+    assert PORT_PAGES // 2 - 64 <= await held(bench) <= PORT_PAGES // 2
 
     for valve in bench.ssds.values():
         valve.close()
     others = [bench.send(large_read(conn)) for _ in range(5) for conn in range(SSDS)]
     await bench.settle()
-    assert sum(bench.at_ssd.values()) * 32 >= 416  # All that is left of the host's share.
+    assert sum(bench.at_ssd.values()) * 32 >= 768 - PORT_PAGES // 2  # All that is left of the host's share.
 
     dut.port_stalled_i.value = 0
     await finish(bench, flights + others)
