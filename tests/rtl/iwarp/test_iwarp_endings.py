@@ -180,6 +180,32 @@ async def a_wrong_header_ends_only_its_connection(dut, crc):
 
 
 @scenario
+async def a_wrong_header_is_not_hurried_in_behind_a_good_send(dut):
+    """Only well into a delivery is a spare slot on offer, which admits a Send at once."""
+    bench = await Bench.create(dut)
+    bench.rx_chunks.stall = 0
+    cases = [
+        (Cause.DDP_VERSION, {"ddp_version": 3}),
+        (Cause.RDMAP_VERSION, {"rdmap_version": 3}),
+        (Cause.INVALIDATE, {"opcode": fpdus.SEND_INVALIDATE}),
+        (Cause.QN, {"qn": 1 << 31}),
+        (Cause.MSN, {"msn": 1}),
+        (Cause.MO, {"offset": 1 << 31}),
+        (Cause.TOO_LONG, {"payload": capsule(PAGE + 1)}),
+        (Cause.TOO_SHORT, {"payload": bytes(63)}),
+    ] * 2
+    peers, good = [await bench.open(conn, crc=False) for conn in range(len(cases))], capsule(100)
+    for peer, (_, changes) in zip(peers, cases, strict=True):
+        bench.tell(peer, *peer.send(good), replace(*peer.send(good), **changes))
+    await bench.close(*peers)
+    faults = [(conn, cause) for conn, cause, _ in await bench.faults()]
+    assert faults == [(conn, cause) for conn, (cause, _) in enumerate(cases)]
+    cmds = bench.cmds.take()
+    assert [bench.message_of(cmd) for cmd in cmds if not cmd.discard] == [good] * len(peers)
+    assert sorted(cmd.tag for cmd in cmds) == list(range(1000, bench.slots[0][0]))
+
+
+@scenario
 async def a_wrong_crc_wins_over_a_wrong_header(dut):
     def case(make):
         return lambda victim: (flip(victim.peer.frame(*make(victim)), -1), b"")
