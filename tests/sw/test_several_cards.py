@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+import time
 from contextlib import closing, contextmanager
 from unittest.mock import MagicMock
 
@@ -94,6 +95,29 @@ def test_all_bound_cards_are_chosen_unless_some_are_named(server):
     for named in ([CARD, SSD], ["07:00.0"]):
         with pytest.raises(BridgeError, match=f"no card at .*{named[-1]}"):
             vfio_cards.choose(named)
+
+
+def test_a_named_card_with_its_factory_design_costs_only_its_own_core(kernel):
+    (Slot(CARD).path / "vendor").write_text("0x10ee\n")
+    with daemon(CARD, OTHER) as functions:
+        assert [each.address for each in functions.live] == [OTHER]
+        assert "another design" in functions.problem(0)
+    with pytest.raises(BridgeError, match="no card at"):
+        vfio_cards.choose([CARD])
+
+
+def test_a_card_of_another_build_does_not_oust_the_one_that_serves(kernel):
+    with daemon() as functions:
+        start_ssd(functions)
+        functions.lose(functions.live[0], CardError("released"))
+        functions.cards.close(CARD)
+        while functions.cards._devices.is_closing(Slot(CARD)):
+            time.sleep(0.01)
+        seats = functions.seats
+    kernel.mgmt[CARD].ssds.write(16)
+    with daemon(seats=seats) as functions:
+        assert [each.address for each in functions.live] == [OTHER]
+        assert "other sizes" in functions.problem(0) and kernel.is_bus_master(OTHER)
 
 
 def test_a_card_in_root_mode_is_only_served_alone(server):

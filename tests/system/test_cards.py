@@ -86,6 +86,17 @@ def test_a_new_card_gets_the_next_number_until_it_is_given_a_dead_ones():
         assert passes_between(card.connect(0).io_queue(), io)
 
 
+def test_ports_that_are_set_up_before_the_only_core_has_moved_still_open():
+    with Cores(2, ssds=0) as card:
+        card.new_daemon(TIMING)
+        card.finish(core_methods.release(card.store, FunctionNames(addresses=card.addresses[:1])))
+        card.addresses[0] = None
+        core_methods.replace(card.store, CoreReplacement(core=0, by=1))
+        card.call("port_set", port=2, mtu=9000)
+        card.new_daemon()
+        assert stored(card) == [2, None] and card.store.config.port(2).mtu == 9000
+
+
 @SOAK
 def test_a_released_core_stays_out_until_it_is_resumed_and_its_number_can_be_freed():
     with Cores(2, ssds=1) as card:

@@ -193,7 +193,7 @@ async def a_wrong_header_is_not_hurried_in_behind_a_good_send(dut):
         (Cause.MO, {"offset": 1 << 31}),
         (Cause.TOO_LONG, {"payload": capsule(PAGE + 1)}),
         (Cause.TOO_SHORT, {"payload": bytes(63)}),
-    ] * 2
+    ] * 4
     peers, good = [await bench.open(conn, crc=False) for conn in range(len(cases))], capsule(100)
     for peer, (_, changes) in zip(peers, cases, strict=True):
         bench.tell(peer, *peer.send(good), replace(*peer.send(good), **changes))

@@ -50,7 +50,9 @@ async def a_stalled_port_gives_up_half_its_pages_and_loses_no_read(dut):
         valve.close()
     others = [bench.send(large_read(conn)) for _ in range(5) for conn in range(SSDS)]
     await bench.settle()
-    assert sum(bench.at_ssd.values()) * 32 >= 768 - PORT_PAGES // 2  # All that is left of the host's share.
+    assert (
+        sum(bench.at_ssd.values()) * 32 >= 768 - PORT_PAGES // 2
+    )  # All that is left of the host's share.
 
     dut.port_stalled_i.value = 0
     await finish(bench, flights + others)

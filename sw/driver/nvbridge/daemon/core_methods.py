@@ -56,7 +56,9 @@ def _require_missing(core: CoreStatus) -> None:
 
 
 def _store(store: ConfigStore, new: Seats) -> list[CoreStatus]:
-    """A number whose ports are set up stays, for the next card."""
+    """A number stays if its ports are set up, or if they can be until its only core has moved."""
     last_port = max(store.config.ports_in_use(), default=0)
-    store.set_seats(seats.trimmed(new, last_port // PORTS_PER_CORE + 1))
+    first, *others = store.bridge.functions.live
+    last = max(last_port // PORTS_PER_CORE, 0 if others else first.number)
+    store.set_seats(seats.trimmed(new, last + 1))
     return listings.cores(store)

@@ -66,7 +66,8 @@ class Functions:
         errors: dict[str, BridgeError] = dict(without or {})
         addresses = sorted({*self.cards.addresses(), *errors})
         is_alone = len(addresses) == 1
-        for address in (each for each in addresses if each not in errors):
+        # The first sets the build, which must be that of the cores that have hosts.
+        for address in sorted((x for x in addresses if x not in errors), key=self._is_fresh):
             try:
                 found[address] = self._examine(address, is_alone, found.values())
             except BridgeError as error:
@@ -167,6 +168,13 @@ class Functions:
         """Let each core give an SSD so many commands at a time."""
         for each in self.live:
             each.tables.set_ssd_limit(ssd, commands)
+
+    def _is_fresh(self, address: str) -> bool:
+        try:
+            server = self.cards.open(address).server
+        except BridgeError:
+            return True
+        return bool(server and server.has_lost_ssds)
 
     def _examine(
         self, address: str, is_alone: bool, others: Collection[CardCore | None]

@@ -15,6 +15,7 @@ from ...wire import pci
 from . import ALL_ONES, WORD_BYTES
 
 VENDOR_ID, DEVICE_ID = 0x1234, 0x4E56
+XILINX_VENDOR_ID = 0x10EE
 PEER_BAR = 2
 VFIO_DRIVER = "vfio-pci"
 # These do no DMA of their own, so the kernel lets their devices share a group with the card.
@@ -99,7 +100,7 @@ class Slot:
 
     def is_in_root_mode(self) -> bool:
         """Say whether a card is known to lack peer mode's BAR2. One that reads all ones is not."""
-        return not self.has_bar(PEER_BAR)
+        return self.path.exists() and self.is_card() and not self.has_bar(PEER_BAR)
 
     def read_config(self, offset: int) -> int:
         """Read a dword. One that is gone reads as all ones, as all but 64 bytes do without root."""

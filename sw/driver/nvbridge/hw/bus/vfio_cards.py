@@ -22,7 +22,9 @@ def choose(addresses: Collection[str]) -> list[Slot]:
     """Return the named functions; by default, all that are bound. One of them must be there."""
     named = sorted({*map(slots.slot_at, addresses)}, key=lambda each: each.address)
     for slot in named:
-        if slot.path.exists() or not any(each.path.exists() for each in named):
+        # An FPGA that has fallen back to its factory design counts as missing.
+        is_missing = not slot.path.exists() or slot.ids[0] == slots.XILINX_VENDOR_ID
+        if not (is_missing and any(each.path.exists() and each.is_card() for each in named)):
             slots.find_card(slot.address)
     chosen = named or _bound() or slots.find_cards()
     root = next((each for each in chosen if each.is_in_root_mode()), None)

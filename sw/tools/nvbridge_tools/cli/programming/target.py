@@ -10,7 +10,6 @@ from nvbridge.hw.bus.keeper import NoKeeper
 from nvbridge.hw.registers.target import CommandOp, QueueState
 
 CORUNDUM_DRIVER = "mqnic"
-XILINX_VENDOR_ID = 0x10EE
 
 
 def other_design(address: str | None) -> list[slots.Slot]:
@@ -18,7 +17,7 @@ def other_design(address: str | None) -> list[slots.Slot]:
     if not address or address.startswith("/"):
         return []
     named = slots.slot_at(address)
-    if not named.path.exists() or named.ids[0] != XILINX_VENDOR_ID:
+    if not named.path.exists() or named.ids[0] != slots.XILINX_VENDOR_ID:
         return []
     device = named.address.rpartition(".")[0]
     found = [each for each in slots.functions() if each.address.startswith(device)]
@@ -70,7 +69,7 @@ def _choose_slot(address: str | None, force: bool) -> slots.Slot | None:
     for slot in slots.functions():
         if slot.driver == CORUNDUM_DRIVER:
             raise _corundum(slot.address)
-        if slot.ids[0] == XILINX_VENDOR_ID and not force:
+        if slot.ids[0] == slots.XILINX_VENDOR_ID and not force:
             raise BridgeError(
                 f"{slot.address} may be this FPGA with another design; if so, give --card "
                 f"{slot.address}, and if it is another board, give --force"
