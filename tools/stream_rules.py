@@ -29,6 +29,8 @@ PAYLOADS = {
     "roce_control.command_ready_i": ("command_conn_o", "command_o"),
     "target_entries.nudge_ready_i": ("permit_o.conn",),
     "target_entry_rounds.nudge_ready_i": ("permit_o.conn",),
+    "target_recall.credit_ready_i": ("read_o",),
+    "target_recall.ticket_ready_i": ("read_o",),
     "target_releaser.conn_credit_ready_i": ("tag_o", "holding_o"),
     "target_releaser.queue_ready_i": ("tag_o", "holding_o"),
     "target_releaser.wait_ready_i": ("tag_o",),
