@@ -10,6 +10,7 @@ module context_engine #(
   parameter  int  Depth = 1024,
   // Without this, in_ready_o does not wait for done_i, and operations come every second cycle at most.
   parameter  bit  Brisk = 1'b1,
+  parameter       Style = "block",
   localparam type id_t  = logic [$clog2(Depth)-1:0]
 ) (
   input  logic clk_i,
@@ -43,7 +44,7 @@ module context_engine #(
 
   // ctx_i and done_i are late, so the table is written a cycle after them, and the waiting
   // operation reads it in every cycle. Then no wide enable depends on done_i.
-  ram #(.data_t(ctx_t), .Depth(Depth)) u_table (
+  ram #(.data_t(ctx_t), .Depth(Depth), .Style(Style)) u_table (
     .clk_i,
     .write_i     (stores_q),
     .write_addr_i(last_id_q),

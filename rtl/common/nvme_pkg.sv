@@ -7,8 +7,15 @@ package nvme_pkg;
   localparam logic [7:0] OpcCompare = 8'h05;
   localparam logic [7:0] OpcWriteZeroes = 8'h08;
   localparam logic [7:0] OpcDatasetManagement = 8'h09;
+  localparam logic [7:0] OpcReservationRegister = 8'h0D;
+  localparam logic [7:0] OpcReservationReport = 8'h0E;
+  localparam logic [7:0] OpcReservationAcquire = 8'h11;
+  localparam logic [7:0] OpcReservationRelease = 8'h15;
   localparam logic [7:0] OpcKeepAlive = 8'h18;
   localparam logic [7:0] OpcFabrics = 8'h7F;
+
+  localparam logic [1:0] FuseFirst = 2'b01;
+  localparam logic [1:0] FuseSecond = 2'b10;
 
   // SGL identifiers: descriptor type in the high nibble, subtype in the low one.
   localparam logic [7:0] SglDataBlockOffset = 8'h01;
@@ -29,15 +36,26 @@ package nvme_pkg;
   localparam status_t StatusInvalidField = 15'h4002;
   localparam status_t StatusDataTransferError = 15'h0004;
   localparam status_t StatusInternalError = 15'h0006;
+  localparam status_t StatusAbortRequested = 15'h0007;
+  localparam status_t StatusFailedFusedCommand = 15'h0009;
+  localparam status_t StatusMissingFusedCommand = 15'h400A;
   localparam status_t StatusInvalidNamespace = 15'h400B;
   localparam status_t StatusCommandSequenceError = 15'h400C;
   localparam status_t StatusDataSglLengthInvalid = 15'h400F;
   localparam status_t StatusSglDescriptorTypeInvalid = 15'h4011;
+  localparam status_t StatusAtomicWriteUnitExceeded = 15'h4014;
   localparam status_t StatusSglOffsetInvalid = 15'h4016;
   localparam status_t StatusNamespaceWriteProtected = 15'h4020;
   localparam status_t StatusTransientTransportError = 15'h0022;
   localparam status_t StatusLbaOutOfRange = 15'h4080;
+  localparam status_t StatusNamespaceNotReady = 15'h0082;
+  localparam status_t StatusReservationConflict = 15'h4083;
   localparam status_t StatusWriteFault = 15'h4280;
+  localparam status_t StatusCompareFailure = 15'h4285;
+  // Linux tries another path only if these lack Do Not Retry.
+  localparam status_t StatusAnaPersistentLoss = 15'h0301;
+  localparam status_t StatusAnaInaccessible = 15'h0302;
+  localparam status_t StatusAnaTransition = 15'h0303;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef struct packed {

@@ -1,4 +1,4 @@
-// Counts commands, bytes and time by namespace, SSD and port, without ever holding the target up.
+// Counts commands, bytes and time by namespace, SSD, port and host, and never holds the target up.
 module meter
   import bridge_pkg::*;
   import meter_pkg::*;
@@ -14,8 +14,16 @@ module meter
 
   input  ending_t  ending_i
 );
-  localparam int Groups = 3;
-  localparam int Members[Groups] = '{Namespaces, Ssds, EthPorts};  // As in meter_regs.rdl.
+  localparam int Groups = 4;
+  localparam int Hosts = Connections / 2;
+  localparam int Members[Groups] = '{Namespaces, Ssds, EthPorts, Hosts};  // As in meter_regs.rdl.
+
+  typedef logic [$clog2(Hosts)-1:0] index_t;
+
+  typedef struct packed {
+    port_t                    port;
+    logic [$clog2(Hosts)-1:0] host;
+  } owner_t;
 
   meter_regs_pkg::meter_regs__in_t  status;
   /* verilator lint_off UNUSEDSIGNAL */
@@ -27,10 +35,10 @@ module meter
     .hwif_in(status), .hwif_out(regs)
   );
 
-  logic              assigns_q, load_waits_q, load_done_q, ports_cleared, loads;
+  logic              assigns_q, load_waits_q, load_done_q, owners_cleared, loads;
   conn_t             assigned_conn_q;
-  port_t             assigned_port_q, port;
-  logic [7:0]        load_index_q, indexes[Groups];
+  owner_t            assigned_q, owner;
+  index_t            load_index_q, indexes[Groups];
   logic [1:0]        load_group_q;
   kind_e             load_kind_q;
   /* verilator lint_off UNUSEDSIGNAL */
@@ -40,15 +48,17 @@ module meter
   logic [Groups-1:0] adds, loaded_valid, table_idle;
   counts_t           loaded[Groups], counts_q;
 
-  state_ram #(.data_t(port_t), .Depth(Connections), .Style("distributed")) u_ports (
-    .clk_i, .rst_i, .ready_o(ports_cleared),
-    .write_i(assigns_q), .write_addr_i(assigned_conn_q), .write_data_i(assigned_port_q),
-    .read_i(ending_i.valid), .read_addr_i(ending_i.conn), .read_data_o(port)
+  state_ram #(.data_t(owner_t), .Depth(Connections), .Style("distributed")) u_owners (
+    .clk_i, .rst_i, .ready_o(owners_cleared),
+    .write_i(assigns_q), .write_addr_i(assigned_conn_q), .write_data_i(assigned_q),
+    .read_i(ending_i.valid), .read_addr_i(ending_i.conn), .read_data_o(owner)
   );
 
   assign loads   = load_waits_q && !ending_q.valid;
-  assign adds    = {ending_q.valid, ending_q.valid && ending_q.on_ssd, ending_q.valid};
-  assign indexes = '{8'(ending_q.ns), 8'(ending_q.ssd), 8'(port)};
+  assign adds    = {{2{ending_q.valid}}, ending_q.valid && ending_q.on_ssd, ending_q.valid};
+  assign indexes = '{
+      index_t'(ending_q.ns), index_t'(ending_q.ssd), index_t'(owner.port), index_t'(owner.host)
+  };
 
   for (genvar i = 0; i < Groups; i++) begin : g_group
     meter_table #(.Members(Members[i])) u_table (
@@ -70,16 +80,16 @@ module meter
 
     assigns_q    <= regs.connection.req;
     load_waits_q <= !rst_i && (regs.load.req || (load_waits_q && !loads));
-    load_done_q  <= loaded_valid != '0 || (loads && int'(load_group_q) >= Groups);
+    load_done_q  <= loaded_valid != '0;
     if (reg_req_i.valid) begin
       assigned_conn_q <= regs.connection.wr_data.conn;
-      assigned_port_q <= regs.connection.wr_data.port;
-      load_index_q    <= 8'(regs.load.wr_data.index);
+      assigned_q      <= '{port: regs.connection.wr_data.port, host: regs.connection.wr_data.host};
+      load_index_q    <= index_t'(regs.load.wr_data.index);
       load_group_q    <= regs.load.wr_data.group;
       load_kind_q     <= kind_e'(regs.load.wr_data.kind);
     end
     if (loaded_valid != '0) counts_q <= loaded[load_group_q];
-    idle_o <= ports_cleared && table_idle == '1 && !ending_q.valid && !rst_i;
+    idle_o <= owners_cleared && table_idle == '1 && !ending_q.valid && !rst_i;
   end
 
   always_comb begin

@@ -68,13 +68,14 @@ module target
   // Places in the ports that several stages share.
   localparam int Mailbox = 0;
   localparam int Ranges = 1;
-  localparam int LastCheck = 2;
-  localparam int Launcher = 3;
+  localparam int Limiter = 2, Comparator = 2;
+  localparam int Rare = 1, LastCheck = 2, Launcher = 3;
 
   logic control_idle, lookup_idle, admit_idle, queues_idle, scheduler_idle, allocator_idle;
   logic launcher_idle, router_idle, submitter_idle, responder_idle, releaser_idle, ranges_idle;
   logic mailbox_idle, waits_idle, halts_idle, keep_alive_idle, cache_idle, last_check_idle;
-  logic entries_idle, recall_idle, deferring;
+  logic entries_idle, recall_idle, limiter_idle, locks_idle, comparator_idle, fence_idle;
+  logic deferring, merging;
 
   always_ff @(posedge clk_i) begin
     idle_o <= !rst_i && !reg_req_i.valid && !cmd_valid_i && slot_take_i == '0 && !fetched_valid_i
@@ -83,7 +84,8 @@ module target
               && allocator_idle && launcher_idle && router_idle && submitter_idle
               && responder_idle && releaser_idle && ranges_idle && mailbox_idle && waits_idle
               && halts_idle && keep_alive_idle && cache_idle && last_check_idle && entries_idle
-              && recall_idle && !deferring;
+              && recall_idle && limiter_idle && locks_idle && comparator_idle && fence_idle
+              && !deferring && !merging;
   end
 
   // The daemon's side.
@@ -93,6 +95,11 @@ module target
   queue_t        staged_queue, loaded_queue;
   queue_status_t queue_status;
   map_t          staged_map;
+  rate_t         staged_rate;
+  logic [31:0]   staged_nsid, visible;
+  logic [15:0]   round;
+  logic          has_fused, throttled, fence_done;
+  command_id_t   aborts[Aborts];
   namespace_t    staged_namespace;
   count_t        staged_limit, loaded_limit, ssd_in_flight;
   daemon_reply_t staged_reply, reply;
@@ -105,7 +112,12 @@ module target
   access_t       window;
   logic [31:0]   window_rdata;
 
+  logic [Aborts-1:0] armed, settled, aborted;
+
   // From arrival to a tag.
+  logic          map_cleared, map_asks, map_free, arrive_fuses;
+  map_key_t      map_key;
+  access_e       map_access, arrival_access;
   logic          arrival_valid, arrival_ready, arrive_valid, arrive_ready, verdict_valid, accepted;
   logic          store, ticket_valid, ticket_ready, slotted_valid, slotted_ready;
   logic          granted_valid, granted_ready;
@@ -151,26 +163,52 @@ module target
 
   // The last check, and what it asks.
   logic      checked_valid, checked_ready, life_valid, life, halt_valid, halt_ready, silent_valid;
-  logic      timer_valid, timer_check, expired, flush_valid, flush_ready, flush_judged, lost;
+  logic      timer_valid, checks, expired, flush_valid, flush_ready, flush_judged, lost;
   ssd_t      checked_ssd;
   ready_t    checked;
-  conn_t     life_conn, silent_conn, timer_controller;
+  conn_t     life_conn, silent_conn;
+  map_key_t  checked_key;
   halt_t     halt;
   timer_op_t timer_op;
   tag_t      flush_tag;
   origin_t   flush_origin;
 
   // Reads that are taken back from a stalled port, and run again.
-  logic      recall_valid, recall_ready, repay_valid, repay_ready, rerun_valid, rerun_ready, repays;
-  recalled_t recall, rerun;
+  logic      recall_valid, recall_ready, repay_valid, repay_ready, repays;
+  recalled_t recall;
 
   logic [EthPorts-1:0] recalls;
 
+  // Rate limits. What the limiter lets go joins those reads on their way to the scheduler.
+  logic       limited_valid, limited_ready, postponed_valid, postponed_ready, rerun_valid, rerun_ready;
+  logic [1:0] waiter_valid, waiter_ready;
+  ns_t        limited_ns;
+  limited_t   limited;
+  postponed_t postponed;
+  recalled_t  waiters[2], rerun;
+
+  logic [Namespaces-1:0] is_limited;
+
+  // Fused pairs.
+  logic       contender_valid, cleared, crowded, asks_sequel, decided, borrow, lent;
+  logic       read_back_valid, give_back_valid, give_back_ready;
+  logic [2:0] rare_valid, rare_ready;
+  event_t     rare_events[3];
+  contender_t contender;
+  passage_t   passage;
+  read_back_t read_back;
+  entry_t     pair;
+  sequel_e    sequel;
+  tag_t       borrow_tag, give_back;
+  ssd_t       borrow_ssd;
+
+  logic [Ssds-1:0] locked, may_borrow;
+
   // Entries and pages.
-  logic [1:0]  read, read_done, accessed, access_to_ssd;
-  entry_t      read_entry[2];
+  logic [2:0]  read, read_done, accessed, access_to_ssd;
+  entry_t      read_entry[3];
   command_t    command;
-  access_t     access[2];
+  access_t     access[3];
   logic [31:0] rdata;
   allocate_t   to_net_allocate, to_ssd_allocate;
   logic        allocated;
@@ -184,17 +222,21 @@ module target
   conn_t         fetch_conn;
 
   assign access_to_ssd[Ranges] = 1'b1;
+  assign merging               = event_valid[Rare] || rerun_valid;
 
   target_control u_control (
     .clk_i, .rst_i, .idle_o(control_idle),
     .reg_req_i, .reg_rsp_o, .irq_o,
     .pause_o(pause), .paused_i(lookup_idle && arrival_ready),
     .control_o(control),
-    .control_done_i(queues_done || submitter_done || mailbox_done || cache_done),
+    .control_done_i(queues_done || submitter_done || mailbox_done || cache_done || fence_done),
     .queue_o(staged_queue), .map_o(staged_map), .namespace_o(staged_namespace),
+    .nsid_o(staged_nsid), .rate_o(staged_rate), .round_i(round),
+    .has_fused_i(has_fused), .throttled_i(throttled),
+    .armed_o(armed), .aborts_o(aborts), .settled_i(settled), .aborted_i(aborted),
     .ssd_limit_o(staged_limit), .reply_o(staged_reply), .timeout_o(staged_timeout),
     .cache_o(staged_cache), .cache_i(loaded_cache), .sharing_o(sharing),
-    .queue_i(loaded_queue), .queue_status_i(queue_status), .map_i(arrival.map),
+    .queue_i(loaded_queue), .queue_status_i(queue_status), .visible_i(visible),
     .namespace_i(arrival.ns), .ns_in_flight_i(ns_in_flight),
     .ssd_limit_i(loaded_limit), .ssd_in_flight_i(ssd_in_flight),
     .mailbox_i(mailbox_item),
@@ -209,14 +251,27 @@ module target
   target_lookup u_lookup (
     .clk_i, .rst_i, .idle_o(lookup_idle), .pause_i(pause),
     .cmd_valid_i, .cmd_ready_o, .cmd_i,
+    .postponed_valid_i(postponed_valid), .postponed_ready_o(postponed_ready),
+    .postponed_i(postponed),
+    .map_cleared_i(map_cleared), .map_asks_o(map_asks), .map_key_o(map_key),
+    .map_access_i(map_access),
     .out_valid_o(arrival_valid), .out_ready_i(arrival_ready), .out_o(arrival),
-    .control_i(control), .queue_i(staged_queue), .map_i(staged_map),
-    .namespace_i(staged_namespace), .reply_i(staged_reply)
+    .access_o(arrival_access),
+    .control_i(control), .queue_i(staged_queue), .visible_i(staged_map.visible), .visible_o(visible),
+    .nsid_i(staged_nsid), .namespace_i(staged_namespace), .reply_i(staged_reply)
+  );
+
+  target_map u_map (
+    .clk_i, .rst_i, .cleared_o(map_cleared),
+    .arrival_i(map_asks), .arrival_key_i(map_key),
+    .free_o(map_free), .recheck_i(checks), .recheck_key_i(checked_key), .access_o(map_access),
+    .control_i(control), .access_i(staged_map.access)
   );
 
   target_admit u_admit (
     .clk_i, .rst_i, .idle_o(admit_idle), .now_us_i,
     .in_valid_i(arrival_valid), .in_ready_o(arrival_ready), .in_i(arrival),
+    .access_i(arrival_access), .arrive_fuses_o(arrive_fuses),
     .arrive_valid_o(arrive_valid), .arrive_ready_i(arrive_ready), .arrive_conn_o(arrive_conn),
     .arrive_kind_o(arrive_kind), .arrive_usage_o(arrive_usage),
     .verdict_valid_i(verdict_valid), .accepted_i(accepted),
@@ -226,7 +281,29 @@ module target
     .rerun_valid_i(rerun_valid), .rerun_ready_o(rerun_ready), .rerun_i(rerun),
     .ticket_valid_o(ticket_valid), .ticket_ready_i(ticket_ready),
     .ticket_conn_o(ticket_conn), .ticket_o(ticket),
+    .is_limited_i(is_limited), .limited_valid_o(limited_valid), .limited_ready_i(limited_ready),
+    .limited_ns_o(limited_ns), .limited_o(limited),
+    .crowded_i(crowded), .asks_sequel_i(asks_sequel), .pair_i(pair), .sequel_o(sequel),
+    .decided_o(decided),
+    .control_i(control), .state_i(staged_queue.state), .enabled_i(staged_namespace.enabled),
+    .has_fused_o(has_fused),
     .slotted_valid_o(slotted_valid), .slotted_ready_i(slotted_ready), .slotted_o(slotted)
+  );
+
+  target_limiter u_limiter (
+    .clk_i, .rst_i, .idle_o(limiter_idle), .now_us_i, .limited_o(is_limited),
+    .in_valid_i(limited_valid), .in_ready_o(limited_ready), .in_ns_i(limited_ns), .in_i(limited),
+    .life_valid_i(life_valid), .life_conn_i(life_conn), .life_i(life),
+    .read_o(read[Limiter]), .read_entry_o(read_entry[Limiter]), .read_done_i(read_done[Limiter]),
+    .command_i(command),
+    .out_valid_o(waiter_valid[1]), .out_ready_i(waiter_ready[1]), .out_o(waiters[1]),
+    .control_i(control), .rate_i(staged_rate), .throttled_o(throttled)
+  );
+
+  stream_arbiter #(.data_t(recalled_t), .Inputs(2)) u_waiters (
+    .clk_i, .rst_i,
+    .in_valid_i(waiter_valid), .in_ready_o(waiter_ready), .in_data_i(waiters),
+    .out_valid_o(rerun_valid), .out_ready_i(rerun_ready), .out_data_o(rerun)
   );
 
   target_entries u_entries (
@@ -248,7 +325,7 @@ module target
     .message_conn_i(account.holding.conn), .message_i(message), .message_usage_i(account.usage),
     .stamped_valid_o(stamped_valid), .stamped_o(stamped),
     .arrive_valid_i(arrive_valid), .arrive_ready_o(arrive_ready), .arrive_conn_i(arrive_conn),
-    .arrive_kind_i(arrive_kind), .arrive_usage_i(arrive_usage),
+    .arrive_kind_i(arrive_kind), .arrive_usage_i(arrive_usage), .arrive_fuses_i(arrive_fuses),
     .verdict_valid_o(verdict_valid), .accepted_o(accepted),
     .release_valid_i(release_valid), .release_ready_o(release_ready), .release_i(holding),
     .release_answered_i(answered), .sharing_i(sharing),
@@ -279,7 +356,7 @@ module target
     .charge_o(charge), .charge_tag_o(charge_tag), .charge_port_o(charge_port),
     .charge_host_o(charge_host),
     .granted_valid_o(granted_valid), .granted_ready_i(granted_ready), .granted_o(granted),
-    .slot_offer_o, .slot_take_i,
+    .slot_offer_o, .slot_take_i, .lend_i(borrow), .lend_tag_i(borrow_tag), .lent_o(lent),
     .end_i(ended), .release_i(released), .release_tag_i(released_tag), .levels_o,
     .to_net_allocate_o(to_net_allocate), .to_ssd_allocate_o(to_ssd_allocate),
     .allocated_i(allocated)
@@ -312,10 +389,52 @@ module target
     .submit_valid_o(ready_valid), .submit_ready_i(ready_ready),
     .completed_valid_o(completed_valid), .completed_ready_i(completed_ready),
     .share_credit_valid_o(share_credit_valid), .share_credit_ready_i(share_credit_ready),
-    .share_credit_o(share_credit), .recalls_i(recalls),
+    .share_credit_o(share_credit), .recalls_i(recalls), .locked_i(locked),
+    .contender_valid_o(contender_valid), .contender_o(contender), .cleared_o(cleared),
+    .passage_o(passage), .read_back_valid_o(read_back_valid), .read_back_o(read_back),
     .recall_valid_o(recall_valid), .recall_ready_i(recall_ready), .recall_o(recall),
     .mail_valid_o(mail_valid), .mail_o(mail), .ranges_valid_o(ranges_valid), .end_o(ended),
     .routed_o(routed), .executed_o(executed), .ending_o
+  );
+
+  target_locks u_locks (
+    .clk_i, .rst_i, .idle_o(locks_idle),
+    .contender_valid_i(contender_valid), .contender_i(contender), .passage_i(passage),
+    .cleared_i(cleared), .locked_o(locked), .crowded_o(crowded),
+    .life_valid_i(life_valid), .life_conn_i(life_conn), .life_i(life),
+    .asks_sequel_o(asks_sequel), .pair_o(pair), .sequel_i(sequel), .decided_i(decided),
+    .may_borrow_i(may_borrow), .borrow_o(borrow), .borrow_tag_o(borrow_tag),
+    .borrow_ssd_o(borrow_ssd), .lent_i(lent),
+    .event_valid_o(rare_valid[0]), .event_ready_i(rare_ready[0]), .event_o(rare_events[0])
+  );
+
+  target_comparator u_comparator (
+    .clk_i, .rst_i, .idle_o(comparator_idle),
+    .may_borrow_o(may_borrow), .lent_i(lent), .lent_ssd_i(borrow_ssd),
+    .in_valid_i(read_back_valid), .in_i(read_back),
+    .access_o(access[Comparator]), .access_to_ssd_o(access_to_ssd[Comparator]),
+    .accessed_i(accessed[Comparator]), .rdata_i(rdata),
+    .give_back_valid_o(give_back_valid), .give_back_ready_i(give_back_ready),
+    .give_back_o(give_back),
+    .event_valid_o(rare_valid[Comparator]), .event_ready_i(rare_ready[Comparator]),
+    .event_o(rare_events[Comparator])
+  );
+
+  stream_arbiter #(.data_t(event_t), .Inputs(3)) u_rare_events (
+    .clk_i, .rst_i,
+    .in_valid_i(rare_valid), .in_ready_o(rare_ready), .in_data_i(rare_events),
+    .out_valid_o(event_valid[Rare]), .out_ready_i(event_ready[Rare]), .out_data_o(events[Rare])
+  );
+
+  target_fence u_fence (
+    .clk_i, .rst_i, .idle_o(fence_idle), .passage_i(passage),
+    .control_i(control), .control_done_o(fence_done), .round_o(round)
+  );
+
+  target_aborts u_aborts (
+    .clk_i, .armed_i(armed), .aborts_i(aborts),
+    .arrives_i(store), .arrival_i('{conn: store_command.conn, cid: store_command.head.cid}),
+    .leaves_i(op_valid_o && op_ready_i), .op_i(op_o), .settled_o(settled), .aborted_o(aborted)
   );
 
   target_submitter u_submitter (
@@ -335,7 +454,8 @@ module target
     .launch_i(launch), .ssd_command_i(ssd_command),
     .life_valid_i(life_valid), .life_conn_i(life_conn), .life_i(life),
     .in_valid_i(checked_valid), .in_ready_o(checked_ready), .in_ssd_i(checked_ssd), .in_i(checked),
-    .timer_check_o(timer_check), .timer_controller_o(timer_controller), .expired_i(expired),
+    .map_free_i(map_free), .asks_o(checks), .key_o(checked_key), .expired_i(expired),
+    .access_i(map_access), .armed_i(armed), .aborts_i(aborts),
     .flush_valid_o(flush_valid), .flush_ready_i(flush_ready), .flush_tag_o(flush_tag),
     .flush_origin_o(flush_origin), .verdict_valid_i(flush_judged), .lost_i(lost),
     .submit_valid_o, .submit_ready_i, .submit_o,
@@ -347,7 +467,7 @@ module target
     .clk_i, .rst_i, .idle_o(keep_alive_idle), .now_us_i,
     .op_valid_i(timer_valid), .op_i(timer_op), .timeout_i(staged_timeout),
     .silent_valid_o(silent_valid), .silent_conn_o(silent_conn),
-    .check_i(timer_check), .check_controller_i(timer_controller), .expired_o(expired)
+    .check_i(checks), .check_controller_i(checked_key.controller), .expired_o(expired)
   );
 
   target_halts u_halts (
@@ -377,7 +497,8 @@ module target
     .room_o(message_room), .stamped_valid_i(due_valid), .stamped_i(due),
     .reply_i(reply), .replied_o(replied),
     .op_valid_o, .op_ready_i, .op_o, .failed_o(failed),
-    .dropped_tag_o(dropped_tag),
+    .postponed_valid_o(postponed_valid), .postponed_ready_i(postponed_ready),
+    .postponed_o(postponed), .dropped_tag_o(dropped_tag),
     .unfetched_valid_o(unfetched_valid), .unfetched_ready_i(unfetched_ready),
     .unsent_valid_o(unsent_valid), .unsent_ready_i(unsent_ready)
   );
@@ -388,7 +509,8 @@ module target
     .released_valid_i, .released_ready_o, .released_i,
     .unsent_valid_i(unsent_valid), .unsent_ready_o(unsent_ready), .unsent_i(dropped_tag),
     .recalled_valid_i(recall_valid), .recalled_ready_o(recall_ready), .recalled_i(message.tag),
-    .rerun_valid_i(repay_valid), .rerun_ready_o(repay_ready), .rerun_i(rerun), .rerun_o(repays),
+    .rerun_valid_i(repay_valid), .rerun_ready_o(repay_ready), .rerun_i(waiters[0]),
+    .rerun_o(repays),
     .tag_o(released_tag), .holding_o(holding), .answered_o(answered), .release_o(released),
     .conn_credit_valid_o(conn_credit_valid), .conn_credit_ready_i(conn_credit_ready),
     .queue_valid_o(release_valid), .queue_ready_i(release_ready),
@@ -397,15 +519,16 @@ module target
 
   target_recall u_recall (
     .clk_i, .rst_i, .idle_o(recall_idle), .now_us_i, .sharing_i(sharing), .stalled_i(port_stalled_i),
-    .recalls_o(recalls), .recalled_i(recall_valid && recall_ready), .read_i(recall), .read_o(rerun),
+    .recalls_o(recalls), .recalled_i(recall_valid && recall_ready), .read_i(recall),
+    .read_o(waiters[0]),
     .credit_valid_o(repay_valid), .credit_ready_i(repay_ready),
-    .ticket_valid_o(rerun_valid), .ticket_ready_i(rerun_ready)
+    .ticket_valid_o(waiter_valid[0]), .ticket_ready_i(waiter_ready[0])
   );
 
   target_waits u_waits (
     .clk_i, .rst_i, .idle_o(waits_idle),
     .routed_i(routed), .routed_tag_i(message.tag), .routed_conn_i(account.holding.conn),
-    .routed_to_host_i(message_valid),
+    .routed_to_host_i(message_valid || (contender_valid && contender.fusion.role == ROLE_COMPARE)),
     .released_valid_i(wait_valid), .released_ready_o(wait_ready), .released_i(released_tag),
     .sweep_i(sweep), .sweeping_o(sweeping),
     .overdue_valid_o(overdue_valid), .overdue_ready_i(overdue_ready), .overdue_o(overdue)
@@ -417,8 +540,8 @@ module target
     .read_o(read[Ranges]), .read_entry_o(read_entry[Ranges]), .read_done_i(read_done[Ranges]),
     .command_i(command),
     .access_o(access[Ranges]), .accessed_i(accessed[Ranges]), .rdata_i(rdata),
-    .event_valid_o(event_valid[Ranges]), .event_ready_i(event_ready[Ranges]),
-    .event_o(events[Ranges])
+    .event_valid_o(rare_valid[Ranges]), .event_ready_i(rare_ready[Ranges]),
+    .event_o(rare_events[Ranges])
   );
 
   target_mailbox u_mailbox (
@@ -440,6 +563,8 @@ module target
     .to_net_allocate_i(to_net_allocate), .to_ssd_allocate_i(to_ssd_allocate),
     .allocated_o(allocated),
     .end_i(ended), .end_tag_i(message.tag), .release_i(released), .release_tag_i(released_tag),
+    .give_back_valid_i(give_back_valid), .give_back_ready_o(give_back_ready),
+    .give_back_i(give_back),
     .access_i(access), .access_to_ssd_i(access_to_ssd), .accessed_o(accessed), .rdata_o(rdata),
     .buffer_req_o, .buffer_rsp_i
   );

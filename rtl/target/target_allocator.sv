@@ -28,6 +28,11 @@ module target_allocator
   output slot_offer_t             slot_offer_o[2],
   input  logic [1:0]              slot_take_i,
 
+  // One of the comparator's pages, for a tag that has none of that pool. Held until lent_o.
+  input  logic                    lend_i,
+  input  tag_t                    lend_tag_i,
+  output logic                    lent_o,
+
   input  charge_t                 end_i,
   input  charge_t                 release_i,
   input  tag_t                    release_tag_i,
@@ -46,13 +51,15 @@ module target_allocator
   page_count_t cost[Shares];
   count_t      room[IoShares];
   logic        tags_filled, tag_valid, chosen_q, allocating_q, busy_q, finish, has_pages;
-  logic        start, granted_room, to_net_q, to_ssd_q;
+  logic        start, granted_room, to_net_q, to_ssd_q, lends, lending_q;
   tag_t        tag;
   share_e      winner;
   entry_t      entry_q;
 
   assign eligible  = wanted & affordable;
-  assign start     = !busy_q && tag_valid && eligible != '0;
+  assign start     = !busy_q && !lend_i && tag_valid && eligible != '0;
+  assign lends     = !busy_q && lend_i;
+  assign lent_o    = lending_q && allocated_i;
   assign has_pages = uses_to_net(charge_o.share) || uses_to_ssd(charge_o.share);
   assign finish    = allocating_q && (allocated_i || !has_pages);
   assign idle_o    = tags_filled && !busy_q && eligible == '0 && settled == '1 && !granted_valid_o;
@@ -83,9 +90,10 @@ module target_allocator
   always_ff @(posedge clk_i) begin
     eligible_q     <= eligible;
     chosen_q       <= start;
-    busy_q         <= start || (busy_q && !finish);
+    busy_q         <= start || lends || (busy_q && !finish && !lent_o);
+    lending_q      <= lends || (lending_q && !allocated_i);
     charge_o.valid <= chosen_q;
-    to_net_q       <= chosen_q && to_net;
+    to_net_q       <= (chosen_q && to_net) || lends;
     to_ssd_q       <= chosen_q && to_ssd;
     allocating_q   <= chosen_q || (allocating_q && !finish);
     if (chosen_q) begin
@@ -96,6 +104,7 @@ module target_allocator
       charge_host_o  <= claim.host;
       entry_q        <= claim.id;
     end
+    if (lends) {charge_tag_o, charge_o.cost} <= {lend_tag_i, page_count_t'(1)};
 
     if (rst_i) begin
       chosen_q       <= 1'b0;
@@ -104,6 +113,7 @@ module target_allocator
       to_net_q       <= 1'b0;
       to_ssd_q       <= 1'b0;
       allocating_q   <= 1'b0;
+      lending_q      <= 1'b0;
     end
   end
 

@@ -61,7 +61,7 @@ module target_budget
       WRITE_PAGES: '{count_t'(IoPages), Write | Slot, 1'b1, 1'b1},
       SOLICITED_PAGES: '{count_t'(SolicitedPages), Write, 1'b1, 1'b1},
       SLOT_PAGES: '{count_t'(IoSlots), Slot, 1'b1, 1'b1},
-      DAEMON_READ_PAGES: '{count_t'(DaemonPages), DaemonRead, 1'b1, 1'b0},
+      DAEMON_READ_PAGES: '{count_t'(DaemonPages - ComparatorPages), DaemonRead, 1'b1, 1'b0},
       DAEMON_WRITE_PAGES: '{count_t'(DaemonPages), DaemonWrite, 1'b1, 1'b1},
       IO_TAGS: '{count_t'(Tags - DaemonTags - ReplyTags), Read | Write | Bare | Slot, 1'b0, 1'b0},
       BARE_TAGS: '{count_t'(BareTags), Bare, 1'b0, 1'b0},

@@ -1,4 +1,4 @@
-// Knows, for each NSID of each controller, whether it has writes that may be only in an SSD's
+// Knows, for each namespace of each controller, whether it has writes that may be only in an SSD's
 // volatile cache, and whether the daemon has found such writes lost. One operation a cycle.
 module target_cache
   import bridge_pkg::*;
@@ -26,7 +26,7 @@ module target_cache
   output cache_state_t state_o
 );
   // Wide words make the table quick to clear.
-  localparam int Lanes = 8;
+  localparam int Lanes = 64;
 
   // A Flush covers the writes that completed before it was submitted. One at a time takes them
   // over, and gives them back if it fails. Any other changes nothing, which errs on the safe side.
@@ -36,11 +36,11 @@ module target_cache
     logic lost;
   } entry_t;
 
-  typedef entry_t [Lanes-1:0] word_t;
+  typedef logic [$bits(entry_t)-1:0][Lanes-1:0] word_t;
 
   typedef struct packed {
-    logic [$clog2(Connections*Nsids/Lanes)-1:0] word;
-    logic [$clog2(Lanes)-1:0]                   lane;
+    logic [$clog2(Connections*Namespaces/Lanes)-1:0] word;
+    logic [$clog2(Lanes)-1:0]                        lane;
   } addr_t;
 
   typedef enum logic [2:0] {
@@ -69,19 +69,19 @@ module target_cache
                                   (completed_origin_i.effect == EFFECT_WRITES && completed_well_i));
 
   assign flush_ready_o = ready && !completed_i;  // `counts` would be too late for the address.
-  assign entry         = word[op.lane];
+  assign entry         = {word[2][op.lane], word[1][op.lane], word[0][op.lane]};
   assign idle_o        = engine_idle && !control_waits_q && !verdict_valid_o;
 
   always_comb begin
     if (completed_i) begin
-      addr       = {completed_origin_i.controller, completed_origin_i.nsid};
+      addr       = completed_origin_i.key;
       in_op.kind = completed_origin_i.effect == EFFECT_WRITES ? WRITTEN
                    : completed_well_i ? FLUSHED : FLUSH_FAILED;
     end else if (flush_valid_i) begin
-      addr       = {flush_origin_i.controller, flush_origin_i.nsid};
+      addr       = flush_origin_i.key;
       in_op.kind = FLUSH_STARTS;
     end else begin
-      addr       = {control_i.index, control_i.nsid[$clog2(Nsids)-1:0]};
+      addr       = {control_i.index, control_i.ns};
       in_op.kind = control_i.op == STORE_CACHE ? STORE : LOAD;
     end
     in_op.lane = addr.lane;
@@ -107,7 +107,9 @@ module target_cache
   endfunction
 
   always_comb begin
-    for (int i = 0; i < Lanes; i++) word_next[i] = int'(op.lane) == i ? after(word[i]) : word[i];
+    automatic logic [Lanes-1:0] mask = Lanes'(1) << op.lane;
+    automatic entry_t           next = after(entry);
+    for (int i = 0; i < $bits(entry_t); i++) word_next[i] = next[i] ? word[i] | mask : word[i] & ~mask;
   end
 
   always_ff @(posedge clk_i) begin
@@ -124,7 +126,9 @@ module target_cache
     if (rst_i) {control_waits_q, verdict_valid_o, control_done_o} <= '0;
   end
 
-  context_engine #(.ctx_t(word_t), .op_t(op_t), .Depth(2 ** $bits(addr.word))) u_entries (
+  context_engine #(
+    .ctx_t(word_t), .op_t(op_t), .Depth(2 ** $bits(addr.word)), .Style("ultra")
+  ) u_entries (
     .clk_i, .rst_i,
     .in_valid_i(completed_i ? counts : flush_valid_i || control_waits_q), .in_ready_o(ready),
     .in_id_i(addr.word), .in_op_i(in_op),

@@ -21,6 +21,8 @@ module target_control
 
   output queue_t        queue_o,
   output map_t          map_o,
+  output logic [31:0]   nsid_o,
+  output rate_t         rate_o,
   output namespace_t    namespace_o,
   output count_t        ssd_limit_o,
   output daemon_reply_t reply_o,
@@ -30,12 +32,20 @@ module target_control
 
   input  queue_t        queue_i,
   input  queue_status_t queue_status_i,
-  input  map_t          map_i,
+  input  logic [31:0]   visible_i,
+  input  logic          has_fused_i,
+  input  logic          throttled_i,
+  input  logic [15:0]   round_i,
   input  namespace_t    namespace_i,
   input  logic [15:0]   ns_in_flight_i,
   input  count_t        ssd_limit_i,
   input  count_t        ssd_in_flight_i,
   input  cache_state_t  cache_i,
+
+  output logic [Aborts-1:0] armed_o,
+  output command_id_t   aborts_o[Aborts],
+  input  logic [Aborts-1:0] settled_i,
+  input  logic [Aborts-1:0] aborted_i,
 
   input  mailbox_t      mailbox_i,
   output access_t       window_o,
@@ -61,33 +71,31 @@ module target_control
   target_regs_pkg::target_regs__out_t hw_out;
 
   reg_req_t    req_q;
-  logic        waiting_q, finish_q, is_map, bad_nsid, self_timed, halt_valid;
+  logic        waiting_q, finish_q, self_timed, halt_valid, has_fused_q, throttled_q;
   logic        load_queue, load_map, load_namespace, load_ssd, load_cache;
   logic [1:0]  timer_q;
   logic [15:0] in_flight_q;
+  logic [31:0] visible_q;
   conn_t       halt_conn;
 
-  assign is_map   = control_o.op inside {LOAD_MAP, STORE_MAP};
-  assign bad_nsid = (is_map || control_o.op inside {LOAD_CACHE, STORE_CACHE})
-                    && (control_o.nsid == '0 || control_o.nsid > 8'(Nsids));
   // These go to no stage that could keep them waiting.
-  assign self_timed = is_map || bad_nsid || control_o.op > STORE_CACHE
-                      || control_o.op inside {STORE_NAMESPACE, ANSWER, CLEAR_HALT};
+  assign self_timed = control_o.op > FENCE || control_o.op inside {
+      LOAD_MAP, STORE_MAP, STORE_NAMESPACE, ANSWER, CLEAR_HALT, STORE_RATE};
   assign idle_o     = !req_q.valid && !waiting_q && !pause_o && !finish_q;
 
   assign sweep_o         = hw_out.overdue_control.sweep.value;
   assign overdue_ready_o = hw_out.overdue_control.resume.value;
 
-  assign load_cache     = finish_q && control_o.op == LOAD_CACHE && !bad_nsid;
+  assign load_cache     = finish_q && control_o.op == LOAD_CACHE;
   assign load_queue     = finish_q && control_o.op == LOAD_QUEUE;
-  assign load_map       = finish_q && control_o.op == LOAD_MAP && !bad_nsid;
+  assign load_map       = finish_q && control_o.op == LOAD_MAP;
   assign load_namespace = finish_q && control_o.op == LOAD_NAMESPACE;
   assign load_ssd       = finish_q && control_o.op == LOAD_SSD;
 
   always_ff @(posedge clk_i) begin
     req_q           <= reg_req_i;
     irq_o           <= mailbox_i.valid || halt_valid;
-    control_o.valid <= waiting_q && paused_i && !bad_nsid;
+    control_o.valid <= waiting_q && paused_i;
     timer_q         <= {timer_q[0], waiting_q && paused_i && self_timed};
     finish_q        <= timer_q[1] || control_done_i;
     if (paused_i) waiting_q <= 1'b0;
@@ -99,7 +107,7 @@ module target_control
     if (req_q.valid) begin
       control_o.op    <= control_op_e'(hw_out.command.wr_data.op);
       control_o.index <= hw_out.command.wr_data.index;
-      control_o.nsid  <= hw_out.command.wr_data.nsid;
+      control_o.ns    <= hw_out.command.wr_data.ns;
       window_o.write  <= hw_out.data.req_is_wr;
       window_o.addr   <= word_addr_t'(hw_out.data.addr >> 2);
       window_o.wdata  <= hw_out.data.wr_data;
@@ -111,7 +119,9 @@ module target_control
         two_hosts: hw_out.host_shares.hosts.value >= 2,
         three_hosts: hw_out.host_shares.hosts.value >= 3
     };
+    if (load_map) visible_q <= visible_i;
     if (load_namespace) in_flight_q <= ns_in_flight_i;
+    if (load_namespace) {has_fused_q, throttled_q} <= {has_fused_i, throttled_i};
     if (load_ssd) in_flight_q <= 16'(ssd_in_flight_i);
 
     if (rst_i) begin
@@ -136,12 +146,13 @@ module target_control
         host: hw_out.queue_id.host.value,
         sqid: hw_out.queue_id.sqid.value
     };
-    map_o = '{
-        status: hw_out.map.status.value,
-        may_write: hw_out.map.may_write.value,
-        may_read: hw_out.map.may_read.value,
-        ns: hw_out.map.ns.value
-    };
+    map_o  = '{access: access_e'(hw_out.map.access.value), visible: hw_out.map.visible.value};
+    nsid_o = hw_out.nsid.value.value;
+    rate_o = '{command: hw_out.command_time.value.value, sector: hw_out.sector_time.value.value};
+    for (int i = 0; i < Aborts; i++) begin
+      armed_o[i]  = hw_out.abort[i].armed.value;
+      aborts_o[i] = '{conn: hw_out.abort[i].conn.value, cid: hw_out.abort[i].cid.value};
+    end
     namespace_o = '{
         enabled: hw_out.ns.enabled.value,
         backend: hw_out.ns.is_null.value ? LocalBackend : backend_t'(hw_out.ns.ssd.value),
@@ -149,6 +160,7 @@ module target_control
         compare: hw_out.ns.compare.value,
         write_zeroes: hw_out.ns.write_zeroes.value,
         dsm: hw_out.ns.dsm.value,
+        fused: hw_out.ns.fused.value,
         max_pages: hw_out.ns.max_pages.value > page_count_t'(MaxTransferPages)
                    ? page_count_t'(MaxTransferPages) : hw_out.ns.max_pages.value,
         offset: {hw_out.ns_offset_high.value.value, hw_out.ns_offset_low.value.value},
@@ -169,7 +181,6 @@ module target_control
   always_comb begin
     hw_in.command.wr_ack        = finish_q;
     hw_in.capacity.entries.next = 16'(QueueEntries);
-    hw_in.capacity.nsids.next   = 8'(Nsids);
 
     hw_in.queue.state      = '{next: queue_i.state, we: load_queue};
     hw_in.queue.no_sqhd    = '{next: queue_i.no_sqhd, we: load_queue};
@@ -185,10 +196,12 @@ module target_control
     hw_in.cache.unflushed = '{next: cache_i.unflushed, we: load_cache};
     hw_in.cache.lost      = '{next: cache_i.lost, we: load_cache};
 
-    hw_in.map.ns        = '{next: map_i.ns, we: load_map};
-    hw_in.map.may_read  = '{next: map_i.may_read, we: load_map};
-    hw_in.map.may_write = '{next: map_i.may_write, we: load_map};
-    hw_in.map.status    = '{next: map_i.status, we: load_map};
+    hw_in.visible.namespaces.next = visible_q;
+    hw_in.fence.round.next        = round_i;
+    for (int i = 0; i < Aborts; i++) begin
+      hw_in.abort[i].armed.hwclr   = settled_i[i];
+      hw_in.abort[i].aborted.hwset = aborted_i[i];
+    end
 
     hw_in.ns.enabled           = '{next: namespace_i.enabled, we: load_namespace};
     hw_in.ns.is_null           = '{next: namespace_i.backend.is_local, we: load_namespace};
@@ -196,6 +209,7 @@ module target_control
     hw_in.ns.compare           = '{next: namespace_i.compare, we: load_namespace};
     hw_in.ns.write_zeroes      = '{next: namespace_i.write_zeroes, we: load_namespace};
     hw_in.ns.dsm               = '{next: namespace_i.dsm, we: load_namespace};
+    hw_in.ns.fused             = '{next: namespace_i.fused, we: load_namespace};
     hw_in.ns.ssd               = '{next: namespace_i.backend.ssd, we: load_namespace};
     hw_in.ns.max_pages         = '{next: namespace_i.max_pages, we: load_namespace};
     hw_in.ns_offset_low.value  = '{next: namespace_i.offset[31:0], we: load_namespace};
@@ -205,6 +219,8 @@ module target_control
 
     hw_in.ssd_limit.commands      = '{next: ssd_limit_i, we: load_ssd};
     hw_in.in_flight.commands.next = in_flight_q;
+    hw_in.in_flight.has_fused.next = has_fused_q;
+    hw_in.in_flight.throttled.next = throttled_q;
 
     hw_in.mailbox.valid.next        = mailbox_i.valid;
     hw_in.mailbox.from_host.next    = mailbox_i.from_host;

@@ -14,6 +14,7 @@ module target_credit
   input  conn_t        conn_i,
   input  logic         writes_i,  // The command that came or went has a slot.
   input  slot_count_t  own_i,
+  input  logic         fusing_i,  // One of those waits for the next write.
 
   // One cycle after valid_i.
   input  slot_count_t  ssd_i,  // In use for the SSD that the connection wrote to last.
@@ -32,7 +33,7 @@ module target_credit
   conn_t       conn_q[2:1];
   slot_count_t own_q;
   balance_t    by_ssd_q, by_all_q;
-  logic        holds_none_q;
+  logic        holds_none_q, fusing_q;
 
   assign idle_o = valid_q == '0 && !valid_o;
 
@@ -42,13 +43,14 @@ module target_credit
       conn_q[1]    <= conn_i;
       limited_q[1] <= writes_i || own_i != '0;
       own_q        <= own_i;
+      fusing_q     <= fusing_i;
     end
     if (valid_q[1]) begin
       conn_q[2]    <= conn_q[1];
       limited_q[2] <= limited_q[1];
       by_ssd_q     <= balance_t'(SsdSlots) - balance_t'(ssd_i) - balance_t'(own_q);
       by_all_q     <= balance_t'(AllSlots) - balance_t'(all_i) - balance_t'(own_q);
-      holds_none_q <= own_q == '0;
+      holds_none_q <= own_q == '0 || fusing_q;
     end
     if (valid_q[2]) begin
       credit_o <= '{

@@ -1,5 +1,6 @@
 // Keeps the queue entries. When a command has its tag, it hands the later stages their records of
-// it and starts it, in five cycles. It also reads entries for the mailbox and the range checker.
+// it and starts it, in five cycles. It also reads entries for the mailbox, the range checker and
+// the limiter.
 module target_launcher
   import bridge_pkg::*;
   import nvme_pkg::*;
@@ -28,9 +29,9 @@ module target_launcher
   input  tagged_entry_t slotted_i,
 
   // A reader holds its request until its bit of read_done_o, which is when command_o is valid.
-  input  logic [1:0]    read_i,
-  input  entry_t        read_entry_i[2],
-  output logic [1:0]    read_done_o,
+  input  logic [2:0]    read_i,
+  input  entry_t        read_entry_i[3],
+  output logic [2:0]    read_done_o,
   output command_t      command_o,
 
   output launch_t       launch_o,
@@ -50,15 +51,20 @@ module target_launcher
   } grant_t;
 
   logic          slotted_valid, take_slotted, free_q, loaded_q, slotted_last_q;
-  logic [1:0]    reader, reader_q;
+  logic [2:0]    reader, reader_q;
   tagged_entry_t slotted, chosen, chosen_q;
   grant_t        grant;
   effect_e       effect;
+  span_e         span;
+  /* verilator lint_off UNUSEDSIGNAL */
+  placement_t    placement;
+  /* verilator lint_on UNUSEDSIGNAL */
+  logic          placed;
 
   logic [$clog2(PagesPerPool):0] slotted_level;
   logic [BankedLatency-1:1]      reading_q;
 
-  assign reader = read_i[0] ? 2'b01 : read_i;
+  assign reader = read_i[0] ? 3'b001 : read_i[1] ? 3'b010 : read_i;
   assign idle_o = free_q && slotted_level == '0 && !start_valid_o;
 
   assign take_slotted    = read_i == '0 && slotted_valid && !(granted_valid_i && slotted_last_q);
@@ -66,11 +72,14 @@ module target_launcher
 
   always_comb begin
     chosen = take_slotted ? slotted : granted_i;
-    if (read_i != '0) chosen.entry = read_entry_i[!read_i[0]];
+    if (read_i != '0) chosen.entry = read_entry_i[read_i[0] ? 0 : read_i[1] ? 1 : 2];
   end
 
   assign read_done_o = loaded_q ? reader_q : '0;
   assign launch_o    = '{valid: loaded_q && reader_q == '0 && !start_valid_o, tag: chosen_q.tag};
+
+  assign placement = command_o.tail.placement;
+  assign placed    = command_o.route inside {ROUTE_IO, ROUTE_DSM};
 
   assign account_o = '{
       holding: '{
@@ -80,16 +89,15 @@ module target_launcher
       entry: chosen_q.entry,
       route: command_o.route,
       usage: command_o.usage,
-      origin: '{
-          controller: command_o.tail.placement.controller,
-          nsid: command_o.head.nsid[$clog2(Nsids)-1:0],
-          effect: effect
-      },
+      origin: '{key: '{controller: placement.controller, ns: command_o.usage.ns}, effect: effect},
+      extent: '{span: span, region: region_t'(placement.slba >> $clog2(MaxTransferBytes / 512))},
+      fusion: placed ? placement.fusion : '0,
+      postpones: placed && placement.postpones,
       sample: '{
           kind: command_o.head.opc == OpcRead ? meter_pkg::KIND_READ
                 : command_o.head.opc == OpcWrite ? meter_pkg::KIND_WRITE : meter_pkg::KIND_OTHER,
           bytes: command_o.length,
-          arrived: meter_pkg::stamp_us_t'(command_o.tail.placement.arrived)
+          arrived: meter_pkg::stamp_us_t'(placement.arrived)
       }
   };
 
@@ -97,7 +105,8 @@ module target_launcher
       remote: command_o.answer ? '0 : command_o.head.dptr,
       length: command_o.length,
       cid: command_o.head.cid,
-      dw0: command_o.answer ? command_o.head.cdw10 : '0
+      dw0: command_o.answer ? command_o.head.cdw10 : '0,
+      ns: command_o.usage.ns
   };
 
   // The whitelist: no other bit from the host reaches the SSD.
@@ -109,13 +118,14 @@ module target_launcher
 
   always_comb begin
     ssd_command_o     = '0;
-    ssd_command_o.opc = command_o.head.opc;
+    ssd_command_o.opc = placement.fusion.reads_back ? OpcRead : command_o.head.opc;
+    ssd_command_o.cid = command_o.head.cid;
     if (command_o.route == ROUTE_DSM) begin
       ssd_command_o.nlb    = 16'(dsm.nr);
       ssd_command_o.deac   = dsm.ad;
       ssd_command_o.length = (transfer_bytes_t'(dsm.nr) + 1'b1) << $clog2(DsmRangeBytes);
     end else if (command_o.head.opc != OpcFlush) begin
-      ssd_command_o.slba   = command_o.tail.placement.slba;
+      ssd_command_o.slba   = placement.slba;
       ssd_command_o.nlb    = cdw12.nlb;
       ssd_command_o.fua    = cdw12.fua;
       ssd_command_o.lr     = cdw12.lr;
@@ -130,6 +140,15 @@ module target_launcher
       OpcWrite, OpcWriteZeroes: effect = cdw12.fua ? EFFECT_NONE : EFFECT_WRITES;
       OpcDatasetManagement: effect = EFFECT_WRITES;
       default: effect = EFFECT_NONE;
+    endcase
+  end
+
+  always_comb begin
+    case (command_o.head.opc)
+      OpcWrite: span = SPAN_REGION;
+      OpcCompare: span = placement.fusion.role == ROLE_COMPARE ? SPAN_REGION : SPAN_NONE;
+      OpcWriteZeroes, OpcDatasetManagement: span = SPAN_SSD;
+      default: span = SPAN_NONE;
     endcase
   end
 
@@ -149,7 +168,7 @@ module target_launcher
           tag: chosen_q.tag,
           kind: command_o.accepted ? EV_START : EV_ABANDON,
           status: command_o.status,
-          from_daemon: 1'b0
+          default: '0
       };
     end
     reading_q     <= {reading_q[BankedLatency-2:1], begin_read};

@@ -1,4 +1,4 @@
-// Finds an arriving command's queue state, map entry and namespace, in five cycles.
+// Finds an arriving command's queue state, its namespace and its access to that, in five cycles.
 // The daemon's operations share the tables' ports, so they run only while paused and idle.
 module target_lookup
   import bridge_pkg::*;
@@ -14,29 +14,30 @@ module target_lookup
   output logic          cmd_ready_o,
   input  fabric_cmd_t   cmd_i,
 
+  input  logic          postponed_valid_i,
+  output logic          postponed_ready_o,
+  input  postponed_t    postponed_i,
+
+  input  logic          map_cleared_i,
+  output logic          map_asks_o,
+  output map_key_t      map_key_o,
+  input  access_e       map_access_i,
+
   output logic          out_valid_o,
   input  logic          out_ready_i,
-  output arrival_t      out_o,  // Three cycles after a LOAD, `map` or `ns` is what it asked for.
+  output arrival_t      out_o,     // Three cycles after a LOAD_NAMESPACE, `ns` is what it asked for.
+  output access_e       access_o,  // In the cycle after out_o has been taken.
 
   input  control_t      control_i,
   input  queue_t        queue_i,
-  input  map_t          map_i,
+  input  logic          visible_i,
+  output logic [31:0]   visible_o,
+  input  logic [31:0]   nsid_i,
   input  namespace_t    namespace_i,
+  /* verilator lint_off UNUSEDSIGNAL */
   input  daemon_reply_t reply_i
+  /* verilator lint_on UNUSEDSIGNAL */
 );
-  // Wide words make the map quick to clear. A lane is whole nine-bit bytes of an UltraRAM.
-  localparam int MapLanes = 8;
-  localparam int MapWords = Connections * Nsids / MapLanes;
-
-  typedef logic [26:0] map_lane_t;
-  typedef map_lane_t [MapLanes-1:0] map_word_t;
-
-  // The highest NSID takes the place of NSID 0.
-  typedef struct packed {
-    logic [$clog2(MapWords)-1:0] word;
-    logic [$clog2(MapLanes)-1:0] lane;
-  } map_addr_t;
-
   typedef struct packed {
     queue_state_e state;
     port_t        port;
@@ -44,69 +45,59 @@ module target_lookup
     conn_t        controller;
   } binding_t;
 
-  logic         queues_cleared, namespaces_cleared, map_cleared_q, accept, answer, store_map;
-  logic         load_map, load_namespace, answer_q, nsid_valid_q, busy_q;
-  logic         have_queue_q, have_word_q, have_map_q;
-  fabric_cmd_t  cmd_q;
-  binding_t     binding, binding_q;
-  map_addr_t    control_addr, read_addr;
-  map_word_t    map_word;
-  map_t         map_q;
-  namespace_t   ns;
+  logic        queues_cleared, namespaces_cleared, names_cleared, starts, answers, load_namespace;
+  logic        answer_q, postponed_q, busy_q, postponing_q, found;
+  logic        have_queue_q, have_names_q, have_index_q, have_access_q;
+  fabric_cmd_t cmd_q;
+  binding_t    binding, binding_q;
+  ns_t         index, postponed_ns_q;
+  namespace_t  ns;
 
-  logic [$clog2(MapWords)-1:0] clear_q;
-  logic [$clog2(MapLanes)-1:0] lane_q;
+  assign idle_o = queues_cleared && namespaces_cleared && names_cleared && map_cleared_i && !busy_q;
 
-  assign idle_o         = queues_cleared && namespaces_cleared && map_cleared_q && !busy_q;
-  assign cmd_ready_o    = idle_o && !pause_i;
-  assign accept         = cmd_valid_i && cmd_ready_o;
-  assign answer         = control_i.valid && control_i.op == ANSWER;
-  assign store_map      = control_i.valid && control_i.op == STORE_MAP;
-  assign load_map       = control_i.valid && control_i.op == LOAD_MAP;
+  // The choice is a register, since cmd_ready_o steers wide multiplexers in the transports.
+  assign cmd_ready_o       = idle_o && !pause_i && !postponing_q;
+  assign postponed_ready_o = idle_o && !pause_i && postponing_q;
+
+  assign answers        = control_i.valid && control_i.op == ANSWER;
+  assign starts         = (cmd_valid_i && cmd_ready_o) || postponed_ready_o || answers;
   assign load_namespace = control_i.valid && control_i.op == LOAD_NAMESPACE;
-  assign control_addr   = {control_i.index, control_i.nsid[$clog2(Nsids)-1:0]};
-  assign read_addr      = busy_q ? {binding.controller, cmd_q.sqe.nsid[$clog2(Nsids)-1:0]}
-                                 : control_addr;
+  assign map_asks_o     = have_index_q;
+  assign map_key_o      = '{controller: binding_q.controller, ns: index};
 
   assign out_o = '{
-      cmd: cmd_q, answer: answer_q, state: binding_q.state, port: binding_q.port,
-      host: binding_q.host, controller: binding_q.controller, nsid_valid: nsid_valid_q,
-      map: map_q, ns: ns
+      cmd: cmd_q, answer: answer_q, postponed: postponed_q, state: binding_q.state,
+      port: binding_q.port, host: binding_q.host, controller: binding_q.controller, found: found,
+      index: postponed_q ? postponed_ns_q : index, ns: ns
   };
 
   always_ff @(posedge clk_i) begin
-    if (accept) cmd_q <= cmd_i;
-    if (answer) begin
-      cmd_q.conn      <= control_i.index;
+    if (cmd_valid_i && cmd_ready_o) cmd_q <= cmd_i;
+    if (pause_i && !busy_q) cmd_q.sqe.nsid <= nsid_i;
+    if (answers || postponed_ready_o) begin
       cmd_q.has_slot  <= 1'b0;
       cmd_q.discard   <= 1'b0;
-      cmd_q.status    <= reply_i.status;
-      cmd_q.sqe.cid   <= reply_i.cid;
-      cmd_q.sqe.cdw10 <= reply_i.dw0;
+      cmd_q.conn      <= answers ? control_i.index : postponed_i.id.conn;
+      cmd_q.status    <= answers ? reply_i.status : postponed_i.status;
+      cmd_q.sqe.cid   <= answers ? reply_i.cid : postponed_i.id.cid;
+      cmd_q.sqe.cdw10 <= answers ? reply_i.dw0 : '0;
+      cmd_q.sqe.cdw11 <= 32'(postponed_i.sectors);
+      postponed_ns_q  <= postponed_i.ns;
     end
-    if (!busy_q) answer_q <= answer;
-    if (have_queue_q) begin
-      binding_q    <= binding;
-      nsid_valid_q <= cmd_q.sqe.nsid != '0 && cmd_q.sqe.nsid <= Nsids;
-    end
-    if (have_queue_q || load_map) lane_q <= read_addr.lane;
-    if (have_word_q) map_q <= map_t'(map_word[lane_q]);
+    if (!busy_q) {answer_q, postponed_q} <= {answers || postponed_ready_o, postponed_ready_o};
+    if (have_queue_q) binding_q <= binding;
+    if (have_access_q) access_o <= map_access_i;
 
-    have_queue_q <= accept;
-    have_word_q  <= have_queue_q || load_map;
-    have_map_q   <= have_word_q && busy_q;
-    out_valid_o  <= have_map_q || answer || (out_valid_o && !out_ready_i);
-    busy_q       <= accept || answer || (busy_q && !(out_valid_o && out_ready_i));
-    if (!map_cleared_q) {map_cleared_q, clear_q} <= {1'b0, clear_q} + 1'b1;
+    {have_access_q, have_index_q} <= {have_index_q, have_names_q};
+    {have_names_q, have_queue_q}  <= {have_queue_q, starts};
+
+    out_valid_o  <= have_index_q || (out_valid_o && !out_ready_i);
+    busy_q       <= starts || (busy_q && !(out_valid_o && out_ready_i));
+    postponing_q <= postponed_valid_i && !postponed_ready_o;
 
     if (rst_i) begin
-      have_queue_q  <= 1'b0;
-      have_word_q   <= 1'b0;
-      have_map_q    <= 1'b0;
-      out_valid_o   <= 1'b0;
-      busy_q        <= 1'b0;
-      map_cleared_q <= 1'b0;
-      clear_q       <= '0;
+      {have_queue_q, have_names_q, have_index_q, have_access_q} <= '0;
+      {out_valid_o, busy_q, postponing_q}                       <= '0;
     end
   end
 
@@ -116,19 +107,16 @@ module target_lookup
     .write_i     (control_i.valid && control_i.op == STORE_QUEUE),
     .write_addr_i(control_i.index),
     .write_data_i(binding_t'{queue_i.state, queue_i.port, queue_i.host, queue_i.controller}),
-    .read_i      (accept),
-    .read_addr_i (cmd_i.conn),
+    .read_i      (starts),
+    .read_addr_i (pause_i ? control_i.index : postponing_q ? postponed_i.id.conn : cmd_i.conn),
     .read_data_o (binding)
   );
 
-  ram #(.data_t(map_word_t), .Depth(MapWords), .Lanes(MapLanes), .Style("ultra")) u_map (
-    .clk_i,
-    .write_i     (map_cleared_q ? MapLanes'(store_map) << control_addr.lane : '1),
-    .write_addr_i(map_cleared_q ? control_addr.word : clear_q),
-    .write_data_i(map_cleared_q ? {MapLanes{map_lane_t'(map_i)}} : '0),
-    .read_i      (have_queue_q || load_map),
-    .read_addr_i (read_addr.word),
-    .read_data_o (map_word)
+  target_names u_names (
+    .clk_i, .rst_i, .cleared_o(names_cleared),
+    .find_i(have_queue_q), .controller_i(binding.controller), .nsid_i(cmd_q.sqe.nsid),
+    .found_o(found), .index_o(index),
+    .control_i, .visible_i, .visible_o
   );
 
   state_ram #(.data_t(namespace_t), .Depth(Namespaces)) u_namespaces (
@@ -137,8 +125,8 @@ module target_lookup
     .write_i     (control_i.valid && control_i.op == STORE_NAMESPACE),
     .write_addr_i(ns_t'(control_i.index)),
     .write_data_i(namespace_i),
-    .read_i      (have_map_q || load_namespace),
-    .read_addr_i (busy_q ? map_q.ns : ns_t'(control_i.index)),
+    .read_i      (have_index_q || load_namespace),
+    .read_addr_i (busy_q ? index : ns_t'(control_i.index)),
     .read_data_o (ns)
   );
 

@@ -76,7 +76,7 @@ module target_mailbox
     end
     if (mine) begin
       reply_length_q <= (reply_i.length < length_q ? reply_i.length : length_q) & ~18'd3;
-      event_o <= '{tag: mail.command.tag, kind: EV_ABANDON, status: '0, from_daemon: 1'b0};
+      event_o <= '{tag: mail.command.tag, kind: EV_ABANDON, default: '0};
       case (control_i.op)
         COMPLETE: begin
           event_o.kind <= mail.from_host || length_q == '0 || reply_i.length < 18'd4

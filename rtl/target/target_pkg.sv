@@ -4,10 +4,12 @@ package target_pkg;
   import nvme_pkg::*;
   import page_pkg::*;
 
-  localparam int Nsids = 32;
   localparam int Hosts = Connections / 2;  // A host with I/O has two queues at least.
   localparam int IoSlots = build_pkg::ShareCapsulePages;
   localparam int SlotsPerHolder = 128;
+  localparam int Aborts = 4;
+  localparam int ComparatorPages = 8;  // Of the pool to the network.
+  localparam int Regions = 64;  // For each SSD.
 
   typedef logic [$clog2(QueueEntries)-1:0] entry_t;
   typedef logic [$clog2(Namespaces)-1:0] ns_t;
@@ -17,6 +19,8 @@ package target_pkg;
   typedef logic [11:0] count_t;
   typedef logic [$clog2(Hosts)-1:0] host_t;
   typedef logic [41:0] timeout_t;  // In microseconds. Holds any KATO.
+  typedef logic [$clog2(MaxTransferBytes/512):0] sectors_t;
+  typedef logic [$clog2(Regions)-1:0] region_t;
 
   // The daemon's tables. target_regs.rdl describes their fields and the operations.
 
@@ -37,7 +41,9 @@ package target_pkg;
     CLEAR_HALT,
     STORE_KEEP_ALIVE,
     LOAD_CACHE,
-    STORE_CACHE
+    STORE_CACHE,
+    STORE_RATE,
+    FENCE
   } control_op_e;
 
   // `valid` is a pulse. The rest, and all staging registers, hold until the operation is done.
@@ -45,7 +51,7 @@ package target_pkg;
     logic        valid;
     control_op_e op;
     conn_t       index;
-    logic [7:0]  nsid;
+    ns_t         ns;
   } control_t;
 
   typedef enum logic [1:0] {
@@ -89,12 +95,55 @@ package target_pkg;
     logic three_hosts;
   } sharing_t;
 
+  typedef enum logic [2:0] {
+    ACCESS_NONE,
+    ACCESS_ALL,
+    ACCESS_READ_ONLY,
+    ACCESS_WRITES_RESERVED,
+    ACCESS_RESERVED,
+    ACCESS_PERSISTENT_LOSS,
+    ACCESS_INACCESSIBLE,
+    ACCESS_TRANSITION
+  } access_e;
+
   typedef struct packed {
-    status_t status;
-    logic    may_write;
-    logic    may_read;
-    ns_t     ns;
+    access_e access;
+    logic    visible;
   } map_t;
+
+  typedef struct packed {
+    conn_t controller;
+    ns_t   ns;
+  } map_key_t;
+
+  // What becomes of a command that changes data, that flushes, or that does neither.
+  function automatic status_t refusal(access_e access, logic changes, logic flushes);
+    unique case (access)
+      ACCESS_NONE: return StatusInvalidNamespace;
+      ACCESS_ALL: return StatusSuccess;
+      ACCESS_READ_ONLY: return changes ? StatusNamespaceWriteProtected : StatusSuccess;
+      ACCESS_WRITES_RESERVED: return changes || flushes ? StatusReservationConflict : StatusSuccess;
+      ACCESS_RESERVED: return StatusReservationConflict;
+      ACCESS_PERSISTENT_LOSS: return StatusAnaPersistentLoss;
+      ACCESS_INACCESSIBLE: return StatusAnaInaccessible;
+      ACCESS_TRANSITION: return StatusAnaTransition;
+    endcase
+  endfunction
+
+  function automatic logic changes_data(logic [7:0] opc);
+    return opc inside {OpcWrite, OpcWriteZeroes, OpcDatasetManagement};
+  endfunction
+
+  // The time that a namespace's rate limit allows for each of these. 0 is no limit.
+  typedef struct packed {
+    logic [31:0] command;  // In units of 2^-12 us.
+    logic [26:0] sector;   // For 512 bytes, in units of 2^-16 us.
+  } rate_t;
+
+  typedef struct packed {
+    conn_t       conn;
+    logic [15:0] cid;
+  } command_id_t;
 
   typedef struct packed {
     logic is_local;  // No SSD is involved; `ssd` is then 0.
@@ -110,6 +159,7 @@ package target_pkg;
     logic        compare;
     logic        write_zeroes;
     logic        dsm;
+    logic        fused;
     page_count_t max_pages;
     lba_t        offset;
     lba_t        size;
@@ -150,8 +200,8 @@ package target_pkg;
   typedef enum logic [2:0] {
     SHARE_READ,
     SHARE_WRITE,         // Solicited.
-    SHARE_BARE,          // I/O without data, and refusals on I/O queues.
-    SHARE_REPLY,         // Keep Alive, ANSWER, and refusals on other queues.
+    SHARE_BARE,          // I/O without data, and refusals and answers on I/O queues.
+    SHARE_REPLY,         // Keep Alive, and refusals and answers on other queues.
     SHARE_DAEMON_READ,   // Also the daemon's commands without data.
     SHARE_DAEMON_WRITE,
     SHARE_SLOT_IO,
@@ -193,17 +243,57 @@ package target_pkg;
     ns_t      ns;
   } usage_t;
 
+  // The response to a write that has run ahead of its rate limit.
+  typedef struct packed {
+    command_id_t id;
+    status_t     status;
+    ns_t         ns;
+    sectors_t    sectors;
+  } postponed_t;
+
   typedef struct packed {
     fabric_pkg::fabric_cmd_t cmd;
-    logic                    answer;  // The daemon's ANSWER, with dw0 in cdw10.
+    logic                    answer;     // To a command that has ended, with dw0 in cdw10.
+    logic                    postponed;  // That answer is a postponed_t, with sectors in cdw11.
     queue_state_e            state;
     port_t                   port;
     host_t                   host;
     conn_t                   controller;
-    logic                    nsid_valid;
-    map_t                    map;
+    logic                    found;  // The controller has a namespace with that NSID.
+    ns_t                     index;
     namespace_t              ns;
   } arrival_t;
+
+  // In a fused pair, with the values of FUSE.
+  typedef enum logic [1:0] {
+    ROLE_ALONE,
+    ROLE_COMPARE,
+    ROLE_WRITE
+  } role_e;
+
+  // What became of the command after a fused Compare.
+  typedef enum logic [1:0] {
+    SEQUEL_AWAITED,  // It has yet to come, or it is the pair's Write.
+    SEQUEL_MISSING,
+    SEQUEL_INVALID,
+    SEQUEL_FAILED
+  } sequel_e;
+
+  typedef struct packed {
+    role_e  role;
+    entry_t pair;        // The Compare's entry.
+    logic   reads_back;  // The SSD has no Compare, so target_comparator does it.
+    logic   block_4k;
+  } fusion_t;
+
+  typedef struct packed {
+    entry_t      id;
+    page_count_t cost;
+    share_e      share;
+    backend_t    backend;
+    port_t       port;  // These two come last: the scheduler stores them once for a connection.
+    host_t       host;
+  } ticket_t;
 
   // The fields of an SQE that hardware reads.
   typedef struct packed {
@@ -227,11 +317,16 @@ package target_pkg;
     logic [31:0] cdw15;
   } sqe_rest_t;
 
-  localparam int PlacementBits = $bits(time_us_t) + $bits(conn_t) + 2 * $bits(lba_t);
+  localparam int PlacementBits = $bits(time_us_t) + $bits(conn_t) + 2 * $bits(lba_t)
+      + $bits(ticket_t) + $bits(sectors_t) + $bits(fusion_t) + 1;
 
   // What admission has found out about a command for a namespace.
   typedef struct packed {
     logic [$bits(sqe_rest_t)-PlacementBits-1:0] unused;
+    ticket_t  ticket;
+    sectors_t sectors;
+    logic     postpones;  // It has a slot and a rate limit, so its response waits instead of it.
+    fusion_t  fusion;
     time_us_t arrived;
     conn_t    controller;
     lba_t     slba;  // On the SSD. For Dataset Management, the namespace's first block.
@@ -283,18 +378,15 @@ package target_pkg;
   } claim_t;
 
   typedef struct packed {
-    entry_t      id;
-    page_count_t cost;
-    share_e      share;
-    backend_t    backend;
-    port_t       port;  // These two come last: the scheduler stores them once for a connection.
-    host_t       host;
-  } ticket_t;
-
-  typedef struct packed {
     conn_t   conn;
     ticket_t ticket;
   } recalled_t;
+
+  // A command that waits for its namespace's rate limit.
+  typedef struct packed {
+    recalled_t waiter;
+    sectors_t  sectors;
+  } limited_t;
 
   typedef struct packed {
     host_t      host;
@@ -348,12 +440,46 @@ package target_pkg;
     EFFECT_FLUSHES
   } effect_e;
 
-  // Whose command it is, if it is for an SSD. The highest NSID takes the place of NSID 0.
+  // Whose command it is, if it is for an SSD.
   typedef struct packed {
-    conn_t                    controller;
-    logic [$clog2(Nsids)-1:0] nsid;
-    effect_e                  effect;
+    map_key_t key;
+    effect_e  effect;
   } origin_t;
+
+  // The blocks that a fused pair must keep other commands from. A region is 256 blocks, so a
+  // Write reaches at most one beyond that in which it starts. An SSD's regions are numbered
+  // modulo Regions.
+  typedef enum logic [1:0] {
+    SPAN_NONE,
+    SPAN_REGION,
+    SPAN_SSD
+  } span_e;
+
+  typedef struct packed {
+    span_e   span;
+    region_t region;
+  } extent_t;
+
+  // A command is on its way to its SSD, or is back. Both are pulses, never in two cycles running.
+  typedef struct packed {
+    logic    enters;
+    logic    leaves;
+    ssd_t    ssd;
+    tag_t    tag;
+    extent_t extent;
+    logic    compares;  // It is a pair's Compare,
+    logic    failed;    // and its Write must not follow.
+  } passage_t;
+
+  // Half of a fused pair, or a write to an SSD on which a pair has a lock.
+  typedef struct packed {
+    tag_t    tag;
+    conn_t   conn;
+    ssd_t    ssd;
+    extent_t extent;
+    fusion_t fusion;
+    logic    corrupt;  // Its data failed its digest.
+  } contender_t;
 
   // A command that waits only for its SSD's limit.
   typedef struct packed {
@@ -369,6 +495,9 @@ package target_pkg;
     route_e             route;
     usage_t             usage;
     origin_t            origin;
+    extent_t            extent;
+    fusion_t            fusion;
+    logic               postpones;
     meter_pkg::sample_t sample;
   } account_t;
 
@@ -377,6 +506,7 @@ package target_pkg;
     transfer_bytes_t length;
     logic [15:0]     cid;
     logic [31:0]     dw0;
+    ns_t             ns;
   } return_path_t;
 
   typedef struct packed {
@@ -387,6 +517,7 @@ package target_pkg;
     logic            lr;
     logic            deac;
     transfer_bytes_t length;
+    logic [15:0]     cid;
   } ssd_command_t;
 
   // A command that has its tag, for the stages that keep records by tag. `valid` is a pulse.
@@ -400,6 +531,8 @@ package target_pkg;
     EV_FETCH,
     EV_FETCHED,
     EV_RANGES_CHECKED,
+    EV_PAIRED,     // A fused Compare waits for its host no longer.
+    EV_CLEARED,    // No lock stands in its way.
     EV_COMPLETED,  // By the SSD.
     EV_REFUSED,    // At the last check, with a status.
     EV_WITHHELD,   // At the last check, because its host may have given it up.
@@ -413,12 +546,21 @@ package target_pkg;
     event_kind_e kind;
     status_t     status;
     logic        from_daemon;  // The completion's dwords and length are in daemon_reply_t.
+    logic        compared;     // It comes a second time, from target_comparator.
   } event_t;
 
-  typedef enum logic [1:0] {
+  // A fused Compare that went to its SSD as a Read, and what became of that.
+  typedef struct packed {
+    event_t outcome;
+    ssd_t   ssd;
+    logic   block_4k;
+  } read_back_t;
+
+  typedef enum logic [2:0] {
     SAY_FETCH,
     SAY_SEND,
     SAY_RESPOND,
+    SAY_LATER,
     SAY_NOTHING
   } message_kind_e;
 

@@ -27,6 +27,7 @@ module target_queues
   input  conn_t         arrive_conn_i,
   input  arrive_kind_e  arrive_kind_i,
   input  usage_t        arrive_usage_i,
+  input  logic          arrive_fuses_i,  // It is the first of a pair.
   output logic          verdict_valid_o,
   output logic          accepted_o,
 
@@ -73,6 +74,7 @@ module target_queues
     slot_count_t   slots;
     backend_t      slot_backend;  // Of the latest command with a slot.
     logic          held;
+    logic          fusing;  // The slot of its last command stays taken until the next one comes.
     port_t         port;  // As it was when the queue was turned on.
     host_t         host;  // As it was when it last served I/O.
   } ctx_t;
@@ -92,6 +94,7 @@ module target_queues
     usage_t       usage;
     logic         frees_slot_tag;
     logic         of_host;
+    logic         fuses;
     logic         answered;
     halt_e        cause;
   } op_t;
@@ -128,7 +131,7 @@ module target_queues
   always_comb begin
     in_op = '{
         kind: DO_MESSAGE, arrive: arrive_kind_i, message: message_i, cause: halt_i.cause,
-        answered: release_answered_i, default: '0
+        answered: release_answered_i, fuses: arrive_fuses_i, default: '0
     };
     if (halt_valid_i) begin
       in_conn    = halt_i.conn;
@@ -163,11 +166,11 @@ module target_queues
                    || (first && op.kind == DO_ARRIVE && op.arrive == ARRIVE_ANSWER && live
                        && ctx.unanswered != '0);
   assign ends    = first && op.kind == DO_MESSAGE && op.message.kind != SAY_FETCH;
-  assign answers = ends && op.message.kind != SAY_NOTHING;
+  assign answers = ends && op.message.kind inside {SAY_SEND, SAY_RESPOND};
   assign crowded = backend_slots >= slot_count_t'(SlotsPerHolder)
                    && at_least(10'(backend_slots), 10'(free_slots_q));
-  assign hold    = int'(ctx.slots) >= SlotsPerHolder || (ctx.slots != '0 && crowded)
-                   || (ctx.status.in_flight != '0 && clogged);
+  assign hold    = !ctx.fusing && (int'(ctx.slots) >= SlotsPerHolder || (ctx.slots != '0 && crowded)
+                                   || (ctx.status.in_flight != '0 && clogged));
   assign releases = first && op.kind == DO_RELEASE;
   assign halts    = first && op.kind == DO_HALT && live;
   assign stores   = first && op.kind == DO_CONTROL && control_i.op == STORE_QUEUE;
@@ -181,6 +184,7 @@ module target_queues
     if (halts) next.status.halted = op.cause;
     if (command && full) next.status.halted = HALT_OVERFLOW;
     if (command && !full) next.unanswered = ctx.unanswered + 1'b1;
+    if (command) next.fusing = op.fuses;
     if (accept) next.status.in_flight = ctx.status.in_flight + 1'b1;
     if (accept && op.usage.slot) begin
       next.slots        = ctx.slots + 1'b1;
@@ -325,6 +329,7 @@ module target_queues
     .conn_i  (conn),
     .writes_i(op.usage.slot),
     .own_i   (ctx.slots),
+    .fusing_i(ctx.fusing),
     .ssd_i   (backend_slots),
     .all_i   (all_slots),
     .valid_o (slot_credit_valid_o),

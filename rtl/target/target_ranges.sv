@@ -69,7 +69,7 @@ module target_ranges
       tag: command.tag,
       kind: state_q == PASSED ? EV_RANGES_CHECKED : EV_RESPOND,
       status: state_q == PASSED ? StatusSuccess : StatusLbaOutOfRange,
-      from_daemon: 1'b0
+      default: '0
   };
 
   assign access_o = '{

@@ -1,5 +1,6 @@
 // Turns messages into the transport's operations, in order, and drops those for a queue that is
-// off. Two cycles each.
+// off. Two cycles each. A response that must wait for a rate limit goes back to the target's
+// entrance instead, and its tag is freed.
 module target_responder
   import bridge_pkg::*;
   import fabric_pkg::*;
@@ -25,6 +26,10 @@ module target_responder
   output fabric_op_t    op_o,
   output logic          failed_o,
 
+  output logic          postponed_valid_o,
+  input  logic          postponed_ready_i,
+  output postponed_t    postponed_o,
+
   output tag_t          dropped_tag_o,
   output logic          unfetched_valid_o,
   input  logic          unfetched_ready_i,
@@ -33,7 +38,7 @@ module target_responder
 );
   localparam int Depth = 8;
 
-  logic         valid, fits, found_q, speaks, fetch, send_op, done;
+  logic         valid, fits, found_q, speaks, fetch, send_op, done, postponed_q;
   stamped_t     stamped, stamped_q;
   message_t     message;
   return_path_t path;
@@ -42,14 +47,21 @@ module target_responder
 
   assign message = stamped_q.message;
   assign fetch   = message.kind == SAY_FETCH;
-  assign speaks  = stamped_q.live && message.kind != SAY_NOTHING;
+  assign speaks  = stamped_q.live && !(message.kind inside {SAY_LATER, SAY_NOTHING});
   assign send_op = found_q && speaks && !op_valid_o;
   assign room_o  = level < $bits(level)'(Depth / 2);
   assign idle_o  = level == '0 && !found_q && !op_valid_o;
 
+  // The tag goes last, so that the queue never looks empty in between.
+  assign postponed_valid_o = found_q && stamped_q.live && message.kind == SAY_LATER && !postponed_q;
+  assign postponed_o = '{
+      id: '{conn: stamped_q.conn, cid: path.cid}, status: message.status, ns: path.ns,
+      sectors: sectors_t'(path.length >> 9)
+  };
+
   assign dropped_tag_o     = message.tag;
   assign unfetched_valid_o = found_q && !speaks && fetch;
-  assign unsent_valid_o    = found_q && !speaks && !fetch;
+  assign unsent_valid_o    = found_q && !speaks && !fetch && !postponed_valid_o;
   assign done = send_op || (unfetched_valid_o && unfetched_ready_i)
                 || (unsent_valid_o && unsent_ready_i);
 
@@ -73,6 +85,7 @@ module target_responder
           dw0: message.from_daemon ? reply_i.dw0 : path.dw0
       };
     end
+    postponed_q <= found_q && (postponed_q || (postponed_valid_o && postponed_ready_i));
     found_q    <= !rst_i && (found_q ? !done : valid);
     op_valid_o <= !rst_i && (send_op || (op_valid_o && !op_ready_i));
     replied_o  <= !rst_i && done && message.from_daemon;

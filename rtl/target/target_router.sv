@@ -34,6 +34,8 @@ module target_router
 
   input  logic [EthPorts-1:0] recalls_i,  // target_recall wants that port's large reads.
 
+  input  logic [Ssds-1:0]     locked_i,   // A fused pair has a lock there.
+
   // The command in hand, for all of the outputs below.
   output account_t      account_o,
   output message_t      message_o,
@@ -57,6 +59,12 @@ module target_router
   output logic          mail_valid_o,
   output mail_t         mail_o,
   output logic          ranges_valid_o,
+  output logic          contender_valid_o,
+  output contender_t    contender_o,
+  output logic          cleared_o,  // With the passage of a command that target_locks has let go.
+  output passage_t      passage_o,
+  output logic          read_back_valid_o,
+  output read_back_t    read_back_o,
   output charge_t       end_o,
 
   output meter_pkg::ending_t ending_o
@@ -64,8 +72,10 @@ module target_router
   localparam int RecallPages = 4;  // Smaller reads fill the wire with what a stalled port leaves.
 
   logic     fetched_valid, found_q, busy, take, load, has_data_q, end_q, ends_fetch_q;
+  logic     enters_q, leaves_q;
   fetched_t fetched;
   event_t   chosen, event_q;
+  event_kind_e kind_q;
   account_t account;
 
   logic [$clog2(Tags):0] fetched_level;
@@ -81,7 +91,7 @@ module target_router
 
   always_comb begin
     event_ready_o = '0;
-    chosen        = '{tag: fetched.tag, kind: EV_FETCHED, status: StatusSuccess, from_daemon: 1'b0};
+    chosen        = '{tag: fetched.tag, kind: EV_FETCHED, default: '0};
     if (complete_valid_i) begin
       chosen.tag    = complete_i.tag;
       chosen.kind   = EV_COMPLETED;
@@ -105,18 +115,24 @@ module target_router
     TO_FETCH,
     TO_DAEMON,
     TO_RANGES,
-    TO_SSD,
+    TO_SSD,  // Perhaps by way of target_locks.
+    TO_COMPARATOR,
+    TO_NOWHERE,
     TO_END
   } step_e;
 
   step_e         step, execute;
   message_kind_e say;
   share_e        share;
-  logic          fetch, to_host, to_ssd, recalls;
+  logic          fetch, to_host, to_ssd, recalls, is_half, contends, returns;
 
   assign share   = account.holding.share;
   assign fetch   = event_q.kind == EV_FETCH || (event_q.kind == EV_START && share == SHARE_WRITE);
+  assign is_half = account.fusion.role != ROLE_ALONE;
+  assign returns = event_q.kind inside {EV_COMPLETED, EV_REFUSED, EV_WITHHELD};
   assign execute = account.usage.backend.is_local ? TO_END : TO_SSD;
+  assign contends = event_q.kind != EV_CLEARED
+      && (is_half || (account.extent.span != SPAN_NONE && locked_i[account.usage.backend.ssd]));
   assign recalls = event_q.kind == EV_COMPLETED && event_q.status == StatusSuccess
                    && share == SHARE_READ && account.holding.cost >= page_count_t'(RecallPages)
                    && recalls_i[account.holding.port];
@@ -131,12 +147,19 @@ module target_router
         else step = account.route == ROUTE_DSM ? TO_RANGES : execute;
       end
       EV_RANGES_CHECKED: step = execute;
+      EV_PAIRED: step = TO_NOWHERE;
+      EV_CLEARED: step = TO_SSD;
+      EV_COMPLETED, EV_REFUSED, EV_WITHHELD:
+      step = account.fusion.reads_back && !event_q.compared ? TO_COMPARATOR : TO_END;
+      // The other half must learn that this one's data was corrupt.
+      EV_RESPOND: step = ends_fetch_q && is_half ? TO_SSD : TO_END;
       default: step = TO_END;
     endcase
     if (fetch) step = TO_FETCH;
 
     if (fetch) say = SAY_FETCH;
     else if (event_q.kind inside {EV_ABANDON, EV_WITHHELD}) say = SAY_NOTHING;
+    else if (account.postpones) say = SAY_LATER;
     else if (event_q.status != StatusSuccess) say = SAY_RESPOND;
     else say = share == SHARE_READ || event_q.kind == EV_SEND ? SAY_SEND : SAY_RESPOND;
   end
@@ -149,6 +172,22 @@ module target_router
           backend: account_o.usage.backend, port: account_o.holding.port,
           host: account_o.holding.host
       }
+  };
+  assign contender_o = '{
+      tag: message_o.tag, conn: account_o.holding.conn, ssd: account_o.usage.backend.ssd,
+      extent: account_o.extent, fusion: account_o.fusion, corrupt: kind_q == EV_RESPOND
+  };
+  assign cleared_o = enters_q && kind_q == EV_CLEARED;
+  assign passage_o = '{
+      enters: enters_q, leaves: leaves_q, ssd: account_o.usage.backend.ssd, tag: message_o.tag,
+      extent: account_o.extent, compares: account_o.fusion.role == ROLE_COMPARE,
+      failed: kind_q != EV_COMPLETED || message_o.status != StatusSuccess
+  };
+  assign read_back_o = '{
+      outcome: '{
+          tag: message_o.tag, kind: kind_q, status: message_o.status, compared: 1'b1, default: '0
+      },
+      ssd: account_o.usage.backend.ssd, block_4k: account_o.fusion.block_4k
   };
   assign mail_o = '{
       command: '{entry: account_o.entry, tag: message_o.tag},
@@ -184,12 +223,18 @@ module target_router
     if (share_credit_ready_i) share_credit_valid_o <= 1'b0;
     if (recall_ready_i) recall_valid_o <= 1'b0;
     routed_o       <= load;
-    executed_o     <= load && event_q.kind == EV_COMPLETED;
+    executed_o     <= load && event_q.kind == EV_COMPLETED && !event_q.compared;
     mail_valid_o   <= load && step == TO_DAEMON;
     ranges_valid_o <= load && step == TO_RANGES;
     end_q          <= load && step == TO_END && !recalls;
+    enters_q       <= load && step == TO_SSD && !contends;
+    leaves_q       <= load && step == TO_END && returns;
+
+    contender_valid_o <= load && step == TO_SSD && contends;
+    read_back_valid_o <= load && step == TO_COMPARATOR;
     if (load) begin
       account_o  <= account;
+      kind_q     <= event_q.kind;
       has_data_q <= is_slot(share) || event_q.kind == EV_FETCHED;
       message_o <= '{
           tag: event_q.tag,
@@ -209,8 +254,8 @@ module target_router
       };
       message_valid_o      <= step inside {TO_FETCH, TO_END} && !recalls;
       recall_valid_o       <= recalls;
-      submit_valid_o       <= step == TO_SSD;
-      completed_valid_o    <= event_q.kind inside {EV_COMPLETED, EV_REFUSED, EV_WITHHELD};
+      submit_valid_o       <= step == TO_SSD && !contends;
+      completed_valid_o    <= returns && !event_q.compared;
       share_credit_valid_o <= to_host || to_ssd;
     end
 
@@ -226,6 +271,7 @@ module target_router
       mail_valid_o         <= 1'b0;
       ranges_valid_o       <= 1'b0;
       end_q                <= 1'b0;
+      {enters_q, leaves_q, contender_valid_o, read_back_valid_o} <= '0;
     end
   end
 

@@ -1,4 +1,5 @@
-// Knows which tags wait for their host: for write data, or for the acknowledgement of a response.
+// Knows which tags wait for their host: for write data, for the Write of a fused pair, or for the
+// acknowledgement of a response.
 // A sweep names the connection of each that was already waiting at the sweep before.
 module target_waits
   import bridge_pkg::*;

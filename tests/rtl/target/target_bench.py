@@ -29,12 +29,13 @@ HALTS = {
     each.value: each.name
     for each in _RDL.find_by_path("queue_status.halted").get_property("encode")
 }
+ACCESS = _RDL.find_by_path("map.access").get_property("encode")
 STATES = _RDL.find_by_path("queue.state").get_property("encode")
 
 AT_REST = {
     "read_pages": 960,
     "write_pages": 958,
-    "daemon_read_pages": 64,
+    "daemon_read_pages": 56,
     "daemon_write_pages": 60,
     "tags": 2044,
     "entries": 0,
@@ -98,6 +99,8 @@ class Flight:
     rows: dict
     expected: tuple | None
     answered: Event = field(default_factory=Event)
+    is_delivered: bool = False
+    at_ssd: tuple | None = None  # With a slot: what was asked, the payload and the status.
     cqe: dict | None = None
     data: bytes = b""
 
@@ -152,6 +155,7 @@ class Bench:
         self.submit_times, self.complete_times, self.op_times = [], [], []
         self._flights, self._asked, self._cids = {}, {}, count()
         self._tags_out, self._taking = set(), Lock()
+        self._nsids, self._in_slots, self._limited = {}, {}, set()
 
     @classmethod
     async def create(cls, dut, **options):
@@ -164,8 +168,8 @@ class Bench:
 
     # The daemon.
 
-    async def operate(self, op, index=0, nsid=0):
-        await self.regs.write("command", op=OPS[op].value, index=index, nsid=nsid)
+    async def operate(self, op, index=0, ns=0):
+        await self.regs.write("command", op=OPS[op].value, index=index, ns=ns)
 
     async def set_queue(
         self, conn, state="IO", size=128, controller=0, no_sqhd=False, port=0, host=None, sqid=0
@@ -197,7 +201,9 @@ class Bench:
             compare=model.COMPARE in ns.optional,
             write_zeroes=model.WRITE_ZEROES in ns.optional,
             dsm=model.DSM in ns.optional,
+            fused=ns.fused,
         )
+        await self.regs.write("nsid", self._nsids.get(index, 0))
         for name, value in (("offset", ns.offset), ("size", ns.size)):
             await self.regs.write(f"ns_{name}_low", value & 0xFFFFFFFF)
             await self.regs.write(f"ns_{name}_high", value >> 32)
@@ -207,9 +213,21 @@ class Bench:
             await self.set_limit(ns.ssd, 1023)
 
     async def set_map(self, controller, nsid, mapping):
-        await self.regs.write("map", **vars(mapping))
-        await self.operate("STORE_MAP", controller, nsid)
-        self.map[controller, nsid] = mapping
+        if self._nsids.get(mapping.ns) != nsid:
+            self._nsids[mapping.ns] = nsid
+            await self.set_namespace(mapping.ns, self.namespaces[mapping.ns])
+        await self.regs.write("nsid", nsid)
+        await self.regs.write("map", visible=mapping.visible, access=ACCESS[mapping.access].value)
+        await self.operate("STORE_MAP", controller, mapping.ns)
+        self.map[controller, nsid] = mapping if mapping.visible else None
+
+    async def set_rate(self, index, iops=0, bytes_per_second=0):
+        await self.regs.write("command_time", iops and round(1e6 * 2**12 / iops))
+        await self.regs.write(
+            "sector_time", bytes_per_second and round(512e6 * 2**16 / bytes_per_second)
+        )
+        await self.operate("STORE_RATE", index)
+        self._limited.add(self._nsids[index])
 
     async def set_limit(self, ssd, commands):
         self.limits[ssd] = commands
@@ -239,7 +257,7 @@ class Bench:
 
     async def in_flight(self, table, index):
         await self.operate(f"LOAD_{table}", index)
-        return await self.regs.read("in_flight")
+        return (await self.regs.fields("in_flight")).commands
 
     async def mail(self):
         """Wait for a mailbox item; return its fields, with `length` and `sqe`."""
@@ -302,7 +320,7 @@ class Bench:
             rows = {row: random.getrandbits(512) for row in sampled_rows(command.length)}
 
         queue, expected = self.queues.get(command.conn), None
-        if queue and queue.state == "IO" and command.opc != model.FABRICS:
+        if queue and queue.state == "IO" and not model.is_for_the_daemon(command):
             mapping = self.map.get((queue.controller, command.nsid))
             expected = model.expect(command, mapping, mapping and self.namespaces[mapping.ns])
         flight = self._flights[sqe["cid"]] = Flight(command, sqe, rows, expected)
@@ -322,7 +340,7 @@ class Bench:
         self.dut.broken_valid_i.value = 0
 
     def _deliver(self, flight, **slot):
-        command = flight.command
+        command, flight.is_delivered = flight.command, True
         status = command.transport_status
         self.cmd.send(
             conn=command.conn, discard=command.discard, status=status, sqe=flight.sqe, **slot
@@ -335,6 +353,8 @@ class Bench:
             await cycles(200)
         await self._to_ssd.write(tag, flight.rows)
         self._deliver(flight, has_slot=1, tag=tag)
+        if flight.command.nsid in self._limited:  # Its response may come with another tag.
+            self._in_slots[tag] = flight
 
     async def _take_slot(self, kind, conn):
         port = self.dut.io_slot_o if kind == fabric.SLOT_IO else self.dut.admin_slot_o
@@ -409,10 +429,11 @@ class Bench:
 
     async def _check_io(self, op, flight):
         command, (status, expected, ranges) = flight.command, flight.expected
-        asked, payload, ssd_status = self._asked.pop(op.tag, (None, None, 0))
+        asked, payload, ssd_status = flight.at_ssd or self._asked.pop(op.tag, (None, None, 0))
         assert asked == expected, command
         assert nvme.status_t.pack(op.cqe.status) == (status or ssd_status), command
-        assert nvme.sgl_keyed_t.pack(op.remote) == flight.sqe["dptr"]
+        is_postponed = command.in_capsule and command.nsid in self._limited
+        assert nvme.sgl_keyed_t.pack(op.remote) == (0 if is_postponed else flight.sqe["dptr"])
         assert (op.cqe.dw0, op.cqe.dw1) == (0, 0)
         sends = command.opc == model.READ and not (status or ssd_status)
         assert op.kind == (fabric.OP_SEND if sends else fabric.OP_RESPOND)
@@ -451,7 +472,10 @@ class Bench:
             payload = await self._to_ssd.read_bytes(tag, asked.length)
         elif asked.opc & 1 and self.move_data:
             payload = await self._to_ssd.read(tag, sampled_rows(asked.length))
-        self._asked[tag] = (asked, payload, self.ssd_status)
+        if flight := self._in_slots.pop(tag, None):
+            flight.at_ssd = (asked, payload, self.ssd_status)
+        else:
+            self._asked[tag] = (asked, payload, self.ssd_status)
         self.at_ssd[asked.ssd] -= 1
         self.complete_times.append(now())
         self._completes.send(tag=tag, status=self.ssd_status)

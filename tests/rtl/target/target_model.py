@@ -5,17 +5,39 @@ from dataclasses import dataclass, field
 
 FLUSH, WRITE, READ, COMPARE, WRITE_ZEROES, DSM = 0x00, 0x01, 0x02, 0x05, 0x08, 0x09
 IDENTIFY, SET_FEATURES, ASYNC_EVENT, KEEP_ALIVE, FABRICS = 0x06, 0x09, 0x0C, 0x18, 0x7F
+RESERVATIONS = 0x0D, 0x0E, 0x11, 0x15
+FIRST, SECOND = 1, 2
+ALL_NAMESPACES = 0xFFFF_FFFF
 
 DNR = 0x4000
 SUCCESS = 0
 INVALID_OPCODE = DNR | 0x01
 INVALID_FIELD = DNR | 0x02
+ABORT_REQUESTED = 0x07
+FAILED_FUSED = 0x09
+MISSING_FUSED = DNR | 0x0A
 INVALID_NAMESPACE = DNR | 0x0B
 SGL_LENGTH_INVALID = DNR | 0x0F
 SGL_TYPE_INVALID = DNR | 0x11
+ATOMIC_WRITE_UNIT_EXCEEDED = DNR | 0x14
 WRITE_PROTECTED = DNR | 0x20
 TRANSIENT_TRANSPORT_ERROR = 0x22
 LBA_OUT_OF_RANGE = DNR | 0x80
+NAMESPACE_NOT_READY = 0x82
+RESERVATION_CONFLICT = DNR | 0x83
+COMPARE_FAILURE = DNR | 0x285
+
+# For each access: the status of a Read or Compare, of a Flush, and of all others.
+DENIALS = {
+    "NONE": (INVALID_NAMESPACE,) * 3,
+    "ALL": (SUCCESS,) * 3,
+    "READ_ONLY": (SUCCESS, SUCCESS, WRITE_PROTECTED),
+    "WRITES_RESERVED": (SUCCESS, RESERVATION_CONFLICT, RESERVATION_CONFLICT),
+    "RESERVED": (RESERVATION_CONFLICT,) * 3,
+    "PERSISTENT_LOSS": (0x301,) * 3,
+    "INACCESSIBLE": (0x302,) * 3,
+    "TRANSITION": (0x303,) * 3,
+}
 
 DSM_RANGE = struct.Struct("<IIQ")  # Context attributes, length, starting LBA.
 
@@ -29,14 +51,14 @@ class Namespace:
     max_pages: int = 32
     optional: tuple = (COMPARE, WRITE_ZEROES, DSM)
     enabled: bool = True
+    fused: bool = False
 
 
 @dataclass
 class Mapping:
     ns: int
-    may_read: bool = True
-    may_write: bool = True
-    status: int = 0
+    access: str = "ALL"
+    visible: bool = True
 
 
 @dataclass
@@ -65,23 +87,31 @@ def discard_ranges(conn, nsid, ranges, length=None, **more):
     return Command(conn, DSM, nsid, length=length, data=data, dwords=dwords, **more)
 
 
+def is_for_the_daemon(command):
+    flushes_all = (command.opc, command.nsid) == (FLUSH, ALL_NAMESPACES)
+    is_rare = not command.fuse and (flushes_all or command.opc in RESERVATIONS)
+    return is_rare or command.opc == FABRICS
+
+
+def denial(access, opc):
+    return DENIALS[access][0 if opc in (READ, COMPARE) else 1 if opc == FLUSH else 2]
+
+
 def _refusal(command, mapping, ns):
     opc = command.opc
     if command.transport_status:
         return command.transport_status
-    if command.fuse:
-        return INVALID_FIELD
     if opc not in (FLUSH, WRITE, READ, COMPARE, WRITE_ZEROES, DSM):
         return INVALID_OPCODE
     if mapping is None or not ns.enabled:
         return INVALID_NAMESPACE
-    reads = opc in (READ, COMPARE, FLUSH) and mapping.may_read
-    writes = opc not in (READ, COMPARE) and mapping.may_write
-    if not (reads or writes):
-        return mapping.status or INVALID_NAMESPACE
-    if opc in (COMPARE, WRITE_ZEROES, DSM) and opc not in ns.optional:
+    if status := denial(mapping.access, opc):
+        return status
+    if opc in (WRITE_ZEROES, DSM) and opc not in ns.optional:
         return INVALID_OPCODE
-    if opc == COMPARE and ns.ssd is None:
+    if command.fuse and not ns.fused:
+        return INVALID_FIELD
+    if opc == COMPARE and not command.fuse and (ns.ssd is None or opc not in ns.optional):
         return INVALID_OPCODE
 
     if opc == DSM:

@@ -139,7 +139,7 @@ async def keep_alive_needs_no_daemon(dut):
         for _ in range(2):
             bench.send(Command(conn, nvme.IDENTIFY, length=128 * 1024))
     await bench.settle()
-    assert await bench.regs.read("daemon_read_pages") == 0
+    assert await bench.regs.read("daemon_read_pages") == 24
     for conn in range(4):
         completions = await bench.run([Command(conn, nvme.KEEP_ALIVE)] * 3)
         assert [cqe.status for cqe in completions] == [nvme.SUCCESS] * 3

@@ -19,6 +19,10 @@ NAMESPACES = {
     2: Namespace(ssd=31, offset=1 << 46, size=1 << 47, block=4096),
     3: Namespace(ssd=None),
     4: Namespace(ssd=5, max_pages=2, optional=()),
+    5: Namespace(ssd=0, offset=64, size=SLICE),
+    63: Namespace(ssd=0),
+    64: Namespace(ssd=1),
+    200: Namespace(ssd=0, offset=64 + SLICE, size=SLICE),
     255: Namespace(ssd=6, enabled=False),
 }
 MAP = {
@@ -28,9 +32,10 @@ MAP = {
     4: Mapping(3),
     5: Mapping(4),
     6: Mapping(255),
-    7: Mapping(0, may_write=False, status=nvme.WRITE_PROTECTED),
-    8: Mapping(0, may_read=False, may_write=False, status=0x0302),
-    32: Mapping(1),
+    7: Mapping(5, "READ_ONLY"),
+    8: Mapping(63, "INACCESSIBLE"),
+    4420: Mapping(64, "WRITES_RESERVED"),
+    0xFFFF_FFFE: Mapping(200),
 }
 
 
@@ -53,10 +58,11 @@ def random_command(conn):
     def rarely(odd, usual):
         return random.choice(odd) if random.random() < 0.06 else usual
 
-    nsid = rarely([0, 6, 8, 9, 33, 0x101, 0xFFFFFFFF], random.choice([1, 2, 3, 4, 5, 7, 32]))
+    usual = random.choice([1, 2, 3, 4, 5, 7, 4420, 0xFFFF_FFFE])
+    nsid = rarely([0, 6, 8, 9, 0x101, 0x8000_0001, 0x7FFF_FFFE], usual)
     ns = NAMESPACES[MAP[nsid].ns if nsid in MAP else 0]
     known = [nvme.READ, nvme.WRITE] * 2 + [nvme.FLUSH, nvme.COMPARE, nvme.WRITE_ZEROES, nvme.DSM]
-    opc = rarely([0x04, 0x0D, nvme.KEEP_ALIVE, 0x82], random.choice(known))
+    opc = rarely([0x04, 0x0C, nvme.KEEP_ALIVE, 0x82], random.choice(known))
     most = ns.max_pages * 4096 // ns.block
     blocks = rarely([most + 1, 65536], random.choice([1, 1, 2, most, random.randint(1, most)]))
 
@@ -132,7 +138,7 @@ async def a_slice_ends_where_its_neighbour_begins(dut):
         (Command(0, nvme.WRITE_ZEROES, 7), nvme.WRITE_PROTECTED),
         (Command(0, nvme.READ, 8, length=512), 0x0302),
         (Command(0, nvme.READ, 1, length=512, in_capsule=True), nvme.SGL_TYPE_INVALID),
-        (Command(0, nvme.FLUSH, 0xFFFFFFFF), nvme.INVALID_NAMESPACE),
+        (Command(0, nvme.WRITE_ZEROES, nvme.ALL_NAMESPACES), nvme.INVALID_NAMESPACE),
         (Command(7, nvme.READ, 1, length=512), nvme.INVALID_NAMESPACE),
     ]
     completions = await bench.run(command for command, _ in cases)
@@ -158,11 +164,9 @@ async def tables_read_back(dut):
     assert await regs.fields("queue") == queue
     assert await regs.read("queue_id") == 0x100
 
-    await bench.operate("STORE_MAP", 1022, 33)
-    for controller, nsid in [(1023, 7), (1022, 1), (1023, 32), (1023, 31)]:
-        await bench.operate("LOAD_MAP", controller, nsid)
-        expected = bench.map.get((controller, nsid), Mapping(0, False, False))
-        assert await regs.fields("map") == vars(expected)
+    for controller, ns, bits in (1023, 7, 0x3F), (1022, 1, 0), (1023, 224, 1 << 31), (1023, 95, 1):
+        await bench.operate("LOAD_MAP", controller, ns)
+        assert await regs.read("visible") == bits
 
     await bench.operate("LOAD_NAMESPACE", 2)
     ns = await regs.fields("ns")

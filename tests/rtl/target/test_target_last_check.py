@@ -153,22 +153,113 @@ async def an_acknowledgement_is_a_sign_of_life_and_a_strangers_command_is_not(du
     assert await reports(bench) == [ADMIN]
 
 
-async def cache(bench, nsid=1, controller=ADMIN):
+@scenario
+async def a_waiting_command_is_judged_by_the_map_as_it_is_then(dut):
+    bench = await with_a_controller(dut)
+    others = [Command(IO, nvme.READ, length=512), Command(IO, nvme.FLUSH)]
+    for access in nvme.DENIALS:
+        await bench.set_map(ADMIN, 1, nvme.Mapping(0))
+        flights = [*await behind_the_ssds_limit(bench), *map(bench.send, others)]
+        neighbours = [bench.send(each) for each in changes(NEIGHBOUR)]
+        await bench.settle()
+        await bench.set_map(ADMIN, 1, nvme.Mapping(0, access))
+        for flight in flights:
+            if status := nvme.denial(access, flight.command.opc):
+                flight.expected = (status, None, None)
+        await bench.set_limit(0, 1023)
+        for flight in (*flights, *neighbours):
+            assert (await flight.result()).status == flight.expected[0]
+        await bench.check_at_rest()
+
+
+@scenario
+async def a_namespace_takes_the_place_of_another_with_its_nsid(dut):
+    bench = await with_a_controller(dut)
+    earlier = await behind_the_ssds_limit(bench)
+    await bench.set_namespace(77, nvme.Namespace(0, offset=4096))
+    await bench.set_map(ADMIN, 1, nvme.Mapping(77))
+    await bench.set_limit(0, 1023)
+    later = await bench.run([*changes(IO), *changes(NEIGHBOUR)])
+    assert {cqe.status for cqe in [*later, *[await each.result() for each in earlier]]} == {0}
+    await bench.check_at_rest()
+
+
+@scenario
+async def a_fence_waits_for_earlier_commands_only(dut):
+    bench = await with_a_controller(dut)
+
+    async def fence(ssd=0):
+        await bench.operate("FENCE", ssd)
+        return await bench.regs.read("fence")
+
+    async def slow_write(cycles):
+        bench.ssd_latency = (cycles, cycles)
+        flight = bench.send(Command(IO, nvme.WRITE, length=512))
+        await bench.submitted()
+        bench.ssd_latency = (0, 0)
+        return flight
+
+    earlier = await slow_write(1000)
+    assert await fence() == 1
+    later = await slow_write(3000)
+    await bench.run(changes(NEIGHBOUR))
+    assert [await fence(), await fence(1), await fence(1), await fence()] == [1, 1, 2, 1]
+    await earlier.result()
+    assert [await fence(), await fence()] == [2, 2]
+    await later.result()
+    assert [await fence(), await fence()] == [3, 4]
+
+
+@scenario
+async def only_the_named_command_is_aborted_and_only_while_it_waits(dut):
+    bench = await with_a_controller(dut)
+
+    async def arm(number, conn, flight):
+        await bench.regs.write(f"abort[{number}]", conn=conn, cid=flight.sqe["cid"], armed=1)
+
+    async def outcomes():
+        found = [await bench.regs.fields(f"abort[{number}]") for number in range(4)]
+        return [(each.armed, each.aborted) for each in found]
+
+    bench.ssds[0].close()
+    begun = bench.send(Command(IO, nvme.WRITE_ZEROES))
+    await bench.submitted()
+    flights = await behind_the_ssds_limit(bench)
+    for number, (conn, flight) in enumerate(
+        [(IO, begun), (IO, flights[1]), (IO, flights[2]), (NEIGHBOUR, flights[3])]
+    ):
+        await arm(number, conn, flight)
+    flights[1].expected = flights[2].expected = (nvme.ABORT_REQUESTED, None, None)
+    assert await outcomes() == [(1, 0)] * 4
+    bench.ssds[0].open()
+    await bench.set_limit(0, 1023)
+    for flight in (begun, *flights):
+        assert (await flight.result()).status == flight.expected[0]
+    assert await outcomes() == [(0, 0), (0, 1), (0, 1), (1, 0)]
+
+    heir = Command(NEIGHBOUR, nvme.WRITE_ZEROES, dwords={"cid": flights[3].sqe["cid"]})
+    assert (await bench.send(heir).result()).status == nvme.SUCCESS
+    assert (await outcomes())[3] == (0, 0)
+    await bench.check_at_rest()
+
+
+async def cache(bench, ns=0, controller=ADMIN):
     await bench.settle()
-    await bench.operate("LOAD_CACHE", controller, nsid)
+    await bench.operate("LOAD_CACHE", controller, ns)
     return await bench.regs.fields("cache")
 
 
 @scenario
 async def writes_are_unflushed_until_a_later_flush_succeeds(dut):
     bench = await with_a_controller(dut)
-    await bench.set_map(ADMIN, 32, nvme.Mapping(0))
+    await bench.set_namespace(255, nvme.Namespace(0))
+    await bench.set_map(ADMIN, 32, nvme.Mapping(255))
     flush, fua = Command(IO, nvme.FLUSH), 1 << 14
     await bench.run([Command(IO, nvme.READ, length=512), Command(IO, nvme.WRITE_ZEROES, flags=fua)])
     assert not (await cache(bench)).unflushed
     for change in changes(IO):
         await bench.run([change, Command(IO, nvme.FLUSH, 32), Command(NEIGHBOUR, nvme.FLUSH)])
-        assert [(await cache(bench, nsid)).unflushed for nsid in (1, 2, 32)] == [1, 0, 0]
+        assert [(await cache(bench, ns)).unflushed for ns in (0, 1, 255)] == [1, 0, 0]
         assert not (await cache(bench, controller=0)).unflushed
         await bench.run([flush])
         assert not (await cache(bench)).unflushed
@@ -216,7 +307,7 @@ async def a_flush_that_waits_while_writes_are_lost_fails_once(dut):
     others = [bench.send(each) for each in (Command(NEIGHBOUR, nvme.FLUSH), *changes(IO))]
     await bench.settle()
     await bench.regs.write("cache", lost=1)
-    await bench.operate("STORE_CACHE", ADMIN, 1)
+    await bench.operate("STORE_CACHE", ADMIN, 0)
     assert (await cache(bench)).lost
     await bench.set_limit(0, 1)
     assert (await flight.result()).status == WRITE_FAULT

@@ -20,10 +20,11 @@ class LoadGroup(IntEnum):
     NAMESPACE = 0
     SSD = 1
     PORT = 2
+    HOST = 3
 
 
 class Load(Fields):
-    index = Field(0, 8)
+    index = Field(0, 9)
     kind = Field(16, 2)
     group = Field(24, 2)
 
@@ -31,6 +32,7 @@ class Load(Fields):
 class Connection(Fields):
     conn = Field(0, 10)
     port = Field(16, 1)
+    host = Field(20, 9)
 
 
 class Meter:

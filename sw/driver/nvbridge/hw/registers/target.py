@@ -27,17 +27,18 @@ class CommandOp(IntEnum):
     STORE_KEEP_ALIVE = 14
     LOAD_CACHE = 15
     STORE_CACHE = 16
+    STORE_RATE = 17
+    FENCE = 18
 
 
 class Command(Fields):
     op = Field(0, 5)
-    nsid = Field(8, 8)
+    ns = Field(8, 8)
     index = Field(16, 10)
 
 
 class Capacity(Fields):
     entries = Field(0, 16)
-    nsids = Field(16, 8)
 
 
 class QueueState(IntEnum):
@@ -72,11 +73,20 @@ class QueueStatus(Fields):
     halted = Field(14, 2)
 
 
+class MapAccess(IntEnum):
+    NONE = 0
+    ALL = 1
+    READ_ONLY = 2
+    WRITES_RESERVED = 3
+    RESERVED = 4
+    PERSISTENT_LOSS = 5
+    INACCESSIBLE = 6
+    TRANSITION = 7
+
+
 class Map(Fields):
-    ns = Field(0, 8)
-    may_read = Field(8, 1)
-    may_write = Field(9, 1)
-    status = Field(16, 15)
+    visible = Field(0, 1)
+    access = Field(1, 3)
 
 
 class Cache(Fields):
@@ -91,8 +101,17 @@ class Ns(Fields):
     compare = Field(4, 1)
     write_zeroes = Field(5, 1)
     dsm = Field(6, 1)
+    fused = Field(7, 1)
     ssd = Field(8, 5)
     max_pages = Field(16, 6)
+
+
+class Visible(Fields):
+    namespaces = Field(0, 32)
+
+
+class Fence(Fields):
+    round = Field(0, 16)
 
 
 class SsdLimit(Fields):
@@ -101,6 +120,8 @@ class SsdLimit(Fields):
 
 class InFlight(Fields):
     commands = Field(0, 16)
+    has_fused = Field(16, 1)
+    throttled = Field(17, 1)
 
 
 class PortShares(Fields):
@@ -183,6 +204,13 @@ class Overdue(Fields):
     conn = Field(16, 10)
 
 
+class Abort(Fields):
+    cid = Field(0, 16)
+    conn = Field(16, 10)
+    aborted = Field(30, 1)
+    armed = Field(31, 1)
+
+
 class Replies(Fields):
     count = Field(0, 32)
 
@@ -203,6 +231,9 @@ class Target:
         self.ns_offset_high = Word(bus, base + 0x38)
         self.ns_size_low = Word(bus, base + 0x3C)
         self.ns_size_high = Word(bus, base + 0x40)
+        self.nsid = Word(bus, base + 0x44)
+        self.visible = Register(bus, base + 0x48, Visible)
+        self.fence = Register(bus, base + 0x4C, Fence)
         self.ssd_limit = Register(bus, base + 0x50, SsdLimit)
         self.in_flight = Register(bus, base + 0x54, InFlight)
         self.port_shares = Register(bus, base + 0x58, PortShares)
@@ -225,6 +256,9 @@ class Target:
         self.commands_failed = Register(bus, base + 0xA8, CommandsFailed)
         self.overdue_control = Register(bus, base + 0xB0, OverdueControl)
         self.overdue = Register(bus, base + 0xB4, Overdue)
+        self.command_time = Word(bus, base + 0xB8)
+        self.sector_time = Word(bus, base + 0xBC)
+        self.abort = [Register(bus, base + 0xC0 + 0x4 * i, Abort) for i in range(4)]
         self.replies = Register(bus, base + 0xF0, Replies)
         self.journal_id = Word(bus, base + 0xF4)
         self.journal_line = Word(bus, base + 0xF8)
