@@ -47,7 +47,7 @@ class PaperBridge(Bridge):
         self.namespaces.why_waiting.return_value = None
         self.cores[0].ethernet.why_down.return_value = None
         self.build = SimpleNamespace(transports=("tcp", "roce", "iwarp"))
-        self.namespaces.capacity, self.max_nsid = 256, 32
+        self.namespaces.capacity = 256
         self.addresses_per_port = 8
 
     def apply(self, config):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from random import Random
+from types import SimpleNamespace
 from unittest.mock import create_autospec
 
 from scapy.layers.l2 import Ether
@@ -125,3 +126,9 @@ def mapped(config=None, of=None, nqn=NQN, **request):
 def with_port(config=None, **request):
     request = PortRequest(**{"port": 0, **request})
     return set_port(config or Config(), request, Random(1))
+
+
+def one_core(tables):
+    """Return what stands for all cores, given the mock of the only one."""
+    shared = ("meter", "store_namespace", "namespace_in_flight")
+    return SimpleNamespace(tables=lambda: [tables], **{x: getattr(tables, x) for x in shared})

@@ -8,7 +8,7 @@ from unittest.mock import create_autospec
 
 import pytest
 
-from fakes import MIB, NQN, Clock, mapped, with_port
+from fakes import MIB, NQN, Clock, mapped, one_core, with_port
 from nvbridge.base.timing import BOARD, SECOND
 from nvbridge.config.model import Config, Listener
 from nvbridge.hw.meter import Meter
@@ -33,7 +33,6 @@ class Bench:
         self.in_flight, self.halted = Counter(), Counter()  # By connection.
         self.tables = tables = create_autospec(TargetRegisters, instance=True)
         self.mailbox = create_autospec(Mailbox, instance=True)
-        tables.nsids = 16
         tables.cache.return_value = Cache(0)
         tables.meter = create_autospec(Meter, instance=True)
         tables.next_halt.return_value = None
@@ -46,7 +45,9 @@ class Bench:
         drive.abilities = Abilities(32 * 1024, Oncs.DATASET_MANAGEMENT)
         drive.flush = self._flush
         self.flushes, self.flush_works = 0, True
-        self.namespaces = NamespaceTable(tables, self.clock.scheduler, {"A": drive}, 4, 128 * 1024)
+        self.namespaces = NamespaceTable(
+            one_core(tables), self.clock.scheduler, {"A": drive}, 4, 128 * 1024
+        )
         self.associations = Associations(self.namespaces, self.clock.scheduler, BOARD)
         self.fabric = Fabric(
             tables, self.mailbox, self.associations, self.clock.scheduler, BOARD, connections, 128
@@ -175,7 +176,7 @@ def test_commands_out_of_sequence_are_refused(bench):
 
 def test_identify_advertises_only_what_the_ssd_can_do(bench):
     data = bench.controller().ok(nvme.identify(1)).data
-    assert (data[77], data[520]) == (3, 0b100)  # MDTS and ONCS.
+    assert (data[77], data[520]) == (3, 0b100100)  # MDTS and ONCS, which has reservations.
 
 
 @pytest.mark.parametrize(("transport", "sgls"), [("tcp", 0x300001), ("roce", 0x100005)])

@@ -73,7 +73,6 @@ def test_a_call_that_is_left_out_is_named_for_what_it_changes(method, effect):
         (("passthru",), {"enable": 1}, "its namespaces are missing"),
         (("attr", "version"), "2.1", "hosts see NVMe 1.4"),
         (("attr", "ieee_oui"), "0x123456", "hosts see 0"),
-        (("namespaces", 0, "resv_enable"), 1, "cannot fence"),
     ],
 )
 def test_so_is_a_setting_of_linux_s_target(place, value, effect):

@@ -7,14 +7,14 @@ from unittest.mock import create_autospec
 import pytest
 from pydantic import ValidationError
 
-from fakes import MIB, Clock, RegisterFile, disk, mapped
+from fakes import MIB, Clock, RegisterFile, disk, mapped, one_core
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import BOARD, SECOND
 from nvbridge.config.model import Config
 from nvbridge.config.workload import Workload
 from nvbridge.hw.meter import Counts, Group, Meter
 from nvbridge.hw.registers.perf import Start
-from nvbridge.hw.target import Abilities, TargetRegisters
+from nvbridge.hw.target import Abilities, Access, TargetRegisters
 from nvbridge.nvmf.associations import Associations
 from nvbridge.nvmf.fabric import Fabric
 from nvbridge.nvmf.mailbox import Mailbox
@@ -55,12 +55,14 @@ class Bench:
         self.clock, self.card = Clock(), Card()
         self.tables = tables = create_autospec(TargetRegisters, instance=True)
         self.mailbox = create_autospec(Mailbox, instance=True)
-        tables.nsids, tables.meter = 16, Meter(self.card.card.meter)
+        tables.meter = Meter(self.card.card.meter)
         tables.namespace_in_flight.return_value = 0
         tables.queue_status.side_effect = lambda _: SimpleNamespace(in_flight=self.card.in_flight())
         self.ssds = [self._ssd(0, "A", 512), self._ssd(1, "B", 4096)]
         drives, scheduler = {ssd.serial: ssd for ssd in self.ssds}, self.clock.scheduler
-        self.namespaces = NamespaceTable(tables, scheduler, drives, namespaces, 128 * 1024)
+        self.namespaces = NamespaceTable(
+            one_core(tables), scheduler, drives, namespaces, 128 * 1024
+        )
         self.associations = Associations(self.namespaces, scheduler, BOARD)
         self.fabric = Fabric(
             tables, self.mailbox, self.associations, scheduler, BOARD, connections, 128
@@ -104,7 +106,7 @@ def test_a_timed_run_is_topped_up_until_its_end_and_gives_all_back():
     assert Counter((s.job, s.block_4k, s.span, s.rewind) for s in bench.card.starts) == {
         (job, job, 14, rewind): 1 if rewind else 2 for job in (0, 1) for rewind in (0, 1)
     }
-    assert all(call.kwargs["read_only"] for call in bench.tables.store_map.call_args_list)
+    assert {call.args[-1] for call in bench.tables.store_map.call_args_list} == {Access.READ_ONLY}
     bench.card.perf.remaining.write(5)
     status = bench.watch(run, 7.9)
     assert status["state"] == "running" and bench.card.perf.remaining.read() == ALLOWANCE
@@ -180,7 +182,7 @@ def test_no_write_while_a_part_is_mapped_or_draining():
     bench.tables.namespace_in_flight.return_value = 0
     bench.clock.run(SECOND)
     bench.start(**WRITE)
-    assert not bench.tables.store_map.call_args.kwargs["read_only"]
+    assert bench.tables.store_map.call_args.args[-1] == Access.ALL
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,8 @@ def test_every_setting_outlasts_the_migration(released, tmp_path):
     assert storage.load(path) == migrated
     before = settings(json.loads(released.read_text()))
     after = settings(as_version_1(json.loads(path.read_text())))
+    # 256 stood for no limit, and was over that of every card.
+    before |= {at: 0xFFFF_FFFE for at, x in before.items() if (at[-1], x) == ("max_nsid", 256)}
     assert {place: after.get(place) for place in before} == before
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 from uuid import UUID
@@ -41,6 +42,7 @@ def version_1():
     file = native()
     (volume,), (namespace,) = file.pop("volumes"), file["subsystems"][0]["namespaces"]
     del file["claimed"], file["ledger"], namespace["volume"], volume["name"]
+    del volume["iops"], volume["bandwidth"]
     namespace |= volume
     return file | {"version": 1}
 
@@ -59,7 +61,7 @@ def text_of(file):
 
 def planned(file, current=BLANK, choices=CHOICES, seed=1, **options):
     ssds = [ssd(n).describe().replace(serial=serial) for n, serial in enumerate("AB")]
-    card = Card(config=current, revision="", ssds=ssds, ports=2, addresses_per_port=8, max_nsid=32)
+    card = Card(config=current, revision="", ssds=ssds, ports=2, addresses_per_port=8)
     data = file if isinstance(file, bytes) else text_of(file).encode()
     result = plan(Document("f", data), card, choices, Random(seed), **options)
     stored, _ = carry_over(current, result.config, Random(seed))
@@ -115,6 +117,23 @@ def test_restoring_twice_changes_nothing_the_second_time(name):
     second = planned(FORMATS[name](), first, seed=2)
     assert (second.config, second.changes) == (first, [])
     assert planned(first.model_dump(mode="json"), seed=3).config == first
+
+
+def test_nsids_may_be_any_number():
+    file = (Path(__file__).parent / "cases" / "nvmet-nsid-is-service.json").read_bytes()
+    choices = {"/dev/nvme0n1": Choice("ssd0"), "/dev/nvme1n1": Choice("ssd1")}
+    mappings = planned(file, choices=choices).config.mappings()
+    assert [each.namespace.nsid for each in mappings] == [4420, 4421]
+
+
+def test_a_rate_limit_of_spdk_comes_along_even_before_its_namespace():
+    file = samples.spdk()
+    (name,) = (each.name for each in planned(file).config.bdevs if each.controller)
+    limit = call("bdev_set_qos_limit", name=name, rw_ios_per_sec=20_000, rw_mbytes_per_sec=100)
+    file["subsystems"][0]["config"].append(limit)
+    config = planned(file).config
+    volume = config.volume_of(config.bdev(name))
+    assert (volume.iops, volume.bandwidth) == (20_000, 100 * MIB)
 
 
 def test_a_short_file_is_completed_once():
@@ -310,7 +329,7 @@ NVMF = ("subsystems", 3, "config")
         ("nvmeof-bridge", ("ports", 0, "colour"), "red", "colour"),
         ("nvmeof-bridge", ("subsystems", 0, "nqn"), "disk", "not an NQN"),
         ("nvmeof-bridge", ("subsystems", 0, "listeners", 1, "port"), 7, "no port 7"),
-        ("nvmeof-bridge", (*NAMESPACE, "nsid"), 33, "limit of 32"),
+        ("nvmeof-bridge", (*NAMESPACE, "nsid"), 0xFFFF_FFFF, "4294967294"),
         ("nvmeof-bridge", (*NAMESPACE, "volume"), "lost", "there is no volume lost"),
         ("nvmeof-bridge", ("volumes", 0, "device", "serial"), 5, "string"),
         ("nvmeof-bridge", ("volumes", 0, "name"), "ssd3", "the name of a device"),
@@ -323,7 +342,7 @@ NVMF = ("subsystems", 3, "config")
         ("nvmetcli", ("ports", 1, "subsystems", 0), OTHER, "has no subsystem"),
         ("nvmetcli", ("subsystems", 1, "attr", "allow_any_host"), "maybe", "boolean"),
         ("nvmetcli", (*NAMESPACE, "device", "uuid"), "xyz", "UUID"),
-        ("nvmetcli", (*NAMESPACE, "nsid"), 4000, "limit of 32"),
+        ("nvmetcli", (*NAMESPACE, "nsid"), 0xFFFF_FFFF, "4294967294"),
         ("SPDK", (*NVMF, 0, "params", "max_queue_depth"), "deep", "integer"),
         ("SPDK", (*NVMF, 5, 1, "params", "namespace", "bdev_name"), "Lost0", "`device` Lost0="),
     ],

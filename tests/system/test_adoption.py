@@ -360,9 +360,8 @@ def test_a_row_of_the_map_that_is_ahead_of_the_journal_passes_to_no_other_host(c
     edit(card, card.store.config.subsystems[0].replace(allow_any_host=False))
     card.new_daemon()
     target = card.core.registers.target
-    for nsid in 1, 2:
-        target.command.write(op=CommandOp.LOAD_MAP, index=row, nsid=nsid)
-        assert not target.map.read()
+    target.command.write(op=CommandOp.LOAD_MAP, index=row, ns=0)
+    assert not target.visible.read()
 
 
 def test_daemons_that_die_one_after_another_reset_no_ssd(card):

@@ -24,6 +24,7 @@ from .cli import (
     pcie,
     ports,
     quotas,
+    reservations,
     saving,
     ssd,
     status,
@@ -54,6 +55,7 @@ app.add_typer(namespaces.app, name="namespace", rich_help_panel=PARTS)
 app.add_typer(listeners.app, name="listener", rich_help_panel=PARTS)
 app.add_typer(subsystems.host_app, name="host", rich_help_panel=PARTS)
 app.add_typer(pcie.app, name="pcie", rich_help_panel=PARTS)
+app.add_typer(reservations.app, name="reservation", rich_help_panel=PARTS)
 app.add_typer(quotas.app, name="quota", rich_help_panel=PARTS)
 app.add_typer(listeners.referral_app, name="referral", rich_help_panel=PARTS)
 app.add_typer(listeners.connection_app, name="connection", rich_help_panel=PARTS)

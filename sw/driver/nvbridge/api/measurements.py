@@ -81,6 +81,12 @@ class NamespaceIo(IoByKind):
     nsid: int
 
 
+class HostIo(IoByKind):
+    """Since the host got its first I/O queue."""
+
+    host: str
+
+
 class IoStats(Result):
     """The counts of I/O commands."""
 
@@ -89,6 +95,7 @@ class IoStats(Result):
     ports: tuple[PortIo, ...]
     ssds: tuple[SsdIo, ...]
     namespaces: tuple[NamespaceIo, ...]
+    hosts: tuple[HostIo, ...]
 
 
 class Measured(Result):

@@ -91,7 +91,17 @@ class Methods:
     namespace_add = Change(
         edits.NamespaceRequest, results.NamespaceChange, Account, "Add a namespace to a subsystem."
     )
+    namespace_set = edit(edits.NamespaceSettings, "Change a namespace.")
     namespace_del = edit(edits.NamespaceName, "Remove a namespace. Its volume stays.")
+
+    reservation_list = Method(
+        requests.SubsystemFilter,
+        list[results.ReservationStatus],
+        "List the namespaces with which hosts have registered.",
+    )
+    reservation_clear = Method(
+        edits.NamespaceName, int, "End a reservation, and count the hosts that are unregistered."
+    )
 
     listener_list = Method(
         requests.SubsystemFilter, list[results.ListenerRow], "List the listeners."
@@ -133,7 +143,7 @@ class Methods:
         measurements.EventCounts,
         "Count frames, drops and resends since the daemon started, by heading, source and cause.",
     )
-    io_stats = Method(Nothing, measurements.IoStats, "Count I/O by port, SSD and namespace.")
+    io_stats = Method(Nothing, measurements.IoStats, "Count I/O by port, SSD, namespace and host.")
     pool_list = Method(Nothing, list[measurements.PoolStatus], "Say how much of each pool is free.")
     event_list = Method(requests.EventFilter, list[results.Event], "Return the daemon's log.")
 

@@ -1,6 +1,7 @@
 """What the daemon reports of its configuration, its SSDs and its hosts."""
 
 from typing import Any, get_args
+from uuid import UUID
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -9,7 +10,7 @@ from ..config.disks import SsdFacts
 from ..config.fields import Ip, OptionalCommand, Pause, Result, TransportName
 from ..config.ledger import Change
 from ..config.model import Address, Dhchap, Listener, Namespace, Subsystem
-from ..config.volumes import Extent, Slice, Volume
+from ..config.volumes import Extent, RateLimit, Slice, Volume
 
 
 class Account(Result):
@@ -105,7 +106,7 @@ class _OfSubsystem(Result):
     nqn: str = Field(description="Its subsystem.")
 
 
-class NamespaceStatus(Slice, Namespace, Result):
+class NamespaceStatus(RateLimit, Slice, Namespace, Result):
     """A namespace, with the blocks of its volume. Where `hosts` is null, all may use it."""
 
     device_name: str
@@ -119,6 +120,21 @@ class NamespaceRow(NamespaceStatus, _OfSubsystem):
 
 class NamespaceChange(Account, NamespaceStatus):
     pass
+
+
+class RegistrantStatus(Result):
+    hostid: UUID
+    hostnqn: str = Field(description="As it was when the host registered.")
+    key: str = Field(description="In hexadecimal.")
+    holds: bool
+
+
+class ReservationStatus(_OfSubsystem):
+    nsid: int
+    type: str | None = Field(description="Such as `write_exclusive`; null if no host holds one.")
+    generation: int
+    persists: bool = Field(description="It outlasts a reset of the card.")
+    registrants: tuple[RegistrantStatus, ...]
 
 
 class ListenerStatus(Listener, Result):

@@ -49,6 +49,8 @@ class Timing:
     host_us: int = 15 * SECOND  # At least, for a host to send write data or take a response.
     # Between probes of a silent host that has no Keep Alive. Linux answers two a second at most.
     probe_us: int = 5 * SECOND
+    abort_us: int = 5 * SECOND  # For the command that an Abort names to be answered.
+    rate_split_us: int = 100 * MILLISECOND  # Between looks at what each core uses of a rate limit.
     erase_stretch_us: int = 2 * SECOND  # Between flushes, after which the progress is stored.
 
 

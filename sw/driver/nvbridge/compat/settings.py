@@ -28,7 +28,6 @@ NO_ANA = "the bridge has no ANA; every path is optimized"
 NO_KEYS = "the bridge takes keys only from the key files of `host_add`"
 NO_TLS = "the bridge has no TLS"
 NO_METADATA = "the bridge has no metadata or protection information"
-NO_RESERVATIONS = "the bridge has no reservations, so hosts cannot fence one another"
 NO_TARGET = "the file has no subsystem, so it describes no target; `clear` removes ours"
 
 

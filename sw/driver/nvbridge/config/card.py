@@ -15,4 +15,3 @@ class Card(Result):
     ssds: tuple[SsdFacts, ...]
     ports: int
     addresses_per_port: int
-    max_nsid: int

@@ -13,7 +13,7 @@ from .model import Config, Dhchap, Host, Listener, Namespace, Quota, Referral, S
 from .ownership import Handover, Proposal
 from .placement import device_named
 from .slices import SliceRequest, adding, check_blocks_free, provide, wanted_slice
-from .volumes import IDENTIFIERS, Slice
+from .volumes import IDENTIFIERS, Slice, Volume
 
 _T = TypeVar("_T")
 
@@ -65,6 +65,13 @@ class NamespaceName(SubsystemName):
     nsid: int
 
 
+class NamespaceSettings(NamespaceName):
+    """A field that is left out keeps its value."""
+
+    iops: int | None = Field(default=None, description="The most commands a second; 0 is no limit.")
+    bandwidth: int | None = Field(default=None, description="Likewise, in bytes a second.")
+
+
 class ListenerRequest(SubsystemName):
     listener: Listener
 
@@ -99,6 +106,17 @@ def find(config: Config, nqn: str) -> Subsystem:
     if subsystem is None:
         raise NotFoundError(f"there is no subsystem {nqn!r}; see `subsystem_list`")
     return subsystem
+
+
+def find_namespace(config: Config, name: NamespaceName) -> Namespace:
+    subsystem = find(config, name.nqn)
+    _require_nsids(subsystem, (name.nsid,))
+    return next(each for each in subsystem.namespaces if each.nsid == name.nsid)
+
+
+def limited(volume: Volume, **limits: int | None) -> Volume:
+    """Return a volume with other rate limits: None keeps one, and 0 removes it."""
+    return volume.replace(**{name: x or None for name, x in limits.items() if x is not None})
 
 
 def new_subsystem(nqn: str, random: Random) -> Subsystem:
@@ -230,6 +248,11 @@ def add_namespace(
     namespace = namespace.replace(volume=volume)
     config = config.with_subsystem(with_namespace(subsystem, namespace))
     return adding(config, request, wanted), namespace
+
+
+def set_namespace(config: Config, request: NamespaceSettings) -> Config:
+    volume = config.volume_of(find_namespace(config, request))
+    return config.with_volume(limited(volume, iops=request.iops, bandwidth=request.bandwidth))
 
 
 def delete_namespace(config: Config, request: NamespaceName) -> Config:

@@ -17,6 +17,8 @@ from .volumes import IDENTIFIERS, Extent, Slice, unused_names
 
 Json = dict[str, Any]
 
+FIRST_MAX_NSID = 256  # Version 1 stores it for a subsystem without a limit.
+
 
 class Version(BaseModel):
     """It is read first, since a newer file's other settings would only confuse."""
@@ -76,7 +78,10 @@ def holds_a_slice(entry: Any) -> bool:
 
 def parse(file: Any) -> Config:
     """Return what a file's JSON value describes, or raise ValidationError. It may be changed."""
-    Version.model_validate(file)
+    is_first = Version.model_validate(file).version == 1
+    for each in members(file, "subsystems") if is_first else ():
+        if isinstance(each, dict) and each.get("max_nsid") == FIRST_MAX_NSID:
+            del each["max_nsid"]
     namespaces = [members(each, "namespaces") for each in members(file, "subsystems")]
     bdevs = members(file, "bdevs")
     slices = _Slices.model_validate(

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, model_validator
 
-from .fields import BlockSize, Eui64, Model, Nguid, check_not_zero, like
+from .fields import Bandwidth, BlockSize, Eui64, Iops, Model, Nguid, check_not_zero, like
 
 IDENTIFIERS = ("uuid", "nguid", "eui64")
 AUTOMATIC = "slice-"  # With a number, the name of a volume that nobody named.
@@ -132,7 +132,14 @@ class _Named(Model):
     name: VolumeName
 
 
-class Volume(Slice, _Named):
+class RateLimit(Model):
+    """For all hosts together."""
+
+    iops: Iops | None = Field(default=None, description="The most commands a second.")
+    bandwidth: Bandwidth | None = Field(default=None, description="The most bytes a second.")
+
+
+class Volume(RateLimit, Slice, _Named):
     @property
     def is_automatic(self) -> bool:
         return is_automatic(self.name)

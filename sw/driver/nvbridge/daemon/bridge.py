@@ -26,7 +26,9 @@ from ..journal.records import ExportRecord
 from ..nvmf.associations import Associations, why_unwelcome
 from ..nvmf.controller import Controller
 from ..nvmf.eraser import Eraser
+from ..nvmf.fusing import fusing_volumes
 from ..nvmf.namespaces import NamespaceTable
+from ..nvmf.reservations.store import ReservationStore
 from ..ssd.bring_up import Backplane
 from ..ssd.device import Ssd
 from ..ssd.shutdown import shut_down_ssds
@@ -54,6 +56,7 @@ class Bridge:
         timing: Timing,
         config: Config,
         journal_path: Path | None,
+        reservations: ReservationStore,
         random: Random,
         reset: bool,
     ) -> None:
@@ -70,7 +73,6 @@ class Bridge:
 
         first = functions.live[0]
         self.build = Build.of(first.registers)
-        self.max_nsid = first.tables.nsids
         self.addresses_per_port = len(first.registers.net.port[0].address)
         self._drives: dict[str, Ssd] = {}
         self.namespaces = namespaces = NamespaceTable(
@@ -81,8 +83,9 @@ class Bridge:
             max_transfer_bytes=self.build.max_transfer_bytes,
             journal=journal,
         )
-        self.associations = Associations(namespaces, scheduler, timing, journal)
+        self.associations = Associations(namespaces, scheduler, timing, journal, reservations)
         if not snapshot:
+            reservations.power_on()
             self.associations.presume(journal.remains())
         self.cores: dict[int, Core] = {}  # The live ones.
         self.perf = Runs(lambda: {number: core.perf for number, core in self._in_order()})
@@ -184,6 +187,7 @@ class Bridge:
         """Raise BridgeError unless the card, with the hosts that it has now, could take this."""
         self._check_fits(config)
         self.perf.check(config)
+        self._check_fusing(config)
         for controller in self.associations.controllers.values():
             if problem := self._broken_promise(config, controller):
                 raise BusyError(f"{problem}; disconnect it first, or use another NQN")
@@ -226,6 +230,19 @@ class Bridge:
             return subsystem if is_same else subsystem.model_copy(update={"listeners": kept})
 
         return config.model_copy(update={"subsystems": tuple(map(served, config.subsystems))})
+
+    def _check_fusing(self, config: Config) -> None:
+        fusing = fusing_volumes(config)
+        for mapped in config.mappings():
+            export = self.namespaces.export_of(mapped.volume)
+            if not export or not export.fuses or mapped.volume.uuid in fusing:
+                continue
+            is_used = any(self.associations.reservations.users(mapped.volume.uuid))
+            if is_used and any(each.has_fused(export.index) for each in self.namespaces.cores()):
+                raise BusyError(
+                    f"hosts send fused commands to {mapped}, which are atomic only while one core "
+                    "serves it; use both ports of that core, or disconnect the hosts first"
+                )
 
     def _broken_promise(self, config: Config, controller: Controller) -> str | None:
         """A controller without namespaces has no I/O to interrupt, so it may have to reconnect."""
@@ -271,11 +288,14 @@ class Bridge:
         for ssd in self.ssds:
             self.functions.meter.restart(Group.SSD, ssd.index)
         exports = self.namespaces.adopt(snapshot.of(ExportRecord), self.ssds)
+        self.associations.rates.adopt()
         for core in adopted:
             core.adopt_hosts(exports, self.ssds)
         self.apply(config)
         for controller in self.associations.controllers.values():
             controller.resume()
+        for core in adopted:
+            core.fabric.resume()
         log.info("adopted the card, with %d controllers", len(self.associations.controllers))
         self.scheduler.finish(self.backplane.scan(self.backplane.ports))
 
@@ -296,8 +316,5 @@ class Bridge:
                 raise NotFoundError(f"there is no port {index}; the card has {self.ports}")
         if any(len(port.addresses) > self.addresses_per_port for port in config.ports):
             raise NoSpaceError(f"a port has room for {self.addresses_per_port} addresses")
-        nsids = [namespace.nsid for _, namespace, _ in config.mappings()]
-        if len(nsids) > self.namespaces.capacity:
+        if len(list(config.mappings())) > self.namespaces.capacity:
             raise NoSpaceError(f"the card has room for {self.namespaces.capacity} namespaces")
-        if max(nsids, default=0) > self.max_nsid:
-            raise NoSpaceError(f"a subsystem has room for {self.max_nsid} namespaces")

@@ -90,6 +90,7 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
     edit(Methods.subsystem_set, edits.set_subsystem)
     edit(Methods.subsystem_del, edits.delete_subsystem)
     add(Methods.namespace_add, add_namespace)
+    edit(Methods.namespace_set, edits.set_namespace)
     edit(Methods.namespace_del, edits.delete_namespace)
     edit(Methods.listener_add, edits.add_listener)
     edit(Methods.listener_del, edits.delete_listener)

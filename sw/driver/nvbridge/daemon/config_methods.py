@@ -31,7 +31,6 @@ def get(store: ConfigStore) -> Card:
             ssds=ssds,
             ports=store.bridge.ports,
             addresses_per_port=store.bridge.addresses_per_port,
-            max_nsid=store.bridge.max_nsid,
         )
     )
 

@@ -25,6 +25,7 @@ from . import (
     core_methods,
     listings,
     pcie_methods,
+    reservation_methods,
     spdk_methods,
     ssd_methods,
 )
@@ -49,6 +50,7 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
         **_listings(store),
         **_measurements(store, statistics),
         **_answer(Methods.connection_drop, partial(_drop, store)),
+        **_answer_later(Methods.reservation_clear, partial(reservation_methods.clear, store)),
         **_answer(Methods.config_get, lambda _: config_methods.get(store)),
         **_answer(Methods.config_history, lambda _: list(store.config.ledger.changes)),
         **_answer(Methods.event_list, lambda seen: [Event(**x) for x in events.after(seen.after)]),
@@ -128,6 +130,7 @@ def _listings(store: ConfigStore) -> dict[str, Handler]:
         **per_subsystem(Methods.subsystem_list, lambda each: [listings.subsystem(store, each)]),
         **per_subsystem(Methods.namespace_list, partial(listings.namespaces, store)),
         **per_subsystem(Methods.listener_list, partial(listings.listeners, store)),
+        **per_subsystem(Methods.reservation_list, partial(reservation_methods.listing, store)),
         **per_subsystem(Methods.host_list, listings.hosts),
         **_answer(Methods.volume_list, lambda request: listings.volumes(store, request.name)),
         **_answer(Methods.erasure_list, lambda _: listings.erasures(store)),

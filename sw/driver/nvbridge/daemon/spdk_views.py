@@ -21,7 +21,6 @@ Json = dict[str, Any]
 
 # SPDK has no name for iWARP, and "RDMA" would be read back as RoCEv2.
 TRTYPES = {"tcp": "TCP", "roce": "RDMA", "iwarp": "IWARP"}
-RATE_LIMITS = ("rw_ios_per_sec", "rw_mbytes_per_sec", "r_mbytes_per_sec", "w_mbytes_per_sec")
 
 
 def pci_address(ssd: Ssd) -> str:
@@ -139,7 +138,12 @@ def _bdev(store: ConfigStore, bdev: Bdev) -> Json:
         "block_size": volume.block_size,
         "num_blocks": volume.blocks,
         "uuid": str(bdev.uuid),
-        "assigned_rate_limits": dict.fromkeys(RATE_LIMITS, 0),
+        "assigned_rate_limits": {
+            "rw_ios_per_sec": volume.iops or 0,
+            "rw_mbytes_per_sec": (volume.bandwidth or 0) // params.MEGABYTE,
+            "r_mbytes_per_sec": 0,
+            "w_mbytes_per_sec": 0,
+        },
         "claimed": store.config.mapping_of(volume.name) is not None,
         "zoned": False,
         "supported_io_types": {
@@ -147,9 +151,8 @@ def _bdev(store: ConfigStore, bdev: Bdev) -> Json:
             "unmap": Oncs.DATASET_MANAGEMENT in optional,
             "write_zeroes": Oncs.WRITE_ZEROES in optional,
             "compare": Oncs.COMPARE in optional,
-            **dict.fromkeys(
-                ("compare_and_write", "reset", "abort", "nvme_admin", "nvme_io"), False
-            ),
+            "compare_and_write": bool(ssd),
+            **dict.fromkeys(("reset", "abort", "nvme_admin", "nvme_io"), False),
         },
         "driver_specific": specific,
     }
@@ -185,7 +188,7 @@ def _subsystem(store: ConfigStore, subsystem: Subsystem) -> Json:
         "hosts": [{"nqn": host.nqn} for host in subsystem.hosts],
         "serial_number": subsystem.serial,
         "model_number": subsystem.model,
-        "max_namespaces": min(subsystem.max_nsid, store.bridge.max_nsid),
+        "max_namespaces": min(subsystem.max_nsid, store.bridge.namespaces.capacity),
         "min_cntlid": subsystem.min_cntlid,
         "max_cntlid": subsystem.max_cntlid,
         "namespaces": [_namespace(store, each) for each in subsystem.namespaces],

@@ -14,6 +14,7 @@ from ..hw.cards import Cards, FixedCards
 from ..hw.function import Reach
 from ..hw.functions import EarlyLossError, Functions
 from ..journal.adoption import empty_config, load_config
+from ..nvmf.reservations.store import ReservationStore
 from .bridge import Bridge
 from .store import ConfigStore
 
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 def journal_path(config_path: Path) -> Path:
     return Path(f"{config_path.resolve()}.journal")
+
+
+def reservations_path(config_path: Path) -> Path:
+    return Path(f"{config_path.resolve()}.reservations")
 
 
 def start_up(
@@ -41,6 +46,7 @@ def start_up(
     cards = bus if isinstance(bus, Cards) else FixedCards(bus, cores or [Reach(bus)])
     stored = load_config(config_path) if config_path else Config()
     journal = journal_path(config_path) if config_path else None
+    reservations = ReservationStore(reservations_path(config_path) if config_path else None)
     lost: dict[str, CardError] = {}
     while True:
         functions = Functions(cards)
@@ -49,7 +55,7 @@ def start_up(
             config = (
                 stored if isinstance(stored, Config) else empty_config(stored, functions, reset)
             )
-            bridge = Bridge(functions, timing, config, journal, random, reset)
+            bridge = Bridge(functions, timing, config, journal, reservations, random, reset)
         except EarlyLossError as loss:
             # A daemon may be killed at any point of its start, so this one can act as the next.
             log.error("starting again without the core at %s", loss)

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from ..api.measurements import CoreIo, EventCounts, IoCounts, IoStats, NamespaceIo, PortIo, SsdIo
+from ..api.measurements import (
+    CoreIo,
+    EventCounts,
+    HostIo,
+    IoCounts,
+    IoStats,
+    NamespaceIo,
+    PortIo,
+    SsdIo,
+)
 from ..base.scheduler import Task
 from ..base.timing import SECOND
 from ..hw.meter import Counts, Group, total
@@ -26,7 +35,12 @@ _HEADINGS = {
     "flow_control": "Requests to wait or to slow down.",
     "fec": "FEC code words that came with errors.",
 }
-_IO_LABELS = {"ports": ("port",), "ssds": ("ssd", "serial"), "namespaces": ("nqn", "nsid")}
+_IO_LABELS = {
+    "ports": ("port",),
+    "ssds": ("ssd", "serial"),
+    "namespaces": ("nqn", "nsid"),
+    "hosts": ("host",),
+}
 
 
 class Statistics:
@@ -71,6 +85,13 @@ class Statistics:
                     by_kind = counts(Group.NAMESPACE, export.index)
                     yield NamespaceIo(nqn=subsystem.nqn, nsid=ns.nsid, **by_kind)
 
+        def hosts() -> Iterator[HostIo]:
+            by_host = store.bridge.associations.host_counts
+            for name in by_host.names():
+                store.bridge.interleaving.pause()
+                if by_kind := by_host.read(name):
+                    yield HostIo(host=name, **fields(by_kind))
+
         store.bridge.scheduler.refresh()
         now_us = store.bridge.scheduler.now_us
         by_core = {
@@ -90,6 +111,7 @@ class Statistics:
                 for ssd in store.bridge.ssds
             ],
             namespaces=list(namespaces()),
+            hosts=list(hosts()),
         )
 
     def families(self) -> Iterator[Metric]:

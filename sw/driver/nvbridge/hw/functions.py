@@ -12,7 +12,7 @@ from .function import Function
 from .meter import MeterSum
 from .registers import Registers
 from .registers.target import Target
-from .target import Abilities, Blocks
+from .target import NamespaceEntry, TargetRegisters
 
 ABSENT = "its card is not on the bus, or the daemon has not been given it"
 VACANT = "no card has its number"
@@ -152,11 +152,12 @@ class Functions:
     def targets(self) -> Mapping[int, Target]:
         return {each.number: each.registers.target for each in self.live}
 
-    def store_namespace(
-        self, index: int, namespace: Blocks, ssd: int | None, can: Abilities, enabled: bool
-    ) -> None:
+    def tables(self) -> list[TargetRegisters]:
+        return [each.tables for each in self.live]
+
+    def store_namespace(self, index: int, entry: NamespaceEntry, enabled: bool) -> None:
         for each in self.live:
-            each.tables.store_namespace(index, namespace, ssd, can, enabled)
+            each.tables.store_namespace(index, entry, enabled)
 
     def namespace_in_flight(self, index: int) -> int:
         return sum(each.tables.namespace_in_flight(index) for each in self.live)

@@ -1,4 +1,4 @@
-"""The hardware's counts of I/O commands, by namespace, SSD and port."""
+"""The hardware's counts of I/O commands, by namespace, SSD, port and host."""
 
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
@@ -48,8 +48,8 @@ class Meter:
         self._portless: set[int] = set()
         self._host_counts: dict[str, Counts] = {}
 
-    def assign(self, conn: int, port: int) -> None:
-        self._registers.connection.write(conn=conn, port=local_port(port))
+    def assign(self, conn: int, port: int, host: int = 0) -> None:
+        self._registers.connection.write(conn=conn, port=local_port(port), host=host)
 
     def assign_no_port(self, conn: int, namespace: int) -> None:
         """Count for no port a connection that is the only user of a namespace.

@@ -1,18 +1,22 @@
 """The target block's tables of queues, namespaces and SSDs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
-from ..wire.nvme import DO_NOT_RETRY, MEMORY_PAGE_BYTES, Oncs, Status
+from ..base.timing import SECOND
+from ..wire.nvme import MEMORY_PAGE_BYTES, Oncs
 from .capabilities import local_port
 from .meter import Meter
 from .registers import target
 from .registers.target import CommandOp as Op
-from .registers.target import QueueState
+from .registers.target import MapAccess, QueueState
 
-WORD = 1 << 32
+WORD_BITS = 32
+WORD = 1 << WORD_BITS
+COMMAND_TICKS, SECTOR_TICKS = SECOND << 12, SECOND << 16  # In a second.
+
+Access = MapAccess
 
 
 class Blocks(Protocol):
@@ -50,6 +54,15 @@ class Abilities:
         return cls(record[0], Oncs(record[1]))
 
 
+@dataclass(frozen=True)
+class NamespaceEntry:
+    blocks: Blocks
+    ssd: int | None  # None: the null device.
+    can: Abilities
+    nsid: int
+    fuses: bool = False
+
+
 class TargetRegisters:
     """`look` says whether the core is lost. It follows each read on which safety rests."""
 
@@ -58,10 +71,6 @@ class TargetRegisters:
     ) -> None:
         self.meter = meter
         self._registers, self._look = registers, look
-
-    @cached_property
-    def nsids(self) -> int:
-        return self._registers.capacity.read().nsids
 
     def store_queue(
         self,
@@ -111,31 +120,78 @@ class TargetRegisters:
         halted = self.queue_status(conn).halted
         return not halted and self._registers.queue.read().state != QueueState.OFF
 
-    def store_map(self, row: int, nsid: int, index: int, read_only: bool) -> None:
-        refusal = Status.NAMESPACE_WRITE_PROTECTED | DO_NOT_RETRY
-        self._registers.map.write(ns=index, may_read=1, may_write=not read_only, status=refusal)
-        self._registers.command.write(op=Op.STORE_MAP, index=row, nsid=nsid)
+    def store_map(
+        self, row: int, index: int, nsid: int, access: Access, is_visible: bool = True
+    ) -> None:
+        """One that is not visible lets only the commands run that have arrived already."""
+        self._registers.nsid.write(nsid)
+        self._registers.map.write(visible=is_visible, access=access)
+        self._registers.command.write(op=Op.STORE_MAP, index=row, ns=index)
 
-    def clear_map(self, row: int, nsid: int) -> None:
+    def clear_map(self, row: int, index: int) -> None:
         self._registers.map.write()
-        self._registers.command.write(op=Op.STORE_MAP, index=row, nsid=nsid)
+        self._registers.command.write(op=Op.STORE_MAP, index=row, ns=index)
 
-    def cache(self, row: int, nsid: int) -> target.Cache:
+    def visible(self, row: int, namespaces: int) -> Iterator[int]:
+        """Yield the numbers, of so many, that a controller sees."""
+        for first in range(0, namespaces, WORD_BITS):
+            self._registers.command.write(op=Op.LOAD_MAP, index=row, ns=first)
+            bits = self._registers.visible.read().namespaces
+            yield from (first + bit for bit in range(WORD_BITS) if bits >> bit & 1)
+
+    def cache(self, row: int, index: int) -> target.Cache:
         """A core that is lost cannot tell, so the worst is taken."""
-        self._registers.command.write(op=Op.LOAD_CACHE, index=row, nsid=nsid)
+        self._registers.command.write(op=Op.LOAD_CACHE, index=row, ns=index)
         state = self._registers.cache.read()
         return target.Cache.pack(unflushed=1, lost=1) if self._look() else state
 
-    def store_cache(self, row: int, nsid: int, lost: bool) -> None:
-        """Forget an NSID's unflushed writes. With `lost`, its next Flush fails."""
-        self._registers.cache.write(lost=lost)
-        self._registers.command.write(op=Op.STORE_CACHE, index=row, nsid=nsid)
+    def store_cache(self, row: int, index: int, lost: bool, unflushed: bool = False) -> None:
+        """With `lost`, the next Flush of that namespace fails."""
+        self._registers.cache.write(lost=lost, unflushed=unflushed)
+        self._registers.command.write(op=Op.STORE_CACHE, index=row, ns=index)
 
-    def store_namespace(
-        self, index: int, namespace: Blocks, ssd: int | None, can: Abilities, enabled: bool
-    ) -> None:
-        """Store a slice of an SSD, or with None the null device."""
+    def store_rate(self, index: int, iops: float, bandwidth: float) -> None:
+        """0 is no limit. The least that hardware knows is 1 command, or 250,000 bytes, a second."""
         registers = self._registers
+        registers.command_time.write(round(COMMAND_TICKS / max(iops, 1)) if iops else 0)
+        sector_time = round(SECTOR_TICKS * 512 / max(bandwidth, 250_000)) if bandwidth else 0
+        registers.sector_time.write(value=sector_time)
+        self._run(Op.STORE_RATE, index)
+
+    def is_throttled(self, index: int) -> bool:
+        """Say whether a command has waited for the rate since it was stored."""
+        self._run(Op.LOAD_NAMESPACE, index)
+        return bool(self._registers.in_flight.read().throttled)
+
+    def has_fused(self, index: int) -> bool:
+        self._run(Op.LOAD_NAMESPACE, index)
+        return bool(self._registers.in_flight.read().has_fused)
+
+    def fence(self, ssd: int) -> Callable[[], bool]:
+        """Return a test of whether the commands that an SSD has now have ended."""
+
+        def next_round() -> int:
+            self._run(Op.FENCE, ssd)
+            return self._registers.fence.read().round
+
+        first = next_round()
+        return lambda: (next_round() - first) % (1 << 16) >= 2 or self._look()
+
+    def arm_abort(self, number: int, conn: int, cid: int) -> None:
+        self._registers.abort[number].write(armed=1, conn=conn, cid=cid)
+
+    def is_abort_armed(self, number: int) -> bool:
+        return bool(self._registers.abort[number].read().armed)
+
+    def disarm_abort(self, number: int) -> bool:
+        """Say whether its command was aborted."""
+        was_aborted = self._registers.abort[number].read().aborted
+        self._registers.abort[number].write()
+        return bool(was_aborted)
+
+    def store_namespace(self, index: int, entry: NamespaceEntry, enabled: bool) -> None:
+        registers, namespace, ssd, can = self._registers, entry.blocks, entry.ssd, entry.can
+        registers.nsid.write(entry.nsid)
         for blocks, high, low in (
             (namespace.first_block, registers.ns_offset_high, registers.ns_offset_low),
             (namespace.blocks, registers.ns_size_high, registers.ns_size_low),
@@ -150,6 +206,7 @@ class TargetRegisters:
             compare=Oncs.COMPARE in can.oncs,
             write_zeroes=Oncs.WRITE_ZEROES in can.oncs,
             dsm=Oncs.DATASET_MANAGEMENT in can.oncs,
+            fused=entry.fuses,
             max_pages=can.max_transfer_bytes // MEMORY_PAGE_BYTES,
         )
         self._run(Op.STORE_NAMESPACE, index)

@@ -70,6 +70,14 @@ class RoceLink(Model):
     guid: str
 
 
+class Parked(Model):
+    """A command that is yet to be answered, and its data, in hexadecimal."""
+
+    token: int
+    sqe: str
+    data: str
+
+
 class QueueRecord(Model):
     """By connection number, from before hardware has the connection until it has drained."""
 
@@ -81,6 +89,7 @@ class QueueRecord(Model):
     trust: str
     authenticating: bool
     stopped: bool
+    parked: tuple[Parked, ...] = ()
 
 
 class Belief(Model):
@@ -111,6 +120,12 @@ class EventsRecord(Model):
     requests: tuple[int, ...]
 
 
+class NotificationsRecord(Model):
+    masks: tuple[Pair, ...] = ()  # Each after its NSID.
+    count: int = 0
+    unread: tuple[tuple[int, int, int], ...] = ()  # Each with its count, its type and its NSID.
+
+
 class ControllerRecord(Model):
     """By a key of its own, since it lasts until its last queue has drained."""
 
@@ -131,6 +146,7 @@ class ControllerRecord(Model):
     flushing: set[int]
     granted: int | None
     events: EventsRecord
+    notifications: NotificationsRecord = NotificationsRecord()
 
 
 class ExportRecord(Model):
@@ -141,6 +157,8 @@ class ExportRecord(Model):
     ssd: int | None
     abilities: Pair
     draining: bool
+    nsid: int = 0
+    fuses: bool = False
 
 
 class CachesRecord(Model):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..wire import nvme
-from ..wire.nvme import AdminOpcode, FabricsType, Feature, LogPage, NumberOfQueues, Status
+from ..wire.nvme import AdminOpcode, FabricsType, Feature, LogPage, Notice, NumberOfQueues, Status
 from .beliefs import note_identify
 from .capacity import Capacity
 from .commands import Command, CommandError, Reply, data_reply
@@ -12,8 +12,9 @@ from .discovery import DiscoveryPage
 from .identify import identify
 from .logs import io_controller_log
 from .namespaces import NamespaceTable
+from .reservations.keeper import Reservations
+from .reservations.notifications import MASKABLE
 
-NOT_ABORTED = 1  # Dword 0 of Abort.
 WRITE_CACHE_ENABLED = 1
 DWORD_BYTES = 4
 
@@ -23,13 +24,13 @@ class AdminCommands:
         self,
         namespaces: NamespaceTable,
         capacity: Capacity,
-        nsids: int,
+        reservations: Reservations,
         discovery_log: Callable[[str], DiscoveryPage],
         note_scan: Callable[[Controller], None],
     ) -> None:
         self._namespaces = namespaces
         self._capacity = capacity
-        self._nsids = nsids
+        self._reservations = reservations
         self._discovery_log = discovery_log
         self._note_scan = note_scan
 
@@ -48,13 +49,11 @@ class AdminCommands:
             case AdminOpcode.GET_LOG_PAGE:
                 return self._get_log_page(controller, command)
             case AdminOpcode.GET_FEATURES:
-                return Reply(result=_get_feature(controller, command))
+                return Reply(result=_get_feature(controller, command, self._reservations))
             case AdminOpcode.SET_FEATURES:
                 return Reply(result=_set_feature(controller, command, self._capacity))
             case AdminOpcode.ASYNC_EVENT_REQUEST:
                 return controller.events.request(command.cid)
-            case AdminOpcode.ABORT if controller.subsystem:
-                return Reply(result=NOT_ABORTED)  # Hardware runs every command to its end.
         raise CommandError(Status.INVALID_OPCODE)
 
     def _identify(self, controller: Controller, command: Command) -> Reply:
@@ -63,26 +62,39 @@ class AdminCommands:
             self._note_scan(controller)
         elif request.cns != nvme.Cns.CONTROLLER:
             note_identify(controller, request.nsid)
-        return data_reply(command, identify(controller, command.sqe, self._namespaces, self._nsids))
+        return data_reply(command, identify(controller, command.sqe, self._namespaces))
 
     def _get_log_page(self, controller: Controller, command: Command) -> Reply:
         request = nvme.GetLogPageCommand.parse(command.sqe)
+        length = DWORD_BYTES * ((request.numdu << 16 | request.numdl) + 1)
+        if length != command.length:
+            raise CommandError(Status.DATA_SGL_LENGTH_INVALID)
         page: bytes | DiscoveryPage
-        if controller.subsystem:
+        if controller.subsystem and request.lid == LogPage.RESERVATION_NOTIFICATION:
+            page = _next_notification(controller, request)
+        elif controller.subsystem:
             page = io_controller_log(controller, self._namespaces, request.lid, request.nsid)
         elif request.lid == LogPage.DISCOVERY:
             page = self._discovery_log(controller.identity.hostnqn)
         else:
             raise CommandError(Status.INVALID_LOG_PAGE)
-        length = DWORD_BYTES * ((request.numdu << 16 | request.numdl) + 1)
         if request.lpo % DWORD_BYTES or request.lpo > len(page):
             raise CommandError(Status.INVALID_FIELD)
-        if length != command.length:
-            raise CommandError(Status.DATA_SGL_LENGTH_INVALID)
         if request.lid in (LogPage.CHANGED_NAMESPACES, LogPage.DISCOVERY) and not request.rae:
             controller.changed_nsids.clear()
             controller.events.note_read(request.lid)
         return Reply(data=page[request.lpo : request.lpo + length].ljust(length, b"\0"))
+
+
+def _next_notification(controller: Controller, request: nvme.GetLogPageCommand) -> bytes:
+    if request.lpo:  # Each reading takes a page away.
+        raise CommandError(Status.INVALID_FIELD)
+    page = controller.notifications.read()
+    if not request.rae:
+        controller.events.note_read(request.lid)
+        if controller.notifications:
+            controller.events.notify(Notice.RESERVATION_LOG)
+    return page
 
 
 def _property(controller: Controller, command: Command) -> Reply:
@@ -103,7 +115,7 @@ def _queue_counts(count: int) -> int:
     return int(NumberOfQueues(nsq=count - 1, ncq=count - 1))
 
 
-def _get_feature(controller: Controller, command: Command) -> int:
+def _get_feature(controller: Controller, command: Command, reservations: Reservations) -> int:
     request = nvme.FeaturesCommand.parse(command.sqe)
     if request.sel:
         raise CommandError(Status.INVALID_FIELD)
@@ -116,6 +128,10 @@ def _get_feature(controller: Controller, command: Command) -> int:
             return WRITE_CACHE_ENABLED
         case Feature.NUMBER_OF_QUEUES if controller.subsystem:
             return _queue_counts(controller.queue_count)
+        case Feature.RESERVATION_NOTIFICATION_MASK if controller.subsystem:
+            return controller.notifications.masks.get(controller.namespace(request.nsid).nsid, 0)
+        case Feature.RESERVATION_PERSISTENCE if controller.subsystem:
+            return reservations.of(controller.namespace(request.nsid).volume.uuid).persists
     raise CommandError(Status.INVALID_FIELD)
 
 
@@ -133,6 +149,11 @@ def _set_feature(controller: Controller, command: Command, capacity: Capacity) -
         case Feature.VOLATILE_WRITE_CACHE if controller.subsystem:
             if not request.cdw11 & WRITE_CACHE_ENABLED:
                 raise CommandError(Status.FEATURE_NOT_CHANGEABLE)  # Other hosts share the SSD.
+            return 0
+        case Feature.RESERVATION_NOTIFICATION_MASK if controller.subsystem:
+            is_all = request.nsid == nvme.ALL_NAMESPACES
+            nsids = controller.exports if is_all else [controller.namespace(request.nsid).nsid]
+            controller.notifications.masks |= dict.fromkeys(nsids, request.cdw11 & MASKABLE)
             return 0
         case Feature.NUMBER_OF_QUEUES if controller.subsystem:
             wanted = NumberOfQueues.from_int(request.cdw11)

@@ -10,15 +10,21 @@ from itertools import chain
 from ..base.scheduler import Scheduler
 from ..base.timing import Timing
 from ..config.model import Config, Subsystem
+from ..hw.target import Access
 from ..journal.file import Journal, Snapshot
 from ..journal.records import ONLY, FabricRecord
 from ..wire import nvme
 from ..wire.nvme import Notice
+from .access import access
 from .caches import Caches
 from .controller import Controller, Identity
 from .discovery import DiscoveryLog, DiscoveryPage
-from .namespaces import NamespaceTable
+from .host_counts import HostCounts
+from .namespaces import Export, NamespaceTable
 from .queues import Queue, Trust
+from .rates import Rates
+from .reservations.keeper import Reservations
+from .reservations.store import ReservationStore
 from .visibility import Visibility
 
 
@@ -29,6 +35,7 @@ class Associations:
         scheduler: Scheduler,
         timing: Timing,
         journal: Journal | None = None,
+        stored: ReservationStore | None = None,
     ) -> None:
         self.config = Config()
         self.namespaces = namespaces
@@ -40,7 +47,14 @@ class Associations:
         self._last_cntlids: dict[str, int] = {}
         live = self.controllers.values()
         self.caches = Caches(scheduler, timing, self._journal, live, namespaces.exports)
-        self.visibility = Visibility(namespaces, self._note, live, scheduler, timing, self._journal)
+        self.rates = Rates(namespaces, live, scheduler, timing)
+        self.visibility = Visibility(
+            namespaces, self._note, self.rates.refresh, live, scheduler, timing, self._journal
+        )
+        self.reservations = Reservations(
+            stored or ReservationStore(None), namespaces, live, self._note, scheduler
+        )
+        self.host_counts = HostCounts()
         namespaces.on_change = self._refresh_namespaces
 
     def presume(self, remains: Snapshot) -> None:
@@ -69,8 +83,12 @@ class Associations:
                     controller.events.notify(Notice.DISCOVERY_LOG_CHANGE)
             elif reason := why_unwelcome(controller, config):
                 controller.admin.link.close(reason)
+        self.rates.apply(config)
         self.namespaces.apply(config)
         self.caches.apply(config)
+
+    def access_of(self, controller: Controller, export: Export) -> Access:
+        return access(self.reservations.access(controller, export), export.read_only)
 
     def free_cntlid(self, subsystem: Subsystem | None) -> int | None:
         """Go round the range, so that no host meets the ID of a controller that just ended."""

@@ -10,10 +10,23 @@ from .commands import CommandError, Reply
 
 MAX_REQUESTS = 4
 
-# Each notice's Asynchronous Event Information, and the log page that tells more.
+# Each notice's Asynchronous Event Type and Information, and the log page that tells more.
 _NOTICES = {
-    Notice.NAMESPACE_ATTRIBUTE: (nvme.NOTICE_NAMESPACE_CHANGED, LogPage.CHANGED_NAMESPACES),
-    Notice.DISCOVERY_LOG_CHANGE: (nvme.NOTICE_DISCOVERY_LOG_CHANGED, LogPage.DISCOVERY),
+    Notice.NAMESPACE_ATTRIBUTE: (
+        nvme.ASYNC_EVENT_TYPE_NOTICE,
+        nvme.NOTICE_NAMESPACE_CHANGED,
+        LogPage.CHANGED_NAMESPACES,
+    ),
+    Notice.DISCOVERY_LOG_CHANGE: (
+        nvme.ASYNC_EVENT_TYPE_NOTICE,
+        nvme.NOTICE_DISCOVERY_LOG_CHANGED,
+        LogPage.DISCOVERY,
+    ),
+    Notice.RESERVATION_LOG: (
+        nvme.ASYNC_EVENT_TYPE_COMMAND_SET,
+        nvme.RESERVATION_LOG_AVAILABLE,
+        LogPage.RESERVATION_NOTIFICATION,
+    ),
 }
 
 
@@ -54,7 +67,7 @@ class AsyncEvents:
         return None
 
     def notify(self, notice: Notice) -> None:
-        if notice in self.enabled and notice not in self._masked:
+        if notice in self.enabled | Notice.RESERVATION_LOG and notice not in self._masked:
             self._pending |= notice
             if self._requests:
                 reply = self._report(notice)
@@ -62,7 +75,7 @@ class AsyncEvents:
 
     def note_read(self, page: int) -> None:
         """Let the notice of a log page be raised again."""
-        for notice, (_, log_page) in _NOTICES.items():
+        for notice, (*_, log_page) in _NOTICES.items():
             if log_page == page:
                 self._pending &= ~notice
                 self._masked &= ~notice
@@ -75,8 +88,6 @@ class AsyncEvents:
     def _report(self, notice: Notice) -> Reply:
         self._pending &= ~notice
         self._masked |= notice
-        information, log_page = _NOTICES[notice]
-        event = nvme.AsyncEvent(
-            type=nvme.ASYNC_EVENT_TYPE_NOTICE, information=information, log_page=log_page
-        )
+        kind, information, log_page = _NOTICES[notice]
+        event = nvme.AsyncEvent(type=kind, information=information, log_page=log_page)
         return Reply(result=int(event))

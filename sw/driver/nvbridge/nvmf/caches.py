@@ -61,15 +61,15 @@ class Caches:
                     self._unflushed.setdefault(writer, ssd.power_cycles)
         self._note()
 
-    def join(self, controller: Controller, nsid: int, export: Export) -> None:
-        """Start the entry of an NSID, before the controller's map has it."""
+    def join(self, controller: Controller, index: int, export: Export) -> None:
+        """Start the entry of a namespace's number, before the controller's map has it."""
         writer = controller.identity.hostnqn, export.volume.uuid
-        controller.tables.store_cache(controller.admin.conn, nsid, lost=writer in self._untold)
+        controller.tables.store_cache(controller.admin.conn, index, lost=writer in self._untold)
 
-    def leave(self, controller: Controller, nsid: int, export: Export) -> None:
+    def leave(self, controller: Controller, index: int, export: Export) -> None:
         """Take over what an entry says, since its controller can flush the namespace no more."""
         writer = controller.identity.hostnqn, export.volume.uuid
-        state = controller.tables.cache(controller.admin.conn, nsid)
+        state = controller.tables.cache(controller.admin.conn, index)
         if writer in self._untold and not state.lost and controller.is_shut_down:
             self._settle(writer)
         if state.unflushed and (drive := export.drive) and drive.has_cache:
@@ -79,14 +79,23 @@ class Caches:
             self._scheduler.spawn(self._flush(drive))
 
     def has_lost_writes(self, controller: Controller) -> bool:
-        return any(self._is_marked(controller, nsid) for nsid in controller.exports)
+        return any(self._is_marked(controller, each) for each in controller.exports.values())
+
+    def tell(self, controller: Controller) -> bool:
+        """Say whether a Flush of all namespaces must fail, and unmark as hardware would."""
+        marked = [x for x in controller.exports.values() if self._is_marked(controller, x)]
+        for export in marked:
+            controller.tables.store_cache(
+                controller.admin.conn, export.index, False, unflushed=True
+            )
+        return bool(marked)
 
     def lose(self, drive: Drive) -> None:
         """Mark the writers to an SSD that has lost power, before it gets any more commands."""
         writers = {writer for writer in self._unflushed if self._drive_of(writer) is drive}
-        for writer, controller, nsid in self._entries():
-            if controller.exports[nsid].drive is drive:
-                state = controller.tables.cache(controller.admin.conn, nsid)
+        for writer, controller, export in self._entries():
+            for index in export.numbers if export.drive is drive else ():
+                state = controller.tables.cache(controller.admin.conn, index)
                 if state.unflushed or state.lost:  # So that the next daemon can repeat this.
                     writers.add(writer)
         self._mark(writers, drive)
@@ -115,9 +124,9 @@ class Caches:
     def _mark(self, writers: set[Writer], drive: Drive) -> None:
         if not writers:
             return
-        for writer, controller, nsid in self._entries():
-            if writer in writers:
-                controller.tables.store_cache(controller.admin.conn, nsid, lost=True)
+        for writer, controller, export in self._entries():
+            for index in export.numbers if writer in writers else ():
+                controller.tables.store_cache(controller.admin.conn, index, lost=True)
         for writer in sorted(writers):
             log.error(
                 "%s has lost power, and may have lost writes that %s had not flushed to "
@@ -155,21 +164,21 @@ class Caches:
         while True:
             yield period_us
             failed: dict[Writer, set[frozenset[Queue]]] = defaultdict(set)
-            for writer, controller, nsid in self._entries() if self._untold else ():
-                if writer in self._untold and not self._is_marked(controller, nsid):
+            for writer, controller, export in self._entries() if self._untold else ():
+                if writer in self._untold and not self._is_marked(controller, export):
                     failed[writer].add(frozenset(controller.io_queues.values()))
             for writer, before in list(self._untold.items()):
                 self._untold[writer] = failed[writer] - {frozenset()}
                 if before & failed[writer]:
                     self._settle(writer)
 
-    def _entries(self) -> Iterator[tuple[Writer, Controller, int]]:
+    def _entries(self) -> Iterator[tuple[Writer, Controller, Export]]:
         for each in self._controllers:
-            for nsid, export in each.exports.items():
-                yield (each.identity.hostnqn, export.volume.uuid), each, nsid
+            for export in each.exports.values():
+                yield (each.identity.hostnqn, export.volume.uuid), each, export
 
-    def _is_marked(self, controller: Controller, nsid: int) -> bool:
-        return bool(controller.tables.cache(controller.admin.conn, nsid).lost)
+    def _is_marked(self, controller: Controller, export: Export) -> bool:
+        return bool(controller.tables.cache(controller.admin.conn, export.index).lost)
 
     def _settle(self, writer: Writer) -> None:
         del self._untold[writer]

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from ..wire.nvme import DO_NOT_RETRY, Sqe, Status
 
-_WORTH_RETRYING = (Status.SUCCESS, Status.CONNECT_CONTROLLER_BUSY, Status.ABORTED_SQ_DELETION)
+_WORTH_RETRYING = (
+    *(Status.SUCCESS, Status.CONNECT_CONTROLLER_BUSY, Status.ABORTED_SQ_DELETION),
+    *(Status.ANA_PERSISTENT_LOSS, Status.ANA_INACCESSIBLE, Status.ANA_TRANSITION),
+)
 
 
 @dataclass(frozen=True)

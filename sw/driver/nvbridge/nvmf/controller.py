@@ -1,21 +1,24 @@
 """A controller: the state that one host shares with one subsystem."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, Self
+from uuid import UUID
 
 from ..base.scheduler import Scheduler, Task
 from ..config.model import Subsystem
-from ..hw.target import Abilities, TargetRegisters
+from ..hw.target import Abilities, Access, TargetRegisters
 from ..journal.records import Belief, ControllerRecord, Path
 from ..wire import nvme
 from ..wire.nvme import Cap, Cc, Csts, Notice, Property, Status, Version
 from .async_events import AsyncEvents
 from .commands import CommandError
 from .mailbox import Mailbox
+from .map_row import MapRow
 from .namespaces import Drive, Export, NamespaceTable
 from .queues import Queue
+from .reservations.notifications import Notifications
 
 VERSION = Version(mjr=1, mnr=4)
 READY_TIMEOUT = 60  # CAP.TO, in units of 500 ms.
@@ -34,11 +37,14 @@ class Identity:
 class Writes(Protocol):
     """What keeps track of each controller's unflushed writes."""
 
-    def join(self, controller: "Controller", nsid: int, export: Export) -> None: ...
+    def join(self, controller: "Controller", index: int, export: Export) -> None: ...
 
-    def leave(self, controller: "Controller", nsid: int, export: Export) -> None: ...
+    def leave(self, controller: "Controller", index: int, export: Export) -> None: ...
 
     def has_lost_writes(self, controller: "Controller") -> bool: ...
+
+
+Rules = Callable[["Controller", Export], Access]
 
 
 class Controller:
@@ -49,6 +55,7 @@ class Controller:
         tables: TargetRegisters,
         mailbox: Mailbox,
         writes: Writes,
+        rules: Rules,
         scheduler: Scheduler,
         identity: Identity,
         cntlid: int,
@@ -58,6 +65,7 @@ class Controller:
         kato_ms: int,
     ) -> None:
         self.identity = identity
+        self.host_id = UUID(bytes=identity.hostid)
         self.cntlid = cntlid
         self.admin = admin
         self.transport = admin.link.listener.transport  # Of all its queues.
@@ -74,7 +82,12 @@ class Controller:
         self.granted: int | None = None  # I/O queues, once the host has asked.
         self.io_queues: dict[int, Queue] = {}
         self.draining: set[Queue] = set()
+        self.notifications = Notifications()
+        self.access_to = partial(rules, self)
         self.tables = tables
+        self._row = MapRow(
+            tables, admin.conn, partial(writes.join, self), partial(writes.leave, self)
+        )
         self._writes = writes
         self._scheduler = scheduler
         self._cc = Cc()
@@ -88,6 +101,7 @@ class Controller:
         tables: TargetRegisters,
         mailbox: Mailbox,
         writes: Writes,
+        rules: Rules,
         scheduler: Scheduler,
         record: ControllerRecord,
         admin: Queue,
@@ -96,8 +110,10 @@ class Controller:
         """Make a controller from its record, given the exports by their numbers."""
         who = Identity(record.subnqn, record.hostnqn, bytes.fromhex(record.hostid))
         settings = record.subsystem, record.depth, record.kato_ms
-        self = cls(tables, mailbox, writes, scheduler, who, record.cntlid, admin, *settings)
+        self = cls(tables, mailbox, writes, rules, scheduler, who, record.cntlid, admin, *settings)
         self.exports = {nsid: exports[index] for nsid, index in record.exports.items()}
+        self._row.adopt(self.exports.values())
+        self.notifications = Notifications(record.notifications)
         self.beliefs, self.changed_nsids = dict(record.beliefs), set(record.changed_nsids)
         self.advertised = Abilities.restored(record.advertised) if record.advertised else None
         self._cc, self._fatal = Cc.from_int(record.cc), record.fatal
@@ -126,12 +142,15 @@ class Controller:
             flushing=set(self._flushing),
             granted=self.granted,
             events=self.events.record(),
+            notifications=self.notifications.record(),
         )
 
     def resume(self) -> None:
         """Rewrite the row of a restored controller, and begin its shutdown anew."""
+        self.follow_rules()
+        if self.notifications:
+            self.events.notify(Notice.RESERVATION_LOG)
         for nsid, export in self.exports.items():
-            self._store_map(nsid, export)
             # The last daemon may have changed the namespace, and not yet told this host.
             told = self.beliefs.get(nsid)
             if told and (told.size, told.read_only) != (export.volume.size, export.read_only):
@@ -178,6 +197,13 @@ class Controller:
         longest = LONGEST_DISCOVERY_KATO_MS
         self.kato_ms = kato_ms if self.subsystem else min(kato_ms or longest, longest)
 
+    def namespace(self, nsid: int) -> Export:
+        """Return the one namespace that a command must name."""
+        if nsid not in self.exports:
+            is_all = nsid == nvme.ALL_NAMESPACES
+            raise CommandError(Status.INVALID_FIELD if is_all else Status.INVALID_NAMESPACE)
+        return self.exports[nsid]
+
     def advertise(self, namespaces: NamespaceTable) -> Abilities:
         """Return what the host may use. The first answer is a promise, and stands until a reset."""
         self.advertised = self.advertised or namespaces.abilities_for(self.exports.values())
@@ -210,6 +236,7 @@ class Controller:
             self.end_io("the host reset the controller")
             self.advertised = None
             self.events.reset()
+            self.notifications = Notifications()
         elif cc.shn:
             self.end_io("the host shut the controller down")
         if cc.shn and not before.shn:
@@ -224,24 +251,14 @@ class Controller:
     def show(self, exports: Mapping[int, Export]) -> set[int]:
         """Make these namespaces, by NSID, the ones that the host reaches; return what changed."""
         nsids = self.exports.keys() | exports.keys()
-        changed = {nsid for nsid in nsids if self.exports.get(nsid) is not exports.get(nsid)}
-        for nsid in sorted(changed):
-            old, new = self.exports.pop(nsid, None), exports.get(nsid)
-            is_same_disk = old and new and (old.identity, old.drive) == (new.identity, new.drive)
-            if old and not is_same_disk:
-                self._writes.leave(self, nsid, old)
-            if new and not is_same_disk:
-                self._writes.join(self, nsid, new)
-            if new:
-                self.exports[nsid] = new
-            self._store_map(nsid, new)
+        changed = {nsid for nsid in nsids if _differ(self.exports.get(nsid), exports.get(nsid))}
+        self.exports = dict(exports)
+        self.follow_rules()
         return changed
 
-    def _store_map(self, nsid: int, export: Export | None) -> None:
-        if export:
-            self.tables.store_map(self.admin.conn, nsid, export.index, export.read_only)
-        else:
-            self.tables.clear_map(self.admin.conn, nsid)
+    def follow_rules(self) -> None:
+        """Have hardware enforce what the host may do with each of its namespaces now."""
+        self._row.update(self.exports.values(), self.access_to)
 
     def _shut_down(self) -> Task[None]:
         """A host may count on a completed shutdown as it does on a Flush."""
@@ -262,3 +279,10 @@ class Controller:
     def _written_drives(self) -> dict[int, Drive]:
         written = (export.written_drive for export in self.exports.values())
         return {drive.index: drive for drive in written if drive}
+
+
+def _differ(old: Export | None, new: Export | None) -> bool:
+    """Say whether a host could tell."""
+    if old is new or not (old and new):
+        return old is not new
+    return replace(old, former=new.former, fuses=new.fuses) != new

@@ -29,6 +29,7 @@ from .mailbox import Mailbox
 from .namespaces import Export
 from .queue_registry import QueueRegistry
 from .queues import Link, Queue, Trust, take_numbers
+from .slow_commands import SlowCommands, is_slow
 
 COMMANDS_PER_POLL = 16
 MAX_AWAITING_CONNECT = 256
@@ -64,7 +65,7 @@ class Fabric:
             lambda queue: self._registry.note(queue),
         )
         self._free = deque(range(connections))
-        self._hosts = HostNumbers(tables, connections // 2)
+        self._hosts = HostNumbers(tables, connections // 2, associations.host_counts)
         self._registry: QueueRegistry = QueueRegistry(
             journal or Journal(), self._authenticator.is_busy_with
         )
@@ -74,9 +75,12 @@ class Fabric:
         self._admin = AdminCommands(
             associations.namespaces,
             self.capacity,
-            tables.nsids,
+            associations.reservations,
             associations.discovery_log,
             associations.visibility.note_scan,
+        )
+        self._slow = SlowCommands(
+            tables, mailbox, associations, self._registry.note, scheduler, timing
         )
         self._awaiting_connect: dict[int, Queue] = {}  # Or authentication. Oldest first.
 
@@ -85,12 +89,14 @@ class Fabric:
     ) -> None:
         """Take up the last daemon's queues, and end those that were opening or closing.
 
-        Call `apply` next, and then `resume` of every controller.
+        Call `apply` next, then `resume` of every controller, and then `resume`.
         """
 
         def revive(record: ControllerRecord, admin: Queue) -> Controller:
-            parts = self._tables, self._mailbox, self._associations.caches, self._scheduler
-            controller = Controller.restored(*parts, record, admin, exports)
+            shared = self._associations.caches, self._associations.access_of, self._scheduler
+            controller = Controller.restored(
+                self._tables, self._mailbox, *shared, record, admin, exports
+            )
             if not admin.stopped:
                 self._add(controller)
                 self._scheduler.spawn(watch_timer(self._tables, controller))
@@ -100,12 +106,13 @@ class Fabric:
         take_numbers(self._free, 0, list(self._queues))
         for queue, controller in self._owners.items():
             self._hosts.adopt(controller.identity.hostnqn, queue)
+        namespaces = self._associations.namespaces.capacity
         for conn, queue in self._queues.items():
             # Hardware's row may be ahead of the journal, and must not pass to the next host.
-            shown = self._owners[queue].exports if queue in self._owners else {}
-            for nsid in range(1, self._tables.nsids + 1) if not queue.qid else ():
-                if nsid not in shown:
-                    self._tables.clear_map(conn, nsid)
+            shown = self._owners[queue].exports.values() if queue in self._owners else ()
+            seen = () if queue.qid else self._tables.visible(conn, namespaces)
+            for index in set(seen) - {each.index for each in shown}:
+                self._tables.clear_map(conn, index)
         for conn, record in snapshot.of(QueueRecord).items():
             if record.stopped or not (links[conn].live and self._tables.queue_is_on(conn)):
                 links[conn].close("it ended while no daemon ran, or was about to")
@@ -115,6 +122,11 @@ class Fabric:
             if controller.subsystem is None:  # Nobody knows which log its host has read.
                 self._registry.note(controller.admin)
                 controller.events.notify(Notice.DISCOVERY_LOG_CHANGE)
+
+    def resume(self) -> None:
+        """Go on with the commands that the last daemon had left waiting."""
+        for queue, controller in list(self._owners.items()):
+            self._slow.resume(queue, controller)
 
     def apply(self, config: Config, ports: Collection[int]) -> None:
         """Take up the quotas, and share the pages out among those of `ports` that are in use."""
@@ -127,7 +139,7 @@ class Fabric:
         for queue in sorted(self._queues.values(), key=lambda each: not each.qid):
             self.stop(queue.conn)
         for queue in list(self._queues.values()):
-            self._registry.remove(queue)
+            self._forget(queue)
         del self._associations.owners[self]
 
     def connections(self) -> Iterator[tuple[Queue, Controller | None]]:
@@ -173,9 +185,7 @@ class Fabric:
     def detach(self, conn: int) -> Task[None]:
         """Free a stopped connection's number, once its last command has ended."""
         yield from self._scheduler.until(lambda: not self._tables.queue_status(conn).in_flight)
-        queue = self._queues[conn]
-        if controller := self._registry.remove(queue):
-            self._hosts.leave(controller.identity.hostnqn, queue)
+        self._forget(self._queues[conn])
         self._free.append(conn)
 
     def lend(self, count: int, these: Sequence[int] = ()) -> list[int]:
@@ -197,6 +207,10 @@ class Fabric:
             if not self._mailbox.serve_one(self._serve):
                 break
 
+    def _forget(self, queue: Queue) -> None:
+        if controller := self._registry.remove(queue):
+            self._hosts.leave(controller.identity.hostnqn, queue)
+
     def _serve(self, command: Command) -> Reply | None:
         queue = self._queues[command.conn]
         if queue.stopped:
@@ -217,8 +231,9 @@ class Fabric:
                 return self._authenticator.execute(queue, controller.identity, settings, command)
             if queue.trust is Trust.PENDING:
                 raise CommandError(Status.AUTHENTICATION_REQUIRED)
-            if queue.qid:
-                raise CommandError(Status.INVALID_OPCODE)
+            sqe = nvme.Sqe.parse(command.sqe)
+            if queue.qid or (controller.subsystem and controller.ready and is_slow(sqe)):
+                return self._slow.execute(queue, controller, command)
             kato_ms = controller.kato_ms
             reply = self._admin.execute(controller, command)
             if controller.kato_ms != kato_ms:
@@ -273,6 +288,7 @@ class Fabric:
             self._tables,
             self._mailbox,
             self._associations.caches,
+            self._associations.access_of,
             self._scheduler,
             request.identity,
             cntlid=cntlid,

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from ..config.model import DEFAULT_MODEL
 from ..wire import nvme, nvme_data
-from ..wire.nvme import Cns, Cqe, Sqe, Status
+from ..wire.nvme import Cns, Cqe, Oncs, Sqe, Status
 from ..wire.nvme_data import (
     Cmic,
     ControllerType,
@@ -17,7 +17,9 @@ from ..wire.nvme_data import (
     NamespaceList,
     Sgls,
 )
+from ..wire.nvme_reservations import RESCAP_ALL
 from ..wire.struct import padded
+from . import aborts
 from .async_events import MAX_REQUESTS
 from .commands import CommandError
 from .controller import VERSION, Controller
@@ -25,6 +27,7 @@ from .namespaces import Export, NamespaceTable
 
 FIRMWARE = padded(version("nvmeof-bridge"), IdentifyController.fr.size)
 CAPSULE_UNIT_BYTES = 16
+USUAL_NSIDS = 1024  # NN, unless a namespace needs more. Some hosts size their tables by it.
 KEEP_ALIVE_GRANULARITY = 10  # In units of 100 ms.
 DATA_BLOCKS = {
     "tcp": Sgls.TRANSPORT_DATA_BLOCK,
@@ -33,8 +36,11 @@ DATA_BLOCKS = {
 }
 
 
-def identify(controller: Controller, sqe: bytes, namespaces: NamespaceTable, nsids: int) -> bytes:
-    """Return the structure that a command asks for. NSIDs run from 1 to `nsids`."""
+def identify(controller: Controller, sqe: bytes, namespaces: NamespaceTable) -> bytes:
+    """Return the structure that a command asks for."""
+    nsids = max(
+        [USUAL_NSIDS, *controller.exports, namespaces.highest_nsid(controller.identity.subnqn)]
+    )
     command = nvme.IdentifyCommand.parse(sqe)
     if command.cns == Cns.CONTROLLER:
         return bytes(_controller(controller, namespaces, nsids))
@@ -88,8 +94,12 @@ def _controller(
         data.sqes_min = data.sqes_max = nvme.SQES
         data.cqes_min = data.cqes_max = nvme.CQES
         data.nn = nsids
-        data.oncs = abilities.oncs
-        data.vwc = nvme_data.VWC_PRESENT_WITHOUT_BROADCAST_FLUSH
+        data.mnan = namespaces.capacity
+        data.acl = aborts.AT_ONCE - 1
+        data.oncs = abilities.oncs | Oncs.RESERVATIONS
+        if namespaces.offers_fused(controller.identity.subnqn):
+            data.fuses = nvme_data.FUSES_COMPARE_AND_WRITE
+        data.vwc = nvme_data.VWC_PRESENT_WITH_BROADCAST_FLUSH
         data.ioccsz = (Sqe.size() + subsystem.in_capsule_bytes) // CAPSULE_UNIT_BYTES
         data.iorcsz = Cqe.size() // CAPSULE_UNIT_BYTES
         data.msdbd = 1
@@ -103,6 +113,7 @@ def _namespace(export: Export) -> bytes:
         ncap=namespace.blocks,
         nuse=namespace.blocks,
         nmic_shared=1,
+        rescap=[RESCAP_ALL],
         dlfeat=export.dlfeat,
         nsattr_write_protected=export.read_only,
         nguid=bytes.fromhex(namespace.nguid),

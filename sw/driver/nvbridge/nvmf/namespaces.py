@@ -11,15 +11,16 @@ from uuid import UUID
 
 from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
-from ..config.model import Config, Mapped
+from ..config.model import Config, Mapped, Namespace
 from ..config.volumes import Device, Extent, Identity, Slice, SsdDevice, Volume
 from ..hw.functions import Functions
 from ..hw.meter import Group
-from ..hw.target import Abilities
+from ..hw.target import Abilities, NamespaceEntry, TargetRegisters
 from ..journal.file import Journal
 from ..journal.records import ExportRecord
 from ..wire.nvme import CARRIED_COMMANDS, Oncs
 from ..wire.nvme_data import DLFEAT_READ_VALUE, DLFEAT_WRITE_ZEROES_DEAC, DLFEAT_ZEROS, SmartLog
+from .fusing import cores_of, fusing_volumes
 from .queues import take_numbers
 
 BATCH = 16  # Namespaces that are stored in one step. Hundreds would keep Connects waiting.
@@ -59,6 +60,13 @@ class Export:
     read_only: bool
     drive: Drive | None  # None: the null device.
     abilities: Abilities
+    nsid: int
+    fuses: bool  # It takes fused commands.
+    former: tuple[int, ...] = ()  # Its numbers from before it shrank, while those have commands.
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return self.index, *self.former
 
     @cached_property
     def identity(self) -> Identity:
@@ -90,6 +98,8 @@ class Export:
             ssd=self.ssd,
             abilities=can,
             draining=not enabled,
+            nsid=self.nsid,
+            fuses=self.fuses,
         )
 
 
@@ -134,6 +144,7 @@ class NamespaceTable:
         self._journal = journal or Journal()
         self._config = Config()
         self._wanted: dict[UUID, tuple[Mapped, Volume | None]] = {}  # With its usable part.
+        self._fusing: set[UUID] = set()
         self._oversized: dict[UUID, Export] = {}  # They have yet to shrink.
         self._free = deque(range(capacity))
         self._draining: dict[int, Export] = {}
@@ -146,15 +157,23 @@ class NamespaceTable:
     ) -> dict[int, Export]:
         """Take up the last daemon's namespaces, and return them by number. `apply` comes next."""
         adopted = {}
-        live = {each.volume.identity for each in records.values() if not each.draining}
+        live = {(x.volume.identity, x.nsid) for x in records.values() if not x.draining}
         for index, record in records.items():
             drive = None if record.ssd is None else ssds[record.ssd]
             can = Abilities.restored(record.abilities)
-            export = adopted[index] = Export(index, record.volume, record.read_only, drive, can)
+            former = tuple(
+                number
+                for number, other in records.items()
+                if other.draining
+                and not record.draining
+                and (other.volume.identity, other.nsid) == (record.volume.identity, record.nsid)
+            )
+            settings = record.read_only, drive, can, record.nsid, record.fuses, former
+            export = adopted[index] = Export(index, record.volume, *settings)
             self._free.remove(index)
             if not record.draining:
                 self._start(export)
-            elif export.identity in live:
+            elif (export.identity, export.nsid) in live:
                 self._drain(export)
             else:
                 self._withdraw([export])
@@ -175,6 +194,17 @@ class NamespaceTable:
             and_, (drive.abilities for drive in self._drives.values()), self._null_abilities
         )
 
+    def highest_nsid(self, nqn: str) -> int:
+        subsystem = self._config.subsystem(nqn)
+        return max((each.nsid for each in subsystem.namespaces), default=0) if subsystem else 0
+
+    def offers_fused(self, nqn: str) -> bool:
+        """Say whether a subsystem's namespaces all take fused commands, as a new one will."""
+        subsystem = self._config.subsystem(nqn)
+        if not subsystem or len(cores_of(subsystem)) > 1:
+            return False
+        return all(self._config.volume_of(ns).uuid in self._fusing for ns in subsystem.namespaces)
+
     def export_of(self, volume: Volume) -> Export | None:
         return self.exports.get(volume.uuid)
 
@@ -193,6 +223,18 @@ class NamespaceTable:
         if self._tables.are_regrouping:
             return True
         return extent.device in self.overwritten or any(extent.overlaps(e.volume) for e in exports)
+
+    def cores(self) -> list[TargetRegisters]:
+        return self._tables.tables()
+
+    def fence(self, namespace: UUID) -> Task[None]:
+        """Wait until the commands for a namespace that are past their last check have ended."""
+        exports = (*self.exports.values(), *self._draining.values())
+        ssds = {each.ssd for each in exports if each.volume.uuid == namespace}
+        tests = [core.fence(ssd) for ssd in ssds if ssd is not None for core in self.cores()]
+        for test in tests:
+            yield from self._scheduler.until(test)
+        yield from self._scheduler.until(lambda: not self._tables.are_regrouping)
 
     def has_commands_at(self, drive: Drive) -> bool:
         return bool(self._tables.ssd_in_flight(drive.index))
@@ -229,12 +271,15 @@ class NamespaceTable:
         self._config = config
         usable = config.ledger.usable_part
         self._wanted = {each.volume.uuid: (each, usable(each.volume)) for each in config.mappings()}
+        self._fusing = fusing_volumes(config)
         self._oversized, gone = {}, []
         for uuid, export in list(self.exports.items()):
-            _, volume = self._wanted.get(uuid, (None, None))
-            if not volume or (volume.identity, self._drive_of(volume)) != (
-                export.identity,
-                export.drive,
+            mapped, volume = self._wanted.get(uuid, (None, None))
+            is_now = export.identity, export.drive, export.nsid
+            if not (mapped and volume) or is_now != (
+                volume.identity,
+                self._drive_of(volume),
+                mapped.namespace.nsid,
             ):
                 gone.append(self.exports.pop(uuid))
             elif volume.size < export.volume.size:
@@ -250,14 +295,9 @@ class NamespaceTable:
             export, read_only = self.exports.get(uuid), mapped.namespace.read_only
             if export and export.read_only != read_only:
                 export = self._protect(export, read_only)
-            if (
-                export
-                and (can := self.abilities_of(export.volume.device))
-                and can != export.abilities
-            ):
-                export = self.exports[uuid] = replace(
-                    export, abilities=can
-                )  # Its mask has changed.
+            can, fuses = self.abilities_of(mapped.volume.device), uuid in self._fusing
+            if export and can and (can, fuses) != (export.abilities, export.fuses):
+                export = self.exports[uuid] = replace(export, abilities=can, fuses=fuses)
                 self._store([export], enabled=True)
             if export and volume and export.volume.size == volume.size:
                 continue
@@ -270,7 +310,7 @@ class NamespaceTable:
             elif stored == BATCH:
                 self.is_behind = True
             else:
-                self._serve(volume, read_only, export)
+                self._serve(volume, mapped.namespace, export)
                 stored += 1
         self._reasons = reasons
         if self.is_behind:
@@ -314,7 +354,7 @@ class NamespaceTable:
             self._pass_is_due = False
             self.serve_more()
 
-    def _serve(self, volume: Volume, read_only: bool, old: Export | None) -> None:
+    def _serve(self, volume: Volume, namespace: Namespace, old: Export | None) -> None:
         """One that shrinks gets a new number, so that commands for its old size can be counted."""
         if old and volume.size > old.volume.size:
             self.exports[volume.uuid] = grown = replace(old, volume=volume)
@@ -326,7 +366,16 @@ class NamespaceTable:
             del self._oversized[volume.uuid]
             self._drain(old)
         self._start(
-            Export(self._free.popleft(), volume, read_only, self._drive_of(volume), abilities)
+            Export(
+                self._free.popleft(),
+                volume,
+                namespace.read_only,
+                self._drive_of(volume),
+                abilities,
+                namespace.nsid,
+                fuses=volume.uuid in self._fusing,
+                former=old.numbers if old else (),
+            )
         )
 
     def _start(self, export: Export) -> None:
@@ -352,7 +401,8 @@ class NamespaceTable:
             self._journal.note(ExportRecord, export.index, partial(export.record, enabled))
         self._journal.commit()
         for each in exports:
-            self._tables.store_namespace(each.index, each.volume, each.ssd, each.abilities, enabled)
+            entry = NamespaceEntry(each.volume, each.ssd, each.abilities, each.nsid, each.fuses)
+            self._tables.store_namespace(each.index, entry, enabled)
 
     def _withdraw(self, exports: Sequence[Export]) -> None:
         self._store(exports, enabled=False)
@@ -367,9 +417,15 @@ class NamespaceTable:
     def _retire(self, export: Export) -> Task[None]:
         yield 0  # The controllers' maps must let go of the number first.
         self._store([export], enabled=False)
+        for core in self.cores():
+            core.store_rate(export.index, 0, 0)
         yield from self._scheduler.until(lambda: not self._tables.namespace_in_flight(export.index))
         del self._draining[export.index]
         self._journal.note(ExportRecord, export.index, lambda: None)
+        if (heir := self.exports.get(export.volume.uuid)) and export.index in heir.former:
+            former = tuple(each for each in heir.former if each != export.index)
+            self.exports[heir.volume.uuid] = replace(heir, former=former)
+            self.on_change()
         self._free.append(export.index)
         if self._reasons:
             self._scheduler.spawn(self._serve_soon())

@@ -63,6 +63,7 @@ class QueueRegistry:
         for conn, record in snapshot.of(QueueRecord).items():
             fields = record.model_dump(include={"size", "qid", "flow_control", "stopped"})
             self.queues[conn] = Queue(conn, links[conn], trust=Trust[record.trust], **fields)
+            self.queues[conn].parked = list(record.parked)
             members.setdefault(record.controller, []).append(self.queues[conn])
         for key, each in snapshot.of(ControllerRecord).items():
             queues = members[key]
@@ -87,4 +88,5 @@ class QueueRegistry:
             trust=queue.trust.name,
             authenticating=self._is_authenticating(queue),
             stopped=queue.stopped,
+            parked=tuple(queue.parked),
         )

@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
 from ..config.model import Listener
-from ..journal.records import RoceLink, TcpLink
+from ..journal.records import Parked, RoceLink, TcpLink
 
 
 class Link(Protocol):
@@ -50,6 +50,9 @@ class Queue:
     flow_control: bool = True
     trust: Trust = Trust.PENDING
     stopped: bool = False
+    parked: list[Parked] = field(
+        default_factory=list
+    )  # Commands that the daemon has yet to answer.
 
 
 def take_numbers(free: deque[int], count: int, these: Sequence[int] = ()) -> list[int]:

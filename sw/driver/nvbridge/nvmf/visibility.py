@@ -19,12 +19,16 @@ WEAKER_DEVICE = (
 
 
 class Visibility:
-    """`controllers` are the live ones, and `note` has the journal store one."""
+    """`controllers` are the live ones, and `note` has the journal store one.
+
+    `after` is called whenever they may reach other namespaces than before.
+    """
 
     def __init__(
         self,
         namespaces: NamespaceTable,
         note: Callable[[Controller], None],
+        after: Callable[[], None],
         controllers: Collection[Controller],
         scheduler: Scheduler,
         timing: Timing,
@@ -33,7 +37,7 @@ class Visibility:
         self.config = Config()
         self.lost_paths = beliefs.LostPaths(journal)
         self._namespaces, self._note, self._controllers = namespaces, note, controllers
-        self._scheduler, self._timing = scheduler, timing
+        self._after, self._scheduler, self._timing = after, scheduler, timing
         self._reminding: set[Path] = set()
 
     def open(self, controller: Controller) -> None:
@@ -49,6 +53,7 @@ class Visibility:
         offers = {controller: self._offer(controller)}
         beliefs.screen(offers, siblings)
         controller.show(offers[controller])
+        self._after()
 
     def close(self, controller: Controller) -> None:
         """Empty the map of a controller that has ended."""
@@ -56,6 +61,7 @@ class Visibility:
         self.lost_paths.keep(controller.path, {} if controller.is_leaving else controller.beliefs)
         controller.beliefs = {}
         controller.show({})
+        self._after()
         if was_awaited:
             self._scheduler.spawn(self._refresh_soon(controller.identity.hostnqn))
 
@@ -70,6 +76,7 @@ class Visibility:
                 controller.admin.link.close(WEAKER_DEVICE)
             else:
                 self._tell(controller, controller.show(exports) | awaited.get(controller, set()))
+        self._after()
 
     def note_scan(self, controller: Controller) -> None:
         """Call this before a host is given the list of namespaces."""

@@ -55,7 +55,8 @@ TREQ_SQ_FLOW_CONTROL_OPTIONAL = 1 << 2
 FRMW_ONE_READ_ONLY_SLOT = 0b011
 DLFEAT_READ_VALUE, DLFEAT_ZEROS, DLFEAT_WRITE_ZEROES_DEAC = 0b0111, 0b0001, 0b1000
 VWC_PRESENT = 0b001
-VWC_PRESENT_WITHOUT_BROADCAST_FLUSH = 0b101
+VWC_PRESENT_WITH_BROADCAST_FLUSH = 0b111
+FUSES_COMPARE_AND_WRITE = 1
 
 
 @sized(IDENTIFY_BYTES)
@@ -69,7 +70,8 @@ class IdentifyController(Little):
         *(("reserved263", u8 * 57), ("kas", u16), ("reserved322", u8 * 190)),
         *(("sqes_min", u8, 4), ("sqes_max", u8, 4), ("cqes_min", u8, 4), ("cqes_max", u8, 4)),
         *(("maxcmd", u16), ("nn", u32), ("oncs", u16), ("fuses", u16), ("fna", u8), ("vwc", u8)),
-        *(("reserved526", u8 * 10), ("sgls", u32), ("reserved540", u8 * 228)),
+        *(("reserved526", u8 * 10), ("sgls", u32), ("mnan", u32)),
+        ("reserved544", u8 * 224),
         *(("subnqn", char * 256), ("reserved1024", u8 * 768)),
         *(("ioccsz", u32), ("iorcsz", u32), ("icdoff", u16), ("fcatt", u8), ("msdbd", u8)),
         ("reserved1804", u8 * 2292),

@@ -51,7 +51,9 @@ def access(namespace: NamespaceStatus) -> str:
     if namespace.waiting:
         return f"waiting: {namespace.waiting}"
     shared = f", shared with {' '.join(namespace.shares_with)}" if namespace.shares_with else ""
-    return ("read-only" if namespace.read_only else "read-write") + shared
+    iops = f", {namespace.iops:,} IOPS" if namespace.iops else ""
+    bandwidth = f", {format_size(namespace.bandwidth)}/s" if namespace.bandwidth else ""
+    return ("read-only" if namespace.read_only else "read-write") + shared + iops + bandwidth
 
 
 def audience(namespace: NamespaceStatus) -> str:
@@ -165,6 +167,18 @@ def add(
     names = given(nsid=nsid, uuid=uuid, nguid=nguid, eui64=eui64)
     report = change(daemon(context).namespace_add, yes, nqn=nqn, device=device, **what, **names)
     _report(daemon(context), report, nqn, no_wait, as_json)
+
+
+@app.command("set")
+def set_namespace(
+    context: typer.Context,
+    nqn: Nqn,
+    nsid: int,
+    iops: Annotated[int | None, typer.Option(help="The most commands a second; 0 for any.")] = None,
+    bandwidth: Annotated[int | None, size_option("The most bytes a second; 0 for any.")] = None,
+) -> None:
+    """Limit a namespace's rate, for all its hosts together. What is left out stays as it is."""
+    daemon(context).namespace_set(nqn=nqn, nsid=nsid, **given(iops=iops, bandwidth=bandwidth))
 
 
 @app.command("del")

@@ -25,6 +25,7 @@ NAMES = {
     "ports": "port {port}",
     "ssds": "{ssd}",
     "namespaces": "{nqn} namespace {nsid}",
+    "hosts": "host {host}",
 }
 FOLLOW_SECONDS = 0.5
 
@@ -107,7 +108,7 @@ def top(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON an update.")] = False,
 ) -> None:
-    """Show IOPS, bandwidth and latency by core, port, SSD and namespace, until Ctrl-C."""
+    """Show IOPS, bandwidth and latency by core, port, SSD, namespace and host, until Ctrl-C."""
     pairs = pairwise(_readings(daemon(context), interval))
     samples = islice((rates(*pair) for pair in pairs), count)
     if as_json:

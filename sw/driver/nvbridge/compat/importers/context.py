@@ -117,10 +117,6 @@ class Context:
                 missing[0][0], f"say which SSD stands for each device: {options}"
             )
 
-    def check_nsid(self, nsid: int) -> None:
-        if nsid > self.card.max_nsid:
-            raise BridgeError(f"NSID {nsid} is over the card's limit of {self.card.max_nsid}")
-
     def with_address(self, config: Config, ip: IPv4Address) -> Config:
         """Give a listener's address to the port whose network it is in, if there is one."""
         if ip.is_unspecified:

@@ -117,9 +117,6 @@ def _check_fits(context: Context, config: Config) -> None:
     for outer, subsystem in enumerate(config.subsystems):
         for inner, listener in enumerate(subsystem.listeners):
             ports.append((("subsystems", outer, "listeners", inner, "port"), listener.port))
-        for inner, namespace in enumerate(subsystem.namespaces):
-            with context.document.at("subsystems", outer, "namespaces", inner, "nsid"):
-                context.check_nsid(namespace.nsid)
     for place, port in ports:
         if port >= context.card.ports:
             cause = f"there is no port {port}; the card has {context.card.ports}"

@@ -16,6 +16,7 @@ from ...config.fields import (
     Cntlid,
     ModelNumber,
     Name,
+    Nsid,
     Serial,
     is_nqn,
 )
@@ -26,7 +27,6 @@ from ..settings import (
     NO_ANA,
     NO_KEYS,
     NO_METADATA,
-    NO_RESERVATIONS,
     NO_TARGET,
     NO_TLS,
     AtMost,
@@ -71,13 +71,12 @@ class _Device(Settings):
 
 
 class _Namespace(Settings):
-    TUNING = ("buffered_io", "p2pmem")
-    LACKING: ClassVar = {"ana": NO_ANA, "resv": NO_RESERVATIONS}
-    nsid: Annotated[int, Field(ge=1)]
+    TUNING = ("buffered_io", "p2pmem", "resv", "resv_enable")  # Reservations are always on.
+    LACKING: ClassVar = {"ana": NO_ANA}
+    nsid: Nsid
     enable: bool = False
     device: _Device = _Device()
     ana_grpid: Annotated[int, Only(NO_ANA, (0,))] = 1
-    resv_enable: Annotated[bool, Only(NO_RESERVATIONS)] = False
 
 
 class _Subsystem(Settings):
@@ -220,8 +219,6 @@ class _Reader:
             raise UnsupportedError("it is not enabled")
         context, path = self._context, entry.device.path
         context.review(entry, *place)
-        with context.document.at(*place, "nsid"):
-            context.check_nsid(entry.nsid)
         chosen = context.chosen(path)
         uuid, nguid = context.identities.namespace(nqn, entry.nsid, chosen.extent)
         if shared := self._uses[path] > 1:

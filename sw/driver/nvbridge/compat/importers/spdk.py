@@ -72,7 +72,9 @@ def _calls(context: Context, bdevs: Bdevs) -> Iterator[_Call]:
                     context.ignore(place, f"{method}: {effect_of(method)}")
 
 
-def _is_for_discovery(call: _Call) -> bool:
+def _comes_last(call: _Call) -> bool:
+    if isinstance(call.request, params.SetQosLimit):
+        return True
     return isinstance(call.request, params.OfSubsystem) and call.request.nqn == DISCOVERY_NQN
 
 
@@ -81,8 +83,9 @@ class _Replay:
         self._context = context
         self._target = Target(context.blank(), self._ssd, context.disks, context.identities)
         self._bdevs = Bdevs()
-        # Where discovery answers depends on all other listeners.
-        self._calls = sorted(_calls(context, self._bdevs), key=_is_for_discovery)
+        # Where discovery answers depends on all other listeners, and a bdev of a kind that the
+        # bridge lacks is made only with its namespace.
+        self._calls = sorted(_calls(context, self._bdevs), key=_comes_last)
         self._keyed: list[tuple[Place, params.AddHost]] = []
 
     def run(self) -> Config:
@@ -112,6 +115,10 @@ class _Replay:
                 raise UnsupportedError("`device` replaces it")
             case params.AddHost() if request.psk or request.dhchap_key or request.dhchap_ctrlr_key:
                 self._keyed.append((call.place, request))
+            case params.SetQosLimit() if not target.config.bdev(request.name):
+                raise UnsupportedError(
+                    "no namespace has that bdev itself, so hosts get no rate limit"
+                )
             case params.AddNamespace():
                 self._provide(request.namespace.bdev_name)
         context.review(request, *call.place, "params")
@@ -119,7 +126,7 @@ class _Replay:
             target.config = context.with_address(target.config, request.listen_address.ip())
         if isinstance(request, params.AddNamespace):
             read_only = self._bdevs.is_read_only(request.namespace.bdev_name)
-            context.check_nsid(target.add_namespace(request, read_only))
+            target.add_namespace(request, read_only)
         else:
             EDITS[call.method][1](target, request)
 

@@ -22,7 +22,6 @@ EFFECTS = {
     "bdev_split_": "each part needs its offset and size in `device`",
     "bdev_delay_": "hosts get no added delay",
     "bdev_error_": "hosts get no injected errors",
-    "bdev_set_qos_limit": "hosts get no rate limit",
     "keyring_": NO_KEYS,
     "nvmf_set_config": (
         "discovery shows a host all listeners of its subsystems, and no command is passed through"

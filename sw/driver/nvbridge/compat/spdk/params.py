@@ -21,7 +21,6 @@ from ..settings import (
     NO_ANA,
     NO_KEYS,
     NO_METADATA,
-    NO_RESERVATIONS,
     NO_TLS,
     AtMost,
     Only,
@@ -33,11 +32,13 @@ from ..settings import (
 )
 
 MAX_IO_BYTES = 128 << 10
+MEGABYTE = 1 << 20
 
 Key = Annotated[str, Only(NO_KEYS, vital=True)]
 SecureChannel = Annotated[bool, Only(NO_TLS, vital=True)]
 Protection = Annotated[bool, Only(NO_METADATA)]
 NoLimit = Annotated[int, Only("the bridge sets no such limit")]
+OneWayLimit = Annotated[int, Only("the bridge limits reads and writes only together")]
 Hint = Annotated[int, Only("the bridge gives hosts no such hint")]
 Mask = Annotated[tuple[str, ...], Only("the bridge offers the commands that the SSD has")]
 KeepAlive = Only("the bridge's keep-alive timer is fixed")
@@ -54,6 +55,15 @@ class NameFilter(Settings):
 
 class Named(Settings):
     name: BdevName
+
+
+class SetQosLimit(Named):
+    """One that is left out stays, and 0 is no limit."""
+
+    rw_ios_per_sec: Annotated[int, Field(ge=0)] | None = None
+    rw_mbytes_per_sec: Annotated[int, Field(ge=0)] | None = None
+    r_mbytes_per_sec: OneWayLimit = 0
+    w_mbytes_per_sec: OneWayLimit = 0
 
 
 class AttachController(Named):
@@ -154,6 +164,7 @@ class AllowAnyHost(OfSubsystem):
 
 
 class NewNamespace(Settings):
+    TUNING = ("ptpl_file",)  # Every namespace's reservation is stored.
     bdev_name: str
     nsid: Annotated[int, Field(ge=0, le=MAX_NSID)] = 0  # 0: the lowest that is free.
     uuid: OptionalUuid = None
@@ -161,7 +172,6 @@ class NewNamespace(Settings):
     eui64: OptionalEui64 = None
     no_auto_visible: bool = False
     anagrpid: Annotated[int, Only(NO_ANA, (1,))] = 0
-    ptpl_file: Annotated[str, Only(NO_RESERVATIONS)] = ""
     hide_metadata: Protection = False
 
 

@@ -85,6 +85,14 @@ class Target:
             raise BridgeError(f"{bdev.name} is not a null bdev")
         self._delete_bdev(bdev)
 
+    def set_qos_limit(self, request: params.SetQosLimit) -> None:
+        """The bdev may also be one of the bridge's volumes."""
+        volume = None if self.config.bdev(request.name) else self.config.volume(request.name)
+        volume = volume or self.config.volume_of(find_bdev(self.config, request.name))
+        bandwidth = request.rw_mbytes_per_sec and request.rw_mbytes_per_sec * params.MEGABYTE
+        volume = edits.limited(volume, iops=request.rw_ios_per_sec, bandwidth=bandwidth)
+        self.config = self.config.with_volume(volume)
+
     def create_transport(self, request: params.CreateTransport) -> None:
         limits = TransportLimits(
             transport=transport_of(request.trtype),
@@ -267,6 +275,7 @@ EDITS: dict[str, tuple[type[Settings], Callable[[Target, Any], Any]]] = {
     "bdev_nvme_detach_controller": (params.DetachController, Target.detach_controller),
     "bdev_null_create": (params.CreateNull, Target.create_null),
     "bdev_null_delete": (params.Named, Target.delete_null),
+    "bdev_set_qos_limit": (params.SetQosLimit, Target.set_qos_limit),
     "nvmf_create_transport": (params.CreateTransport, Target.create_transport),
     "nvmf_create_subsystem": (params.CreateSubsystem, Target.create_subsystem),
     "nvmf_delete_subsystem": (params.OfSubsystem, Target.delete_subsystem),

@@ -8,7 +8,7 @@ from ...config.volumes import Slice, SsdDevice
 from ...config.workload import Workload
 from ...hw.meter import Group
 from ...hw.registers.target import QueueState
-from ...hw.target import TargetRegisters
+from ...hw.target import Access, NamespaceEntry, TargetRegisters
 from ...journal.records import PerfRecord
 from ...nvmf.fabric import Fabric
 from ...nvmf.namespaces import NamespaceTable
@@ -67,7 +67,8 @@ class Jobs:
             self._store_namespace(job, whole, enabled=True)
             tables.meter.assign_no_port(job.conn, job.namespace)
             # The map is what keeps a run that reads from writing.
-            tables.store_map(job.conn, NSID, job.namespace, read_only=not self._writes)
+            access = Access.ALL if self._writes else Access.READ_ONLY
+            tables.store_map(job.conn, job.namespace, NSID, access)
             tables.store_queue(job.conn, QueueState.IO, self._size, qid=QID, row=job.conn)
 
     def unfinished(self) -> list[Job]:
@@ -83,7 +84,7 @@ class Jobs:
         """Give everything back. No job may be unfinished."""
         for job in self.all:
             self._tables.store_queue(job.conn, QueueState.OFF, self._size, qid=QID)
-            self._tables.clear_map(job.conn, NSID)
+            self._tables.clear_map(job.conn, job.namespace)
             self._store_namespace(job, _all_of(job.ssd), enabled=False)
             self._tables.meter.end_no_port(job.namespace)
         for whole in self._wholes if self._writes else ():
@@ -93,4 +94,5 @@ class Jobs:
 
     def _store_namespace(self, job: Job, whole: Slice, enabled: bool) -> None:
         abilities = self._namespaces.card_abilities & job.ssd.abilities
-        self._tables.store_namespace(job.namespace, whole, job.ssd.index, abilities, enabled)
+        entry = NamespaceEntry(whole, job.ssd.index, abilities, NSID)
+        self._tables.store_namespace(job.namespace, entry, enabled)

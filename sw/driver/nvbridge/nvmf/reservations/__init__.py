@@ -1,0 +1,1 @@
+"""Persistent reservations, by which the hosts of a cluster fence one another."""
