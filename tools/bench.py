@@ -32,6 +32,8 @@ def invalidity(row: Row, result: Result) -> str | None:
         captured = each[f"captured_{row.metric}"]
         if abs(captured - each[row.metric]) > CAPTURE_TOLERANCE * each[row.metric]:
             return f"the capture shows {METRICS[row.metric].show(captured)} on port {each['port']}"
+    if row.flags.get("fused") and not result["fused_pairs"]:
+        return "no fused pair completed in the window"
     if row.lossless and result["overflows"]:
         return f"{result['overflows']} frames found a receive FIFO full"
     if row.flags.get("stall") in ("pause", "mac") and result["ports"][1]["ios"]:

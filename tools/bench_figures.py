@@ -37,6 +37,7 @@ class Metric:
 METRICS = {
     "iops": Metric(("iops",), lambda value: f"{value / 1e6:.3f}M"),
     "gbps": Metric(("gbps",), "{:.1f} Gb/s".format),
+    "of_limit": Metric(("of_limit",), "{:.2%}".format),
     "inside_us": Metric(("bridge_latency_us", "command_to_response"), "{:.2f} µs".format, True),
     "added_us": Metric(("bridge_latency_us", "added"), "{:.2f} µs".format, True),
     "rise_us": Metric(("rise_us",), "{:+.1f} µs".format, True),
@@ -55,6 +56,8 @@ def shortfall(row: Row, figures: Figures, recorded: Figures | None = None) -> st
         return f"a connection got under {row.fair_share:.0%} of the mean"
     if row.target and (share := metric.worse_by(figures["value"], row.target)) > 0:
         return f"{share:.1%} short of its target"
+    if row.ceiling and figures["value"] > row.ceiling:
+        return f"over {metric.show(row.ceiling)}"
     if recorded and (share := metric.worse_by(figures["value"], recorded["value"])) > REGRESSION:
         return f"{share:.1%} worse than the recorded {metric.show(recorded['value'])}"
     return None
@@ -107,7 +110,7 @@ def _rows(rows: list[Row], recorded: Figures) -> Iterator[list[str]]:
             f"`{' '.join(row.options())}`" if row.flags and row.program != "pins" else "",
             shown,
             metric.show(limit) if limit else "",
-            metric.show(row.target) if row.target else "",
+            " to ".join(metric.show(each) for each in (row.target, row.ceiling) if each),
             row.published,
             f"{mean:,.0f}" if mean else "",
         ]

@@ -45,6 +45,7 @@ class Row:
     metric: str = "iops"  # A key of bench_figures.METRICS.
     published: str = ""
     program: str = "sim bench"  # Or "perf" or "idle", on a card from `sim up`; or "pins".
+    ceiling: float | None = None  # The figure may not be over this either.
     fair_share: float = 0  # The least that a connection may complete, over the mean.
     lossless: bool = False  # No frame may find a receive FIFO full.
     quick: bool = False
@@ -182,6 +183,35 @@ def isolation(transport: str) -> Iterator[Row]:
         deep: Flags = {"connections": 960, "ios": DEEP_WINDOWS[transport]}
         target = 0.95 * TARGETS[transport]["read"]
         yield Row("960-deep", "960 connections at depth 128", deep, target, fair_share=0.5)
+
+
+def features(transport: str) -> Iterator[Row]:
+    limited: Flags = {"ssds": 9, "connections": 9, "limit-iops": 10_000}
+    for way, flags in BOTH_WAYS.items():
+        name, target = way.title(), 0.99 * TARGETS[transport][way]
+        yield Row(f"reserved-{way}", f"{name}, reserved", flags | {"reserve": True}, target)
+        yield Row(f"limited-beside-{way}", f"{name} beside a limit", flags | limited, target)
+        yield Row(f"fused-{way}", f"{name}, 1% of fused pairs", flags | {"fused": 0.01}, target)
+
+
+def rate_limits() -> Iterator[Row]:
+    """Each window has 1,000 commands and 100 ms, or more."""
+    kinds: dict[str, tuple[Flags, int]] = {
+        "read": ({}, 4096),
+        "in-capsule write": (WRITE, 4096),
+        "solicited write": (WRITE | {"bs": "8k"}, 8192),
+    }
+    for kind, (flags, size) in kinds.items():
+        for name, workload, limit, iops in (
+            ("100", "100 IOPS", {"limit-iops": 100}, 100),
+            ("1m", "1M IOPS", {"limit-iops": 1_000_000}, 1_000_000),
+            ("1mib", "1 MiB/s", {"limit-bandwidth": "1M"}, (1 << 20) // size),
+            ("10gib", "10 GiB/s", {"limit-bandwidth": "10G"}, (10 << 30) // size),
+        ):
+            load: Flags = {"iodepth": 16} if iops < 1000 else {"connections": 4}
+            options = ALONE | load | flags | limit | {"ios": max(1000, iops // 10)}
+            name = f"limit-{name}-{kind.split()[0]}"
+            yield Row(name, f"{workload}, {kind}", options, 0.98, "of_limit", ceiling=1.02)
 
 
 def two_ports() -> Iterator[Row]:
@@ -324,6 +354,8 @@ TABLES = {
     "tcp-conditions": _over("tcp", conditions("tcp")),
     "roce-conditions": _over("roce", conditions("roce")),
     **{f"{name}-isolation": _over(name, isolation(name)) for name in TARGETS},
+    "features": [row for name in TARGETS for row in _over(name, features(name))],
+    "rate-limits": list(rate_limits()),
     "peer": list(peer_mode()),
     "slow-ssds": _over("tcp", slow_ssds()),
     "cores": list(several_cores()),

@@ -74,7 +74,7 @@ module ssd_intake
 
   always_ff @(posedge clk_i) begin
     submitting_q <= submit_valid_i && submit_ready_o;
-    if (submit_valid_i && submit_ready_o) submit_q <= submit_i;
+    if (submit_ready_o) submit_q <= submit_i;
 
     if (write_ready_o) writing_q <= write_valid_i;
     if (write_ready_o && write_valid_i) begin

@@ -36,7 +36,13 @@ module target_cache
     logic lost;
   } entry_t;
 
-  typedef logic [$bits(entry_t)-1:0][Lanes-1:0] word_t;
+  typedef logic [Lanes-1:0] lanes_t;
+
+  typedef struct packed {
+    lanes_t written;
+    lanes_t flushing;
+    lanes_t lost;
+  } word_t;
 
   typedef struct packed {
     logic [$clog2(Connections*Namespaces/Lanes)-1:0] word;
@@ -69,7 +75,7 @@ module target_cache
                                   (completed_origin_i.effect == EFFECT_WRITES && completed_well_i));
 
   assign flush_ready_o = ready && !completed_i;  // `counts` would be too late for the address.
-  assign entry         = {word[2][op.lane], word[1][op.lane], word[0][op.lane]};
+  assign entry         = {word.written[op.lane], word.flushing[op.lane], word.lost[op.lane]};
   assign idle_o        = engine_idle && !control_waits_q && !verdict_valid_o;
 
   always_comb begin
@@ -88,28 +94,21 @@ module target_cache
     in_op.tag  = completed_i ? completed_tag_i : flush_tag_i;
   end
 
-  function automatic entry_t after(entry_t now);
-    entry_t next = now;
-    unique case (op.kind)
-      WRITTEN: next.written = 1'b1;
-      FLUSH_STARTS: begin
-        next.lost = 1'b0;
-        if (!now.lost && !now.flushing) {next.written, next.flushing} = {1'b0, now.written};
-      end
-      FLUSHED, FLUSH_FAILED: begin
-        if (took_over) next.flushing = 1'b0;
-        if (took_over && now.flushing && op.kind == FLUSH_FAILED) next.written = 1'b1;
-      end
-      STORE: next = '{written: state_i.unflushed, flushing: 1'b0, lost: state_i.lost};
-      default: ;
-    endcase
-    return next;
+  function automatic lanes_t where(logic condition);
+    return lanes_t'(condition) << op.lane;
   endfunction
 
   always_comb begin
-    automatic logic [Lanes-1:0] mask = Lanes'(1) << op.lane;
-    automatic entry_t           next = after(entry);
-    for (int i = 0; i < $bits(entry_t); i++) word_next[i] = next[i] ? word[i] | mask : word[i] & ~mask;
+    automatic lanes_t starts = where(op.kind == FLUSH_STARTS), stores = where(op.kind == STORE);
+    automatic lanes_t takes = starts & ~word.lost & ~word.flushing;
+    automatic lanes_t ends = where(took_over && op.kind inside {FLUSHED, FLUSH_FAILED});
+    word_next = '{
+        written: (word.written & ~takes & ~stores)
+                 | (op.kind == FLUSH_FAILED ? word.flushing & ends : '0)
+                 | where(op.kind == WRITTEN || (op.kind == STORE && state_i.unflushed)),
+        flushing: (word.flushing & ~ends & ~stores) | (takes & word.written),
+        lost: (word.lost & ~starts & ~stores) | (state_i.lost ? stores : '0)
+    };
   end
 
   always_ff @(posedge clk_i) begin

@@ -24,7 +24,7 @@ module target_last_check
   input  ssd_t              in_ssd_i,
   input  ready_t            in_i,
 
-  // The timers and the map are asked in the same cycle, and answer in the next.
+  // The timers and the map are asked in the same cycle. They answer after one and two.
   input  logic              map_free_i,
   output logic              asks_o,
   output map_key_t          key_o,
@@ -57,7 +57,6 @@ module target_last_check
   /* verilator lint_on UNUSEDSIGNAL */
   ssd_command_t command;
   access_e      access_q;
-  status_t      refused;
 
   assign in_ready_o = map_free_i && !found_q && !submit_q && !event_q && !asked_q;
   assign asks_o     = in_valid_i && in_ready_o;
@@ -66,9 +65,8 @@ module target_last_check
   assign idle_o     = cleared && !found_q && !submit_q && !event_q && !asked_q;
 
   // The answers come too late to steer anything in their own cycle.
-  assign refused        = refusal(access_q, changes_q, is_flush);
-  assign permitted      = refused == StatusSuccess;
-  assign passes         = wanted_q && permitted && !aborted_q;
+  assign permitted      = refusal(access_i, changes_q, is_flush) == StatusSuccess;
+  assign passes         = !decided_q || (wanted_q && permitted && !aborted_q);
   assign flush_valid_o  = flush_q && passes;
   assign submit_valid_o = submit_q && passes;
   assign event_valid_o  = event_q;
@@ -78,7 +76,8 @@ module target_last_check
   assign event_o = '{
       tag: ready_q.id,
       kind: wanted_q ? EV_REFUSED : EV_WITHHELD,
-      status: lost_q ? StatusWriteFault : aborted_q ? StatusAbortRequested : refused,
+      status: lost_q ? StatusWriteFault : aborted_q ? StatusAbortRequested
+              : refusal(access_q, changes_q, is_flush),
       default: '0
   };
 
@@ -90,7 +89,6 @@ module target_last_check
         aborted |= armed_i[i] && aborts_i[i] == {ready_q.conn, command.cid};
       end
       wanted_q  <= live && !expired_i;
-      access_q  <= access_i;
       aborted_q <= aborted;
       changes_q <= changes_data(command.opc);
       lost_q    <= 1'b0;
@@ -106,6 +104,7 @@ module target_last_check
           length: command.length
       };
     end
+    if (decided_q) access_q <= access_i;
     if (verdict_valid_i) lost_q <= lost_i;
 
     found_q   <= asks_o;

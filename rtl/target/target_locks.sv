@@ -57,7 +57,8 @@ module target_locks
     logic       write_corrupt;
   } item_t;
 
-  // Where one Write of a connection at a time waits for its Compare.
+  // Where a Write waits for its Compare's next turn. A connection has one, so a Write takes it only
+  // once its Compare is in the ring.
   typedef struct packed {
     logic   valid;
     logic   taken;
@@ -65,6 +66,8 @@ module target_locks
     tag_t   tag;
     logic   corrupt;
   } meeting_t;
+
+  typedef logic [63:0] presence_t;  // For so many entries: it is an unmatched Compare in the ring.
 
   typedef struct packed {
     logic [Regions-1:0] regions;
@@ -111,16 +114,19 @@ module target_locks
   sequel_e    sequel_q;
   extent_t    asked;
   logic [1:0] question_q;
-  logic [2:0] cleared;
+  logic [3:0] cleared;
+  presence_t  presence, presence_q;
   count_t     unmatched_q;
   logic       ring_idle, writes_idle, turn_valid, back_ready, ask_ready, answer_valid, busy, failed;
   logic       live, live_q, blocked_q, region_free_q, is_mine_q, is_partner_q, may_borrow_q;
   logic       busy_q, failed_q, stays_q, decides, stores_locks_q, stir_q, settles_q;
+  logic       is_present_q, is_lone, announces_q;
 
   logic [Regions-1:0] in_the_way;  // Of a write that starts there.
 
   assign in_the_way    = locks.regions | {locks.regions[0], locks.regions[Regions-1:1]};
   assign own           = item_q.own;
+  assign is_lone       = own.fusion.role == ROLE_COMPARE && item_q.stage == UNMATCHED;
   assign decides       = state_q == DECIDE;
   assign idle_o        = ring_idle && writes_idle && cleared == '1 && !stir_q;
   assign asks_sequel_o = state_q == LOOK;
@@ -154,7 +160,7 @@ module target_locks
     end else if (own.fusion.role == ROLE_WRITE) begin
       if (is_mine_q && meeting.taken) step.stays = 1'b0;
       else if (!live_q) step = raise(step, EV_ABANDON, StatusSuccess, 1'b0);
-      step.offers    = live_q && !meeting.valid;
+      step.offers    = live_q && is_present_q && !meeting.valid;
       step.withdraws = is_mine_q && !step.stays;
     end else begin
       case (item_q.stage)
@@ -214,6 +220,8 @@ module target_locks
         region_free_q <= !locks.regions[own.extent.region] && !locks.barred;
         blocked_q     <= own.extent.span == SPAN_SSD ? locks.regions != '0
                          : in_the_way[own.extent.region];
+        is_present_q  <= presence[6'(own.fusion.pair)];
+        presence_q    <= presence;
         may_borrow_q  <= may_borrow_i[own.ssd];
         question_q    <= '0;
         state_q       <= item_q.stage inside {DRAINING, COMPARING, WRITING} ? ASK : DECIDE;
@@ -237,6 +245,7 @@ module target_locks
             tag: step.for_write ? item_q.write : own.tag, kind: step.kind, status: step.status,
             default: '0
         };
+        presence_q[6'(own.fusion.pair)] <= step.stays && !step.takes;
         stays_q <= step.stays;
         state_q <= step.borrows ? BORROW : step.raises ? RAISE : PUT_BACK;
       end
@@ -247,11 +256,13 @@ module target_locks
       default: if (back_ready) state_q <= REST;
     endcase
 
+    announces_q    <= decides && is_lone;
     stores_locks_q <= decides;
     if (stores_locks_q) locked_o[own.ssd] <= locks_q.regions != '0;
 
     stir_q <= passage_i.leaves || life_valid_i || decided_i
-              || (decides && (!step.stays || step.stage != item_q.stage || step.offers));
+              || (decides && (!step.stays || step.stage != item_q.stage || step.offers
+                              || (is_lone && !is_present_q)));
 
     settles_q <= decides && own.fusion.role != ROLE_ALONE && item_q.stage == UNMATCHED
                  && (!step.stays || step.takes);
@@ -259,7 +270,7 @@ module target_locks
                    + count_t'(contender_valid_i && contender_i.fusion.role != ROLE_ALONE);
     crowded_o <= int'(unmatched_q) >= IoSlots / 2;
 
-    if (rst_i) {state_q, locked_o, stores_locks_q, stir_q, settles_q, unmatched_q} <= '0;
+    if (rst_i) {state_q, locked_o, announces_q, stores_locks_q, stir_q, settles_q, unmatched_q} <= '0;
   end
 
   target_ring #(.item_t(item_t), .Depth(Tags)) u_ring (
@@ -299,6 +310,14 @@ module target_locks
     .clk_i, .rst_i, .ready_o(cleared[1]),
     .write_i(meets_q), .write_addr_i(own.conn), .write_data_i(meeting_q),
     .read_i(state_q == LOOK), .read_addr_i(own.conn), .read_data_o(meeting)
+  );
+
+  state_ram #(.data_t(presence_t), .Depth(QueueEntries / $bits(presence_t))) u_presence (
+    .clk_i, .rst_i, .ready_o(cleared[3]),
+    .write_i(announces_q), .write_addr_i(own.fusion.pair[$bits(entry_t)-1:6]),
+    .write_data_i(presence_q),
+    .read_i(state_q == LOOK), .read_addr_i(own.fusion.pair[$bits(entry_t)-1:6]),
+    .read_data_o(presence)
   );
 
   state_ram #(.data_t(locks_t), .Depth(Ssds), .Style("distributed"), .Early(1'b1)) u_locks (

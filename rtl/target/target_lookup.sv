@@ -47,7 +47,8 @@ module target_lookup
 
   logic        queues_cleared, namespaces_cleared, names_cleared, starts, answers, load_namespace;
   logic        answer_q, postponed_q, busy_q, postponing_q, found;
-  logic        have_queue_q, have_names_q, have_index_q, have_access_q;
+  logic        have_queue_q, have_names_q, have_index_q, asked_q, have_access_q;
+  access_e     access_q;
   fabric_cmd_t cmd_q;
   binding_t    binding, binding_q;
   ns_t         index, postponed_ns_q;
@@ -62,6 +63,7 @@ module target_lookup
   assign answers        = control_i.valid && control_i.op == ANSWER;
   assign starts         = (cmd_valid_i && cmd_ready_o) || postponed_ready_o || answers;
   assign load_namespace = control_i.valid && control_i.op == LOAD_NAMESPACE;
+  assign access_o       = have_access_q ? map_access_i : access_q;
   assign map_asks_o     = have_index_q;
   assign map_key_o      = '{controller: binding_q.controller, ns: index};
 
@@ -86,18 +88,18 @@ module target_lookup
     end
     if (!busy_q) {answer_q, postponed_q} <= {answers || postponed_ready_o, postponed_ready_o};
     if (have_queue_q) binding_q <= binding;
-    if (have_access_q) access_o <= map_access_i;
+    if (have_access_q) access_q <= map_access_i;
 
-    {have_access_q, have_index_q} <= {have_index_q, have_names_q};
-    {have_names_q, have_queue_q}  <= {have_queue_q, starts};
+    {have_access_q, asked_q, have_index_q} <= {asked_q, have_index_q, have_names_q};
+    {have_names_q, have_queue_q}           <= {have_queue_q, starts};
 
     out_valid_o  <= have_index_q || (out_valid_o && !out_ready_i);
     busy_q       <= starts || (busy_q && !(out_valid_o && out_ready_i));
     postponing_q <= postponed_valid_i && !postponed_ready_o;
 
     if (rst_i) begin
-      {have_queue_q, have_names_q, have_index_q, have_access_q} <= '0;
-      {out_valid_o, busy_q, postponing_q}                       <= '0;
+      {have_queue_q, have_names_q, have_index_q, asked_q, have_access_q} <= '0;
+      {out_valid_o, busy_q, postponing_q} <= '0;
     end
   end
 

@@ -1,5 +1,5 @@
 // What each controller may do with each namespace. A command is looked up here twice: when it
-// arrives, and at its last check. The answer follows in the next cycle, and arrives late.
+// arrives, and at its last check. The answer is there two cycles later, for one cycle.
 module target_map
   import bridge_pkg::*;
   import target_pkg::*;
@@ -29,13 +29,18 @@ module target_map
   lane_t lane, lane_q, edited_lane;
   word_t word, edited;
 
+  // An UltraRAM's output is too late for the whole choice of a lane.
+  logic          reading_q;
+  logic    [1:0] quarter_q;
+  access_e [3:0] candidates_q;
+
   assign {edited_row, edited_lane} = {control_i.index, control_i.ns};
 
   assign edits       = control_i.valid && control_i.op == STORE_MAP;
   assign free_o      = !arrival_i && !control_i.valid && !editing_q;
   assign {row, lane} = arrival_i ? arrival_key_i
                        : control_i.valid ? {edited_row, edited_lane} : recheck_key_i;
-  assign access_o    = access_e'({word[2][lane_q], word[1][lane_q], word[0][lane_q]});
+  assign access_o    = candidates_q[quarter_q];
 
   always_comb begin
     automatic logic [Lanes-1:0] mask = Lanes'(1) << edited_lane;
@@ -43,7 +48,13 @@ module target_map
   end
 
   always_ff @(posedge clk_i) begin
+    for (int i = 0; i < 4; i++) begin
+      automatic lane_t at = {2'(i), lane_q[3:0]};
+      if (reading_q) candidates_q[i] <= access_e'({word[2][at], word[1][at], word[0][at]});
+    end
+    quarter_q <= lane_q[5:4];
     lane_q    <= lane;
+    reading_q <= arrival_i || recheck_i;
     editing_q <= edits;
     if (!cleared_o) {cleared_o, clear_q} <= {1'b0, clear_q} + 1'b1;
     if (rst_i) {cleared_o, clear_q, editing_q} <= '0;

@@ -18,6 +18,8 @@ module target_names
   input  logic        visible_i,
   output logic [31:0] visible_o  // Two cycles after a LOAD_MAP.
 );
+  localparam int Groups = Namespaces / 8;
+
   typedef logic [Namespaces-1:0] set_t;
 
   logic [31:0] nsids_q[Namespaces];
@@ -25,15 +27,19 @@ module target_names
   conn_t       clear_q;
   set_t        visible, named_q, edited;
 
+  logic [Groups-1:0] found_q, low_q[3];
+
+  assign found_o   = found_q != '0;
   assign edits     = control_i.valid && control_i.op == STORE_MAP;
   assign loads     = control_i.valid && control_i.op == LOAD_MAP;
   assign visible_o = visible[32*(control_i.ns/32)+:32];
 
-  function automatic set_t with_bit(int place);
-    set_t numbers;
-    for (int i = 0; i < Namespaces; i++) numbers[i] = i[place];
-    return numbers;
-  endfunction
+  // The match is encoded in two steps, since the RAM's output is late: in groups of eight, and
+  // then among them.
+  always_comb begin
+    index_o = ns_t'({low_q[2] != '0, low_q[1] != '0, low_q[0] != '0});
+    for (int group = 0; group < Groups; group++) index_o |= found_q[group] ? ns_t'(8 * group) : '0;
+  end
 
   // A namespace takes the place of another with its NSID in one step, so that no command finds
   // neither.
@@ -48,8 +54,13 @@ module target_names
     end
     if (find_i || edits) for (int i = 0; i < Namespaces; i++) named_q[i] <= nsids_q[i] == nsid_i;
     if (finding_q) begin
-      found_o <= (visible & named_q) != '0;
-      for (int i = 0; i < $bits(ns_t); i++) index_o[i] <= (visible & named_q & with_bit(i)) != '0;
+      for (int group = 0; group < Groups; group++) begin
+        automatic logic [7:0] meant = visible[8*group+:8] & named_q[8*group+:8];
+        found_q[group]  <= meant != '0;
+        low_q[0][group] <= (meant & 8'hAA) != '0;
+        low_q[1][group] <= (meant & 8'hCC) != '0;
+        low_q[2][group] <= (meant & 8'hF0) != '0;
+      end
     end
     finding_q <= find_i;
     editing_q <= edits;

@@ -124,6 +124,7 @@ module target_router
   step_e         step, execute;
   message_kind_e say;
   share_e        share;
+  logic [3:0]    locked_q;
   logic          fetch, to_host, to_ssd, recalls, is_half, contends, returns;
 
   assign share   = account.holding.share;
@@ -131,8 +132,9 @@ module target_router
   assign is_half = account.fusion.role != ROLE_ALONE;
   assign returns = event_q.kind inside {EV_COMPLETED, EV_REFUSED, EV_WITHHELD};
   assign execute = account.usage.backend.is_local ? TO_END : TO_SSD;
+  // A write to another SSD of the same group is let go again, at the cost of a few cycles.
   assign contends = event_q.kind != EV_CLEARED
-      && (is_half || (account.extent.span != SPAN_NONE && locked_i[account.usage.backend.ssd]));
+      && (is_half || (account.extent.span != SPAN_NONE && locked_q[2'(account.usage.backend.ssd)]));
   assign recalls = event_q.kind == EV_COMPLETED && event_q.status == StatusSuccess
                    && share == SHARE_READ && account.holding.cost >= page_count_t'(RecallPages)
                    && recalls_i[account.holding.port];
@@ -211,6 +213,7 @@ module target_router
   end
 
   always_ff @(posedge clk_i) begin
+    for (int i = 0; i < 4; i++) locked_q[i] <= (locked_i & {Ssds / 4{4'(1) << i}}) != '0;
     if (take) begin
       event_q      <= chosen;
       ends_fetch_q <= fetched_valid && !complete_valid_i;

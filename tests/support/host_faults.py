@@ -10,10 +10,11 @@ import pytest
 
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import MILLISECOND, SECOND
+from nvbridge.config.edits import NamespaceSettings, set_namespace
 from nvbridge.nvmf.probes import UNANSWERED_PROBES
 
 from . import nvme
-from .rig import PORTS, TRANSPORTS
+from .rig import PORTS, SSDS, TRANSPORTS, nqn_of
 
 IMPAIRMENTS = "loss", "duplication", "reordering", "corruption"
 WORST = 0.05
@@ -252,6 +253,44 @@ def fill_table(rig, victims, room=None):
     return crowd
 
 
+def preempt(rig, victims):
+    """The model itself allows no write of the loser to land once the preempt has completed."""
+    involved = []
+    for victim in victims:
+        rig.finish(rig.sessions)
+        loser = rig.open(victim.transport, victim.port, depth=32)
+        winner = rig.open(rig.random.choice(TRANSPORTS), 1 - victim.port, ssd=loser.ssd)
+        rig.finish([loser, winner])
+        loser.do("reserve")
+        rig.finish([loser])
+        in_mid_write(rig, loser)
+        winner.do("preempt", other=loser.number)
+        rig.finish([winner, loser])
+        winner.do("run", commands=10)
+        rig.finish([winner])
+        winner.do("clear_reservation")
+        rig.finish([winner])
+        assert loser.conflicts and not winner.has_ended, (loser, winner)
+        for session in loser, winner:
+            session.do("hang_up")
+        involved += [loser, winner]
+    return involved
+
+
+def limit_rates(rig, victims):
+    """Limits come, change and go under load, and hosts leave with commands that wait for one."""
+    for limits in {"iops": 200_000}, {"bandwidth": 100 << 20}, {"iops": 0, "bandwidth": 0}:
+        for ssd in range(SSDS):
+            settings = NamespaceSettings(nqn=nqn_of(ssd), nsid=1, **limits)
+            rig.store.edit(partial(set_namespace, request=settings))
+        for session in rig.sessions:
+            session.do("run", commands=20)
+        rig.pass_time(rig.random.randint(100, 500))
+        for victim in victims if limits.get("bandwidth") else ():
+            victim.do("hang_up")
+    return victims
+
+
 def kill_daemon(rig, victims):
     """It dies at any point while hosts come and go. The next dies too, while it starts."""
     passers = [rig.open(each.transport, each.port) for each in victims]
@@ -300,6 +339,8 @@ HOST_FAULTS = {
     "resets": reset_controller,
     "reconnect storm": reconnect_storm,
     "full table": partial(fill_table, room=6),
+    "preempted": preempt,
+    "rate limits": limit_rates,
     "daemon killed": kill_daemon,
     "configuration missing": lose_configuration,
 }

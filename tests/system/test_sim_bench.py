@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from nvbridge.config.volumes import RateLimit
 from nvbridge_tools.sim.bench_run import Run
 from nvbridge_tools.sim.workload import Job, spread
 from support.forked import bridgectl
@@ -160,7 +161,7 @@ def test_one_seed_gives_each_core_one_capture_on_any_number_of_threads(tmp_path,
         card["pcap"] = tmp_path / "port%d.pcap"
         command = {"hosts": 1, "mtu": 9000, "ios": 10, "stall": None, "null": False}
         jobs = spread(Job("job", (), "randread", 50, 4096, 1), 2, 1)
-        result = Run(jobs, 1, ["tcp"], card, command, False, False).result()
+        result = Run(jobs, 1, ["tcp"], card, command, RateLimit(), False, False).result()
         assert [(each["port"], each["ios"] > 0) for each in result["ports"]] == [(0, 1), (2, 1)]
         return [(tmp_path / f"port{core}.pcap").read_bytes() for core in range(2)]
 

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "initiator/nvme/reservations.h"
+
 namespace {
 
 constexpr size_t kMaxConnectionsOpening = 8, kMaxAssociationsOpening = 4;
@@ -74,8 +76,10 @@ void Benchmark::plan() {
     size_t connection = queues_.size();
     association->connections.push_back(connection);
     queues_.push_back({ports_[port].add_queue(host, kind), association->controller.limits()});
-    stalls_[load] = stalls_[load] || (settings_.stall == Stall::kSsd && subsystem == 0) ||
-                    (settings_.stall == Stall::kHost && host == 0);
+    stalls_[load] =
+        stalls_[load] ||
+        ((settings_.stall == Stall::kSsd || settings_.is_beside_limit()) && subsystem == 0) ||
+        (settings_.stall == Stall::kHost && host == 0);
   }
   for (size_t connection = 0; connection < queues_.size(); connection++) {
     if (stalls_[settings_.connections[connection].load]) continue;
@@ -115,14 +119,25 @@ void Benchmark::open_queues(Association& association) {
     IoQueue& queue = queues_[connection];
     const Load& load = settings_.load_of(connection);
     u64 parts = (load.io_bytes - 1) / queue.limits.max_transfer + 1;
+    parts = std::max<u64>(parts, settings_.fused_share > 0 ? 2 : 1);
     queue.sqsize = std::min<u64>(load.iodepth * parts, queue.limits.sqsize);
     to_open_.push_back([this, &association, &queue, qid = ++association.connecting] {
       association.controller.connect_queue(queue.queue, qid, queue.sqsize, [this, &association] {
-        associations_opening_ -= --association.connecting == 0;
-        finish_opening();
+        if (--association.connecting > 0) return finish_opening();
+        reserve(association, [this] {
+          associations_opening_--;
+          finish_opening();
+        });
       });
     });
   }
+}
+
+void Benchmark::reserve(Association& association, std::function<void()> done) {
+  if (!settings_.reserves) return done();
+  size_t first = association.connections[0];
+  reservations::reserve(queues_[first].queue, 1, reservations::Type::kWriteExclusiveAllRegistrants,
+                        0, std::move(done));
 }
 
 void Benchmark::finish_opening() {
@@ -202,6 +217,12 @@ void Benchmark::issue(size_t index) {
     if (--slots_running_ == 0) finish();
     return;
   }
+  if (settings_.fused_share > 0 && random_.chance(settings_.fused_share)) {
+    return workers_[index].issue_pair([this, index] {
+      fused_pairs_ += meter_.measuring();
+      scheduler_.after(settings_.think_time, [this, index] { issue(index); });
+    });
+  }
   workers_[index].issue([this, index, issued = scheduler_.now()](size_t connection, bool read) {
     meter_.count_completion(connection, read, issued, scheduler_.now());
     if (completions_before_stall_ > 0 && --completions_before_stall_ == 0) set_stalled(true);
@@ -211,9 +232,15 @@ void Benchmark::issue(size_t index) {
   });
 }
 
+// The wait for a low rate limit would take long in small steps.
+Time Benchmark::longest_step(Time) const {
+  bool is_limited = load_start_ != kNever && !settings_.is_beside_limit();
+  return std::max(kBusyStep, is_limited ? settings_.limit_interval / 2 : 0);
+}
+
 void Benchmark::note_progress() {
-  stall_warning_.start(kStallWarning + settings_.think_time);
-  stall_limit_.start(stall_limit(settings_));
+  stall_warning_.start(kStallWarning + settings_.think_time + 2 * settings_.limit_interval);
+  stall_limit_.start(stall_limit(settings_) + 2 * settings_.limit_interval);
 }
 
 std::string Benchmark::describe_waits() const {
@@ -267,6 +294,7 @@ nlohmann::json Benchmark::result() const {
   if (!error_.empty()) return {{"error", error_}};
 
   nlohmann::json result = report_ports(0, ports_.size());
+  result["fused_pairs"] = fused_pairs_;
   result["cycles_per_second"] = cycles_per_second_;
   result["cycles_per_cpu_second"] = cycles_per_cpu_second_;
   rusage usage;

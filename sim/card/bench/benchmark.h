@@ -26,7 +26,7 @@ class Benchmark : public Workload {
 
   void abort(const std::string& error) override;
   bool has_news() const override { return finished_ && !result_taken_; }
-  Time longest_step(Time) const override { return kBusyStep; }
+  Time longest_step(Time) const override;
 
   nlohmann::json progress() const;
   nlohmann::json take_result();
@@ -43,6 +43,7 @@ class Benchmark : public Workload {
   void plan();
   void open_more();
   void open_queues(Association& association);
+  void reserve(Association& association, std::function<void()> done);
   void finish_opening();
   void start_load();
   void start_port(unsigned port);
@@ -73,11 +74,11 @@ class Benchmark : public Workload {
   std::deque<Disk> disks_;
   std::deque<IoQueue> queues_;  // By connection.
   std::deque<Worker> workers_;  // By load.
-  std::vector<bool> stalls_;    // By load: its SSD or its host does, so it is not measured.
+  std::vector<bool> stalls_;    // By load: its SSD, host or rate limit does, so it is not measured.
   size_t next_association_ = 0, associations_opening_ = 0, connections_opening_ = 0;
   std::deque<std::function<void()>> to_open_;
 
-  u64 slots_running_ = 0, completions_before_stall_ = 0;
+  u64 slots_running_ = 0, completions_before_stall_ = 0, fused_pairs_ = 0;
   bool stalled_ = false;
 
   Timer stall_warning_, stall_limit_;

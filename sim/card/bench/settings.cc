@@ -80,7 +80,10 @@ BenchSettings::BenchSettings(const json& command)
       digests(flag(command, "digests")),
       mpa_crc(flag(command, "mpa_crc")),
       null(flag(command, "null")),
+      reserves(flag(command, "reserve")),
       loss(number(command, "loss", 0, 1, 0)),
+      fused_share(number(command, "fused", 0, 0.5, 0)),
+      limit_interval(number(command, "limit_interval_us", 0, 1e8, 0) * kMicrosecond),
       think_time(number(command, "think_us", 0, 100'000, 2) * kMicrosecond) {
   list(command, "subsystems").get_to(subsystems);
   for (const json& port : list(command, "ports")) ports.push_back(read_port(port));

@@ -48,6 +48,8 @@ struct BenchSettings {
   const Load& load_of(size_t connection) const { return loads[connections[connection].load]; }
   // The load of any of these connections, if they all have one size and one mix.
   const Load* common_load(const std::vector<size_t>& connections) const;
+  // It is measured only if it is alone.
+  bool is_beside_limit() const { return limit_interval && subsystems.size() > 1; }
   bool stalls_port() const { return stall == Stall::kPause || stall == Stall::kMac; }
   // Linux's would leave a run with loss nothing to measure, and the short one would end a stalled
   // queue pair, and so free its pages, before the window does.
@@ -65,6 +67,8 @@ struct BenchSettings {
   unsigned host_gbps;  // Of the hosts' link behind a switch, or 0 without one.
   u64 ios;             // The fewest to measure.
   bool digests, mpa_crc, null;
-  double loss;
+  bool reserves;  // Every host registers, and they hold a reservation together.
+  double loss, fused_share;
+  Time limit_interval;  // Between two I/Os of subsystem 0, if it has a rate limit.
   Time think_time;
 };

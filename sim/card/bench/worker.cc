@@ -15,6 +15,12 @@ void IoQueue::submit_waiting() {
   }
 }
 
+void IoQueue::note_completion() {
+  has_served = true;
+  submitted--;
+  submit_waiting();
+}
+
 Worker::Worker(const Load& load, std::deque<Disk>& disks, std::deque<IoQueue>& queues,
                Random& random)
     : load_(load), queues_(queues), random_(random) {
@@ -62,10 +68,35 @@ u64 Worker::claim_offset(File& file) {
   }
 }
 
+size_t Worker::emptiest(const File& file) const {
+  return std::ranges::min(file.connections, {},
+                          [&](size_t each) { return queues_[each].commands(); });
+}
+
+void Worker::issue_pair(std::function<void()> done) {
+  File& file = files_[issued_++ % files_.size()];
+  auto io = std::make_shared<Io>(Io{file.disk, emptiest(file), false, claim_offset(file), {}, 2});
+  IoQueue& queue = queues_[io->connection];
+  if (!queue.limits.has_fused) queue.queue.refuse("the controller offers no fused commands");
+  u32 length = queue.limits.block_size;
+  Bytes old = file.disk.media->read(io->offset, length);
+  Bytes data = file.disk.media->announce_write(io->offset, length);
+  for (HostQueue::Request& half : HostQueue::Request::fused(io->offset, old, data)) {
+    half.done = [=, this, &queue](const nvme::Completion&, Bytes) {
+      queue.note_completion();
+      if (--io->parts_left > 0) return;
+      check_data(*io, io->offset, length, {});
+      io->disk.release(io->offset);
+      done();
+    };
+    queue.waiting.push_back(std::move(half));
+  }
+  queue.submit_waiting();
+}
+
 void Worker::issue(Done done) {
   File& file = files_[issued_++ % files_.size()];
-  size_t connection =
-      std::ranges::min(file.connections, {}, [&](size_t each) { return queues_[each].commands(); });
+  size_t connection = emptiest(file);
   auto io = std::make_shared<Io>(Io{file.disk, connection, random_.chance(load_.read_share),
                                     claim_offset(file), std::move(done)});
   IoQueue& queue = queues_[connection];
@@ -91,9 +122,7 @@ HostQueue::Request Worker::command(const std::shared_ptr<Io>& io, u64 offset, u3
   }
   request.done = [=, this, &queue](const nvme::Completion&, Bytes data) {
     check_data(*io, offset, length, data);
-    queue.has_served = true;
-    queue.submitted--;
-    queue.submit_waiting();
+    queue.note_completion();
     if (--io->parts_left > 0) return;
     io->disk.release(io->offset);
     io->done(io->connection, io->read);

@@ -36,6 +36,7 @@ struct IoQueue {
 
   size_t commands() const { return submitted + waiting.size(); }
   void submit_waiting();
+  void note_completion();
 };
 
 class Worker {
@@ -48,6 +49,8 @@ class Worker {
   // Refuses a load that might find no free blocks. Every worker must exist.
   void check_room() const;
   void issue(Done done);
+  // A fused Compare and Write of one block, which must match.
+  void issue_pair(std::function<void()> done);
 
  private:
   struct File {
@@ -64,6 +67,7 @@ class Worker {
     size_t parts_left = 0;
   };
 
+  size_t emptiest(const File& file) const;
   u64 claim_offset(File& file);
   HostQueue::Request command(const std::shared_ptr<Io>& io, u64 offset, u32 length);
   void check_data(const Io& io, u64 offset, u32 length, ByteView read_data) const;

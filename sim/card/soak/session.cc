@@ -2,10 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "initiator/nvme/reservations.h"
+
 namespace {
 
 constexpr u32 kLargest = 128 << 10;
-constexpr double kFlushShare = 0.01, kZeroingShare = 0.05;
+constexpr double kFlushShare = 0.01, kZeroingShare = 0.05, kFusedShare = 0.04;
+constexpr u16 kFailedFused = 0x0009, kReservationConflict = 0x4083, kCode = 0x7ff;
 constexpr unsigned kMostTries = 10'000;
 constexpr Time kFirstResetPause = 10 * kMicrosecond, kLongestResetPause = 100 * kMillisecond;
 
@@ -17,6 +20,8 @@ u32 random_length(Random& random) {
 }
 
 bool changes_data(u8 opcode) { return opcode != nvme::kRead && opcode != nvme::kFlush; }
+
+u32 commands_of(u8 opcode) { return opcode == nvme::kCompare ? 2 : 1; }
 
 }  // namespace
 
@@ -147,6 +152,32 @@ void Session::fence() {
   for (const Io& io : std::exchange(planned_, {})) blocks_.give_back(io.range);
 }
 
+void Session::reserve(Session* preempted) {
+  if (state_ != State::kReady) throw std::invalid_argument("the session is not ready");
+  is_reserving_ = true;
+  if (preempted) preempted->is_being_preempted_ = true;
+  reservations::reserve(*workers_[0].queue, key(), reservations::Type::kWriteExclusive,
+                        preempted ? preempted->key() : 0, [=, this] {
+                          if (preempted) preempted->expel();
+                          is_reserving_ = false;
+                          changed_();
+                        });
+}
+
+void Session::expel() {
+  to_issue_ = 0;
+  for (const Io& io : std::exchange(planned_, {})) blocks_.give_back(io.range);
+  for (auto& [id, io] : unanswered_) blocks_.media.withdraw_write(io.range.offset, io.range.length);
+}
+
+void Session::clear_reservation() {
+  is_reserving_ = true;
+  reservations::clear(*workers_.at(0).queue, key(), [this] {
+    is_reserving_ = false;
+    changed_();
+  });
+}
+
 void Session::issue() {
   while (state_ == State::kReady && (to_issue_ > 0 || !planned_.empty())) {
     Worker& worker = *std::ranges::min_element(workers_, {}, &Worker::outstanding);
@@ -155,6 +186,7 @@ void Session::issue() {
       planned_.push_back(choose());
       if (--to_issue_ == 0) sweep_.reset();
     }
+    if (worker.outstanding + commands_of(planned_.front().opcode) > settings_.depth) return;
     submit(worker, planned_.front());
     planned_.pop_front();
   }
@@ -163,6 +195,8 @@ void Session::issue() {
 Session::Io Session::choose() {
   if (!sweep_ && random_.chance(kFlushShare)) return {nvme::kFlush, {}};
   if (sweep_) return place(nvme::kRead, kLargest);
+  bool may_fuse = controller_.limits().has_fused && settings_.depth > 1;
+  if (may_fuse && random_.chance(kFusedShare)) return place(nvme::kCompare, kSector);
   u8 opcode = random_.chance(0.5) ? nvme::kRead : nvme::kWrite;
   if (random_.chance(kZeroingShare)) {
     opcode = random_.chance(0.5) ? nvme::kWriteZeroes : nvme::kDatasetManagement;
@@ -184,6 +218,9 @@ Session::Io Session::place(u8 opcode, u32 length) {
 
 void Session::submit(Worker& worker, Io io) {
   u64 id = next_id_++;
+  unanswered_[id] = io;
+  worker.outstanding += commands_of(io.opcode);
+  if (io.opcode == nvme::kCompare) return submit_pair(worker, id, io.range);
   HostQueue::Request request{};
   request.command.opcode = io.opcode;
   request.command.nsid = 1;
@@ -206,9 +243,34 @@ void Session::submit(Worker& worker, Io io) {
     complete(worker, id, 0, data);
   };
   request.failed = [=, this, &worker](u16 status) { complete(worker, id, status, {}); };
-  unanswered_[id] = io;
-  worker.outstanding++;
   worker.queue->submit(std::move(request));
+}
+
+// Half of the pairs must not match. Their writes are not announced, so one that lands stops the
+// card.
+void Session::submit_pair(Worker& worker, u64 id, Blocks::Range range) {
+  bool matches = random_.chance(0.5);
+  Bytes old = blocks_.media.read(range.offset, kSector), data = old;
+  if (matches) data = blocks_.media.announce_write(range.offset, kSector);
+  if (!matches) old[random_.below(kSector)] ^= 1 << random_.below(8);
+  auto statuses = std::make_shared<std::array<std::optional<u16>, 2>>();
+  auto pair = HostQueue::Request::fused(range.offset, old, data);
+  for (size_t half = 0; half < pair.size(); half++) {
+    pair[half].failed = [=, this, &worker](u16 status) {
+      auto& [compared, written] = *statuses;
+      (*statuses)[half] = status;
+      if (!compared || !written) return;
+      if ((*compared && !*written) || (!matches && !*compared)) {
+        worker.queue->refuse(
+            format("a fused pair had the statuses %#x and %#x", *compared, *written));
+      }
+      u16 outcome = *written == kFailedFused ? *compared : *written;
+      complete(worker, id, !matches && (outcome & kCode) == nvme::kCompareFailure ? 0 : outcome,
+               {});
+    };
+    pair[half].done = [failed = pair[half].failed](const nvme::Completion&, Bytes) { failed(0); };
+    worker.queue->submit(std::move(pair[half]));
+  }
 }
 
 void Session::complete(Worker& worker, u64 id, u16 status, ByteView data) {
@@ -226,8 +288,8 @@ void Session::complete(Worker& worker, u64 id, u16 status, ByteView data) {
     refuse("the bridge reported success before the SSD had the data");
   }
   blocks_.give_back(range);
-  completions_[status]++;
-  worker.outstanding--;
+  (is_being_preempted_ && status == kReservationConflict ? conflicts_ : completions_[status])++;
+  worker.outstanding -= commands_of(opcode);
   issue();
   if (unanswered_.empty()) changed_();
 }
@@ -242,9 +304,10 @@ nlohmann::json Session::status() const {
   return {{"state", kStates[size_t(state_)]},
           {"why_ended", why_ended_},
           {"connected", connected_},
-          {"unfinished", to_issue_ + planned_.size() + unanswered_.size()},
+          {"unfinished", to_issue_ + planned_.size() + unanswered_.size() + is_reserving_},
           {"unanswered_writes", std::ranges::count_if(unanswered_, is_write)},
           {"completions", completions},
+          {"conflicts", conflicts_},
           {"keep_alives", keep_alives_},
           {"waits", waits}};
 }

@@ -40,13 +40,17 @@ class Session {
   void reset();
   // Its unanswered writes may land no more.
   void fence();
+  // Takes a reservation for itself alone, from another session if one is given. Once it has it, no
+  // write of that one may land any more.
+  void reserve(Session* preempted);
+  void clear_reservation();
 
   nlohmann::json status() const;
 
  private:
   enum class State { kOpening, kReady, kResetting, kEnded };
   struct Io {
-    u8 opcode;
+    u8 opcode;  // Compare stands for a fused pair.
     Blocks::Range range;
   };
   struct Worker {
@@ -60,6 +64,9 @@ class Session {
   Io choose();
   Io place(u8 opcode, u32 length);
   void submit(Worker& worker, Io io);
+  void submit_pair(Worker& worker, u64 id, Blocks::Range range);
+  void expel();
+  u64 key() const { return settings_.identity + 1; }
   void complete(Worker& worker, u64 id, u16 status, ByteView data);
   void await_reset(Time pause);
   void end(const std::string& why);
@@ -84,5 +91,6 @@ class Session {
   std::deque<Io> planned_;          // They have their blocks, and wait for room in a queue.
   std::map<u64, Io> unanswered_;    // They outlast the session, until fence().
   std::map<u16, u64> completions_;  // By status.
-  u64 keep_alives_ = 0;
+  u64 keep_alives_ = 0, conflicts_ = 0;
+  bool is_reserving_ = false, is_being_preempted_ = false;
 };

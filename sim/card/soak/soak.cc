@@ -87,6 +87,9 @@ void Soak::direct_session(const std::string& action, const json& command) {
   if (action == "run") return session.run_random(command.at("commands"));
   if (action == "run_one") return session.run_one(command.at("opcode"), command.value("bytes", 0));
   if (action == "fail_over") return session.fail_over(pick(sessions_, command.at("to"), "session"));
+  if (action == "reserve") return session.reserve(nullptr);
+  if (action == "preempt") return session.reserve(&pick(sessions_, command.at("other"), "session"));
+  if (action == "clear_reservation") return session.clear_reservation();
   if (action == "read_everything") return session.read_everything();
   if (action == "keep_alive") return session.keep_alive();
   if (action == "withhold") return session.behave(Conduct::kWithholding);

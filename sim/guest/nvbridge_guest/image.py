@@ -12,8 +12,28 @@ from . import siw
 from .cache import cached
 from .debian import LIBRARIES, SUITE, Apt, copy_programs, pack, recipe, run
 
-PACKAGES = ("busybox", "bash", "kmod", "nvme-cli", "fio", "iproute2", "e2fsprogs")
-PROGRAMS = ("busybox", "bash", "modprobe", "nvme", "fio", "ip", "rdma", "mkfs.ext4", "e2fsck")
+PACKAGES = (
+    "busybox",
+    "bash",
+    "kmod",
+    "nvme-cli",
+    "fio",
+    "iproute2",
+    "e2fsprogs",
+    "util-linux-extra",
+)
+PROGRAMS = (
+    "busybox",
+    "bash",
+    "modprobe",
+    "nvme",
+    "fio",
+    "ip",
+    "rdma",
+    "mkfs.ext4",
+    "e2fsck",
+    "blkpr",
+)
 MODULES = (
     *("virtio_pci", "virtio_net", "8021q", "configfs", "nvme-tcp", "nvme-rdma", "rdma_rxe"),
     *("ext4", "loop", "crc32_generic", "crc32c_generic", "vfio-pci", "vfio_iommu_type1", "nvme"),

@@ -219,6 +219,18 @@ async def a_stuck_pair_holds_up_only_its_region(dut):
 
 
 @scenario
+async def a_pair_whose_compare_lacks_its_data_holds_up_no_other(dut):
+    bench = await create(dut)
+    bench.hosts[0].close()
+    late = await bench.send_in_order(*pair(0, 1, slba=1, in_capsule=(False, True)))
+    await bench.settle()
+    assert await bench.statuses(*pair(0, 2, slba=2, in_capsule=(True, True))) == [0, 0]
+    bench.hosts[0].open()
+    assert [(await each.result()).status for each in late] == [0, 0]
+    await bench.check_at_rest()
+
+
+@scenario
 async def a_pair_dies_with_its_queue_at_any_point(dut):
     bench = await create(dut)
     for delay in range(0, 260, 9):

@@ -128,6 +128,7 @@ void Controller::take_controller_data(const IdentifyController& id) {
   if (!admin_.can_use(id.sgls)) admin_.refuse(format("SGLS %#x lacks what we need", id.sgls));
   limits_.in_capsule_bytes = id.ioccsz * kIoccszUnit - sizeof(Command);
   limits_.max_transfer = id.mdts ? kPageSize << std::min<u8>(id.mdts, 32) : ~u64{0};
+  limits_.has_fused = id.fuses & 1;
   if (id.maxcmd) limits_.sqsize = std::min<u32>(limits_.sqsize, id.maxcmd);
   identify(kCnsNamespace, 1,
            [this](Bytes data) { take_namespace_data(load<IdentifyNamespace>(data)); });

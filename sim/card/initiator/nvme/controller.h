@@ -12,6 +12,7 @@ class Controller {
     u32 sqsize = 0;  // The largest, zero-based.
     u32 in_capsule_bytes = 0;
     u64 max_transfer = 0;
+    bool has_fused = false;
     u32 block_size = 0;
     u64 capacity = 0;   // Bytes.
     u16 io_queues = 0;  // Granted, of those asked for.

@@ -24,6 +24,18 @@ void HostQueue::Request::address(u64 offset, u32 length, u32 block_size) {
   command.cdw12 = length / block_size - 1;
 }
 
+std::array<HostQueue::Request, 2> HostQueue::Request::fused(u64 offset, Bytes old, Bytes data) {
+  std::array<Request, 2> pair{
+      {{.command = {}, .write_data = old}, {.command = {}, .write_data = data}}};
+  for (u8 half = 0; half < pair.size(); half++) {
+    pair[half].command.opcode = half ? nvme::kWrite : nvme::kCompare;
+    pair[half].command.flags = half + 1;
+    pair[half].command.nsid = 1;
+    pair[half].address(offset, old.size(), old.size());
+  }
+  return pair;
+}
+
 void HostQueue::open(Parameters parameters, std::function<void()> ready) {
   parameters_ = parameters;
   ready_ = std::move(ready);
@@ -37,7 +49,7 @@ void HostQueue::submit(Request request) {
     next_cid_ += kCidStride;
   } while (outstanding_.contains(next_cid_) || next_cid_ == 0xffff);
   request.command.cid = next_cid_;
-  request.command.flags = kUsesSgl;
+  request.command.flags |= kUsesSgl;
   if (!request.failed) request.failed = on_failure;
   submitted_++;
   send_command(outstanding_[next_cid_] = {std::move(request)});

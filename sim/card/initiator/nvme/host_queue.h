@@ -16,6 +16,8 @@ class HostQueue {
 
     // Names the blocks of a Read or a Write.
     void address(u64 offset, u32 length, u32 block_size);
+    // A Compare and a Write of one block of namespace 1, which must be submitted together.
+    static std::array<Request, 2> fused(u64 offset, Bytes old, Bytes data);
   };
   struct Parameters {
     u16 qid, cntlid;

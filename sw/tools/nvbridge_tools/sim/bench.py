@@ -9,6 +9,7 @@ import typer
 
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.fields import MAX_QUEUE_DEPTH
+from nvbridge.config.volumes import RateLimit
 
 from ..cli.options import Json, Transport, size_option
 from ..cli.output import plain, print_json
@@ -168,6 +169,20 @@ def bench(
         typer.Option(min=1, max=100, help="Gb/s of the hosts' link, behind a switch of 256 KiB."),
     ] = None,
     loss: Annotated[float, typer.Option(help="The chance of losing a frame, each way.")] = 0,
+    reserve: Annotated[
+        bool, typer.Option("--reserve", help="The hosts hold a reservation on each namespace.")
+    ] = False,
+    fused: Annotated[
+        float,
+        typer.Option(
+            min=0, max=0.5, help="The chance of an uncounted fused pair in an I/O's place."
+        ),
+    ] = 0,
+    limit_iops: Annotated[
+        int | None,
+        typer.Option(help="Limit the first subsystem. Beside others, it is not counted."),
+    ] = None,
+    limit_bandwidth: Annotated[int | None, size_option("Likewise, in bytes a second.")] = None,
     think_us: Annotated[float, typer.Option(help="From a completion to the next command.")] = 2,
     seed: int = 1,
     pcap: Capture = None,
@@ -183,6 +198,9 @@ def bench(
         raise typer.BadParameter("--no-switches needs --root-lanes 4 and two SSDs")
     flags = {"digests": digests, "mpa_crc": mpa_crc, "null": null}
     _check_hosts(transports, cores, stall, flags | {"probe": probe})
+    if fused and (null or cores > 1):
+        raise BridgeError("fused commands need an SSD, and one core")
+    limit = RateLimit(iops=limit_iops, bandwidth=limit_bandwidth)
     if job_file:
         phases = _read_jobs(context, job_file)
     elif (subsystems := subsystems or ssds) > ssds and not null:
@@ -206,7 +224,7 @@ def bench(
         "ios": ios,
         "stall": stall,
     }
-    command |= {"loss": loss, "think_us": think_us, **flags}
+    command |= {"loss": loss, "think_us": think_us, "reserve": reserve, "fused": fused, **flags}
     results = []
     for phase, jobs in enumerate(phases, 1):
         used = subsystems or 1 + max(max(job.ssds) for job in jobs)
@@ -214,7 +232,7 @@ def bench(
             {"ssds": 0} if null else {"ssds": used if job_file else ssds, "ssd_model": ssd_model}
         )
         card |= {"pcap": _capture_of(pcap, phase)}
-        results.append(Run(jobs, used, transports, card, command, probe, profile).result())
+        results.append(Run(jobs, used, transports, card, command, limit, probe, profile).result())
         if not as_json:
             if len(phases) > 1:
                 print(f"Phase {phase} of {len(phases)}: {plain(', '.join(x.name for x in jobs))}")

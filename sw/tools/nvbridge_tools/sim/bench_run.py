@@ -1,5 +1,6 @@
 """One run of the benchmark: a virtual card in lock step, with the daemon in this process."""
 
+import math
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,12 +14,13 @@ from rich.console import Console
 from rich.progress import Progress
 
 from nvbridge.base.errors import BridgeError
-from nvbridge.base.timing import BENCHMARK, BOARD
+from nvbridge.base.timing import BENCHMARK, BOARD, SECOND
 from nvbridge.config.disks import NULL_DISK
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.fields import MAX_QUEUE_DEPTH
 from nvbridge.config.model import Listener, Quota
 from nvbridge.config.ports import PortRequest
+from nvbridge.config.volumes import RateLimit
 from nvbridge.daemon.bridge import Bridge
 from nvbridge.daemon.startup import start_up
 from nvbridge.daemon.store import ConfigStore
@@ -53,6 +55,7 @@ class Run:
     transports: Sequence[str]  # One, or one for each port of the only core.
     card: Json  # Options of the virtual card.
     command: Json  # Fields of its `bench` command.
+    limit: RateLimit  # Of the first subsystem.
     probe: bool
     profile: bool
 
@@ -81,13 +84,19 @@ class Run:
                     {"port": x.number, "address": int(x.address.ip), "transport": x.transport}
                     for x in ports
                 ]
-                bus.command("bench", subsystems=nqns, ports=cabled, threads=threads, **self.command)
+                command = self.command | {"limit_interval_us": self._limit_interval_us()}
+                bus.command("bench", subsystems=nqns, ports=cabled, threads=threads, **command)
                 turn = sum(each["iodepth"] for each in threads)
                 ios = self.command["ios"]
                 profiled = SteadyProfile(store.bridge, turn, ios) if self.profile else None
                 _await_end(store.bridge, bus)
                 result = bus.command("result")
                 result["overflows"] = _overflows(store.bridge)
+                if self._limit_interval_us() and self.subsystems == 1:
+                    result["of_limit"] = max(
+                        result["iops"] / (self.limit.iops or math.inf),
+                        result["gbps"] * 1e9 / 8 / (self.limit.bandwidth or math.inf),
+                    )
                 if profiled:
                     result["profile"] = profiled.result()
             simulation.stop()
@@ -135,6 +144,16 @@ class Run:
             )
             device = NULL_DISK.name if self.command["null"] else f"ssd{index}"
             store.map(MapRequest(device=device, nqn=nqn, any_host=True, listeners=listeners))
+        if self._limit_interval_us():
+            store.edit(lambda x: x.with_volume(x.volumes[0].replace(**dict(self.limit))))
+
+    def _limit_interval_us(self) -> float:
+        iops, bandwidth, largest = (
+            self.limit.iops,
+            self.limit.bandwidth,
+            max(x.bs for x in self.jobs),
+        )
+        return SECOND * max(1 / iops if iops else 0, largest / bandwidth if bandwidth else 0)
 
     def _make_room(self, store: ConfigStore, ports: int, connections: int) -> None:
         room = store.bridge.build.connections
