@@ -71,7 +71,8 @@ def test_each_type_admits_whom_the_specification_says(card):
         holder.io.ok(nvme.acquire(1, kind))
         assert [may(each) for each in (holder, registrant, stranger)] == [both, *expected]
         assert report(stranger) == (2, kind, 1, {holder.id: (1, 1), registrant.id: (2, kind > 4)})
-        holder.io.ok(nvme.release(1, kind))
+        release = nvme.release(1, kind)
+        holder.io.ok(release._replace(data=release.data + bytes(kind % 2 * 8)))  # As Linux pads it.
     assert may(stranger) == both
 
 

@@ -56,10 +56,9 @@ class SlowCommands:
             return reservations.report(self._associations.reservations, export, command)
         if queue.qid and sqe.opc != IoOpcode.FLUSH and sqe.opc not in reservations.DATA_BYTES:
             raise CommandError(Status.INVALID_OPCODE)
-        length = reservations.DATA_BYTES.get(sqe.opc, 0) if queue.qid else 0
-        if queue.qid and command.length != length:
+        if queue.qid and command.length not in reservations.DATA_BYTES.get(sqe.opc, (0,)):
             raise CommandError(Status.DATA_SGL_LENGTH_INVALID)
-        data = command.read(length, 0) if length else b""
+        data = command.read(command.length, 0) if queue.qid and command.length else b""
         parked = Parked(token=randbits(63), sqe=command.sqe.hex(), data=data.hex())
         self._start(queue, controller, parked)
         queue.parked.append(parked)

@@ -18,9 +18,10 @@ from . import state
 from .keeper import Reservations
 
 DATA_BYTES = {
-    IoOpcode.RESERVATION_REGISTER: ReservationKeys.size(),
-    IoOpcode.RESERVATION_ACQUIRE: ReservationKeys.size(),
-    IoOpcode.RESERVATION_RELEASE: ReservationKeys.crkey.size,
+    IoOpcode.RESERVATION_REGISTER: (ReservationKeys.size(),),
+    IoOpcode.RESERVATION_ACQUIRE: (ReservationKeys.size(),),
+    # Linux 6.12 sends two keys with every command.
+    IoOpcode.RESERVATION_RELEASE: (ReservationKeys.crkey.size, ReservationKeys.size()),
 }
 EXTENDED = 1  # EDS, in CDW11 of Report.
 
