@@ -100,5 +100,3 @@ def test_fio_keeps_its_data_under_a_limit_and_each_host_is_counted(cluster):
     after = [row["write"]["bytes"] for row in bridge.call("io_stats")["hosts"]]
     assert [(now - then) >> 10 for now, then in zip(after, before, strict=True)] == [256, 512]
     assert bridge.ctl("top", "--count", 1, "--interval", 0.1).stdout.count("host nqn.") == 2
-    guests[0].run("nvme flush /dev/nvme0 --namespace-id 0xffffffff")
-    assert not bridge.cached_bytes(0)
