@@ -17,7 +17,7 @@ package bridge_pkg;
   localparam int MaxFrameBytes = 9216;
   localparam int BeatBytes = 64;
   localparam int UltraRows = 4096;  // Of one UltraRAM, 72 bits each.
-  // The style of a RAM that is a beat wide, and fills a quarter of an UltraRAM's rows at most.
+  // The style of a RAM that is wide, and fills a quarter of an UltraRAM's rows at most.
   localparam ShallowStyle = build_pkg::ShallowRams;
   localparam int BankedLatency = 4;  // Of a banked_ram.
   /* verilator lint_on UNUSEDPARAM */

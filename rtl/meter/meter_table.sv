@@ -20,6 +20,10 @@ module meter_table
   output counts_t         loaded_o,
   output logic            idle_o
 );
+  localparam int Rows = Members << $bits(kind_e);
+  // The core's die has little block RAM to spare.
+  localparam Style = Rows <= 128 ? "distributed" : Rows <= 1024 ? "block" : "ultra";
+
   typedef struct packed {
     logic            adds;
     transfer_bytes_t bytes;
@@ -30,7 +34,7 @@ module meter_table
   op_t     op;
   counts_t next;
 
-  context_engine #(.ctx_t(counts_t), .op_t(op_t), .Depth(Members << $bits(kind_e))) u_rows (
+  context_engine #(.ctx_t(counts_t), .op_t(op_t), .Depth(Rows), .Style(Style)) u_rows (
     .clk_i, .rst_i,
     .in_valid_i(add_i || load_i), .in_ready_o(), .in_id_i({index_i, kind_i}),
     .in_op_i('{adds: add_i, bytes: bytes_i, us: us_i}),

@@ -68,7 +68,7 @@ module target_names
     if (rst_i) {cleared_o, clear_q, finding_q, editing_q} <= '0;
   end
 
-  ram #(.data_t(set_t), .Depth(Connections)) u_visible (
+  ram #(.data_t(set_t), .Depth(Connections), .Style(ShallowStyle)) u_visible (
     .clk_i,
     .write_i     (editing_q || !cleared_o),
     .write_addr_i(cleared_o ? control_i.index : clear_q),
