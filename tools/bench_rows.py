@@ -195,7 +195,7 @@ def features(transport: str) -> Iterator[Row]:
 
 
 def rate_limits() -> Iterator[Row]:
-    """Each window has 1,000 commands and 100 ms, or more."""
+    """Each window has 1,000 commands and 30 ms, or more."""
     kinds: dict[str, tuple[Flags, int]] = {
         "read": ({}, 4096),
         "in-capsule write": (WRITE, 4096),
@@ -209,7 +209,7 @@ def rate_limits() -> Iterator[Row]:
             ("10gib", "10 GiB/s", {"limit-bandwidth": "10G"}, (10 << 30) // size),
         ):
             load: Flags = {"iodepth": 16} if iops < 1000 else {"connections": 4}
-            options = ALONE | load | flags | limit | {"ios": max(1000, iops // 10)}
+            options = ALONE | load | flags | limit | {"ios": max(1000, iops * 3 // 100)}
             name = f"limit-{name}-{kind.split()[0]}"
             yield Row(name, f"{workload}, {kind}", options, 0.98, "of_limit", ceiling=1.02)
 
