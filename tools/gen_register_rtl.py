@@ -52,12 +52,22 @@ class RegisterBus(CpuifBase):  # type: ignore[misc]
         # a large map.
         ranges = (f"[20'h{span[0]:x}:20'h{span[-1]:x}]" for span in spans(self.exp.ds.top_node))
         # A read starts a cycle late, so that its multiplexer can have an address register of its
-        # own, with only the bits that tell this block's registers apart.
+        # own, with only the bits that tell this block's registers apart, and each digit decoded.
         mask = reduce(operator.or_, (start for start, _ in places(self.exp.ds.top_node)))
+        digits = range(ADDRESS_BITS // 4)
+        is_read = " && ".join(f"digits_q[{i}][addr[{4 * i}+:4]]" for i in digits)
+        # An access is answered a cycle after its strobe, unless it has then turned out to be
+        # external. That keeps the decoder out of the response.
         return f"""\
-logic reads_q, mapped, mapped_q;
-logic [19:0] read_addr_q;
+logic reads_q, reading_q, asked_q, written_q, answers, mapped, mapped_q;
+logic [19:0] read_addr, read_addr_q;
+logic [15:0] digits_q[{len(digits)}];
+function automatic logic is_read(logic [19:0] addr);
+    return {is_read};
+endfunction
 assign mapped = cpuif_addr inside {{{", ".join(ranges)}}};
+assign read_addr = cpuif_addr & 20'h{mask:x};
+assign answers = cpuif_rd_ack || written_q || (asked_q && !cpuif_req_stall_rd);
 assign cpuif_req = (req_i.valid && req_i.write) || reads_q;
 assign cpuif_req_is_wr = req_i.write;
 assign cpuif_addr = req_i.addr;
@@ -65,10 +75,16 @@ assign cpuif_wr_data = req_i.wdata;
 assign cpuif_wr_biten = '1;
 always_ff @(posedge clk) begin
     reads_q <= !rst && req_i.valid && !req_i.write;
-    if (req_i.valid) {{mapped_q, read_addr_q}} <= {{mapped, cpuif_addr & 20'h{mask:x}}};
-    rsp_o.ack <= !rst && (cpuif_rd_ack || cpuif_wr_ack);
-    rsp_o.error <= (cpuif_rd_ack || cpuif_wr_ack) && !mapped;
-    rsp_o.rdata <= cpuif_rd_ack && mapped_q ? cpuif_rd_data : '0;
+    asked_q <= !rst && cpuif_req;
+    written_q <= !rst && cpuif_wr_ack;
+    if (rst || answers) reading_q <= 1'b0;
+    if (req_i.valid) begin
+        {{reading_q, mapped_q, read_addr_q}} <= {{!req_i.write, mapped, read_addr}};
+        for (int i = 0; i < {len(digits)}; i++) digits_q[i] <= 16'b1 << read_addr[4*i+:4];
+    end
+    rsp_o.ack <= !rst && answers;
+    rsp_o.error <= answers && !mapped_q;
+    rsp_o.rdata <= answers && reading_q && mapped_q ? cpuif_rd_data : '0;
 end"""
 
 
@@ -95,7 +111,16 @@ def shorten_paths(module: Path) -> None:
     text, muxes = re.subn(r"rd_mux_addr = .*;", "rd_mux_addr = read_addr_q;", module.read_text())
     # No two registers share an address, so their values need no order of priority.
     text, fields = re.subn(r"(readback_data_var(?:\[[\d:]+\])?) = (?!'0;)", r"\1 |= ", text)
-    if not (muxes and fields):
+    text, tests = re.subn(r"if\(rd_mux_addr == (.*)\) begin", r"if(is_read(\1)) begin", text)
+    # Only while a read is under way, which spares a simulator the work.
+    text, guards = re.subn(
+        r"(readback_data_var = '0;)(.*?)(readback_data = )",
+        r"\1 if(reading_q) begin\2end \3",
+        text,
+        flags=re.DOTALL,
+    )
+    text = text.replace("& ~decoded_req_is_external", "& 1'b0")
+    if not (muxes and fields and tests and guards):
         sys.exit(f"{module.name}: this PeakRDL-regblock writes its read multiplexer another way")
     module.write_text(RANGE_TEST.sub(as_prefix, text))
 
