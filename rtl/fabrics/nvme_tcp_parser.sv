@@ -72,6 +72,8 @@ module nvme_tcp_parser
   localparam transfer_bytes_t WordSize = transfer_bytes_t'(CommonBytes);  // Also of IDS and EXTENT.
   localparam transfer_bytes_t SqeSize = transfer_bytes_t'(SqeBytes);
   localparam transfer_bytes_t DigestSize = transfer_bytes_t'(DigestBytes);
+  localparam transfer_bytes_t SqeEnd = HeaderRow + SqeSize;
+  localparam transfer_bytes_t IdsEnd = HeaderRow + WordSize, ExtentEnd = IdsEnd + WordSize;
 
   typedef struct packed {
     logic            live;
@@ -131,11 +133,12 @@ module nvme_tcp_parser
   assign position = ctx.field_end - ctx.left;
 
   // Header bytes are copied to the context a cycle after they pass, but a whole common header at once.
-  logic        at_once, merging;
+  logic        at_start, at_once, merging;
   logic [63:0] kept, snooped;
   field_e      snooped_field_q;
 
-  assign at_once = head_whole && ctx.phase.read && ctx.field == FIELD_COMMON && ctx.left[3];
+  assign at_start = ctx.phase.read && ctx.field == FIELD_COMMON && ctx.left[3];
+  assign at_once  = at_start && head_whole;
 
   parser_snoop u_snoop (
     .clk_i, .wanted_i(ctx.field inside {FIELD_COMMON, FIELD_IDS, FIELD_EXTENT} && !at_once),
@@ -171,39 +174,46 @@ module nvme_tcp_parser
   assign psh       = ctx.header.psh;
   assign offer     = slot_offer_i[slot_kind];
   assign no_slot   = (!offer.valid && offer.exhausted) || (slot_kind == SLOT_IO && held_q);
-  assign admitting = parsing && ctx.phase.admit && age_q[1];
+  assign admitting = valid && ctx.phase.admit && age_q[1];
   assign refuses   = admitting && !checked.fatal &&
       (barred || (cleared && needs_slot && no_slot));
   assign admits    = admitting && !checked.fatal && (cleared || !is_command) &&
       (!needs_slot || (offer.valid && !no_slot));
-  assign opens     = chore == DO_COMMAND && command.kind == COMMAND_OPEN;
-  assign marks     = valid && (chore == DO_CLOSE || (parsing && ctx.phase.fail) || opens);
-  assign busy      = chore == DO_DELIVERY ? merging : chore == DO_RETRY ? !age_q[1] : !out_ready_i;
+  assign opens     = is_chore(chore, DO_COMMAND) && command.kind == COMMAND_OPEN;
+  assign marks     = valid && (is_chore(chore, DO_CLOSE) || (parsing && ctx.phase.fail) || opens);
+  assign busy = is_chore(chore, DO_DELIVERY) ? merging :
+                is_chore(chore, DO_RETRY) ? !age_q[1] : !out_ready_i;
+
+  // Each field's end is worked out on its own, so that no adder comes after the choice of a field.
+  transfer_bytes_t solicited_end, ddgst_end;
+
+  assign solicited_end = transfer_bytes_t'(psh.datao) + ctx.data_bytes;
+  assign ddgst_end     = ctx.field_end + DigestSize;
 
   function automatic ctx_t enter(ctx_t from, field_e field, transfer_bytes_t bytes,
-                                 transfer_bytes_t start);
+                                 transfer_bytes_t field_end);
     ctx_t to = from;
     to.phase     = Read;
     to.field     = field;
     to.fresh     = 1'b1;
     to.left      = bytes;
-    to.field_end = start + bytes;
+    to.field_end = field_end;
     return to;
   endfunction
 
   function automatic ctx_t enter_pdu(ctx_t from);
-    ctx_t to = enter(from, FIELD_COMMON, WordSize, HeaderRow - WordSize);
+    ctx_t to = enter(from, FIELD_COMMON, WordSize, HeaderRow);
     to.has_slot = 1'b0;
     return to;
   endfunction
 
   function automatic ctx_t after_digest(ctx_t from);
-    transfer_bytes_t start = from.has_slot ? '0 : transfer_bytes_t'(psh.datao);
-    return from.has_data ? enter(from, FIELD_DATA, from.data_bytes, start) : enter_pdu(from);
+    transfer_bytes_t data_end = from.has_slot ? from.data_bytes : solicited_end;
+    return from.has_data ? enter(from, FIELD_DATA, from.data_bytes, data_end) : enter_pdu(from);
   endfunction
 
-  function automatic ctx_t after_header(ctx_t from);
-    return from.options.hdgst ? enter(from, FIELD_HDGST, DigestSize, from.field_end)
+  function automatic ctx_t after_header(ctx_t from, transfer_bytes_t header_end);
+    return from.options.hdgst ? enter(from, FIELD_HDGST, DigestSize, header_end + DigestSize)
                               : after_digest(from);
   endfunction
 
@@ -211,13 +221,12 @@ module nvme_tcp_parser
     ctx_t to = from;
     unique case (from.field)
       FIELD_COMMON: to.phase = Check;
-      FIELD_IDS:    to = enter(from, FIELD_EXTENT, WordSize, from.field_end);
+      FIELD_IDS:    to = enter(from, FIELD_EXTENT, WordSize, ExtentEnd);
       FIELD_EXTENT: to.phase = Claim;
-      FIELD_SQE:    to = after_header(from);
+      FIELD_SQE:    to = after_header(from, SqeEnd);
       FIELD_HDGST:  to = after_digest(from);
       FIELD_DATA: begin
-        to = from.options.ddgst ? enter(from, FIELD_DDGST, DigestSize, from.field_end)
-                                : enter_pdu(from);
+        to = from.options.ddgst ? enter(from, FIELD_DDGST, DigestSize, ddgst_end) : enter_pdu(from);
       end
       default:      to = enter_pdu(from);
     endcase
@@ -230,8 +239,8 @@ module nvme_tcp_parser
     if (ctx.phase.check && parsing && !merging) ctx_d.phase = Admit;
     if (ctx.phase.admit) begin
       // `admits` is late, so the next field is laid out whether or not it is entered.
-      ctx_d = is_command ? enter(ctx, FIELD_SQE, SqeSize, HeaderRow)
-                         : enter(ctx, FIELD_IDS, WordSize, HeaderRow);
+      ctx_d = is_command ? enter(ctx, FIELD_SQE, SqeSize, SqeEnd)
+                         : enter(ctx, FIELD_IDS, WordSize, IdsEnd);
       ctx_d.phase      = admits ? Read : refuses ? Check : checked.fatal ? Fail : Admit;
       ctx_d.has_data   = has_data;
       ctx_d.data_bytes = data_bytes;
@@ -240,7 +249,7 @@ module nvme_tcp_parser
     end
     if (claim_valid_o && claim_ready_i) ctx_d.phase = Verdict;
     if (ctx.phase.verdict) begin
-      if (verdict_valid_i) ctx_d = after_header(ctx);
+      if (verdict_valid_i) ctx_d = after_header(ctx, ExtentEnd);
       if (verdict_valid_i && (verdict_i.fatal || datal_wrong_q)) ctx_d.phase = Fail;
       ctx_d.tag        = tag_t'(psh.ttag);
       ctx_d.ends_fetch = ends_fetch_i;
@@ -255,13 +264,14 @@ module nvme_tcp_parser
       endcase
     end
 
-    if (at_once) ctx_d.header.ch = head;
+    // Whether these are the header's bytes is known late. If not, they are overwritten.
+    if (at_start) ctx_d.header.ch = head;
 
-    if (valid && done && chore == DO_CLOSE) {ctx_d.live, ctx_d.has_slot} = '0;
+    if (valid && done && is_chore(chore, DO_CLOSE)) {ctx_d.live, ctx_d.has_slot} = '0;
 
     // Doing these twice does no harm, so they need not wait for `done`, which is late.
     if (valid) begin
-      if (chore == DO_COMMAND && command.kind != COMMAND_LOAD) ctx_d.options = command.options;
+      if (is_chore(chore, DO_COMMAND) && command.kind != COMMAND_LOAD) ctx_d.options = command.options;
       if (opens) begin
         ctx_d      = enter_pdu(ctx_d);
         ctx_d.live = 1'b1;
@@ -281,7 +291,7 @@ module nvme_tcp_parser
     end
   end
 
-  assign claim_valid_o = parsing && ctx.phase.claim && !merging;
+  assign claim_valid_o = valid && ctx.phase.claim && !merging;
   assign claim_o = '{
     kind: TRANSFER_CLAIM, conn: conn, ttag: psh.ttag, cid: psh.cccid, offset: psh.datao,
     length: ctx.data_bytes, default: '0
@@ -295,8 +305,8 @@ module nvme_tcp_parser
     if (marks) out_chunk_o.count = 1;
     out_label_o = '{
       conn:         conn,
-      field:        !marks ? ctx.field : chore == DO_CLOSE ? FIELD_CLOSE :
-                    chore == DO_COMMAND ? FIELD_OPEN : FIELD_FAULT,
+      field:        !marks ? ctx.field : is_chore(chore, DO_CLOSE) ? FIELD_CLOSE :
+                    is_chore(chore, DO_COMMAND) ? FIELD_OPEN : FIELD_FAULT,
       starts_field: ctx.fresh,
       ends_field:   fills && !marks,
       ends_pdu:     ctx.field == FIELD_DDGST || (ctx.field == FIELD_DATA && !ctx.options.ddgst) ||
@@ -332,6 +342,7 @@ module nvme_tcp_parser
   assign idle_o = engine_idle && holds_cleared;
 
 `ifndef SYNTHESIS
+  // So these phases need not ask whether the bytes count.
   chore_ends_at_rest: assert property (@(posedge clk_i) disable iff (rst_i)
     valid && (ctx.phase.admit || ctx.phase.claim || ctx.phase.verdict) |-> parsing);
 `endif

@@ -31,12 +31,17 @@ package framing_pkg;
     text_t       text;
   } message_t;
 
-  typedef enum logic [1:0] {
-    DO_DELIVERY,
-    DO_CLOSE,
-    DO_COMMAND,
-    DO_RETRY     // See whether a refused connection can go on.
+  // One-hot, since all that a parser does hangs on it.
+  typedef enum logic [3:0] {
+    DO_DELIVERY = 4'b0001,
+    DO_CLOSE    = 4'b0010,
+    DO_COMMAND  = 4'b0100,
+    DO_RETRY    = 4'b1000   // See whether a refused connection can go on.
   } chore_e;
+
+  function automatic logic is_chore(chore_e chore, chore_e kind);
+    return (chore & kind) != '0;
+  endfunction
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic dwords_t in_dwords(logic [14:0] bytes);

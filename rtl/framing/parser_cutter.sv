@@ -28,14 +28,15 @@ module parser_cutter
   // The next chunk waits here, so that `joined_q` can be a register.
   chunk_t      chunk_q, next_q;
   lane_count_t want, reach;
-  logic        next_valid_q, open_q, opens, joined_q, wants_many, exhausts, advance;
+  logic        next_valid_q, open_q, opens, joined_q, wants_many, fits_beat, exhausts, advance;
 
   assign opens        = next_valid_q && !next_q.last && lane_t'(next_q.lane + next_q.count) == '0;
   assign reach        = joined_q ? lane_count_t'(BeatBytes) : chunk_q.count;
   assign want         = lane_count_t'(want_i);
   assign wants_many   = want_i >> $bits(lane_count_t) != '0;
+  assign fits_beat    = at_most(want, lane_count_t'(BeatBytes));
   assign exhausts     = wants_many || at_most(chunk_q.count, want);
-  assign fills_o      = !wants_many && at_most(want, reach);
+  assign fills_o      = !wants_many && (joined_q ? fits_beat : at_most(want, chunk_q.count));
   assign unfilled_o   = want_i - WantBits'(reach);
   assign advance      = !valid_o || (take_i && exhausts);
   assign in_ready_o   = advance || !next_valid_q;

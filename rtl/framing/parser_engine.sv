@@ -123,8 +123,8 @@ module parser_engine
   // The bytes.
   logic piece_valid, take, drained_q, refused_q, delivers, retries, discarding, ends, stays;
 
-  assign delivers   = op.chore == DO_DELIVERY;
-  assign retries    = op.chore == DO_RETRY;
+  assign delivers   = is_chore(op.chore, DO_DELIVERY);
+  assign retries    = is_chore(op.chore, DO_RETRY);
   assign discarding = !live_i || (entry.refusing && (refused_q || !op.resume));
   assign take = valid_o && delivers && !op.empty && !drained_q &&
       (discarding || (reading_i && go_i));
@@ -193,8 +193,8 @@ module parser_engine
 
   always_ff @(posedge clk_i) begin
     joins_q        <= ((refuses_i || pauses) && !entry.queued) || (ends && retries && stays);
-    command_done_o <= ends && op.chore == DO_COMMAND;
-    receipt_valid_o <= ends && (op.chore == DO_CLOSE ||
+    command_done_o <= ends && is_chore(op.chore, DO_COMMAND);
+    receipt_valid_o <= ends && (is_chore(op.chore, DO_CLOSE) ||
         (retries ? live_i && !stays && (waits_i || entry.paused)
                  : delivers && (!entry.refusing || refused_q)));
     if (retried) retry_timer_q <= '0;
@@ -213,7 +213,7 @@ module parser_engine
         refused: refused_q,
         reopen:  retries,
         pause:   delivers && entry.paused && live_i && !midway_i,
-        closed:  op.chore == DO_CLOSE
+        closed:  is_chore(op.chore, DO_CLOSE)
       };
     end
 

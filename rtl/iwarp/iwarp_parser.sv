@@ -84,14 +84,18 @@ module iwarp_parser
   } field_e;
 
   typedef struct packed {
+    phase_e phase;
+    field_e field;
+    logic   fresh;      // None of the field came in an earlier delivery.
+    bytes_t left;
+    lane_t  field_end;  // From the FPDU's start.
+  } place_t;
+
+  typedef struct packed {
     logic        live;
     logic        crc;
-    phase_e      phase;
-    field_e      field;
-    logic        fresh;      // None of the field came in an earlier delivery.
-    logic        sorted;     // Between SORT and ADMIT.
-    bytes_t      left;
-    lane_t       field_end;  // From the FPDU's start.
+    place_t      at;
+    logic        sorted;  // Between SORT and ADMIT.
     cause_e      cause;
     header_t     header;
     logic [31:0] msn;
@@ -123,24 +127,25 @@ module iwarp_parser
     .room_i, .receipt_valid_o, .receipt_o,
     .valid_o(valid), .conn_o(conn), .chore_o(chore), .command_o(opening),
     .ctx_o(ctx), .ctx_i(ctx_d), .busy_i(busy), .done_o(done),
-    .live_i(ctx.live), .parsing_o(parsing), .reading_i(ctx.phase == READ), .go_i(go),
-    .want_i(ctx.left), .reads_o(reads), .piece_o(piece), .fills_o(fills), .unfilled_o(unfilled),
+    .live_i(ctx.live), .parsing_o(parsing), .reading_i(ctx.at.phase == READ), .go_i(go),
+    .want_i(ctx.at.left), .reads_o(reads), .piece_o(piece), .fills_o(fills), .unfilled_o(unfilled),
     .fed_o(fed), .head_o(head), .head_whole_o(head_whole),
-    .opens_i(opens), .refuses_i(refuses), .waits_i(ctx.phase == CHECK), .stuck_i(lacks_slot),
+    .opens_i(opens), .refuses_i(refuses), .waits_i(ctx.at.phase == CHECK), .stuck_i(lacks_slot),
     .entry_ask_o, .entry_reply_i, .begins_i(begins), .spends_i(ends_send),
     .midway_i(ctx.send.has_tag), .cleared_o(cleared), .barred_o(barred),
     .idle_o(engine_idle)
   );
 
   // A header that is all there is copied as its first word passes. Any other is snooped word by word.
-  logic        in_header, at_once, copied_q, merging;
+  logic        in_header, at_start, at_once, copied_q, merging;
   logic [63:0] kept, snooped;
   field_e      snooped_field_q;
 
   assign control        = control_t'(as_tagged(ctx.header) >> $bits(tagged_t) - $bits(control_t));
-  assign in_header      = ctx.field inside {WORD_0, WORD_1, WORD_2};
-  assign at_once        = head_whole && ctx.phase == READ && ctx.field == WORD_0 && ctx.left[3];
-  assign summed_start_o = ctx.field_end - lane_t'(ctx.left);
+  assign in_header      = ctx.at.field inside {WORD_0, WORD_1, WORD_2};
+  assign at_start       = ctx.at.phase == READ && ctx.at.field == WORD_0 && ctx.at.left[3];
+  assign at_once        = at_start && head_whole;
+  assign summed_start_o = ctx.at.field_end - lane_t'(ctx.at.left);
 
   // An arrival that has begun holds up all behind it, so it waits for nothing but its own bytes.
   logic in_run_q;
@@ -167,57 +172,68 @@ module iwarp_parser
 
   // The slot or the Read is asked for as soon as the first word shows the need. A chore asks once
   // for each FPDU, and waits for the answer. has_body is its own from its second cycle on.
-  logic aged_q, asking_q, denied_q, may_ask, lacks_read, peeks;
-  logic is_runt, admits, hurries, fails, closes, ended_q;
+  logic aged_q, asking_q, denied_q, retries, may_ask, lacks_read, peeks;
+  logic is_runt, admits, may_hurry, hurries, fails, closes, ended_q;
 
-  assign opens      = chore == DO_COMMAND;
+  assign opens      = is_chore(chore, DO_COMMAND);
   assign lacks_slot = has_body && !ctx.send.has_tag;
   assign lacks_read = is_read_response(control) && !ctx.read.has_tag;
-  assign may_ask = (parsing || (valid && chore == DO_RETRY && ctx.live)) && ctx.sorted && aged_q &&
-      !asking_q && !denied_q && !copied_q && room_i;
+  assign retries    = valid && is_chore(chore, DO_RETRY) && ctx.live;
+  assign may_ask = (parsing || retries) && ctx.sorted && aged_q && !asking_q && !denied_q &&
+      !copied_q && room_i;
   assign begins        = parsing && ctx.sorted && is_send(control);
   assign claim_valid_o = may_ask && lacks_slot && cleared;
   assign claim_conn_o  = conn;
   assign peeks         = may_ask && lacks_read;
-  assign refuses = parsing && ctx.phase == CHECK && !merging && (barred || (denied_q && has_body));
-  assign is_runt = int'(control.ulpdu_length) < header_bytes(control) - LengthBytes;
-  assign admits  = parsing && ctx.phase == ADMIT && receive_room_i;
-  assign hurries = copied_q && ctx.field == WORD_2 && plain && go && cleared && receive_room_i &&
+  assign refuses =
+      parsing && ctx.at.phase == CHECK && !merging && (barred || (denied_q && has_body));
+  assign may_hurry = copied_q && ctx.at.field == WORD_2 && plain && cleared && receive_room_i &&
       (!has_body || spare_i.valid);
-  assign fails   = parsing && ctx.phase == FAIL && room_i;
-  assign closes  = fails || (valid && done && chore == DO_CLOSE);
+  assign is_runt = int'(control.ulpdu_length) < header_bytes(control) - LengthBytes;
+  assign admits  = parsing && ctx.at.phase == ADMIT && receive_room_i;
+  assign hurries = may_hurry && go;
+  assign fails   = parsing && ctx.at.phase == FAIL && room_i;
+  assign closes  = fails || (valid && done && is_chore(chore, DO_CLOSE));
 
-  assign busy = merging || ended_q || asking_q ||
-      (ctx.sorted && ctx.live && (!aged_q || ((parsing || chore == DO_RETRY) && !denied_q &&
-                                              !barred && (lacks_slot || lacks_read))));
+  // A chore that ends inside a header may learn a cycle late that it has nothing more to ask.
+  logic unsettled, settled_q;
 
-  function automatic ctx_t enter(ctx_t from, field_e field, bytes_t bytes);
-    ctx_t to = from;
-    to.phase     = READ;
-    to.field     = field;
-    to.fresh     = 1'b1;
-    to.left      = bytes;
-    to.field_end = (field == WORD_0 ? '0 : from.field_end) + lane_t'(bytes);
-    return to;
+  assign unsettled = !aged_q ||
+      ((parsing || retries) && !denied_q && !barred && (lacks_slot || lacks_read));
+  assign busy = merging || ended_q || asking_q || (ctx.sorted && ctx.live && !settled_q);
+
+  // Each field's end follows from the header, so that no adder comes after the choice of a field.
+  lane_t header_end, payload_end, next_dword;
+
+  assign header_end  = lane_t'(header_bytes(control));
+  assign payload_end = lane_t'(control.ulpdu_length) + lane_t'(LengthBytes);
+  assign next_dword  = {ctx.at.field_end[$bits(lane_t)-1:2] + 1'b1, 2'b00};
+
+  function automatic place_t enter(field_e field, bytes_t bytes, lane_t field_end);
+    return '{phase: READ, field: field, fresh: 1'b1, left: bytes, field_end: field_end};
   endfunction
 
-  function automatic ctx_t after_field(ctx_t from);
-    ctx_t       to = from;
-    logic [1:0] pad = -from.field_end[1:0];
-    unique case (from.field)
+  function automatic place_t enter_fpdu();
+    return enter(WORD_0, bytes_t'(WordBytes), lane_t'(WordBytes));
+  endfunction
+
+  function automatic place_t after_field();
+    place_t     to = ctx.at;
+    logic [1:0] pad = -ctx.at.field_end[1:0];
+    unique case (ctx.at.field)
       WORD_0: to.phase = SORT;
       WORD_1: begin
         if (control.t) to.phase = CHECK;
-        else to = enter(from, WORD_2, bytes_t'(header_bytes(control) - 2 * WordBytes));
+        else to = enter(WORD_2, bytes_t'(header_end) & bytes_t'(2 * WordBytes - 1), header_end);
       end
       WORD_2: to.phase = CHECK;
       PAYLOAD, PAD: begin
-        if (pad != '0) to = enter(from, PAD, bytes_t'(pad));
-        else to = enter(from, CRC, bytes_t'(DigestBytes));
+        if (pad != '0) to = enter(PAD, bytes_t'(pad), next_dword);
+        else to = enter(CRC, bytes_t'(DigestBytes), next_dword);
       end
       default: begin
-        if (from.cause != CAUSE_NONE) to.phase = FAIL;
-        else to = enter(from, WORD_0, bytes_t'(WordBytes));
+        if (ctx.cause != CAUSE_NONE) to.phase = FAIL;
+        else to = enter_fpdu();
       end
     endcase
     return to;
@@ -231,37 +247,32 @@ module iwarp_parser
     ctx_d = ctx;
 
     if (parsing) begin
-      unique case (ctx.phase)
-        READ: begin
-          if (reads && fills) begin
-            ctx_d = after_field(ctx_d);
-          end else if (reads) begin
-            ctx_d.left  = unfilled;
-            ctx_d.fresh = ctx.fresh && !piece.last;
-          end
-        end
+      unique case (ctx.at.phase)
         SORT: begin
           if (!merging && is_runt) begin
-            ctx_d.phase = FAIL;
-            ctx_d.cause = CAUSE_RUNT;
+            ctx_d.at.phase = FAIL;
+            ctx_d.cause    = CAUSE_RUNT;
           end else if (!merging) begin
-            ctx_d = copied_q && is_send(control)
-                ? enter(ctx_d, WORD_2, bytes_t'(UntaggedBytes - WordBytes))
-                : enter(ctx_d, WORD_1, bytes_t'(WordBytes));
+            ctx_d.at = copied_q && is_send(control)
+                ? enter(WORD_2, bytes_t'(UntaggedBytes - WordBytes), lane_t'(UntaggedBytes))
+                : enter(WORD_1, bytes_t'(WordBytes), lane_t'(2 * WordBytes));
             ctx_d.sorted = 1'b1;
           end
         end
-        CHECK: if (!busy && !lacks_slot && (cleared || !is_send(control))) ctx_d.phase = WEIGH;
-        WEIGH: ctx_d.phase = ADMIT;
+        CHECK: begin
+          if (!merging && !asking_q && !unsettled && !lacks_slot && (cleared || !is_send(control)))
+            ctx_d.at.phase = WEIGH;
+        end
+        WEIGH: ctx_d.at.phase = ADMIT;
         ADMIT: begin
           if (admits) begin
             ctx_d.sorted = 1'b0;
             ctx_d.cause  = cause;
             if (is_send(control)) ctx_d.send.offset = reach;
             if (is_read_response(control)) ctx_d.read.offset = reach;
-            if (cause != CAUSE_NONE && !ctx.crc) ctx_d.phase = FAIL;
-            else if (payload_bytes != '0) ctx_d = enter(ctx_d, PAYLOAD, payload_bytes);
-            else ctx_d = enter(ctx_d, CRC, bytes_t'(DigestBytes));
+            if (cause != CAUSE_NONE && !ctx.crc) ctx_d.at.phase = FAIL;
+            else if (payload_bytes != '0) ctx_d.at = enter(PAYLOAD, payload_bytes, payload_end);
+            else ctx_d.at = enter(CRC, bytes_t'(DigestBytes), next_dword);
           end
         end
         default: ;
@@ -274,11 +285,11 @@ module iwarp_parser
       end
     end
 
-    if (at_once) ctx_d.header[UntaggedBytes-1:0] = head;
+    // Whether these are the header's bytes is known late. If not, they are overwritten.
+    if (at_start) ctx_d.header[UntaggedBytes-1:0] = head;
 
     // A plain Send is admitted as the rest of its header passes.
     if (hurries) begin
-      ctx_d              = enter(ctx, PAYLOAD, payload_bytes);
       ctx_d.sorted       = 1'b0;
       ctx_d.send.offset  = reach;
       ctx_d.send.has_tag = has_body;
@@ -298,21 +309,28 @@ module iwarp_parser
 
     // Doing this twice does no harm, so it need not wait for `done`, which is late.
     if (valid && opens) begin
-      ctx_d       = enter(ctx_d, WORD_0, bytes_t'(WordBytes));
+      ctx_d.at    = enter_fpdu();
       ctx_d.live  = 1'b1;
       ctx_d.crc   = opening.crc;
       ctx_d.cause = CAUSE_NONE;
       ctx_d.msn   = opening.spoke ? 2 : 1;
     end
+
+    // `reads` and `fills` are the latest of all, so they make the last choice.
+    if (reads && fills) begin
+      ctx_d.at = may_hurry ? enter(PAYLOAD, payload_bytes, payload_end) : after_field();
+    end else if (reads) begin
+      {ctx_d.at.left, ctx_d.at.fresh} = {unfilled, ctx.at.fresh && !piece.last};
+    end
   end
 
   assign piece_o =
       '{last: piece.last || fills, lane: piece.lane, count: piece.count, data: piece.data};
-  assign payload_valid_o = reads && ctx.field == PAYLOAD && ctx.cause == CAUSE_NONE;
+  assign payload_valid_o = reads && ctx.at.field == PAYLOAD && ctx.cause == CAUSE_NONE;
   assign summed_valid_o  = reads && ctx.crc;
   assign summed_label_o = '{
-    conn: conn, starts_fpdu: ctx.fresh && ctx.field == WORD_0,
-    starts_crc: ctx.fresh && ctx.field == CRC, ends_fpdu: fills && ctx.field == CRC
+    conn: conn, starts_fpdu: ctx.at.fresh && ctx.at.field == WORD_0,
+    starts_crc: ctx.at.fresh && ctx.at.field == CRC, ends_fpdu: fills && ctx.at.field == CRC
   };
   assign idle_o = engine_idle && !finding_valid_o && !reads_op_valid_o;
 
@@ -320,20 +338,21 @@ module iwarp_parser
     finding_valid_o <=
         (payload_valid_o && !in_run_q) || ended_q || closes || (valid && done && opens);
     reads_op_valid_o <= peeks || ends_read || closes || (valid && done && opens);
-    ended_q          <= reads && fills && ctx.field == CRC && ctx.cause == CAUSE_NONE;
+    ended_q          <= reads && fills && ctx.at.field == CRC && ctx.cause == CAUSE_NONE;
     copied_q         <= !done && (reads ? at_once : copied_q);
     spare_use_o      <= '{expects: fed && !done, conn: conn, takes: hurries && has_body};
     if (payload_valid_o) in_run_q <= !piece_o.last;
 
     if (valid) begin
-      automatic logic cuts = chore == DO_CLOSE || ctx.phase == FAIL;
+      automatic logic cuts = is_chore(chore, DO_CLOSE) || ctx.at.phase == FAIL;
       automatic logic is_read = control.t && !cuts;
       /* verilator lint_off UNUSEDSIGNAL */
       automatic inflow_t inflow = is_read ? ctx.read : ctx.send;
       /* verilator lint_on UNUSEDSIGNAL */
 
-      snooped_field_q <= ctx.field;
+      snooped_field_q <= ctx.at.field;
       aged_q          <= !done;
+      settled_q       <= !done && ctx.sorted && !unsettled;
       asking_q <= claim_valid_o || peeks || (asking_q && !grant_valid_i && !oldest_valid_i);
       denied_q <= !done && (denied_q || (grant_valid_i && !grant_i.granted) ||
                             (oldest_valid_i && !oldest_i.has_tag));
@@ -343,13 +362,13 @@ module iwarp_parser
       };
       finding_o <= '{
         opens:   opens,
-        checked: ctx.crc && (ended_q || (fails && ctx.field == CRC)),
+        checked: ctx.crc && (ended_q || (fails && ctx.at.field == CRC)),
         cause:   fails ? ctx.cause : CAUSE_NONE,
         header:  ctx.header,
         arrives: !opens && (cuts ? ctx.send.has_tag : !ended_q || ends_send || ends_read),
         arrival: '{
           conn: conn, is_read: is_read, has_tag: inflow.has_tag, tag: inflow.tag,
-          offset: inflow.offset - transfer_bytes_t'(ctx.left),
+          offset: inflow.offset - transfer_bytes_t'(ctx.at.left),
           empty: cuts || ended_q, ends: cuts || ended_q, broken: cuts,
           length: message_bytes_t'(ctx.send.offset)
         }
@@ -358,12 +377,14 @@ module iwarp_parser
 
     if (rst_i) begin
       {finding_valid_o, reads_op_valid_o, ended_q, in_run_q, aged_q, asking_q, denied_q} <= '0;
-      {copied_q, spare_use_o.expects, spare_use_o.takes} <= '0;
+      {copied_q, settled_q, spare_use_o.expects, spare_use_o.takes} <= '0;
     end
   end
 
 `ifndef SYNTHESIS
   copied_header_passes_whole: assert property (@(posedge clk_i) disable iff (rst_i)
     hurries |-> reads && fills);
+  no_question_outlives_its_chore: assert property (@(posedge clk_i) disable iff (rst_i)
+    claim_valid_o || peeks |-> !done);
 `endif
 endmodule
