@@ -57,7 +57,8 @@ module nvme_tcp_control
         kind: command_e'(regs.command.wr_data.op),
         options: '{
           hdgst: regs.command.wr_data.hdgst, ddgst: regs.command.wr_data.ddgst,
-          io: regs.command.wr_data.io, success: regs.command.wr_data.success
+          io: regs.command.wr_data.io, success: regs.command.wr_data.success,
+          hpda: regs.command.wr_data.hpda
         }
       };
     end
@@ -70,6 +71,7 @@ module nvme_tcp_control
     status.options.ddgst   = '{we: rx_done_i && loads, next: options_i.ddgst};
     status.options.io      = '{we: rx_done_i && loads, next: options_i.io};
     status.options.success = '{we: rx_done_i && loads, next: options_i.success};
+    status.options.hpda    = '{we: rx_done_i && loads, next: options_i.hpda};
 
     status.fault.valid.next           = irq_o;
     status.fault.conn.next            = oldest.conn;

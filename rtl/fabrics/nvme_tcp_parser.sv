@@ -271,7 +271,9 @@ module nvme_tcp_parser
 
     // Doing these twice does no harm, so they need not wait for `done`, which is late.
     if (valid) begin
-      if (is_chore(chore, DO_COMMAND) && command.kind != COMMAND_LOAD) ctx_d.options = command.options;
+      if (is_chore(chore, DO_COMMAND)) begin
+        ctx_d.options = options_after(command.kind, command.options, ctx.options);
+      end
       if (opens) begin
         ctx_d      = enter_pdu(ctx_d);
         ctx_d.live = 1'b1;

@@ -80,10 +80,11 @@ package nvme_tcp_pkg;
   } fault_t;
 
   typedef struct packed {
-    logic success;
-    logic io;
-    logic ddgst;
-    logic hdgst;
+    logic [4:0] hpda;
+    logic       success;
+    logic       io;
+    logic       ddgst;
+    logic       hdgst;
   } options_t;
 
   typedef enum logic [1:0] {
@@ -152,6 +153,13 @@ package nvme_tcp_pkg;
     logic            corrupt;
     logic            ends_fetch;
   } transfer_op_t;
+
+  // What the ICReq agreed is set once, so a daemon that adopts the connection need not know it.
+  function automatic options_t options_after(command_e kind, options_t given, options_t old);
+    options_t options = kind == COMMAND_OPEN ? given : old;
+    if (kind == COMMAND_CHANGE) {options.io, options.success} = {given.io, given.success};
+    return options;
+  endfunction
 
   function automatic int short_pdu_bytes(logic hdgst);
     return hdgst ? ShortHeaderBytes + framing_pkg::DigestBytes : ShortHeaderBytes;

@@ -48,6 +48,7 @@ module framer_emitter
   end
 
   logic                   new_digest_valid, piece_valid, row_valid, digest_valid, complete, ready;
+  logic                   digest_ready;
   logic [31:0]            new_digest, digest;
   piece_t                 piece;
   beat_t                  row;
@@ -55,7 +56,8 @@ module framer_emitter
   logic [$clog2(Depth):0] level;
 
   framer_digest u_digest (
-    .clk_i, .rst_i, .valid_i(row_valid_q && use_q.digested), .use_i(use_q), .data_i(row_q),
+    .clk_i, .rst_i, .ready_o(digest_ready), .next_valid_i(arrives), .next_use_i(arriving),
+    .valid_i(row_valid_q), .use_i(use_q), .data_i(row_q),
     .valid_o(new_digest_valid), .digest_o(new_digest)
   );
 
@@ -81,7 +83,7 @@ module framer_emitter
     .out_data_o(digest), .level_o()
   );
 
-  always_ff @(posedge clk_i) room_o <= int'(level) < Depth - 4;
+  always_ff @(posedge clk_i) room_o <= int'(level) < Depth - 4 && digest_ready;
 
   always_comb begin
     complete = piece_valid && (piece.kind != PIECE_ROW || row_valid) &&
@@ -97,5 +99,5 @@ module framer_emitter
     .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_data_o({foretold_o, chunk_o})
   );
 
-  assign idle_o = reads_idle && level == '0 && !chunk_valid_o;
+  assign idle_o = digest_ready && reads_idle && level == '0 && !chunk_valid_o;
 endmodule

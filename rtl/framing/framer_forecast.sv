@@ -60,7 +60,8 @@ module framer_forecast
     end
     // The data is whole rows, so it does not change the low bits of the size.
     if (at_rest_i && slice_valid_i) begin
-      text_q           <= sent_text(message.text, message.lead, 4'(message.size) - message.lead);
+      automatic logic [3:0] lead = 4'(message.lead);
+      text_q           <= sent_text(message.text, lead, 4'(message.size) - lead);
       rows_q           <= summed_rows_t'(int'(message.data) / RowDwords);
       awaits_q         <= message.data != '0 && !message.zeros;
       data_sum_q       <= '0;

@@ -49,6 +49,11 @@ package framer_pkg;
     logic        last;
     logic [3:0]  unused_dwords;
     logic [31:0] seed;
+    logic        chained;
+    logic        carries;   // The digest goes on in the chain's next message.
+    logic        forgets;   // Not a row: the chain's tag is released.
+    tag_t        tag;
+    part_t       part;
   } row_use_t;
 
   // A connection's list starts with the blank item of the same number. Links are stored XORed with

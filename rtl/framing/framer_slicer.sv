@@ -1,6 +1,6 @@
 // Turns each slice into its pieces, one per cycle: lead, rows, digest and trail, or the parts of
 // them that the slice covers. When it covers any of the digest, all the message's rows are read,
-// also those that are not sent.
+// also those that are not sent. So they are when it ends a message whose digest goes on in the next.
 module framer_slicer
   import bridge_pkg::*;
   import buffer_pkg::*;
@@ -87,6 +87,10 @@ module framer_slicer
           last: (to < starts_q[i+1] ? to : starts_q[i+1]) + ~starts_q[i]
         };
       end
+      // Such a digest makes no piece, but its step is the pause that framer_digest needs.
+      if (laid_slice_q.message.chained && !laid_slice_q.message.digested) begin
+        spans_q[Digest].any <= !laid_slice_q.release_only && to == starts_q[Digest];
+      end
     end
     if (rst_i) spanned_q <= 1'b0;
   end
@@ -147,8 +151,9 @@ module framer_slicer
       !laid_q && !spanned_q && todo_q == '0 && !cut_q && !row_valid_o && !release_valid_o;
 
   always_ff @(posedge clk_i) begin
-    cut_q           <= steps && !current[Release] && (!current[Data] || sent);
-    row_valid_o     <= steps && current[Data];
+    cut_q <= steps && !current[Release] && (!current[Data] || sent) &&
+        (!current[Digest] || message_q.digested);
+    row_valid_o     <= steps && (current[Data] || (current[Release] && message_q.chained));
     release_valid_o <= steps && current[Release];
     steady_o        <= foretold_i || (steady_o && !(steps && finishes));
     if (steps) begin
@@ -156,10 +161,12 @@ module framer_slicer
       row_o.tag <= message_q.tag;
       row_o.row <= row_t'(int'(message_q.start) * (DataUnitBytes / BeatBytes)) + row_t'(row_q);
       row_use_o <= '{
-        zeros: message_q.zeros, sent: sent, digested: todo_q[Digest], first: row_q == '0,
-        last: at_last_row,
+        zeros: message_q.zeros || !sending_q, sent: sent, digested: todo_q[Digest],
+        first: row_q == '0, last: at_last_row,
         unused_dwords: at_last_row && todo_q[Digest] ? -message_q.data[3:0] : '0,
-        seed: message_q.seed
+        seed: message_q.seed, chained: message_q.chained, carries: !message_q.digested,
+        forgets: !sending_q, tag: message_q.tag,
+        part: part_t'(int'(message_q.start) / (MaxDataBytes / DataUnitBytes))
       };
       if (current[Data]) begin
         kind_q  <= PIECE_ROW;

@@ -12,17 +12,22 @@ package framing_pkg;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef logic [12:0] dwords_t;
+  typedef logic [$clog2(MaxTransferBytes/MaxDataBytes)-1:0] part_t;  // A message's place in a chain.
   typedef logic [TextBytes-1:0][7:0] text_t;
   typedef logic [$clog2(MaxTransferBytes/DataUnitBytes)-1:0] data_units_t;
 
   // A lead, data from a tag's pages, a digest and a trail; any of them may be absent. The lead is
   // the start of `text`, and the trail is as much of its end as `size` leaves. So a message holds
   // all that its bytes depend on. With a link it is exactly as wide as eight URAMs.
+  //
+  // One digest may cover a chain of messages, which take a tag's pages from their start. All but
+  // the last have MaxDataBytes of data, and end with it. The last is `digested` and `releases`.
   typedef struct packed {
     dwords_t     size;
-    logic [3:0]  lead;      // In dwords.
+    logic [2:0]  lead;      // In dwords.
     dwords_t     data;
     logic        digested;  // The data is followed by the complement of its CRC.
+    logic        chained;
     logic        zeros;     // The data is zeros; leave the pages unread.
     logic        releases;  // The tag is released when the message is acknowledged.
     tag_t        tag;

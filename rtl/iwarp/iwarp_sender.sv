@@ -176,9 +176,9 @@ module iwarp_sender
       message_conn_o <= conn;
       message_o <= '{
         size: in_dwords(data_bytes_q + 15'(framing)),
-        lead: has_data ? 4'(TaggedBytes / 4) : '0, data: in_dwords(data_bytes_q),
+        lead: has_data ? 3'(TaggedBytes / 4) : '0, data: in_dwords(data_bytes_q),
         digested: has_data && ctx.crc, zeros: work.zeros, releases: last_q && !work.is_read,
-        tag: work.tag, start: start_q, seed: '0, text: text()
+        tag: work.tag, start: start_q, seed: '0, chained: 1'b0, text: text()
       };
     end
 

@@ -63,14 +63,14 @@ class CommandQueue:
 class Queue(CommandQueue):
     """One connection. `digests` is HDGST, DDGST or both."""
 
-    def __init__(self, nic, digests=0, *, initialise=True, **tcp):
+    def __init__(self, nic, digests=0, *, hpda=0, initialise=True, **tcp):
         super().__init__()
         self.tcp = TcpConnection(nic, **tcp)
-        self.digests = 0
+        self.digests, self.hpda = 0, hpda
         self.corrupt_data_digests = False
         self._requests, self._data = {}, {}
         if initialise:
-            self.tcp.send(ic_req(digests))
+            self.tcp.send(ic_req(digests, hpda=hpda))
             kind, _, header, _ = self.read_pdu()
             assert (kind, *struct.unpack_from("<HBB", header)) == (IC_RESP, 0, 0, digests)
             self.digests = digests
@@ -113,6 +113,9 @@ class Queue(CommandQueue):
         assert flags & (HDGST | DDGST) == self.digests & (HDGST | DDGST if pdo else HDGST)
         if flags & HDGST:
             assert pdu[hlen : hlen + 4] == _digest(pdu[:hlen])
+        if pdo:
+            header_end = hlen + 4 * bool(flags & HDGST)
+            assert pdu[header_end:pdo] == bytes(-header_end % (4 * self.hpda + 4))
         data = pdu[pdo:] if pdo else b""
         if flags & DDGST:
             data, digest = data[:-4], data[-4:]
@@ -132,8 +135,9 @@ class Queue(CommandQueue):
                 self.pdu(H2C_DATA, DATA_HEADER.pack(cid, ttag, offset, length), wanted, LAST)
             )
             return
-        assert (kind, offset, length) == (C2H_DATA, len(self._data[cid]), len(data))
-        self._data[cid] += data
+        assert (kind, offset, length, flags & LAST) == (C2H_DATA, 0, len(data), LAST)
+        assert not self._data[cid], "a second C2HData"
+        self._data[cid] = data
         if flags & SUCCESS:
             self._completions[cid] = nvme.Completion(nvme.SUCCESS, data=self._data.pop(cid))
 

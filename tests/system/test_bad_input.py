@@ -130,7 +130,7 @@ def test_data_that_was_not_asked_for_ends_its_connection(nic):
 
 @pytest.mark.parametrize(
     ("first", "fes", "fei"),
-    [(b"GET / HTTP/1.1\r\n", 2, 0), (host.ic_req(pfv=1), 6, 8), (host.ic_req(hpda=1), 6, 10)],
+    [(b"GET / HTTP/1.1\r\n", 2, 0), (host.ic_req(pfv=1), 6, 8), (host.ic_req(hpda=32), 1, 10)],
     ids=["not NVMe", "version", "alignment"],
 )
 def test_a_bad_first_pdu_ends_its_connection(nic, first, fes, fei):

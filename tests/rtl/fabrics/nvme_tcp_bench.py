@@ -14,9 +14,9 @@ class Bench(FramerBench):
         self.credits = Source(dut, "slot_credit", self.fabric.slot_credit_t)
         self.caps = Monitor(dut, "window_cap", self.stream.window_cap_t)
 
-    async def open(self, conn, digests=(True, True), io=True, success=False):
+    async def open(self, conn, digests=(True, True), io=True, success=False, hpda=0):
         options = {"hdgst": digests[0], "ddgst": digests[1], "io": io, "success": success}
-        await self.regs.write("command", conn=conn, op=1, **options)
+        await self.regs.write("command", conn=conn, op=1, hpda=hpda, **options)
 
     async def fetch(self, conn, tag, cid, length):
         """Return the R2T."""

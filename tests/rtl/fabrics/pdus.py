@@ -13,11 +13,12 @@ def _digest(data, wanted):
     return struct.pack("<I", crc32c(data)) if wanted else b""
 
 
-def pdu(kind, psh, data=b"", digests=(False, False), flags=0, **wrong):
+def pdu(kind, psh, data=b"", digests=(False, False), flags=0, alignment=4, **wrong):
     """`wrong` replaces fields of the common header; the header digest stays right."""
     hdgst, ddgst = digests[0], digests[1] and bool(data)
     hlen = 8 + len(psh)
-    pdo = hlen + 4 * hdgst
+    pad = bytes(-(hlen + 4 * hdgst) % alignment if data else 0)
+    pdo = hlen + 4 * hdgst + len(pad)
     common = {
         "pdu_type": kind,
         "pdu_flags": flags | hdgst | ddgst << 1,
@@ -26,7 +27,7 @@ def pdu(kind, psh, data=b"", digests=(False, False), flags=0, **wrong):
         "plen": pdo + len(data) + 4 * ddgst,
     }
     header = struct.pack("<BBBBI", *(common | wrong).values()) + psh
-    return header + _digest(header, hdgst) + data + _digest(data, ddgst)
+    return header + _digest(header, hdgst) + pad + data + _digest(data, ddgst)
 
 
 def sqe(cid, length, sgl, offset=0, psdt=1, rest=bytes(24)):
@@ -41,10 +42,7 @@ def cqe(cid, status=0, result=0):
     return struct.pack("<QHHHH", result, 3, 1, cid, status << 1)
 
 
-def read_reply(cid, data, digests, success=False):
-    reply = b""
-    for at in range(0, len(data), 16384):
-        part = data[at : at + 16384]
-        flags = (LAST | success * SUCCESS) if at + len(part) == len(data) else 0
-        reply += pdu(C2H_DATA, data_header(cid, 0, at, len(part)), part, digests, flags)
+def read_reply(cid, data, digests, success=False, hpda=0):
+    header, flags = data_header(cid, 0, 0, len(data)), LAST | success * SUCCESS
+    reply = pdu(C2H_DATA, header, data, digests, flags, alignment=4 * (hpda + 1))
     return reply if success else reply + pdu(CAPSULE_RESP, cqe(cid), digests=digests)

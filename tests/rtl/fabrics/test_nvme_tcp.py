@@ -104,7 +104,7 @@ async def read_replies_equal_those_of_linux_s_target(dut):
     for sent in linux_capture.pdus(linux_capture.TARGET):
         for first, second in itertools.pairwise(sent):
             data = first[28:-4]
-            if first[0] == pdus.C2H_DATA and len(data) <= 16384:
+            if first[0] == pdus.C2H_DATA:
                 size = await bench.send(3, 9, second[8:24], data)
                 assert await bench.pull(3, ("NEXT", size), ("ACKED", size)) == first + second
                 compared += 1
@@ -162,6 +162,65 @@ async def a_resend_from_every_byte_is_identical(dut, digested):
         pulls += [("ACKED", 1)]
     assert await bench.pull(1023, *pulls) == expected
     assert bench.released.take() == [1, 3]
+
+
+@scenario
+async def a_long_read_s_digest_survives_resends_and_other_reads(dut):
+    bench = await Bench.create(dut)
+    part = package("framing_pkg").MaxDataBytes
+    await bench.open(1)
+    await bench.open(2, hpda=31)
+    # The second round finds what the first has left of each tag's digest.
+    for sizes in (2 * part + 4, 2 * part), (part + 256, part + 4):
+        streams, acked = {}, dict.fromkeys((1, 2), 0)
+        for conn, size in enumerate(sizes, 1):
+            data = random.randbytes(size)
+            streams[conn] = pdus.read_reply(7, data, BOTH, hpda=31 * (conn - 1))
+            assert await bench.send(conn, conn, pdus.cqe(7), data) == len(streams[conn])
+        first = part + 28  # The first connection's first message, to the byte.
+        for conn, stream in streams.items():
+            assert await bench.pull(conn, ("NEXT", first)) == stream[:first]
+            await bench.pull(conn, ("ACKED", first - 9))
+            acked[conn] = first - 9
+        for conn, stream in streams.items():
+            rest = stream[acked[conn] :]
+            # The digest is cut in two, and an earlier part is resent between the halves.
+            pulls = ("NEXT", len(rest) - 9 - 30), ("HEAD", 120), ("NEXT", 30)
+            assert await bench.pull(conn, *pulls) == rest[9:-30] + rest[:120] + rest[-30:]
+        for conn, stream in streams.items():
+            pulls = ("ACKED", len(stream) - acked[conn] - 31), ("RESTART", 31), ("ACKED", 31)
+            assert await bench.pull(conn, *pulls) == stream[-31:]
+        assert bench.released.take() == [1, 2]
+
+    total = await bench.send(1, 1, pdus.cqe(7), random.randbytes(part + 4), zeros=1)
+    assert await bench.pull(1, ("NEXT", total)) == pdus.read_reply(7, bytes(part + 4), BOTH)
+
+
+@scenario
+async def data_is_padded_to_every_alignment(dut):
+    bench = await Bench.create(dut)
+    for conn, (hpda, hdgst) in enumerate(itertools.product(range(32), [False, True])):
+        digests, data = (hdgst, random.random() < 0.5), random.randbytes(68)
+        await bench.open(conn, digests, hpda=hpda)
+        total = await bench.send(conn, 5, pdus.cqe(1), data)
+        at = random.randrange(1, total)
+        reply = pdus.read_reply(1, data, digests, hpda=hpda)
+        pulls = ("NEXT", total), ("ACKED", at), ("RESTART", total - at), ("ACKED", total - at)
+        assert await bench.pull(conn, *pulls) == reply + reply[at:]
+        assert bench.released.take() == [5]
+    assert len(await bench.fetch(conn, 6, 2, 4096)) == 28, "a PDU without data was padded"
+
+
+@scenario
+async def a_change_of_options_keeps_what_the_icreq_agreed(dut):
+    bench = await Bench.create(dut)
+    await bench.open(1, io=False, hpda=15)
+    await bench.regs.write("command", conn=1, op=2, io=1, success=1)
+    await bench.regs.write("command", conn=1, op=0)
+    options = await bench.regs.fields("options")
+    assert options == {"hdgst": 1, "ddgst": 1, "io": 1, "success": 1, "hpda": 15}
+    total = await bench.send(1, 5, pdus.cqe(1), data := random.randbytes(64))
+    assert await bench.pull(1, ("NEXT", total)) == pdus.read_reply(1, data, BOTH, True, hpda=15)
 
 
 @scenario

@@ -195,13 +195,12 @@ void NvmeTcpQueue::receive_ic_response(ByteView pdu) {
 void NvmeTcpQueue::receive_data(const CommonHeader& header, ByteView pdu) {
   auto fields = load<DataHeader>(pdu, sizeof header);
   Outstanding& command = find(fields.cccid, "C2HData");
-  u64 stop = u64(fields.offset) + fields.length;
   check(fields.length == header.plen - header.pdo - digest_bytes_, "DATAL does not match PLEN");
-  if (fields.offset != command.read_data.size() || stop > command.request.read_length) {
-    check(false, "DATAO or DATAL does not continue " + command.describe());
+  // The specification allows several, but SPDK's initiator does not always take them.
+  if (fields.offset || !command.read_data.empty() || fields.length != command.request.read_length) {
+    check(false, "this is not the one C2HData of " + command.describe());
   }
-  check(bool(header.flags & kLastPdu) == (stop == command.request.read_length),
-        "LAST_PDU belongs on a command's last data, and only there");
+  check(header.flags & kLastPdu, "LAST_PDU is not set");
   check_digest(pdu, header.pdo, fields.length, "data");
   append(command.read_data, pdu.subspan(header.pdo, fields.length));
 }

@@ -1,11 +1,13 @@
 """The NVMe/TCP transport's software half: it answers ICReqs, and sends termination requests."""
 
+from dataclasses import dataclass
+
 from ..config.fields import TransportName
 from ..net.engine import MAX_H2C_DATA, Framing, Stream
 from ..net.segment import Flow
 from ..net.tcp import Opening
 from ..nvmf.capacity import NONE_FREE
-from ..wire.nvme_tcp import CommonHeader, FatalError, IcReq, IcResp, PduType, c2h_term_req
+from ..wire.nvme_tcp import MAX_HPDA, CommonHeader, FatalError, IcReq, IcResp, PduType, c2h_term_req
 from . import tcp_server
 from .tcp_server import TcpServer
 
@@ -20,10 +22,16 @@ def check_ic_req(received: bytes) -> tuple[FatalError, int] | None:
     for name, right in (("hlen", IcReq.size()), ("pdo", 0), ("plen", IcReq.size())):
         if getattr(request, name) != right:
             return FatalError.INVALID_HEADER_FIELD, getattr(IcReq, name).offset
-    for name in ("pfv", "hpda"):
-        if getattr(request, name):
-            return FatalError.UNSUPPORTED_PARAMETER, getattr(IcReq, name).offset
+    if request.pfv:
+        return FatalError.UNSUPPORTED_PARAMETER, IcReq.pfv.offset
+    if request.hpda > MAX_HPDA:
+        return FatalError.INVALID_HEADER_FIELD, IcReq.hpda.offset
     return None
+
+
+@dataclass
+class AlignedFraming(Framing):
+    hpda: int = 0
 
 
 class Connection(tcp_server.Connection):
@@ -72,11 +80,14 @@ class NvmeTcp:
                     self._server.close(connection, "the host sent a termination request")
 
     def revive(self, flow: Flow, stream: Stream, crc: bool) -> Connection:
+        """Hardware keeps the digests and the alignment, whatever `connected` then gives it."""
         return Connection(self._server, flow, stream, Framing(hdgst=False, ddgst=False))
 
     def _answer(self, opening: Opening) -> None:
         request = IcReq.parse(opening.received)
-        framing = Framing(bool(request.hdgst_enable), bool(request.ddgst_enable))
+        framing = AlignedFraming(
+            bool(request.hdgst_enable), bool(request.ddgst_enable), hpda=request.hpda
+        )
         connection = Connection(self._server, opening.flow, opening.stream, framing)
         response = IcResp(
             pdu_type=PduType.IC_RESP,

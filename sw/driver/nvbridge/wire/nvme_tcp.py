@@ -6,6 +6,7 @@ from .struct import Little, sized, u8, u16, u32
 
 DISCOVERY_SERVICE = 8009
 DEFAULT_SERVICE = 4420
+MAX_HPDA = 31
 MAX_TERM_REQ_DATA_BYTES = 128
 
 

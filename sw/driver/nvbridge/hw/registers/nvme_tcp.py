@@ -21,6 +21,7 @@ class Command(Fields):
     ddgst = Field(17, 1)
     io = Field(18, 1)
     success = Field(19, 1)
+    hpda = Field(24, 5)
     op = Field(30, 2)
 
 
@@ -29,6 +30,7 @@ class Options(Fields):
     ddgst = Field(17, 1)
     io = Field(18, 1)
     success = Field(19, 1)
+    hpda = Field(24, 5)
 
 
 class Fault(Fields):
