@@ -144,7 +144,8 @@ module nvme_rdma_receiver
   function automatic status_t check_sgl(sqe_t sqe, logic has_inline, message_bytes_t inline_bytes);
     sgl_data_block_t block = sqe.dptr;
     sgl_keyed_t      keyed = sqe.dptr;
-    if (sqe.psdt == '0) return StatusInvalidField;
+    // In a Fabrics command, PSDT 0 does not mean PRPs: any data has an SGL all the same.
+    if (sqe.psdt == '0 && sqe.opc != OpcFabrics) return StatusInvalidField;
     if (block.identifier == SglDataBlockOffset) begin
       if (has_inline && block.address != '0) return StatusSglOffsetInvalid;
       return block.length == 32'(inline_bytes) ? StatusSuccess : StatusDataSglLengthInvalid;

@@ -142,7 +142,8 @@ module nvme_tcp_receiver
   function automatic status_t check_sgl(sqe_t sqe, pending_t pending);
     sgl_data_block_t sgl = sqe.dptr;
     if (pending.corrupt) return StatusTransientTransportError;
-    if (sqe.psdt == '0) return StatusInvalidField;
+    // In a Fabrics command, PSDT 0 does not mean PRPs: any data has an SGL all the same.
+    if (sqe.psdt == '0 && sqe.opc != OpcFabrics) return StatusInvalidField;
     if (pending.has_slot) begin
       if (sgl.identifier != SglDataBlockOffset) return StatusSglDescriptorTypeInvalid;
       if (sgl.address != '0) return StatusSglOffsetInvalid;

@@ -6,6 +6,7 @@ from crc32c import crc32c
 
 CAPSULE_CMD, CAPSULE_RESP, H2C_DATA, C2H_DATA, R2T = 4, 5, 6, 7, 9
 LAST, SUCCESS = 4, 8
+FABRICS = 0x7F
 IN_CAPSULE, TRANSPORT = 0x01, 0x5A
 
 
@@ -30,8 +31,8 @@ def pdu(kind, psh, data=b"", digests=(False, False), flags=0, alignment=4, **wro
     return header + _digest(header, hdgst) + pad + data + _digest(data, ddgst)
 
 
-def sqe(cid, length, sgl, offset=0, psdt=1, rest=bytes(24)):
-    return struct.pack("<BBHI16xQI3xB", 1, psdt << 6, cid, 1, offset, length, sgl) + rest
+def sqe(cid, length, sgl, offset=0, psdt=1, rest=bytes(24), opcode=1):
+    return struct.pack("<BBHI16xQI3xB", opcode, psdt << 6, cid, 1, offset, length, sgl) + rest
 
 
 def data_header(cid, ttag, offset, length):

@@ -8,7 +8,7 @@ import cocotb
 import pdus
 from cocotb.triggers import ClockCycles
 from nvme_tcp_bench import Bench
-from pdus import CAPSULE_CMD, H2C_DATA, IN_CAPSULE, TRANSPORT, data_header, pdu, sqe
+from pdus import CAPSULE_CMD, FABRICS, H2C_DATA, IN_CAPSULE, TRANSPORT, data_header, pdu, sqe
 
 import linux_capture
 from chunks import BEAT, word_sum
@@ -260,6 +260,9 @@ async def a_bad_data_digest_or_sgl_fails_only_that_command(dut):
         (pdu(CAPSULE_CMD, sqe(0, 64, 0x40), b"", BOTH), 0x11),
         (pdu(CAPSULE_CMD, sqe(0, 1 << 24, TRANSPORT), b"", BOTH), 0x02),
         (pdu(CAPSULE_CMD, sqe(0, 64, TRANSPORT, psdt=0), b"", BOTH), 0x02),
+        (pdu(CAPSULE_CMD, sqe(0, 0, 0, psdt=0, opcode=FABRICS), b"", BOTH), 0),
+        (pdu(CAPSULE_CMD, sqe(0, 64, IN_CAPSULE, psdt=0, opcode=FABRICS), bytes(64), BOTH), 0),
+        (pdu(CAPSULE_CMD, sqe(0, 64, 0, psdt=0, opcode=FABRICS), b"", BOTH), 0x11),
         (capsule(0, bytes(64)), 0),
     ]
     bench.deliver(0, b"".join(sent for sent, _ in cases))
