@@ -107,6 +107,9 @@ module nvme_tcp
   logic        new_cmd_valid, new_finish_valid, fault_valid, digest_error;
   fabric_cmd_t new_cmd;
   fault_t      fault;
+  logic        quote_wanted, quote_valid;
+  conn_t       quote_conn;
+  quote_t      quote;
 
   byte_packer #(.meta_t(label_t)) u_packer (
     .clk_i, .rst_i,
@@ -125,6 +128,8 @@ module nvme_tcp
     .cmd_valid_o(new_cmd_valid), .cmd_o(new_cmd),
     .transfer_valid_o(new_finish_valid), .transfer_o(new_finish),
     .fault_valid_o(fault_valid), .fault_o(fault),
+    .quote_wanted_i(quote_wanted), .quote_conn_i(quote_conn),
+    .quote_valid_o(quote_valid), .quote_o(quote),
     .digest_error_o(digest_error), .idle_o(receiver_idle)
   );
 
@@ -192,6 +197,8 @@ module nvme_tcp
     .rx_valid_o(rx_command_valid), .rx_ready_i(rx_command_ready), .rx_done_i(rx_command_done),
     .options_i(options),
     .fault_valid_i(fault_valid), .fault_i(fault), .cmd_i(new_cmd_valid && !new_cmd.discard),
+    .quote_wanted_o(quote_wanted), .quote_conn_o(quote_conn),
+    .quote_valid_i(quote_valid), .quote_i(quote),
     .digest_error_i(digest_error),
     .cmd_entered_i(new_cmd_valid), .cmd_left_i(cmd_valid_o && cmd_ready_i)
   );

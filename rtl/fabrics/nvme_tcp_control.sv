@@ -19,6 +19,11 @@ module nvme_tcp_control
 
   input  logic     fault_valid_i,
   input  fault_t   fault_i,
+  output logic     quote_wanted_o,
+  output conn_t    quote_conn_o,
+  input  logic     quote_valid_i,
+  input  quote_t   quote_i,
+
   input  logic     cmd_i,
   input  logic     digest_error_i,
   input  logic     cmd_entered_i,
@@ -42,6 +47,27 @@ module nvme_tcp_control
     .out_valid_o(irq_o), .out_ready_i(pop_q), .out_data_o(oldest),
     .level_o()
   );
+
+  // fault_header is read a word at a time, from where the receiver keeps it.
+  localparam int QuoteWords = ($bits(common_header_t) + $bits(quote_t)) / 32;
+
+  logic [QuoteWords-1:0][31:0]   words;
+  logic [$clog2(QuoteWords)-1:0] index_q;
+  logic [31:0]                   word_q;
+  logic                          quoted_q, wrote_quote_q;
+
+  assign words = {quote_i, oldest.header};
+
+  always_ff @(posedge clk_i) begin
+    quote_wanted_o <= (regs.fault_header.req && !regs.fault_header.req_is_wr) ||
+        (quote_wanted_o && !quote_valid_i);
+    wrote_quote_q <= regs.fault_header.req && regs.fault_header.req_is_wr;
+    quoted_q      <= quote_valid_i;
+    quote_conn_o  <= oldest.conn;
+    if (reg_req_i.valid) index_q <= regs.fault_header.addr[2+:$bits(index_q)];
+    if (quote_valid_i) word_q <= words[index_q];
+    if (rst_i) {quote_wanted_o, wrote_quote_q, quoted_q} <= '0;
+  end
 
   assign loads = command_o.kind == COMMAND_LOAD;
 
@@ -73,13 +99,12 @@ module nvme_tcp_control
     status.options.success = '{we: rx_done_i && loads, next: options_i.success};
     status.options.hpda    = '{we: rx_done_i && loads, next: options_i.hpda};
 
-    status.fault.valid.next           = irq_o;
-    status.fault.conn.next            = oldest.conn;
-    status.fault.fes.next             = oldest.fes;
-    status.fault.fei.next             = oldest.fei;
-    status.fault_header[0].value.next = oldest.header[31:0];
-    status.fault_header[1].value.next = oldest.header[63:32];
-    status.fault_pop.wr_ack           = pop_q;
+    status.fault.valid.next = irq_o;
+    status.fault.conn.next  = oldest.conn;
+    status.fault.fes.next   = oldest.fes;
+    status.fault.fei.next   = oldest.fei;
+    status.fault_header     = '{rd_ack: quoted_q, rd_data: word_q, wr_ack: wrote_quote_q};
+    status.fault_pop.wr_ack = pop_q;
 
     status.commands.value.incr           = cmd_i;
     status.data_digest_errors.value.incr = digest_error_i;

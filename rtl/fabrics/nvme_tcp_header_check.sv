@@ -1,5 +1,5 @@
 // Judges a host's common header, in one cycle. The controller offers CPDA 0, so data must follow
-// the header and its digest at once.
+// the header and its digest at once. Of several wrong fields, the first is named.
 module nvme_tcp_header_check
   import bridge_pkg::*;
   import fabric_pkg::*;
@@ -15,6 +15,7 @@ module nvme_tcp_header_check
   /* verilator lint_on UNUSEDSIGNAL */
 
   output verdict_t        verdict_o,
+  output lane_count_t     quote_bytes_o,  // To be kept after the common header, if that is fatal.
   output transfer_bytes_t data_bytes_o,
   output logic            has_data_o,
   output logic            needs_slot_o,
@@ -31,6 +32,23 @@ module nvme_tcp_header_check
     endcase
   endfunction
 
+  // The rest of the header, or of an H2CTermReq, as far as its length is believable and a row holds
+  // it. quoted_bytes in the driver's wire/nvme_tcp.py must agree.
+  function automatic lane_count_t quote_bytes();
+    logic       is_term = header_i.pdu_type == PduH2cTermReq;
+    logic       is_long = header_i.plen[31:8] != '0;
+    logic [7:0] plen = header_i.plen[7:0], bytes = is_term ? plen : header_i.hlen;
+    logic believable = is_term
+        ? !is_long && int'(plen) inside {[ShortHeaderBytes : MaxTermReqBytes]}
+        : int'(header_i.hlen) > CommonBytes && (is_long || header_i.hlen <= plen) ||
+          {header_i.pdu_type, header_i.hlen} inside {
+            {PduCapsuleCmd, 8'(CapsuleHeaderBytes)}, {PduH2cData, 8'(ShortHeaderBytes)},
+            {PduIcReq, 8'(IcReqBytes)}
+          };
+    if (!believable) return '0;
+    return lane_count_t'(int'(bytes) >= CapsuleHeaderBytes ? SqeBytes : int'(bytes) - CommonBytes);
+  endfunction
+
   always_ff @(posedge clk_i) begin
     if (valid_i) begin
       automatic logic is_command = header_i.pdu_type == PduCapsuleCmd;
@@ -43,6 +61,9 @@ module nvme_tcp_header_check
           options_i.io ? pdu_bytes(1'b1, digests, PageBytes)
                        : pdu_bytes(1'b1, digests, 2 * PageBytes);
       automatic logic has_data = header_i.plen != header_bytes || !is_long;
+      automatic logic runs_on = header_i.plen > header_bytes;
+
+      quote_bytes_o <= quote_bytes();
 
       data_bytes_o <= has_data ? transfer_bytes_t'(header_i.plen - overhead) : '0;
       has_data_o   <= has_data;
@@ -55,18 +76,17 @@ module nvme_tcp_header_check
         verdict_o <= '{1'b1, FES_SEQUENCE_ERROR, FEI_PDU_TYPE};
       end else if (!is_command && header_i.pdu_type != PduH2cData) begin
         verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PDU_TYPE};
+      end else if (header_i.flags.hdgstf != options_i.hdgst ||
+                   (runs_on && header_i.flags.ddgstf != options_i.ddgst)) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_FLAGS};
       end else if (32'(header_i.hlen) != pdu_bytes(is_long, 0, 0)) begin
         verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_HLEN};
-      end else if (header_i.flags.hdgstf != options_i.hdgst) begin
-        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_FLAGS};
       end else if (!has_data) begin
         verdict_o <= '{1'b0, FES_NONE, FEI_PDU_TYPE};
+      end else if (runs_on && 32'(header_i.pdo) != header_bytes) begin
+        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PDO};
       end else if (header_i.plen <= overhead || header_i.plen[1:0] != '0) begin
         verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PLEN};
-      end else if (header_i.flags.ddgstf != options_i.ddgst) begin
-        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_FLAGS};
-      end else if (32'(header_i.pdo) != header_bytes) begin
-        verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_PDO};
       end else if (header_i.plen > limit) begin
         verdict_o <= '{1'b1, FES_DATA_LIMIT, FEI_PDU_TYPE};
       end else begin

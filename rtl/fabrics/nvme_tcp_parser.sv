@@ -2,6 +2,7 @@
 // with its field and its place. It gets each command an entry and in-capsule data a slot, or
 // refuses the rest of the stream until it can. A command without data takes four cycles.
 //
+// After a fatal common header it still takes the rest of the header, for the daemon to quote.
 // Digests are checked further on, so nothing that is decided here may be acted on yet.
 module nvme_tcp_parser
   import bridge_pkg::*;
@@ -58,7 +59,7 @@ module nvme_tcp_parser
     logic read;     // Taking the bytes of a field.
     logic check;    // The common header is whole.
     logic admit;
-    logic claim;    // An H2CData header is whole.
+    logic claim;    // An H2CData header is whole, with its digest.
     logic verdict;  // Of that claim.
     logic fail;
   } phase_t;
@@ -83,6 +84,7 @@ module nvme_tcp_parser
     logic            fresh;    // None of the field came in an earlier delivery.
     transfer_bytes_t left;
     transfer_bytes_t field_end;
+    logic            quoted;   // The common header is fatal, and is judged again to say why.
     logic            has_data;
     transfer_bytes_t data_bytes;
     logic            has_slot;
@@ -123,7 +125,7 @@ module nvme_tcp_parser
     .idle_o(engine_idle)
   );
 
-  state_ram #(.data_t(logic), .Depth(Connections)) u_holds (
+  state_ram #(.data_t(logic), .Depth(Connections), .Style("distributed")) u_holds (
     .clk_i, .rst_i, .ready_o(holds_cleared),
     .write_i(slot_hold_valid_i), .write_addr_i(slot_hold_i.conn), .write_data_i(slot_hold_i.hold),
     .read_i(valid), .read_addr_i(conn), .read_data_o(held)
@@ -151,6 +153,7 @@ module nvme_tcp_parser
   endfunction
 
   verdict_t        checked, verdict_q;
+  lane_count_t     quote_bytes;
   transfer_bytes_t data_bytes;
   logic            has_data, datal_wrong_q;
   slot_kind_e      slot_kind;
@@ -162,11 +165,11 @@ module nvme_tcp_parser
   nvme_tcp_header_check u_check (
     .clk_i, .valid_i(valid && ctx.phase.check), .header_i(ctx.header.ch),
     .options_i(ctx.options),
-    .verdict_o(checked), .data_bytes_o(data_bytes), .has_data_o(has_data),
-    .needs_slot_o(needs_slot), .slot_kind_o(slot_kind)
+    .verdict_o(checked), .quote_bytes_o(quote_bytes),
+    .data_bytes_o(data_bytes), .has_data_o(has_data), .needs_slot_o(needs_slot), .slot_kind_o(slot_kind)
   );
 
-  logic admitting, marks;
+  logic admitting, quotes, marks;
 
   assign is_command = ctx.header.ch.pdu_type == PduCapsuleCmd;
   assign begins     = admitting && !checked.fatal && is_command;
@@ -179,6 +182,7 @@ module nvme_tcp_parser
       (barred || (cleared && needs_slot && no_slot));
   assign admits    = admitting && !checked.fatal && (cleared || !is_command) &&
       (!needs_slot || (offer.valid && !no_slot));
+  assign quotes    = quote_bytes != '0 && !ctx.quoted;
   assign opens     = is_chore(chore, DO_COMMAND) && command.kind == COMMAND_OPEN;
   assign marks     = valid && (is_chore(chore, DO_CLOSE) || (parsing && ctx.phase.fail) || opens);
   assign busy = is_chore(chore, DO_DELIVERY) ? merging :
@@ -212,19 +216,25 @@ module nvme_tcp_parser
     return from.has_data ? enter(from, FIELD_DATA, from.data_bytes, data_end) : enter_pdu(from);
   endfunction
 
-  function automatic ctx_t after_header(ctx_t from, transfer_bytes_t header_end);
-    return from.options.hdgst ? enter(from, FIELD_HDGST, DigestSize, header_end + DigestSize)
-                              : after_digest(from);
-  endfunction
-
+  // An H2CData header is claimed after its digest, so that damage is reported as such.
   function automatic ctx_t after_field(ctx_t from);
     ctx_t to = from;
     unique case (from.field)
       FIELD_COMMON: to.phase = Check;
+      FIELD_QUOTE:  to.phase = Check;
       FIELD_IDS:    to = enter(from, FIELD_EXTENT, WordSize, ExtentEnd);
-      FIELD_EXTENT: to.phase = Claim;
-      FIELD_SQE:    to = after_header(from, SqeEnd);
-      FIELD_HDGST:  to = after_digest(from);
+      FIELD_EXTENT: begin
+        if (from.options.hdgst) to = enter(from, FIELD_HDGST, DigestSize, ExtentEnd + DigestSize);
+        else to.phase = Claim;
+      end
+      FIELD_SQE: begin
+        if (from.options.hdgst) to = enter(from, FIELD_HDGST, DigestSize, SqeEnd + DigestSize);
+        else to = after_digest(from);
+      end
+      FIELD_HDGST: begin
+        if (is_command) to = after_digest(from);
+        else to.phase = Claim;
+      end
       FIELD_DATA: begin
         to = from.options.ddgst ? enter(from, FIELD_DDGST, DigestSize, ddgst_end) : enter_pdu(from);
       end
@@ -241,7 +251,13 @@ module nvme_tcp_parser
       // `admits` is late, so the next field is laid out whether or not it is entered.
       ctx_d = is_command ? enter(ctx, FIELD_SQE, SqeSize, SqeEnd)
                          : enter(ctx, FIELD_IDS, WordSize, IdsEnd);
-      ctx_d.phase      = admits ? Read : refuses ? Check : checked.fatal ? Fail : Admit;
+      ctx_d.phase = admits ? Read : refuses ? Check : Admit;
+      if (checked.fatal) begin
+        ctx_d = enter(ctx, FIELD_QUOTE, transfer_bytes_t'(quote_bytes),
+                      HeaderRow + transfer_bytes_t'(quote_bytes));
+        if (!quotes) ctx_d.phase = Fail;
+      end
+      ctx_d.quoted     = checked.fatal;
       ctx_d.has_data   = has_data;
       ctx_d.data_bytes = data_bytes;
       ctx_d.tag        = offer.tag;
@@ -249,7 +265,7 @@ module nvme_tcp_parser
     end
     if (claim_valid_o && claim_ready_i) ctx_d.phase = Verdict;
     if (ctx.phase.verdict) begin
-      if (verdict_valid_i) ctx_d = after_header(ctx, ExtentEnd);
+      if (verdict_valid_i) ctx_d = after_digest(ctx);
       if (verdict_valid_i && (verdict_i.fatal || datal_wrong_q)) ctx_d.phase = Fail;
       ctx_d.tag        = tag_t'(psh.ttag);
       ctx_d.ends_fetch = ends_fetch_i;
@@ -275,8 +291,9 @@ module nvme_tcp_parser
         ctx_d.options = options_after(command.kind, command.options, ctx.options);
       end
       if (opens) begin
-        ctx_d      = enter_pdu(ctx_d);
-        ctx_d.live = 1'b1;
+        ctx_d        = enter_pdu(ctx_d);
+        ctx_d.live   = 1'b1;
+        ctx_d.quoted = 1'b0;
       end
     end
 
@@ -296,7 +313,7 @@ module nvme_tcp_parser
   assign claim_valid_o = valid && ctx.phase.claim && !merging;
   assign claim_o = '{
     kind: TRANSFER_CLAIM, conn: conn, ttag: psh.ttag, cid: psh.cccid, offset: psh.datao,
-    length: ctx.data_bytes, default: '0
+    length: ctx.data_bytes, last_pdu: ctx.header.ch.flags.last_pdu, default: '0
   };
 
   always_comb begin
@@ -335,7 +352,8 @@ module nvme_tcp_parser
       age_q           <= done ? '0 : {age_q != '0, 1'b1};
       if (ctx.phase.admit) verdict_q <= checked;
       if (ctx.phase.verdict) begin
-        verdict_q <= datal_wrong_q ? '{1'b1, FES_INVALID_FIELD, FEI_DATAL} : verdict_i;
+        verdict_q <= datal_wrong_q && verdict_i.fes != FES_INVALID_FIELD
+            ? '{1'b1, FES_INVALID_FIELD, FEI_DATAL} : verdict_i;
       end
     end
     if (rst_i) {age_q, slot_take_o} <= '0;

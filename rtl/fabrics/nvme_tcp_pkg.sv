@@ -44,6 +44,9 @@ package nvme_tcp_pkg;
   localparam int CommonBytes = $bits(common_header_t) / 8;
   localparam int ShortHeaderBytes = $bits(short_header_t) / 8;
   localparam int SqeBytes = $bits(nvme_pkg::sqe_t) / 8;
+  localparam int CapsuleHeaderBytes = CommonBytes + SqeBytes;  // Also the most that is quoted.
+  localparam int IcReqBytes = 128;
+  localparam int MaxTermReqBytes = 152;
 
   typedef enum logic [2:0] {
     FES_NONE              = 3'd0,
@@ -79,6 +82,12 @@ package nvme_tcp_pkg;
     common_header_t header;
   } fault_t;
 
+  // What follows the common header at fault.
+  typedef struct packed {
+    logic [31:0]              hdgst;
+    logic [SqeBytes-1:0][7:0] specific;
+  } quote_t;
+
   typedef struct packed {
     logic [4:0] hpda;
     logic       success;
@@ -108,6 +117,7 @@ package nvme_tcp_pkg;
     FIELD_HDGST,
     FIELD_DATA,
     FIELD_DDGST,
+    FIELD_QUOTE,   // What follows a fatal common header, for the daemon.
     FIELD_OPEN,
     FIELD_FAULT,
     FIELD_CLOSE
@@ -152,6 +162,7 @@ package nvme_tcp_pkg;
     transfer_bytes_t length;
     logic            corrupt;
     logic            ends_fetch;
+    logic            last_pdu;
   } transfer_op_t;
 
   // What the ICReq agreed is set once, so a daemon that adopts the connection need not know it.

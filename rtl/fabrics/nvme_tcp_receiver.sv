@@ -1,6 +1,7 @@
 // Acts on labelled rows, one per cycle and without stalls: data goes to its pages, a whole command
 // to the target, and a finished H2CData PDU to the table of transfers. After a fatal error it drops
-// the connection's rows, but still returns the slots that the parser took for them.
+// the connection's rows, but still returns the slots that the parser took for them. It keeps the
+// header at fault until the connection is opened again.
 module nvme_tcp_receiver
   import bridge_pkg::*;
   import buffer_pkg::*;
@@ -26,6 +27,11 @@ module nvme_tcp_receiver
   output transfer_op_t  transfer_o,
   output logic          fault_valid_o,
   output fault_t        fault_o,
+
+  input  logic          quote_wanted_i,  // Until quote_valid_o.
+  input  conn_t         quote_conn_i,
+  output logic          quote_valid_o,
+  output quote_t        quote_o,
 
   output logic          digest_error_o,
   output logic          idle_o
@@ -76,13 +82,14 @@ module nvme_tcp_receiver
   assign is_command = label.header.pdu_type == PduCapsuleCmd;
   assign accepts    = ends_pdu && live && !bad_header;
 
-  state_ram #(.data_t(logic), .Depth(Connections)) u_live (
+  state_ram #(.data_t(logic), .Depth(Connections), .Style("distributed")) u_live (
     .clk_i, .rst_i, .ready_o(cleared),
     .write_i(valid_q[2] && (opens || closes)), .write_addr_i(label.conn), .write_data_i(opens),
     .read_i(valid_q[1]), .read_addr_i(label_q[1].conn), .read_data_o(live)
   );
 
-  // A command waits in its connection's row of this RAM until its last byte has come.
+  // A command waits in its connection's row of this RAM until its last byte has come. Other
+  // headers are put there too, in case they must be quoted.
   typedef struct packed {
     conn_t       conn;
     logic        has_slot;
@@ -95,13 +102,31 @@ module nvme_tcp_receiver
   logic [3:1] pending_valid_q;
   pending_t   pending_q[3:1];
   sqe_t       stored, sqe_q;
+  logic       keeps, quotes, quoting_q;
+
+  assign keeps = valid_q[2] && live &&
+      label.field inside {FIELD_SQE, FIELD_IDS, FIELD_EXTENT, FIELD_QUOTE};
+  assign quotes = quote_wanted_i && !pending_valid_q[1] && !quoting_q && !quote_valid_o;
 
   ram #(.data_t(sqe_t), .Depth(Connections), .Lanes(BeatBytes), .Style(ShallowStyle)) u_sqes (
     .clk_i,
-    .write_i(valid_q[2] && label.field == FIELD_SQE ? mask_q[2] : '0),
-    .write_addr_i(label.conn), .write_data_i(data_q[2]),
-    .read_i(pending_valid_q[1]), .read_addr_i(pending_q[1].conn), .read_data_o(stored)
+    .write_i(keeps ? mask_q[2] : '0), .write_addr_i(label.conn), .write_data_i(data_q[2]),
+    .read_i(pending_valid_q[1] || quotes),
+    .read_addr_i(pending_valid_q[1] ? pending_q[1].conn : quote_conn_i), .read_data_o(stored)
   );
+
+  // A header digest starts a row after a command, and follows the 16 bytes of an H2CData header.
+  localparam int Digest = framing_pkg::DigestBytes, Later = ShortHeaderBytes - CommonBytes;
+
+  ram #(.data_t(logic [31:0]), .Depth(Connections), .Lanes(Digest)) u_header_digests (
+    .clk_i,
+    .write_i(valid_q[2] && live && label.field == FIELD_HDGST
+             ? mask_q[2][0+:Digest] | mask_q[2][Later+:Digest] : '0),
+    .write_addr_i(label.conn), .write_data_i(data_q[2][0+:Digest] | data_q[2][Later+:Digest]),
+    .read_i(quotes), .read_addr_i(quote_conn_i), .read_data_o(quote_o.hdgst)
+  );
+
+  assign quote_o.specific = sqe_q;
 
   always_ff @(posedge clk_i) begin
     write_valid_o    <= valid_q[2] && live && label.field == FIELD_DATA;
@@ -131,10 +156,9 @@ module nvme_tcp_receiver
       };
     end
     if (pending_valid_q[1]) pending_q[2] <= pending_q[1];
-    if (pending_valid_q[2]) begin
-      pending_q[3] <= pending_q[2];
-      sqe_q        <= stored;
-    end
+    if (pending_valid_q[2]) pending_q[3] <= pending_q[2];
+    if (pending_valid_q[2] || quoting_q) sqe_q <= stored;
+    {quote_valid_o, quoting_q} <= rst_i ? '0 : {quoting_q, quotes};
     if (rst_i) {write_valid_o, transfer_valid_o, fault_valid_o, pending_valid_q} <= '0;
   end
 

@@ -29,7 +29,8 @@ module nvme_tcp_transfers
     logic [15-$bits(tag_t):0] generation;
     logic [15:0]              cid;
     transfer_bytes_t          claimed;
-    transfer_bytes_t          unclaimed;
+    transfer_bytes_t          length;
+    logic                     ended;  // The latest PDU had LAST_PDU.
     logic                     corrupt;
   } entry_t;
 
@@ -61,7 +62,7 @@ module nvme_tcp_transfers
     .idle_o(engine_idle)
   );
 
-  state_ram #(.data_t(logic), .Depth(Connections)) u_live (
+  state_ram #(.data_t(logic), .Depth(Connections), .Style("distributed")) u_live (
     .clk_i, .rst_i, .ready_o(cleared),
     .write_i     (step_q[2] && op.kind inside {TRANSFER_OPEN, TRANSFER_CLOSE}),
     .write_addr_i(op.conn),
@@ -83,8 +84,8 @@ module nvme_tcp_transfers
   always_comb begin
     entry_d = entry;
     if (step_q[1] && verdict_valid_o && !verdict_o.fatal) begin
-      entry_d.claimed   = entry.claimed + op.length;
-      entry_d.unclaimed = entry.unclaimed - op.length;
+      entry_d.claimed = entry.claimed + op.length;
+      entry_d.ended   = op.last_pdu;
     end
     if (step_q[2]) begin
       if (op.kind == TRANSFER_FINISH && owned && op.corrupt) entry_d.corrupt = 1'b1;
@@ -92,7 +93,7 @@ module nvme_tcp_transfers
       if (begins) begin
         entry_d = '{
           valid: 1'b1, conn: op.conn, generation: op.ttag.generation, cid: op.cid,
-          claimed: '0, unclaimed: op.length, corrupt: 1'b0
+          claimed: '0, length: op.length, ended: 1'b0, corrupt: 1'b0
         };
       end
     end
@@ -102,19 +103,27 @@ module nvme_tcp_transfers
     verdict_valid_o <= valid && step_q[0] && op.kind == TRANSFER_CLAIM;
     answer_valid_q  <= step_q[2] && (completes || breaks);
     if (valid) begin
+      automatic logic [$bits(transfer_bytes_t):0] reach =
+          {1'b0, transfer_bytes_t'(op.offset)} + {1'b0, op.length};
+      automatic logic known = entry.conn == op.conn && entry.generation == op.ttag.generation;
+
       step_q       <= {step_q[1:0], step_q[2]};
       live_q       <= live;
-      ends_fetch_o <= op.length == entry.unclaimed;
+      ends_fetch_o <= reach == {1'b0, entry.length};
       answer_q <= '{
         tag: tag,
         result: breaks ? FETCH_BROKEN : entry.corrupt || op.corrupt ? FETCH_CORRUPT : FETCH_OK
       };
-      if (!owned || entry.generation != op.ttag.generation) begin
+      if (known && entry.ended && !op.last_pdu) begin
+        verdict_o <= '{1'b1, FES_SEQUENCE_ERROR, FEI_PDU_TYPE};
+      end else if (!known || !entry.valid) begin
         verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_TTAG};
       end else if (entry.cid != op.cid) begin
         verdict_o <= '{1'b1, FES_INVALID_FIELD, FEI_CCCID};
-      end else if (op.offset != 32'(entry.claimed) || op.length > entry.unclaimed) begin
+      end else if (op.offset >> $bits(transfer_bytes_t) != '0 || reach > {1'b0, entry.length}) begin
         verdict_o <= '{1'b1, FES_DATA_OUT_OF_RANGE, FEI_PDU_TYPE};
+      end else if (transfer_bytes_t'(op.offset) != entry.claimed) begin
+        verdict_o <= '{1'b1, FES_SEQUENCE_ERROR, FEI_PDU_TYPE};
       end else begin
         verdict_o <= '{1'b0, FES_NONE, FEI_PDU_TYPE};
       end

@@ -116,7 +116,7 @@ def test_a_malformed_pdu_ends_its_connection(nic, digests, offset, value, fes, f
     pdu[offset] = value
     io.tcp.send(bytes(pdu))
     error = terminated(io)
-    assert (error.fes, error.header[:8]) == (fes, pdu[:8])
+    assert (error.fes, error.header) == (fes, pdu[: pdu[2]])
     assert fei in (None, error.fei)
     controller.admin.ok(nvme.Request(nvme.KEEP_ALIVE))
 

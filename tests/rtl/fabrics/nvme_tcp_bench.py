@@ -3,8 +3,12 @@
 import pdus
 
 from framer_bench import FramerBench
+from nvbridge.wire.nvme_tcp import quoted_bytes
 from registers import Registers
 from streams import Monitor, Source
+
+INVALID_FIELD, SEQUENCE_ERROR, HEADER_DIGEST, OUT_OF_RANGE, LIMIT_EXCEEDED = range(1, 6)
+KEPT_BYTES = 72
 
 
 class Bench(FramerBench):
@@ -24,9 +28,13 @@ class Bench(FramerBench):
         return await self.pull(conn, ("NEXT", size))
 
     async def faults(self):
+        """Return each fault's connection, FES, FEI and quoted bytes, as the daemon takes them."""
         found = []
         while (fault := await self.regs.fields("fault")).valid:
-            header = await self.regs.read_bytes("fault_header", 8)
+            length = quoted_bytes(await self.regs.read_bytes("fault_header", 8))
+            header = await self.regs.read_bytes("fault_header", min(length, KEPT_BYTES))
+            if fault.fes == HEADER_DIGEST:
+                fault["fei"] = await self.regs.read_bytes("fault_header", 4, KEPT_BYTES)
             found.append((fault.conn, fault.fes, fault.fei, header))
             await self.regs.write("fault_pop", 1)
         return found

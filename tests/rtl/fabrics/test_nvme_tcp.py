@@ -7,7 +7,14 @@ import struct
 import cocotb
 import pdus
 from cocotb.triggers import ClockCycles
-from nvme_tcp_bench import Bench
+from nvme_tcp_bench import (
+    HEADER_DIGEST,
+    INVALID_FIELD,
+    LIMIT_EXCEEDED,
+    OUT_OF_RANGE,
+    SEQUENCE_ERROR,
+    Bench,
+)
 from pdus import CAPSULE_CMD, FABRICS, H2C_DATA, IN_CAPSULE, TRANSPORT, data_header, pdu, sqe
 
 import linux_capture
@@ -18,7 +25,6 @@ from sv_types import package
 
 BOTH = (True, True)
 DIGESTS = list(itertools.product([False, True], repeat=2))
-INVALID_FIELD, SEQUENCE_ERROR, HEADER_DIGEST, OUT_OF_RANGE, LIMIT_EXCEEDED = range(1, 6)
 scenario = cocotb.test(timeout_time=4, timeout_unit="ms")
 
 
@@ -31,10 +37,14 @@ def capsule(cid, data=b"", digests=BOTH, **wrong):
     return pdu(CAPSULE_CMD, entry, data, digests, **wrong)
 
 
-def h2c(r2t, offset, data, digests=BOTH, **wrong):
+def h2c(r2t, offset, data, digests=BOTH, flags=0, **wrong):
     cid, ttag = struct.unpack_from("<HH", r2t, 8)
     fields = {"cid": cid, "ttag": ttag, "offset": offset, "length": len(data)} | wrong
-    return pdu(H2C_DATA, data_header(**fields), data, digests)
+    return pdu(H2C_DATA, data_header(**fields), data, digests, flags)
+
+
+def term_req(data_bytes, **wrong):
+    return pdu(2, random.randbytes(16), random.randbytes(data_bytes), pdo=0, **wrong)
 
 
 def flip(data, at):
@@ -279,27 +289,45 @@ async def a_malformed_pdu_ends_only_its_connection(dut):
     await bench.open(99)
     others = await bench.fetch(99, 99, 5, 64)
     word = bytes(4)
+    # Each has its status, its field, and the length of its quote.
     cases = [
-        (lambda _: capsule(0, pdu_type=0x0A), INVALID_FIELD, 0),
-        (lambda _: capsule(0, pdu_type=0), SEQUENCE_ERROR, 0),
-        (lambda _: capsule(0, pdu_type=2), 0, 0),
-        (lambda _: capsule(0, pdu_flags=0), INVALID_FIELD, 1),
-        (lambda _: capsule(0, word, pdu_flags=1), INVALID_FIELD, 1),
-        (lambda _: capsule(0, hlen=24), INVALID_FIELD, 2),
-        (lambda _: capsule(0, word, pdo=80), INVALID_FIELD, 3),
-        (lambda _: capsule(0, plen=8), INVALID_FIELD, 4),
-        (lambda _: capsule(0, bytes(5)), INVALID_FIELD, 4),
-        (lambda _: capsule(0, bytes(4100)), LIMIT_EXCEEDED, 0),
-        (lambda _: capsule(0, word, plen=2**31 + 84), LIMIT_EXCEEDED, 0),
-        (lambda _: flip(capsule(0), 30), HEADER_DIGEST, 0),
-        (lambda _: flip(capsule(0, word), 75), HEADER_DIGEST, 0),
-        (lambda r2t: flip(h2c(r2t, 0, bytes(64)), 25), HEADER_DIGEST, 0),
-        (lambda r2t: h2c(r2t, 0, word, cid=6), INVALID_FIELD, 8),
-        (lambda r2t: h2c(flip(r2t, 11), 0, word), INVALID_FIELD, 10),
-        (lambda _: h2c(others, 0, word), INVALID_FIELD, 10),
-        (lambda r2t: h2c(r2t, 0, word, length=8), INVALID_FIELD, 16),
-        (lambda r2t: h2c(r2t, 4, word), OUT_OF_RANGE, 0),
-        (lambda r2t: h2c(r2t, 0, bytes(68)), OUT_OF_RANGE, 0),
+        (lambda _: capsule(0, pdu_type=0x0A), INVALID_FIELD, 0, 72),
+        (lambda _: capsule(0, pdu_type=pdus.C2H_DATA, hlen=21), INVALID_FIELD, 0, 21),
+        (lambda _: pdu(0, random.randbytes(120), plen=8), SEQUENCE_ERROR, 0, 72),
+        (lambda _: capsule(0, pdu_flags=0), INVALID_FIELD, 1, 72),
+        (lambda _: capsule(0, word, pdu_flags=1), INVALID_FIELD, 1, 72),
+        (lambda _: capsule(0, bytes(5), pdu_flags=1, hlen=73, pdo=0), INVALID_FIELD, 1, 72),
+        (lambda _: capsule(0, hlen=24), INVALID_FIELD, 2, 24),
+        (lambda _: capsule(0, hlen=0), INVALID_FIELD, 2, 8),
+        (lambda _: capsule(0, hlen=77), INVALID_FIELD, 2, 8),
+        (lambda _: capsule(0, word, pdo=80), INVALID_FIELD, 3, 72),
+        (lambda _: capsule(0, bytes(5), pdo=80), INVALID_FIELD, 3, 72),
+        (lambda _: capsule(0, plen=8), INVALID_FIELD, 4, 72),
+        (lambda _: capsule(0, bytes(5)), INVALID_FIELD, 4, 72),
+        (lambda r2t: h2c(r2t, 0, b""), INVALID_FIELD, 4, 24),
+        (lambda _: capsule(0, bytes(4100)), LIMIT_EXCEEDED, 0, 72),
+        (lambda _: capsule(0, word, plen=2**31 + 84), LIMIT_EXCEEDED, 0, 72),
+        (lambda _: pdu(H2C_DATA, bytes(16), word, BOTH, plen=2**17 + 36), LIMIT_EXCEEDED, 0, 24),
+        (lambda _: flip(capsule(0), 30), HEADER_DIGEST, None, 72),
+        (lambda _: flip(capsule(0, word), 75), HEADER_DIGEST, None, 72),
+        (lambda r2t: flip(h2c(r2t, 0, bytes(64)), 25), HEADER_DIGEST, None, 24),
+        (lambda r2t: flip(h2c(r2t, 0, bytes(64)), 11), HEADER_DIGEST, None, 24),
+        (lambda r2t: h2c(r2t, 0, word, cid=6), INVALID_FIELD, 8, 24),
+        (lambda r2t: h2c(r2t, 0, word, cid=6, length=8), INVALID_FIELD, 8, 24),
+        (lambda r2t: h2c(flip(r2t, 11), 0, word), INVALID_FIELD, 10, 24),
+        (lambda _: h2c(others, 0, word), INVALID_FIELD, 10, 24),
+        (lambda r2t: h2c(r2t, 0, word, length=8), INVALID_FIELD, 16, 24),
+        (lambda r2t: h2c(r2t, 60, word), SEQUENCE_ERROR, 0, 24),
+        (lambda r2t: h2c(r2t, 64, word), OUT_OF_RANGE, 0, 24),
+        (lambda r2t: h2c(r2t, 2**18, word), OUT_OF_RANGE, 0, 24),
+        (lambda r2t: h2c(r2t, 2**18 - 4, bytes(8)), OUT_OF_RANGE, 0, 24),
+        (lambda r2t: h2c(r2t, 0, bytes(68)), OUT_OF_RANGE, 0, 24),
+        (lambda _: term_req(0), 0, 0, 24),
+        (lambda _: term_req(24), 0, 0, 48),
+        (lambda _: term_req(128), 0, 0, 72),
+        (lambda _: term_req(129), 0, 0, 8),
+        (lambda _: term_req(0, plen=23), 0, 0, 8),
+        (lambda _: term_req(0, plen=256 + 24), 0, 0, 8),
     ]
     # One sweep for the broken fetches serves every case.
     r2ts = []
@@ -313,7 +341,8 @@ async def a_malformed_pdu_ends_only_its_connection(dut):
     await bench.settle()
 
     assert await bench.faults() == [
-        (conn, fes, fei, bad[conn][:8]) for conn, (_, fes, fei) in enumerate(cases)
+        (conn, fes, bad[conn][quoted:][:4] if fei is None else fei, bad[conn][:quoted])
+        for conn, (_, fes, fei, quoted) in enumerate(cases)
     ]
     assert {each.tag: each.result for each in bench.fetched.take()} == {
         99: bench.fabric.FETCH_OK,
@@ -323,6 +352,46 @@ async def a_malformed_pdu_ends_only_its_connection(dut):
     returned = bench.cmds.take()
     assert all(cmd.discard and cmd.has_slot for cmd in returned)
     assert [cmd.tag for cmd in returned] == list(range(1000, bench.slots[0][0]))
+
+
+@scenario
+async def a_header_at_fault_is_kept_whole_wherever_it_is_cut(dut):
+    bench = await Bench.create(dut)
+    streams, expected = {}, []
+    for conn in range(0, 24, 3):
+        wrong, damaged = capsule(conn, pdu_flags=0), flip(capsule(conn), 72)
+        streams |= {conn: wrong[:72], conn + 1: damaged + capsule(0), conn + 2: term_req(24)}
+        expected += [
+            (conn, INVALID_FIELD, 1, wrong[:72]),
+            (conn + 1, HEADER_DIGEST, damaged[72:], damaged[:72]),
+            (conn + 2, 0, 0, streams[conn + 2]),
+        ]
+    for conn in *streams, 99:
+        await bench.open(conn)
+    bench.interleave(streams, 5)
+    await bench.settle()
+    # Commands wait in the RAM that the headers are read from.
+    bench.deliver(99, b"".join(map(capsule, range(300))))
+    assert sorted(await bench.faults()) == expected
+    await bench.settle()
+    assert commands(bench) == [(99, cid, 0, b"") for cid in range(300)]
+
+    await bench.open(0)
+    bench.deliver(0, wrong)
+    await bench.settle()
+    assert await bench.faults() == [(0, INVALID_FIELD, 1, wrong[:72])]
+
+
+@scenario
+@cocotb.parametrize(first=[32, 64])
+async def data_after_the_last_pdu_is_out_of_sequence(dut, first):
+    bench = await Bench.create(dut)
+    await bench.open(1)
+    r2t = await bench.fetch(1, 4, 9, 64)
+    late = h2c(r2t, 32, bytes(32))
+    bench.deliver(1, h2c(r2t, 0, bytes(first), flags=pdus.LAST) + late)
+    await bench.settle()
+    assert await bench.faults() == [(1, SEQUENCE_ERROR, 0, late[:24])]
 
 
 @scenario

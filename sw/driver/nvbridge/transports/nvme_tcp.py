@@ -1,15 +1,31 @@
 """The NVMe/TCP transport's software half: it answers ICReqs, and sends termination requests."""
 
+import logging
 from dataclasses import dataclass
 
 from ..config.fields import TransportName
-from ..net.engine import MAX_H2C_DATA, Framing, Stream
+from ..net.engine import MAX_H2C_DATA, Fault, Framing, Stream
 from ..net.segment import Flow
 from ..net.tcp import Opening
 from ..nvmf.capacity import NONE_FREE
-from ..wire.nvme_tcp import MAX_HPDA, CommonHeader, FatalError, IcReq, IcResp, PduType, c2h_term_req
+from ..wire.nvme_tcp import (
+    HEADER_BYTES,
+    MAX_HPDA,
+    CommonHeader,
+    FatalError,
+    IcReq,
+    IcResp,
+    PduType,
+    c2h_term_req,
+    describe_h2c_term_req,
+    quoted_bytes,
+)
 from . import tcp_server
 from .tcp_server import TcpServer
+
+KEPT_BYTES = 72  # Of a PDU at fault, in nvme_tcp.fault_header. Its HDGST follows.
+
+log = logging.getLogger(__name__)
 
 
 def check_ic_req(received: bytes) -> tuple[FatalError, int] | None:
@@ -19,14 +35,18 @@ def check_ic_req(received: bytes) -> tuple[FatalError, int] | None:
     request = IcReq.parse(received.ljust(IcReq.size(), b"\0"))
     if request.pdu_type != PduType.IC_REQ:
         return FatalError.PDU_SEQUENCE_ERROR, 0
-    for name, right in (("hlen", IcReq.size()), ("pdo", 0), ("plen", IcReq.size())):
-        if getattr(request, name) != right:
+    for name in ("hlen", "plen"):
+        if getattr(request, name) != IcReq.size():
             return FatalError.INVALID_HEADER_FIELD, getattr(IcReq, name).offset
     if request.pfv:
         return FatalError.UNSUPPORTED_PARAMETER, IcReq.pfv.offset
     if request.hpda > MAX_HPDA:
         return FatalError.INVALID_HEADER_FIELD, IcReq.hpda.offset
     return None
+
+
+def _log_term_req(flow: Flow, pdu: bytes) -> None:
+    log.warning("%s sent a termination request: %s", flow, describe_h2c_term_req(pdu))
 
 
 @dataclass
@@ -64,24 +84,49 @@ class NvmeTcp:
         opening.expect("ICReq", IcReq.size(), self.greet)
         if problem := self._server.why_not_served(opening.flow, self.transport):
             self._server.reset(opening, problem)
+        elif opening.received[0] == PduType.H2C_TERM_REQ:
+            self._read_term_req(opening)
         elif error := check_ic_req(opening.received):
-            last = c2h_term_req(*error, opening.received)
-            self._server.turn_away(opening, f"{error[0].name} in its ICReq", last)
+            self._refuse(opening, *error)
         elif opening.is_complete:
             self._answer(opening)
 
     def poll(self) -> None:
         for fault in self._server.engine.faults():
-            if connection := self._server.connection(fault.conn):
-                if fault.fes:
-                    last = c2h_term_req(fault.fes, fault.fei, fault.header)
-                    self._server.close(connection, FatalError(fault.fes).name, last)
-                else:
-                    self._server.close(connection, "the host sent a termination request")
+            # A host may close right behind its termination request.
+            if connection := self._server.holder(fault.conn):
+                self._end(connection, fault)
 
     def revive(self, flow: Flow, stream: Stream, crc: bool) -> Connection:
         """Hardware keeps the digests and the alignment, whatever `connected` then gives it."""
         return Connection(self._server, flow, stream, Framing(hdgst=False, ddgst=False))
+
+    def _end(self, connection: tcp_server.Connection, fault: Fault) -> None:
+        quoted = fault.header[: min(quoted_bytes(fault.header), KEPT_BYTES)]
+        if not fault.fes:
+            _log_term_req(connection.flow, quoted)
+            self._server.close(connection, None)
+            return
+        error, fei = FatalError(fault.fes), fault.fei
+        if error == FatalError.HEADER_DIGEST_ERROR:
+            fei = int.from_bytes(fault.header[KEPT_BYTES:], "little")
+        self._server.close(connection, error.name, c2h_term_req(error, fei, quoted))
+
+    def _read_term_req(self, opening: Opening) -> None:
+        received, wanted = opening.received, CommonHeader.size()
+        if len(received) >= wanted:
+            wanted = quoted_bytes(received)
+        opening.expect("H2CTermReq", wanted, self._read_term_req)
+        if opening.is_complete:
+            _log_term_req(opening.flow, received)
+            self._server.turn_away(opening, "it sent no ICReq")
+
+    def _refuse(self, opening: Opening, error: FatalError, fei: int) -> None:
+        """Wait for the whole header, unless the stream does not look like NVMe/TCP at all."""
+        common, length = CommonHeader.parse(opening.received), quoted_bytes(opening.received)
+        if len(opening.received) >= length or common.hlen != HEADER_BYTES.get(common.pdu_type):
+            last = c2h_term_req(error, fei, opening.received[:length])
+            self._server.turn_away(opening, f"{error.name} in its ICReq", last)
 
     def _answer(self, opening: Opening) -> None:
         request = IcReq.parse(opening.received)

@@ -123,6 +123,7 @@ class TcpServer:
         self._handshakes: dict[Flow, Opening | Closing] = {}  # Oldest first.
         self._by_flow: dict[Flow, Connection] = {}
         self._by_number: dict[int, Connection] = {}
+        self._draining: dict[int, Connection] = {}  # Taken back, but still being parsed.
         sender.ip.protocols[IpProtocol.TCP] = self._receive
         sender.ip.on_neighbour_moved.append(self._refresh_paths)
 
@@ -166,6 +167,10 @@ class TcpServer:
 
     def connection(self, conn: int) -> Connection | None:
         return self._by_number.get(conn)
+
+    def holder(self, conn: int) -> Connection | None:
+        """Return the connection that a parser's report is about, though it may be closed."""
+        return self._by_number.get(conn) or self._draining.get(conn)
 
     def why_not_served(self, flow: Flow, transport: TransportName) -> str | None:
         port, service = flow.route.port, flow.local_port
@@ -219,11 +224,13 @@ class TcpServer:
     def _close(self, connection: Connection, last: bytes) -> Task[None]:
         if connection.live:
             yield from self._take_back(connection, last)
+        self._draining[connection.conn] = connection
         yield 0  # This may be running inside poll().
         # No byte, command or report of this connection may outlive its number.
         yield from self._scheduler.until(lambda: self.engine.is_parsed(connection.conn))
         yield from self._scheduler.until(self.engine.backlog_passes())
         self.poll()
+        del self._draining[connection.conn]
         yield from self.fabric.detach(connection.conn)
 
     def _take_back(self, connection: Connection, last: bytes) -> Task[None]:

@@ -15,6 +15,17 @@ class PduType(IntEnum):
     IC_RESP = 0x01
     H2C_TERM_REQ = 0x02
     C2H_TERM_REQ = 0x03
+    CAPSULE_CMD = 0x04
+    H2C_DATA = 0x06
+
+
+# The HLEN of each PDU that a host may send.
+HEADER_BYTES: dict[int, int] = {
+    PduType.IC_REQ: 128,
+    PduType.H2C_TERM_REQ: 24,
+    PduType.CAPSULE_CMD: 72,
+    PduType.H2C_DATA: 24,
+}
 
 
 class FatalError(IntEnum):
@@ -26,6 +37,10 @@ class FatalError(IntEnum):
     DATA_TRANSFER_OUT_OF_RANGE = 0x04
     DATA_TRANSFER_LIMIT_EXCEEDED = 0x05
     UNSUPPORTED_PARAMETER = 0x06
+
+
+# In an H2CTermReq one value has another meaning.
+_HOST_ERRORS = {each.value: each.name for each in FatalError} | {0x05: "R2T_LIMIT_EXCEEDED"}
 
 
 _COMMON_HEADER = (("pdu_type", u8), ("flags", u8), ("hlen", u8), ("pdo", u8), ("plen", u32))
@@ -56,6 +71,32 @@ class IcResp(Little):
 @sized(24)
 class TermReq(Little):
     _fields_ = (*_COMMON_HEADER, ("fes", u16), ("fei", u8 * 4), ("reserved14", u8 * 10))
+
+
+def quoted_bytes(pdu: bytes) -> int:
+    """Return how much of a fatal PDU is worth keeping: its header, or all of an H2CTermReq.
+
+    If its length cannot be believed, that is the common header. nvme_tcp_header_check must agree.
+    """
+    common = CommonHeader.parse(pdu)
+    if common.pdu_type == PduType.H2C_TERM_REQ:
+        length = common.plen
+        believable = 0 <= length - TermReq.size() <= MAX_TERM_REQ_DATA_BYTES
+    else:
+        length = common.hlen
+        believable = length <= common.plen or length == HEADER_BYTES.get(common.pdu_type)
+    return max(int(length) if believable else 0, CommonHeader.size())
+
+
+def describe_h2c_term_req(pdu: bytes) -> str:
+    """Say what a host's termination request holds, given its quoted bytes or the first of them."""
+    if len(pdu) < TermReq.size():
+        return f"its PLEN of {CommonHeader.parse(pdu).plen} is invalid"
+    request, header = TermReq.split(pdu)
+    status = _HOST_ERRORS.get(request.fes, f"status {request.fes:#x}")
+    cut = " ..." if len(pdu) < request.plen else ""
+    fei = int.from_bytes(request.fei, "little")
+    return f"{status}, FEI {fei:#x}, header {header.hex(' ', -4) or 'absent'}{cut}"
 
 
 def c2h_term_req(fes: int, fei: int, header: bytes) -> bytes:
