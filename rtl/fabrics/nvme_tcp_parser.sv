@@ -166,7 +166,8 @@ module nvme_tcp_parser
     .clk_i, .valid_i(valid && ctx.phase.check), .header_i(ctx.header.ch),
     .options_i(ctx.options),
     .verdict_o(checked), .quote_bytes_o(quote_bytes),
-    .data_bytes_o(data_bytes), .has_data_o(has_data), .needs_slot_o(needs_slot), .slot_kind_o(slot_kind)
+    .data_bytes_o(data_bytes), .has_data_o(has_data),
+    .needs_slot_o(needs_slot), .slot_kind_o(slot_kind)
   );
 
   logic admitting, quotes, marks;

@@ -1,6 +1,7 @@
 // Turns each slice into its pieces, one per cycle: lead, rows, digest and trail, or the parts of
 // them that the slice covers. When it covers any of the digest, all the message's rows are read,
-// also those that are not sent. So they are when it ends a message whose digest goes on in the next.
+// also those that are not sent. The same holds when it ends a message whose digest goes on in the
+// next.
 module framer_slicer
   import bridge_pkg::*;
   import buffer_pkg::*;

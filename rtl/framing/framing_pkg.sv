@@ -12,7 +12,7 @@ package framing_pkg;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef logic [12:0] dwords_t;
-  typedef logic [$clog2(MaxTransferBytes/MaxDataBytes)-1:0] part_t;  // A message's place in a chain.
+  typedef logic [$clog2(MaxTransferBytes/MaxDataBytes)-1:0] part_t;  // A place in a chain.
   typedef logic [TextBytes-1:0][7:0] text_t;
   typedef logic [$clog2(MaxTransferBytes/DataUnitBytes)-1:0] data_units_t;
 
