@@ -49,7 +49,7 @@ module roce_tx_reader
   } piece_t;
 
   logic                   room_q, packet_room, starts, in_rows_q, zeros_q, takes_row, last_row;
-  logic                   new_piece_valid_q, first_row_q;
+  logic                   new_piece_valid_q, first_row_q, stalled_q, has_room;
   packet_bytes_t          left_q;
   piece_t                 new_piece_q;
   logic [$clog2(Depth):0] level;
@@ -57,12 +57,14 @@ module roce_tx_reader
 
   assign in_ready_o   = !in_rows_q && room_q && packet_room;
   assign starts       = in_valid_i && in_ready_o && !in_i.retires;
-  assign read_valid_o = in_rows_q && room_q && !zeros_q;
-  assign takes_row    = in_rows_q && room_q && (zeros_q || read_ready_i);
+  assign has_room     = room_q || stalled_q;  // A read that waits keeps the room that it had.
+  assign read_valid_o = in_rows_q && has_room && !zeros_q;
+  assign takes_row    = in_rows_q && has_room && (zeros_q || read_ready_i);
   assign last_row     = left_q <= packet_bytes_t'(BeatBytes);
 
   always_ff @(posedge clk_i) begin
     room_q            <= int'(level) < Depth - 4;
+    stalled_q         <= read_valid_o && !read_ready_i;
     new_piece_valid_q <= (starts && in_i.lead_bytes != '0) || takes_row;
     gathered_valid_o  <= (starts && in_i.bytes == '0) || (takes_row && last_row);
     if (starts) begin
