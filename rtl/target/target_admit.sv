@@ -85,7 +85,7 @@ module target_admit
   assign idle_o        = pairing_cleared && !busy_q && !ticket_valid_o && !limited_valid_o
                          && !slotted_valid_o;
   assign arrive_conn_o = in_q.cmd.conn;
-  assign arrive_fuses_o = in_q.cmd.sqe.fuse == FuseFirst && in_q.cmd.has_slot;
+  assign arrive_fuses_o = in_q.cmd.sqe.fuse == FuseFirst;
   assign arrive_kind_o = in_q.cmd.discard ? ARRIVE_DISCARD
                          : in_q.answer ? ARRIVE_ANSWER : ARRIVE_COMMAND;
 

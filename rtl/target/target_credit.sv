@@ -14,7 +14,7 @@ module target_credit
   input  conn_t        conn_i,
   input  logic         writes_i,  // The command that came or went has a slot.
   input  slot_count_t  own_i,
-  input  logic         fusing_i,  // One of those waits for the next write.
+  input  logic         fusing_i,  // Its last command waits for the next one.
 
   // One cycle after valid_i.
   input  slot_count_t  ssd_i,  // In use for the SSD that the connection wrote to last.
@@ -50,7 +50,7 @@ module target_credit
       limited_q[2] <= limited_q[1];
       by_ssd_q     <= balance_t'(SsdSlots) - balance_t'(ssd_i) - balance_t'(own_q);
       by_all_q     <= balance_t'(AllSlots) - balance_t'(all_i) - balance_t'(own_q);
-      holds_none_q <= own_q == '0 || fusing_q;
+      holds_none_q <= own_q == '0 || (own_q == slot_count_t'(1) && fusing_q);
     end
     if (valid_q[2]) begin
       credit_o <= '{

@@ -74,7 +74,7 @@ module target_queues
     slot_count_t   slots;
     backend_t      slot_backend;  // Of the latest command with a slot.
     logic          held;
-    logic          fusing;  // The slot of its last command stays taken until the next one comes.
+    logic          fusing;  // Its last command cannot end before the next one has come.
     port_t         port;  // As it was when the queue was turned on.
     host_t         host;  // As it was when it last served I/O.
   } ctx_t;
@@ -118,6 +118,11 @@ module target_queues
   slot_count_t backend_slots, all_slots, free_slots_q;
 
   logic releases, clogged, tags_idle, halts, stores, opens, dies, is_admin;
+
+  // Some of so many commands will end without another, and so end a hold.
+  function automatic logic will_end(logic [9:0] commands);
+    return commands >> 1 != '0 || (commands[0] && !ctx.fusing);
+  endfunction
 
   assign halt_ready_o    = ready;
   assign message_ready_o = ready && !halt_valid_i;
@@ -169,8 +174,8 @@ module target_queues
   assign answers = ends && op.message.kind inside {SAY_SEND, SAY_RESPOND};
   assign crowded = backend_slots >= slot_count_t'(SlotsPerHolder)
                    && at_least(10'(backend_slots), 10'(free_slots_q));
-  assign hold    = !ctx.fusing && (int'(ctx.slots) >= SlotsPerHolder || (ctx.slots != '0 && crowded)
-                                   || (ctx.status.in_flight != '0 && clogged));
+  assign hold    = int'(ctx.slots) >= SlotsPerHolder || (crowded && will_end(10'(ctx.slots)))
+                   || (clogged && will_end(ctx.status.in_flight));
   assign releases = first && op.kind == DO_RELEASE;
   assign halts    = first && op.kind == DO_HALT && live;
   assign stores   = first && op.kind == DO_CONTROL && control_i.op == STORE_QUEUE;
