@@ -24,7 +24,8 @@ FEATURE_NOT_SAVEABLE, FEATURE_NOT_CHANGEABLE = 0x10D, 0x10E
 CONNECT_FORMAT, CONNECT_BUSY, CONNECT_PARAMETERS, CONNECT_HOST = 0x180, 0x181, 0x182, 0x184
 AUTHENTICATION_REQUIRED = 0x191
 ABORT_REQUESTED, FAILED_FUSED, MISSING_FUSED, RESERVATION_CONFLICT = 0x007, 0x009, 0x00A, 0x083
-WRITE_FAULT = 0x280
+WRITE_FAULT, ANA_PERSISTENT_LOSS, ANA_INACCESSIBLE = 0x280, 0x301, 0x302
+DO_NOT_RETRY = 0x4000
 ALL_NAMESPACES = 0xFFFF_FFFF
 
 SGL_IN_CAPSULE, SGL_TRANSPORT = 0x01, 0x5A
@@ -78,12 +79,17 @@ def identify(cns, nsid=0):
     return Request(IDENTIFY, nsid, (cns,), length=4096)
 
 
-def get_log(lid, length, offset=0, nsid=0):
-    return Request(GET_LOG, nsid, ((length // 4 - 1) << 16 | lid, 0, offset), length=length)
+def get_log(lid, length, offset=0, nsid=0, *, lsp=0, rae=False):
+    dword = (length // 4 - 1) << 16 | rae << 15 | lsp << 8 | lid
+    return Request(GET_LOG, nsid, (dword, 0, offset), length=length)
 
 
-def set_feature(fid, value):
-    return Request(SET_FEATURES, 0, (fid, value))
+def set_feature(fid, value, nsid=0):
+    return Request(SET_FEATURES, nsid, (fid, value))
+
+
+def get_feature(fid, dword11=0, nsid=0, length=0):
+    return Request(GET_FEATURES, nsid, (fid, dword11), length=length)
 
 
 def set_queue_count(count):
@@ -140,6 +146,17 @@ def reservation(data):
 
 def namespace_ids(data):
     return [nsid for (nsid,) in struct.iter_unpack("<I", data) if nsid]
+
+
+def ana_log(log):
+    """Return its change count, and each group's state, change count and NSIDs."""
+    changes, count = struct.unpack_from("<QH", log)
+    groups, at = {}, 16
+    for _ in range(count):
+        group, members, own_changes, state = struct.unpack_from("<IIQB", log, at)
+        groups[group] = state, own_changes, list(struct.unpack_from(f"<{members}I", log, at + 32))
+        at += 32 + 4 * members
+    return changes, groups
 
 
 def discovery_entries(log):

@@ -60,7 +60,6 @@ def test_a_bdev_keeps_its_uuid_and_other_differences_are_named(kind):
         ("bdev_raid_create", "without striping or redundancy"),
         ("bdev_set_qos_limit", "no rate limit"),
         ("nvmf_set_config", "discovery shows"),
-        ("nvmf_subsystem_listener_set_ana_state", "every path is optimized"),
     ],
 )
 def test_a_call_that_is_left_out_is_named_for_what_it_changes(method, effect):

@@ -139,7 +139,7 @@ def test_what_cannot_be_honoured_is_an_error_and_changes_nothing(bridge, target)
         ("nvmf_create_transport", {"trtype": "RDMA", "max_queue_depth": 256}, "limit is 128"),
         ("nvmf_create_transport", {"trtype": "TCP", "max_queue_depth": 8}, "exists already"),
         ("nvmf_create_subsystem", ours, "exists already"),
-        ("nvmf_create_subsystem", other | {"ana_reporting": True}, "no ANA"),
+        ("nvmf_create_subsystem", other | {"enable_nssr": True}, "no subsystem reset"),
         ("nvmf_create_subsystem", other | {"colour": "red"}, "colour"),
         ("nvmf_subsystem_add_ns", ours | {"namespace": {"bdev_name": "Nvme0n1"}}, "is namespace 1"),
         (

@@ -5,7 +5,7 @@ The daemon's handlers, the client, docs/reference/api.md and the JSON Schema all
 
 from typing import Any, cast
 
-from ..config import edits, hardware, placement
+from ..config import ana, edits, hardware, placement
 from ..config.card import Card
 from ..config.fields import Nothing
 from ..config.ledger import Change as PastChange
@@ -49,6 +49,8 @@ class Methods:
 
     port_list = Method(Nothing, list[results.PortStatus], "List the Ethernet ports.")
     port_set = Change(PortRequest, results.PortChange, Account, "Change a port.")
+    port_drain = edit(ana.PortName, "Have hosts move their I/O from a port to their other paths.")
+    port_resume = edit(ana.PortName, "Let hosts use a drained port again.")
 
     ssd_list = Method(Nothing, list[results.SsdStatus], "List the SSDs.")
     ssd_show = Method(
@@ -107,6 +109,9 @@ class Methods:
         requests.SubsystemFilter, list[results.ListenerRow], "List the listeners."
     )
     listener_add = edit(edits.ListenerRequest, "Let hosts reach a subsystem at one more place.")
+    listener_set = edit(
+        ana.ListenerSettings, "Set the ANA state of a listener, or of one of its addresses."
+    )
     listener_del = edit(edits.ListenerRequest, "Remove a listener, and cut off its hosts.")
 
     host_list = Method(requests.SubsystemFilter, list[results.HostRow], "List the named hosts.")

@@ -7,7 +7,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..config.changes import Step
 from ..config.disks import SsdFacts
-from ..config.fields import Ip, OptionalCommand, Pause, Result, TransportName
+from ..config.fields import AnaState, Ip, OptionalCommand, Pause, Result, TransportName
 from ..config.ledger import Change
 from ..config.model import Address, Dhchap, Listener, Namespace, Subsystem
 from ..config.volumes import Extent, RateLimit, Slice, Volume
@@ -60,6 +60,7 @@ class PortStatus(Result):
     dscp: int | None = None
     priority: int | None = None
     read_depth: int | None = None
+    drained: bool = False
     transports: tuple[TransportName, ...] = Field(
         default=get_args(TransportName), description="Those that the bitstream has."
     )
@@ -137,11 +138,21 @@ class ReservationStatus(_OfSubsystem):
     registrants: tuple[RegistrantStatus, ...]
 
 
+class PathStatus(Result):
+    """The ANA state that hosts are given at one address, with any draining of its port."""
+
+    address: Ip | None = Field(description="Null while the listener has none.")
+    state: AnaState
+    groups: tuple[int, ...]
+
+
 class ListenerStatus(Listener, Result):
     """A listener."""
 
     addresses: tuple[Ip, ...] = Field(description="Those on which it listens now.")
     waiting: str | None = Field(description="Why it does not listen yet.")
+    drained: bool = Field(default=False, description="Its port is.")
+    ana: tuple[PathStatus, ...] = Field(default=(), description="Of the groups that are in use.")
 
 
 class ListenerRow(ListenerStatus, _OfSubsystem):
@@ -158,6 +169,7 @@ class ControllerStatus(Result):
     peer: str
     io_queues: int
     nsids: tuple[int, ...]
+    ana: dict[int, AnaState] = Field(default={}, description="The state of each of its groups.")
 
 
 class SubsystemStatus(Subsystem, Result):

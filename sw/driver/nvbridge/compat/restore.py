@@ -8,7 +8,7 @@ from ..config.card import Card
 from ..config.disks import NULL_DISK, Disks
 from ..config.fields import Model, TransportName
 from ..config.json_file import Document
-from ..config.model import Config, Listener, Referral, TransportLimits
+from ..config.model import Config, Listener, Referral, Subsystem, TransportLimits
 from .importers import native, nvmetcli, spdk
 from .importers.context import Choice, Context
 
@@ -60,8 +60,12 @@ def _with_rdma(config: Config, transport: TransportName) -> Config:
         new = (x.replace(transport=transport) if x.transport == "roce" else x for x in parts)
         return tuple(dict.fromkeys(new))
 
+    def moved_paths(subsystem: Subsystem) -> Subsystem:
+        rules = [rule.replace(listener=moved([rule.listener])[0]) for rule in subsystem.ana]
+        return subsystem.replace(listeners=moved(subsystem.listeners), ana=rules)
+
     return config.replace(
-        subsystems=[each.replace(listeners=moved(each.listeners)) for each in config.subsystems],
+        subsystems=[moved_paths(each) for each in config.subsystems],
         referrals=moved(config.referrals),
         transports=moved(config.transports),
     )

@@ -24,7 +24,6 @@ KNOWN_NAMES = {
 }
 SERVICES = range(1, 1 << 16)
 
-NO_ANA = "the bridge has no ANA; every path is optimized"
 NO_KEYS = "the bridge takes keys only from the key files of `host_add`"
 NO_TLS = "the bridge has no TLS"
 NO_METADATA = "the bridge has no metadata or protection information"

@@ -17,6 +17,7 @@ SHOWN = (
     "offset",
     "size",
     "allow_any_host",
+    "ana",
     "dhchap",
     "connections",
     "commands",
@@ -91,7 +92,8 @@ def _volume(volume: Volume, disks: Disks) -> Json:
 
 def _subsystem(subsystem: Subsystem, config: Config, disks: Disks) -> Iterator[tuple[str, Json]]:
     of = f"of {subsystem.nqn}"
-    yield f"subsystem {subsystem.nqn}", _settings(subsystem, "namespaces", "hosts", "listeners")
+    own = _settings(subsystem, "namespaces", "hosts", "listeners")
+    yield f"subsystem {subsystem.nqn}", own | {"ana": [str(rule) for rule in subsystem.ana]}
     for each in subsystem.namespaces:
         yield (
             f"namespace {each.nsid} {of}",

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
 from .disks import Disks
-from .fields import Model, TransportName
+from .fields import AnaGroup, Model, TransportName
 from .model import Config, Dhchap, Host, Listener, Namespace, Quota, Referral, Subsystem
 from .ownership import Handover, Proposal
 from .placement import device_named
@@ -70,6 +70,7 @@ class NamespaceSettings(NamespaceName):
 
     iops: int | None = Field(default=None, description="The most commands a second; 0 is no limit.")
     bandwidth: int | None = Field(default=None, description="Likewise, in bytes a second.")
+    ana_group: AnaGroup | None = None
 
 
 class ListenerRequest(SubsystemName):
@@ -251,7 +252,12 @@ def add_namespace(
 
 
 def set_namespace(config: Config, request: NamespaceSettings) -> Config:
-    volume = config.volume_of(find_namespace(config, request))
+    namespace, subsystem = find_namespace(config, request), find(config, request.nqn)
+    if request.ana_group:
+        moved = namespace.replace(ana_group=request.ana_group)
+        namespaces = [moved if each is namespace else each for each in subsystem.namespaces]
+        config = config.with_subsystem(subsystem.replace(namespaces=namespaces))
+    volume = config.volume_of(namespace)
     return config.with_volume(limited(volume, iops=request.iops, bandwidth=request.bandwidth))
 
 
@@ -277,7 +283,7 @@ def delete_listener(config: Config, request: ListenerRequest) -> Config:
     kept = [each for each in subsystem.listeners if not request.listener.covers(each)]
     if len(kept) == len(subsystem.listeners):
         raise NotFoundError(f"{subsystem.nqn} has no listener {request.listener}")
-    return config.with_subsystem(subsystem.replace(listeners=kept))
+    return config.with_subsystem(subsystem.with_listeners(kept))
 
 
 def add_host(config: Config, request: HostRequest) -> Config:

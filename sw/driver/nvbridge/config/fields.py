@@ -19,6 +19,7 @@ from ..wire.nvme import MAX_CNTLID, MAX_NQN_BYTES
 from .json_file import Place, ValueAtError, complaints
 
 MAX_NSID = 0xFFFF_FFFE
+MAX_ANA_GROUP = 0xFFFF
 MAX_IOPS = 10_000_000
 MIN_BANDWIDTH, MAX_BANDWIDTH = 1 << 20, 100 << 30
 MAX_QUEUE_DEPTH = 128
@@ -116,6 +117,8 @@ Serial = Annotated[
 ModelNumber = Annotated[str, like("[ -~]{1,40}", "1 to 40 ASCII characters")]
 BdevName = Annotated[str, like("[!-~]{1,255}", "1 to 255 ASCII characters without spaces")]
 Nsid = Annotated[int, Field(ge=1, le=MAX_NSID)]
+AnaGroup = Annotated[int, Field(ge=1, le=MAX_ANA_GROUP)]
+AnaState = Literal["optimized", "non-optimized", "inaccessible", "persistent-loss"]
 Iops = Annotated[int, Field(ge=1, le=MAX_IOPS)]
 Bandwidth = Annotated[int, Field(ge=MIN_BANDWIDTH, le=MAX_BANDWIDTH)]  # Bytes a second.
 Service = Annotated[int, Field(ge=1, le=65535)]

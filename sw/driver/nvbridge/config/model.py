@@ -1,7 +1,7 @@
 """The configuration: one versioned JSON file. SSDs are named by serial number, never by slot."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from ipaddress import IPv4Address
 from typing import Annotated, Literal, NamedTuple, Self
@@ -21,6 +21,8 @@ from .fields import (
     MAX_IN_CAPSULE_BYTES,
     MAX_NSID,
     MAX_QUEUE_DEPTH,
+    AnaGroup,
+    AnaState,
     BdevName,
     Cntlid,
     DhGroup,
@@ -59,6 +61,7 @@ MAX_SUBSYSTEMS = 1024
 MAX_VOLUMES = 4096
 DEFAULT_IO_QUEUES = 64
 MAX_QUOTAS = 4096
+DEFAULT_ANA_GROUP = 1
 DEFAULT_MODEL = "nvmeof-bridge"
 MAX_MTU = 9194  # The largest frame, 9,216 bytes, less a tagged header and the FCS.
 
@@ -93,6 +96,7 @@ class Port(Model):
     dscp: Annotated[int, Field(ge=0, le=63)] = 0  # RoCEv2 only.
     priority: Annotated[int, Field(ge=0, le=7)] = 0  # RoCEv2 only.
     read_depth: Annotated[int, Field(ge=1, le=255)] = 128  # RoCEv2 and iWARP.
+    drained: bool = False  # Every path through it is inaccessible.
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -120,12 +124,31 @@ class Listener(Model):
         same_place = (self.transport, self.port) == (other.transport, other.port)
         return same_place and self.service == other.service and self.has(other.address)
 
+    def meets(self, other: "Listener") -> bool:
+        """Say whether a connection could reach both."""
+        return self.covers(other) or other.covers(self)
+
     def has(self, address: IPv4Address | None) -> bool:
         return self.address in (None, address)
 
     def __str__(self) -> str:
         where = f"{self.address} on port" if self.address else "port"
         return f"{self.transport} {where} {self.port} service {self.service}"
+
+
+class AnaRule(Model):
+    """The ANA state at a listener, or at one of its addresses. A later rule overrides it."""
+
+    listener: Listener
+    group: AnaGroup | None = None  # None: every group.
+    state: AnaState
+
+    def holds_for(self, place: Listener, group: int | None) -> bool:
+        return self.listener.covers(place) and self.group in (None, group)
+
+    def __str__(self) -> str:
+        group = f" for group {self.group}" if self.group else ""
+        return f"{self.listener} is {self.state}{group}"
 
 
 class Referral(Model):
@@ -202,6 +225,7 @@ class Namespace(Model):
     hosts: tuple[Name, ...] | None = None  # None: every host that may connect to the subsystem.
     shared: bool = False  # It may overlap other namespaces.
     bdev: BdevName | None = None
+    ana_group: AnaGroup = DEFAULT_ANA_GROUP
 
 
 class Dhchap(Model):
@@ -230,6 +254,7 @@ class Subsystem(Model):
     allow_any_host: bool = False
     hosts: tuple[Host, ...] = ()
     listeners: tuple[Listener, ...] = ()
+    ana: tuple[AnaRule, ...] = ()  # Where none holds, a path is optimized.
     namespaces: tuple[Namespace, ...] = ()
     max_nsid: Nsid = MAX_NSID
     max_io_queues: IoQueues = DEFAULT_IO_QUEUES
@@ -248,6 +273,9 @@ class Subsystem(Model):
                 raise ValueAtError(place, not_an_nqn(name))
         check_unique("host", placed("hosts", (host.nqn for host in self.hosts)))
         check_unique("listener", placed("listeners", self.listeners))
+        for place, rule in placed("ana", self.ana):
+            if not any(map(rule.listener.meets, self.listeners)):
+                raise ValueAtError(place, f"{self.nqn} has no listener {rule.listener}")
         if self.nqn == DISCOVERY_NQN:
             raise ValueAtError(("nqn",), f"{self.nqn} is reserved for discovery")
         nsids = list(placed("namespaces", (namespace.nsid for namespace in self.namespaces)))
@@ -282,6 +310,12 @@ class Subsystem(Model):
 
     def listens_at(self, place: Listener) -> bool:
         return any(listener.covers(place) for listener in self.listeners)
+
+    def with_listeners(self, listeners: Iterable[Listener]) -> Self:
+        """Return a copy with these listeners, and without the ANA states of any others."""
+        kept = tuple(listeners)
+        ana = [rule for rule in self.ana if any(map(rule.listener.meets, kept))]
+        return self.replace(listeners=kept, ana=ana)
 
     def namespaces_of(self, hostnqn: str) -> list[Namespace]:
         """Return the namespaces that a host may reach."""

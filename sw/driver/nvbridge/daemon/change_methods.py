@@ -10,7 +10,7 @@ from ..api.methods import Methods
 from ..api.requests import Trial
 from ..api.results import Account
 from ..api.server import Handler
-from ..config import edits, hardware, keys, placement
+from ..config import ana, edits, hardware, keys, placement
 from ..config.disks import Disks
 from ..config.fields import Model
 from ..config.model import Config
@@ -75,6 +75,8 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
         return changed, lambda: listings.ports(store)[request.port]
 
     add(Methods.port_set, change_port)
+    edit(Methods.port_drain, partial(ana.set_drained, drained=True))
+    edit(Methods.port_resume, partial(ana.set_drained, drained=False))
     add(Methods.map, map_volume)
     add(Methods.unmap, edits.unmap)
     edit(Methods.clear, lambda config, _: edits.clear(config))
@@ -93,6 +95,7 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
     edit(Methods.namespace_set, edits.set_namespace)
     edit(Methods.namespace_del, edits.delete_namespace)
     edit(Methods.listener_add, edits.add_listener)
+    edit(Methods.listener_set, ana.set_listener)
     edit(Methods.listener_del, edits.delete_listener)
     edit(Methods.host_add, _add_host)
     edit(Methods.host_set, _set_host)

@@ -1,12 +1,14 @@
 """What the daemon says of its configuration and its connections."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from ..api import results
 from ..api.measurements import PoolStatus
-from ..config import keys
+from ..config import ana, keys
 from ..config.disks import Disks
-from ..config.model import Dhchap, Listener, Namespace, Subsystem
+from ..config.fields import AnaState
+from ..config.model import DEFAULT_ANA_GROUP, Config, Dhchap, Listener, Namespace, Subsystem
 from ..config.placement import find
 from ..hw.capabilities import PORTS_PER_CORE
 from ..nvmf.controller import Controller
@@ -125,7 +127,17 @@ def namespaces(store: ConfigStore, item: Subsystem) -> list[results.NamespaceRow
     ]
 
 
-def _listener(store: ConfigStore, item: Listener) -> results.ListenerStatus:
+def _paths(config: Config, owner: Subsystem, item: Listener) -> Iterator[results.PathStatus]:
+    groups = sorted({each.ana_group for each in owner.namespaces}) or [DEFAULT_ANA_GROUP]
+    for place in config.places(item) or [item]:
+        by_state: dict[AnaState, list[int]] = defaultdict(list)
+        for group in groups:
+            by_state[ana.state_at(config, owner, place, group)].append(group)
+        for state, members in by_state.items():
+            yield results.PathStatus(address=place.address, state=state, groups=members)
+
+
+def _listener(store: ConfigStore, owner: Subsystem, item: Listener) -> results.ListenerStatus:
     addresses = [place.address for place in store.config.places(item)]
     waiting = None
     if item.transport not in store.bridge.build.transports:
@@ -134,12 +146,20 @@ def _listener(store: ConfigStore, item: Listener) -> results.ListenerStatus:
         waiting = f"port {item.port} has no address {item.address or ''}".strip()
     elif store.bridge.why_down(item.port):
         waiting = f"the link of port {item.port} is down"
-    return results.ListenerStatus(**dict(item), addresses=addresses, waiting=waiting)
+    port = store.config.port(item.port)
+    return results.ListenerStatus(
+        **dict(item),
+        addresses=addresses,
+        waiting=waiting,
+        drained=bool(port and port.drained),
+        ana=tuple(_paths(store.config, owner, item)),
+    )
 
 
 def listeners(store: ConfigStore, item: Subsystem) -> list[results.ListenerRow]:
     return [
-        results.ListenerRow(nqn=item.nqn, **dict(_listener(store, each))) for each in item.listeners
+        results.ListenerRow(nqn=item.nqn, **dict(_listener(store, item, each)))
+        for each in item.listeners
     ]
 
 
@@ -153,13 +173,14 @@ def subsystem(store: ConfigStore, item: Subsystem) -> results.SubsystemStatus:
             peer=str(controller.admin.link),
             io_queues=len(controller.io_queues),
             nsids=sorted(controller.exports),
+            ana=controller.ana.states,
         )
         for controller in store.bridge.associations.controllers.values()
         if controller.identity.subnqn == item.nqn and controller.admin.trust is not Trust.PENDING
     ]
     parts = {
         "namespaces": [namespace(store, each) for each in item.namespaces],
-        "listeners": [_listener(store, each) for each in item.listeners],
+        "listeners": [_listener(store, item, each) for each in item.listeners],
     }
     return results.SubsystemStatus(**dict(item) | parts, controllers=controllers)
 

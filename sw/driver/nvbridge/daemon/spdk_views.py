@@ -8,6 +8,7 @@ from ..base.errors import NotFoundError
 from ..compat.settings import Settings, transport_of
 from ..compat.spdk import params
 from ..compat.spdk.target import find_bdev
+from ..config.ana import state_at
 from ..config.edits import find
 from ..config.fields import MAX_QUEUE_DEPTH
 from ..config.model import Bdev, Listener, Namespace, Referral, Subsystem
@@ -83,7 +84,18 @@ def subsystems(store: ConfigStore, request: params.SubsystemFilter) -> list[Json
 
 
 def listeners(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
-    return [{"address": each} for each in _addresses(_listeners_of(store, request.nqn))]
+    places = _listeners_of(store, request.nqn)
+    if request.nqn == DISCOVERY_NQN:
+        return [{"address": each} for each in _addresses(places)]
+    # To SPDK, 0.0.0.0 on several ports is one listener. The first port speaks for it.
+    firsts: dict[Listener, Listener] = {}
+    for place in places:
+        firsts.setdefault(place.replace(port=0), place)
+    subsystem = find(store.config, request.nqn)
+    return [
+        {"address": _address(each), "ana_states": _ana_states(store, subsystem, each)}
+        for each in firsts.values()
+    ]
 
 
 def connected(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
@@ -179,6 +191,22 @@ def _addresses(places: tuple[Listener, ...]) -> list[Json]:
     return [_address(each) for each in dict.fromkeys(place.replace(port=0) for place in places)]
 
 
+def _max_namespaces(store: ConfigStore, subsystem: Subsystem) -> int:
+    return min(subsystem.max_nsid, store.bridge.namespaces.capacity)
+
+
+def _ana_states(store: ConfigStore, subsystem: Subsystem, listener: Listener) -> list[Json]:
+    """SPDK lists a group for each possible NSID, and scripts index that list."""
+    groups = {each.ana_group for each in subsystem.namespaces}
+    groups.update(range(1, _max_namespaces(store, subsystem) + 1))
+    config = store.config
+    place = next(iter(config.places(listener)), listener)
+    return [
+        {"ana_group": x, "ana_state": state_at(config, subsystem, place, x).replace("-", "_")}
+        for x in sorted(groups)
+    ]
+
+
 def _subsystem(store: ConfigStore, subsystem: Subsystem) -> Json:
     return {
         "nqn": subsystem.nqn,
@@ -188,7 +216,7 @@ def _subsystem(store: ConfigStore, subsystem: Subsystem) -> Json:
         "hosts": [{"nqn": host.nqn} for host in subsystem.hosts],
         "serial_number": subsystem.serial,
         "model_number": subsystem.model,
-        "max_namespaces": min(subsystem.max_nsid, store.bridge.namespaces.capacity),
+        "max_namespaces": _max_namespaces(store, subsystem),
         "min_cntlid": subsystem.min_cntlid,
         "max_cntlid": subsystem.max_cntlid,
         "namespaces": [_namespace(store, each) for each in subsystem.namespaces],
@@ -207,6 +235,7 @@ def _namespace(store: ConfigStore, namespace: Namespace) -> Json:
         "nguid": volume.nguid.upper(),
         **({"eui64": volume.eui64.upper()} if volume.eui64 else {}),
         "uuid": str(volume.uuid),
+        "anagrpid": namespace.ana_group,
     }
 
 

@@ -8,7 +8,9 @@ from ipaddress import IPv4Address
 from typing import Literal
 from uuid import UUID
 
-from ..config.fields import Model
+from pydantic import Field
+
+from ..config.fields import AnaState, Model
 from ..config.model import Subsystem
 from ..config.seats import CardCore
 from ..config.volumes import Identity, Slice
@@ -126,6 +128,19 @@ class NotificationsRecord(Model):
     unread: tuple[tuple[int, int, int], ...] = ()  # Each with its count, its type and its NSID.
 
 
+class GroupRecord(Model):
+    state: AnaState
+    nsids: tuple[int, ...]  # In rising order. Empty once its last namespace has left.
+    changes: int = 1
+
+
+class AnaRecord(Model):
+    changes: int = 0
+    groups: dict[int, GroupRecord] = Field(default_factory=dict)
+    has_read: bool = False
+    has_news: bool = False
+
+
 class ControllerRecord(Model):
     """By a key of its own, since it lasts until its last queue has drained."""
 
@@ -147,6 +162,7 @@ class ControllerRecord(Model):
     granted: int | None
     events: EventsRecord
     notifications: NotificationsRecord = NotificationsRecord()
+    ana: AnaRecord = AnaRecord()
 
 
 class ExportRecord(Model):

@@ -73,17 +73,25 @@ class AdminCommands:
         if controller.subsystem and request.lid == LogPage.RESERVATION_NOTIFICATION:
             page = _next_notification(controller, request)
         elif controller.subsystem:
-            page = io_controller_log(controller, self._namespaces, request.lid, request.nsid)
+            page = io_controller_log(controller, self._namespaces, request)
         elif request.lid == LogPage.DISCOVERY:
             page = self._discovery_log(controller.identity.hostnqn)
         else:
             raise CommandError(Status.INVALID_LOG_PAGE)
-        if request.lpo % DWORD_BYTES or request.lpo > len(page):
+        # Hosts read the longest ANA log that there could be, and some do so in pieces.
+        if request.lpo % DWORD_BYTES or (request.lpo > len(page) and request.lid != LogPage.ANA):
             raise CommandError(Status.INVALID_FIELD)
-        if request.lid in (LogPage.CHANGED_NAMESPACES, LogPage.DISCOVERY) and not request.rae:
-            controller.changed_nsids.clear()
-            controller.events.note_read(request.lid)
+        if not request.rae and request.lid != LogPage.RESERVATION_NOTIFICATION:
+            _note_read(controller, request.lid)
         return Reply(data=page[request.lpo : request.lpo + length].ljust(length, b"\0"))
+
+
+def _note_read(controller: Controller, page: int) -> None:
+    controller.events.note_read(page)
+    if page == LogPage.CHANGED_NAMESPACES:
+        controller.changed_nsids.clear()
+    elif page == LogPage.ANA:
+        controller.ana.note_read()
 
 
 def _next_notification(controller: Controller, request: nvme.GetLogPageCommand) -> bytes:
@@ -142,6 +150,7 @@ def _set_feature(controller: Controller, command: Command, capacity: Capacity) -
     match request.fid:
         case Feature.ASYNC_EVENT_CONFIGURATION:
             controller.events.enable(request.cdw11)
+            controller.tell_of_paths()
             return 0
         case Feature.KEEP_ALIVE_TIMER:
             controller.set_keep_alive(request.cdw11)

@@ -88,7 +88,8 @@ class Associations:
         self.caches.apply(config)
 
     def access_of(self, controller: Controller, export: Export) -> Access:
-        return access(self.reservations.access(controller, export), export.read_only)
+        path = controller.ana.state_of(export.nsid)
+        return access(path, self.reservations.access(controller, export), export.read_only)
 
     def free_cntlid(self, subsystem: Subsystem | None) -> int | None:
         """Go round the range, so that no host meets the ID of a controller that just ended."""

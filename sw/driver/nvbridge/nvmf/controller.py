@@ -12,6 +12,7 @@ from ..hw.target import Abilities, Access, TargetRegisters
 from ..journal.records import Belief, ControllerRecord, Path
 from ..wire import nvme
 from ..wire.nvme import Cap, Cc, Csts, Notice, Property, Status, Version
+from .ana import AnaGroups
 from .async_events import AsyncEvents
 from .commands import CommandError
 from .mailbox import Mailbox
@@ -21,6 +22,7 @@ from .queues import Queue
 from .reservations.notifications import Notifications
 
 VERSION = Version(mjr=1, mnr=4)
+IO_NOTICES = Notice.NAMESPACE_ATTRIBUTE | Notice.ANA_CHANGE
 READY_TIMEOUT = 60  # CAP.TO, in units of 500 ms.
 LONGEST_DISCOVERY_KATO_MS = 120_000
 
@@ -73,9 +75,10 @@ class Controller:
         self.subsystem = subsystem  # As it was at Connect. None: a discovery controller.
         self.depth = depth
         self.set_keep_alive(kato_ms)
-        offered = Notice.NAMESPACE_ATTRIBUTE if subsystem else Notice.DISCOVERY_LOG_CHANGE
+        offered = IO_NOTICES if subsystem else Notice.DISCOVERY_LOG_CHANGE
         self.events = AsyncEvents(offered, partial(mailbox.answer, admin.conn))
         self.exports: dict[int, Export] = {}
+        self.ana = AnaGroups()
         self.beliefs: dict[int, Belief] = {}
         self.changed_nsids: set[int] = set()
         self.advertised: Abilities | None = None  # Once the host has asked.
@@ -112,6 +115,7 @@ class Controller:
         settings = record.subsystem, record.depth, record.kato_ms
         self = cls(tables, mailbox, writes, rules, scheduler, who, record.cntlid, admin, *settings)
         self.exports = {nsid: exports[index] for nsid, index in record.exports.items()}
+        self.ana = AnaGroups(record.ana)
         self._row.adopt(self.exports.values())
         self.notifications = Notifications(record.notifications)
         self.beliefs, self.changed_nsids = dict(record.beliefs), set(record.changed_nsids)
@@ -123,7 +127,7 @@ class Controller:
         return self
 
     def record(self) -> ControllerRecord:
-        lists = dict.fromkeys(("hosts", "listeners", "namespaces"), ())
+        lists = dict.fromkeys(("hosts", "listeners", "ana", "namespaces"), ())
         return ControllerRecord(
             subnqn=self.identity.subnqn,
             hostnqn=self.identity.hostnqn,
@@ -143,6 +147,7 @@ class Controller:
             granted=self.granted,
             events=self.events.record(),
             notifications=self.notifications.record(),
+            ana=self.ana.record(),
         )
 
     def resume(self) -> None:
@@ -239,6 +244,8 @@ class Controller:
             self.notifications = Notifications()
         elif cc.shn:
             self.end_io("the host shut the controller down")
+        if cc.en and not before.en:
+            self.ana.restart()
         if cc.shn and not before.shn:
             self._scheduler.spawn(self._shut_down())
 
@@ -255,6 +262,11 @@ class Controller:
         self.exports = dict(exports)
         self.follow_rules()
         return changed
+
+    def tell_of_paths(self) -> None:
+        """Raise the ANA event, if there is news. Linux reads the log before it enables that."""
+        if self.ana.has_news:
+            self.events.notify(Notice.ANA_CHANGE)
 
     def follow_rules(self) -> None:
         """Have hardware enforce what the host may do with each of its namespaces now."""

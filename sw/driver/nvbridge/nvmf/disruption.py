@@ -1,20 +1,45 @@
 """What a change of the configuration would take from connected hosts."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
+from ..config.ana import USABLE, state_at
 from ..config.model import Config, Port
 from .associations import why_unwelcome
 from .controller import Controller
 
 
-def disruptions(controllers: Iterable[Controller], old: Config, new: Config) -> list[str]:
+def disruptions(controllers: Collection[Controller], old: Config, new: Config) -> list[str]:
     losses = (
         f"{each.identity.hostnqn} loses {loss}"
         for each in controllers
         if each.subsystem
         for loss in _losses(each, old, new)
     )
-    return list(dict.fromkeys(losses))
+    return list(dict.fromkeys([*losses, *_stalls(controllers, new)]))
+
+
+def _stalls(controllers: Collection[Controller], new: Config) -> Iterator[str]:
+    """Yield where hosts would be left with only inaccessible paths, or would not leave one."""
+    if not any(port.drained for port in new.ports) and not any(x.ana for x in new.subsystems):
+        return
+    closing: dict[tuple[str, str, int], list[Controller]] = defaultdict(list)
+    usable = set()
+    for each in controllers:
+        who, place = each.identity, each.admin.link.listener
+        subsystem = None if why_unwelcome(each, new) else new.subsystem(who.subnqn)
+        for ns in subsystem.namespaces_of(who.hostnqn) if subsystem else ():
+            key = who.hostnqn, who.subnqn, ns.nsid
+            if subsystem and state_at(new, subsystem, place, ns.ana_group) in USABLE:
+                usable.add(key)
+            elif ns.nsid in each.exports and each.ana.state_of(ns.nsid) in USABLE:
+                closing[key].append(each)
+    for key, paths in closing.items():
+        host, nqn, nsid = key
+        if key not in usable:
+            yield f"{host} loses its last usable path to namespace {nsid} of {nqn}"
+        elif not all(each.ana.has_read for each in paths):
+            yield f"{host} has not read the ANA log of {nqn}, so it may not change paths"
 
 
 def _losses(controller: Controller, old: Config, new: Config) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+from ..config.ana import USABLE
+from ..config.fields import MAX_ANA_GROUP
 from ..config.model import DEFAULT_MODEL
 from ..wire import nvme, nvme_data
 from ..wire.nvme import Cns, Cqe, Oncs, Sqe, Status
@@ -19,7 +21,7 @@ from ..wire.nvme_data import (
 )
 from ..wire.nvme_reservations import RESCAP_ALL
 from ..wire.struct import padded
-from . import aborts
+from . import aborts, ana
 from .async_events import MAX_REQUESTS
 from .commands import CommandError
 from .controller import VERSION, Controller
@@ -52,7 +54,8 @@ def identify(controller: Controller, sqe: bytes, namespaces: NamespaceTable) -> 
         return namespace_list({nsid for nsid in controller.exports if nsid > command.nsid})
     export = controller.exports.get(command.nsid)
     if export:
-        return _namespace(export) if command.cns == Cns.NAMESPACE else _descriptors(export)
+        is_whole = command.cns == Cns.NAMESPACE
+        return _namespace(controller, export) if is_whole else _descriptors(export)
     if command.cns == Cns.NAMESPACE and 1 <= command.nsid <= nsids:
         return bytes(IdentifyNamespace())  # Valid, but not active.
     raise CommandError(Status.INVALID_NAMESPACE)
@@ -88,7 +91,10 @@ def _controller(
     )
     if subsystem:
         data.cntrltype = ControllerType.IO
-        data.cmic = Cmic.MULTIPLE_PORTS | Cmic.MULTIPLE_CONTROLLERS
+        data.cmic = Cmic.MULTIPLE_PORTS | Cmic.MULTIPLE_CONTROLLERS | Cmic.ANA
+        data.anatt, data.anacap = ana.TRANSITION_SECONDS, ana.CAPABILITIES
+        data.anagrpmax = MAX_ANA_GROUP
+        data.nanagrpid = ana.most_groups(namespaces.capacity, abilities.max_transfer_bytes)
         data.frmw = nvme_data.FRMW_ONE_READ_ONLY_SLOT
         data.lpa |= Lpa.COMMAND_EFFECTS
         data.sqes_min = data.sqes_max = nvme.SQES
@@ -106,12 +112,13 @@ def _controller(
     return data
 
 
-def _namespace(export: Export) -> bytes:
+def _namespace(controller: Controller, export: Export) -> bytes:
     namespace = export.volume
     data = IdentifyNamespace(
         nsze=namespace.blocks,
         ncap=namespace.blocks,
-        nuse=namespace.blocks,
+        nuse=namespace.blocks if controller.ana.state_of(export.nsid) in USABLE else 0,
+        anagrpid=controller.ana.group_of(export.nsid),
         nmic_shared=1,
         rescap=[RESCAP_ALL],
         dlfeat=export.dlfeat,

@@ -31,13 +31,13 @@ _IO_COMMANDS = (
 
 
 def io_controller_log(
-    controller: Controller, namespaces: NamespaceTable, lid: int, nsid: int
+    controller: Controller, namespaces: NamespaceTable, request: nvme.GetLogPageCommand
 ) -> bytes:
     """Return a whole page of an I/O controller."""
-    match lid:
+    match request.lid:
         case LogPage.ERROR:
             return bytes(nvme_data.ERROR_ENTRY_BYTES)  # No completion sets the More bit.
-        case LogPage.SMART if nsid in (0, nvme.ALL_NAMESPACES):
+        case LogPage.SMART if request.nsid in (0, nvme.ALL_NAMESPACES):
             return bytes(_health(controller))
         case LogPage.SMART:
             raise CommandError(Status.INVALID_FIELD)
@@ -47,6 +47,8 @@ def io_controller_log(
             return namespace_list(controller.changed_nsids)
         case LogPage.COMMAND_EFFECTS:
             return bytes(_effects(controller.advertise(namespaces).oncs))
+        case LogPage.ANA:
+            return controller.ana.log(groups_only=bool(request.lsp & nvme_data.ANA_GROUPS_ONLY))
     raise CommandError(Status.INVALID_LOG_PAGE)
 
 

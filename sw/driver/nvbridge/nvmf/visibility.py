@@ -1,9 +1,11 @@
 """Which namespaces each controller reaches, and telling its host when that changes."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
+from ..config.ana import state_at
 from ..config.model import Config
 from ..journal.file import Journal
 from ..journal.records import Path
@@ -52,7 +54,7 @@ class Visibility:
                 controller.beliefs |= unaware
         offers = {controller: self._offer(controller)}
         beliefs.screen(offers, siblings)
-        controller.show(offers[controller])
+        self._show(controller, offers[controller])
         self._after()
 
     def close(self, controller: Controller) -> None:
@@ -75,7 +77,8 @@ class Visibility:
                 # No event makes a host read Identify Controller again.
                 controller.admin.link.close(WEAKER_DEVICE)
             else:
-                self._tell(controller, controller.show(exports) | awaited.get(controller, set()))
+                changed = self._show(controller, exports)
+                self._tell(controller, changed | awaited.get(controller, set()))
         self._after()
 
     def note_scan(self, controller: Controller) -> None:
@@ -105,6 +108,17 @@ class Visibility:
     def _refresh_soon(self, hostnqn: str) -> Task[None]:
         yield 0
         self.refresh(hostnqn)
+
+    def _show(self, controller: Controller, exports: dict[int, Export]) -> set[int]:
+        """Give a controller its namespaces and their ANA states; return the NSIDs that changed."""
+        if subsystem := self.config.subsystem(controller.identity.subnqn):
+            groups = {ns.nsid: ns.ana_group for ns in subsystem.namespaces if ns.nsid in exports}
+            state_of = partial(state_at, self.config, subsystem, controller.admin.link.listener)
+            if controller.ana.follow(groups, state_of):
+                self._note(controller)
+        changed = controller.show(exports)
+        controller.tell_of_paths()
+        return changed
 
     def _tell(self, controller: Controller, changed: set[int]) -> None:
         if changed:

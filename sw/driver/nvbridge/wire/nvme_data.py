@@ -17,6 +17,7 @@ class ControllerType(IntEnum):
 class Cmic(IntFlag):
     MULTIPLE_PORTS = 1 << 0
     MULTIPLE_CONTROLLERS = 1 << 1
+    ANA = 1 << 3
 
 
 class Ctratt(IntFlag):
@@ -67,7 +68,9 @@ class IdentifyController(Little):
         *(("ver", u32), ("rtd3r", u32), ("rtd3e", u32), ("oaes", u32), ("ctratt", u32)),
         *(("reserved100", u8 * 11), ("cntrltype", u8), ("reserved112", u8 * 144)),
         *(("oacs", u16), ("acl", u8), ("aerl", u8), ("frmw", u8), ("lpa", u8), ("elpe", u8)),
-        *(("reserved263", u8 * 57), ("kas", u16), ("reserved322", u8 * 190)),
+        *(("reserved263", u8 * 57), ("kas", u16), ("reserved322", u8 * 20)),
+        *(("anatt", u8), ("anacap", u8), ("anagrpmax", u32), ("nanagrpid", u32)),
+        ("reserved352", u8 * 160),
         *(("sqes_min", u8, 4), ("sqes_max", u8, 4), ("cqes_min", u8, 4), ("cqes_max", u8, 4)),
         *(("maxcmd", u16), ("nn", u32), ("oncs", u16), ("fuses", u16), ("fna", u8), ("vwc", u8)),
         *(("reserved526", u8 * 10), ("sgls", u32), ("mnan", u32)),
@@ -89,7 +92,8 @@ class IdentifyNamespace(Little):
         *(("nsze", u64), ("ncap", u64), ("nuse", u64), ("nsfeat", u8), ("nlbaf", u8)),
         *(("flbas_low", u8, 4), ("flbas_extended", u8, 1), ("flbas_high", u8, 2)),
         *(("mc", u8), ("dpc", u8), ("dps", u8), ("nmic_shared", u8, 1), ("rescap", u8 * 1)),
-        *(("fpi", u8), ("dlfeat", u8), ("reserved34", u8 * 65)),
+        *(("fpi", u8), ("dlfeat", u8), ("reserved34", u8 * 58)),
+        *(("anagrpid", u32), ("reserved96", u8 * 3)),
         *(("nsattr_write_protected", u8, 1), ("reserved100", u8 * 4), ("nguid", u8 * 16)),
         *(("eui64", u8 * 8), ("lbaf", LbaFormat * 64), ("reserved384", u8 * 3712)),
     )
@@ -147,6 +151,24 @@ class FirmwareSlotLog(Little):
 @sized(4096)
 class CommandEffectsLog(Little):
     _fields_ = (("acs", u32 * 256), ("iocs", u32 * 256), ("reserved2048", u8 * 2048))
+
+
+ANA_GROUPS_ONLY = 1  # RGO, in the LSP field of Get Log Page.
+
+
+@sized(16)
+class AnaLogHeader(Little):
+    _fields_ = (("change_count", u64), ("groups", u16), ("reserved10", u8 * 6))
+
+
+@sized(32)
+class AnaGroupDescriptor(Little):
+    """The NSIDs follow, in rising order."""
+
+    _fields_ = (
+        *(("anagrpid", u32), ("nsids", u32), ("change_count", u64), ("state", u8)),
+        ("reserved17", u8 * 15),
+    )
 
 
 @sized(1024)

@@ -1,16 +1,17 @@
 """`bridgectl listener`, `referral` and `connection`."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from nvbridge.api.client import Client
+from nvbridge.api.results import ListenerStatus
 from nvbridge.base.errors import BridgeError
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
 from .changing import Yes, asks, confirm, print_removals, remove
-from .options import AnyNqn, Json, Nqn, Transport, daemon, given
+from .options import Ana, AnyNqn, Json, Nqn, Transport, daemon, given
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="Where a subsystem can be reached.")
@@ -19,6 +20,9 @@ connection_app = typer.Typer(no_args_is_help=True, help="The queues that hosts h
 
 TransportOption = Annotated[Transport, typer.Option("--transport", "-t")]
 Service = Annotated[int, typer.Option("--service", "-s", help="The TCP or RDMA port number.")]
+EthernetPort = Annotated[
+    int | None, typer.Option(help="The Ethernet port. By default, the one with --address, or 0.")
+]
 NqnFilter = Annotated[
     str | None, typer.Option("--nqn", help="Only the connections to this subsystem.")
 ]
@@ -34,6 +38,33 @@ def _port_of(bridge: Client, address: str) -> int:
     raise BridgeError(f"no port has the address {address}; set it first, or name one with --port")
 
 
+def _place(
+    bridge: Client, transport: Transport, address: str | None, service: int, port: int | None
+) -> dict[str, Any]:
+    if port is None and address:
+        port = _port_of(bridge, address)
+    return given(transport=transport, port=port, address=address, service=service)
+
+
+def ana_states(listener: ListenerStatus) -> str:
+    """Name addresses and groups only where their states differ."""
+    paths = listener.ana
+    if len({each.state for each in paths}) == 1:
+        return paths[0].state
+    per_address = Counter(each.address for each in paths)
+    return "; ".join(
+        each.state
+        + (f" at {each.address}" if len(per_address) > 1 else "")
+        + (f" for group {','.join(map(str, each.groups))}" if per_address[each.address] > 1 else "")
+        for each in paths
+    )
+
+
+def _state(listener: ListenerStatus) -> str:
+    state = f"waiting: {listener.waiting}" if listener.waiting else "listening"
+    return f"{state}, drained" if listener.drained else state
+
+
 @app.command("add", help="Let hosts reach a subsystem at one more place.")
 @app.command("del", help="Remove a listener, and cut off the hosts that came through it.")
 def change_listener(
@@ -47,18 +78,38 @@ def change_listener(
         ),
     ] = None,
     service: Service = DEFAULT_SERVICE,
-    port: Annotated[
-        int | None,
-        typer.Option(help="The Ethernet port. By default, the one with --address, or 0."),
-    ] = None,
+    port: EthernetPort = None,
     yes: Yes = False,
 ) -> None:
-    if port is None and address:
-        port = _port_of(daemon(context), address)
-    listener = given(transport=transport, port=port, address=address, service=service)
     bridge = daemon(context)
+    listener = _place(bridge, transport, address, service, port)
     method = bridge.listener_add if context.info_name == "add" else bridge.listener_del
     remove(method, yes, nqn=nqn, listener=listener)
+
+
+@app.command("set")
+def set_listener(
+    context: typer.Context,
+    nqn: Nqn,
+    ana: Annotated[Ana, typer.Option(help="What hosts are told of the paths through it.")],
+    ana_group: Annotated[
+        int | None, typer.Option(help="Only for this group of namespaces. By default, for all.")
+    ] = None,
+    transport: TransportOption = Transport.TCP,
+    address: Annotated[
+        str | None,
+        typer.Option("--address", "-a", help="Only at this address, not all the port's."),
+    ] = None,
+    service: Service = DEFAULT_SERVICE,
+    port: EthernetPort = None,
+    yes: Yes = False,
+) -> None:
+    """Set a listener's ANA state. Its hosts stay connected."""
+    bridge = daemon(context)
+    listener = _place(bridge, transport, address, service, port)
+    remove(
+        bridge.listener_set, yes, nqn=nqn, listener=listener, **given(ana=ana, ana_group=ana_group)
+    )
 
 
 @app.command("list")
@@ -68,12 +119,12 @@ def list_listeners(context: typer.Context, nqn: AnyNqn = None, as_json: Json = F
     rows = (
         [
             *(each.nqn, each.transport, each.port, " ".join(map(str, each.addresses))),
-            each.service,
-            f"waiting: {each.waiting}" if each.waiting else "listening",
+            *(each.service, _state(each), ana_states(each)),
         ]
         for each in listeners
     )
-    show(listeners, as_json, ["NQN", "Transport", "Port", "Addresses", "Service", "State"], rows)
+    header = ["NQN", "Transport", "Port", "Addresses", "Service", "State", "ANA"]
+    show(listeners, as_json, header, rows)
 
 
 @referral_app.command("add", help="Tell every host that asks about another discovery controller.")

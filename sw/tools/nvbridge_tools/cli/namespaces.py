@@ -176,9 +176,12 @@ def set_namespace(
     nsid: int,
     iops: Annotated[int | None, typer.Option(help="The most commands a second; 0 for any.")] = None,
     bandwidth: Annotated[int | None, size_option("The most bytes a second; 0 for any.")] = None,
+    ana_group: Annotated[int | None, typer.Option(help="The ANA group that it joins.")] = None,
+    yes: Yes = False,
 ) -> None:
-    """Limit a namespace's rate, for all its hosts together. What is left out stays as it is."""
-    daemon(context).namespace_set(nqn=nqn, nsid=nsid, **given(iops=iops, bandwidth=bandwidth))
+    """Limit a namespace's rate, or change its ANA group. What is left out stays as it is."""
+    settings = given(iops=iops, bandwidth=bandwidth, ana_group=ana_group)
+    remove(daemon(context).namespace_set, yes, nqn=nqn, nsid=nsid, **settings)
 
 
 @app.command("del")
@@ -195,9 +198,9 @@ def list_all(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) 
         [
             *(ns.nqn, ns.nsid, ns.device_name),
             *(format_size(ns.offset), format_size(ns.size), ns.block_size),
-            *(access(ns), ns.uuid, ns.volume, audience(ns)),
+            *(access(ns), ns.uuid, ns.volume, ns.ana_group, audience(ns)),
         ]
         for ns in namespaces
     )
     header = ["NQN", "NSID", "Device", "Offset", "Size", "Block", "Access", "UUID"]
-    show(namespaces, as_json, [*header, "Volume", "Hosts"], rows)
+    show(namespaces, as_json, [*header, "Volume", "ANA group", "Hosts"], rows)

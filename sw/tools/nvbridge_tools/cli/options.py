@@ -36,6 +36,13 @@ class Rdma(StrEnum):
     IWARP = "iwarp"
 
 
+class Ana(StrEnum):
+    OPTIMIZED = "optimized"
+    NON_OPTIMIZED = "non-optimized"
+    INACCESSIBLE = "inaccessible"
+    PERSISTENT_LOSS = "persistent-loss"
+
+
 class Pause(StrEnum):
     OFF = "off"
     GLOBAL = "global"

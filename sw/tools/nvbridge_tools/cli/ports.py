@@ -19,13 +19,17 @@ def _fec(port: PortStatus) -> str:
     return "RS, locked" if port.fec_locked else "RS, no lock"
 
 
+def link(port: PortStatus) -> str:
+    return ("up" if port.link_up else "down") + (", drained" if port.drained else "")
+
+
 @app.command("list")
 def list_ports(context: typer.Context, as_json: Json = False) -> None:
     """List the ports and their addresses."""
     ports = daemon(context).port_list()
     rows = (
         [
-            *(port.index, "up" if port.link_up else "down", _fec(port)),
+            *(port.index, link(port), _fec(port)),
             *(port.mac, port.mtu),
             *((address.ip, address.vlan, address.gateway) if address else (None,) * 3),
             *(port.pause, port.dscp, port.priority, port.read_depth),
@@ -38,6 +42,18 @@ def list_ports(context: typer.Context, as_json: Json = False) -> None:
     header = ["Port", "Link", "FEC", "MAC", "MTU", "Address", "VLAN", "Gateway"]
     header += ["Pause", "DSCP", "Priority", "Read depth", "Speed"]
     show(ports, as_json, [*header, "FEC corrected", "FEC uncorrected", "Problem"], rows)
+
+
+@app.command("drain")
+def drain_port(context: typer.Context, port: int, yes: Yes = False) -> None:
+    """Have hosts move their I/O to their other paths. They stay connected."""
+    remove(daemon(context).port_drain, yes, port=port)
+
+
+@app.command("resume")
+def resume_port(context: typer.Context, port: int) -> None:
+    """Let hosts use a drained port again."""
+    daemon(context).port_resume(port=port)
 
 
 @app.command("set")

@@ -15,15 +15,15 @@ from nvbridge.api.results import (
 from .namespaces import access
 from .options import Json, daemon, format_size
 from .output import plain, print_json, wide_console
+from .ports import link
 from .spelling import as_typed
 from .volumes import extent, state
 
 
 def _add_port(tree: Tree, port: PortStatus) -> None:
     addresses = " ".join(str(address.ip) for address in port.addresses) or "no address"
-    link = "link up" if port.link_up else "link down"
     settings = f"{addresses}, MTU {port.mtu}" if port.mac else "off"
-    tree.add(plain(f"port {port.index}: {link}, {settings}"))
+    tree.add(plain(f"port {port.index}: link {link(port)}, {settings}"))
 
 
 def _add_namespace(tree: Tree, subsystem: SubsystemStatus, ns: NamespaceStatus) -> None:
@@ -34,10 +34,16 @@ def _add_namespace(tree: Tree, subsystem: SubsystemStatus, ns: NamespaceStatus) 
     for listener in subsystem.listeners:
         if listener.waiting:
             branch.add(plain(f"{listener.transport} listener waits: {listener.waiting}"))
+        for at in listener.ana:
+            if ns.ana_group in at.groups and at.state != "optimized":
+                where = at.address or f"port {listener.port}"
+                branch.add(plain(f"{listener.transport} listener at {where}: {at.state}"))
     users = [each for each in subsystem.controllers if ns.hosts is None or each.hostnqn in ns.hosts]
     for each in users:
         path = f"{each.transport} from {each.peer}, controller {each.cntlid}"
-        branch.add(plain(f"{each.hostnqn}: {path}, {each.io_queues} I/O queues"))
+        ana = each.ana.get(ns.ana_group, "optimized")
+        unusual = "" if ana == "optimized" else f", {ana}"
+        branch.add(plain(f"{each.hostnqn}: {path}, {each.io_queues} I/O queues{unusual}"))
     named = [host.nqn for host in subsystem.hosts] if ns.hosts is None else ns.hosts
     for host in named:
         if all(host != each.hostnqn for each in users):

@@ -2,17 +2,21 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, ClassVar
+from itertools import product
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
 from ...base.errors import BridgeError
-from ...config import edits
+from ...config import ana, edits
 from ...config.edits import with_namespace
 from ...config.fields import (
+    MAX_ANA_GROUP,
     MAX_IN_CAPSULE_BYTES,
     MAX_IO_QUEUES,
     MAX_QUEUE_DEPTH,
+    AnaGroup,
+    AnaState,
     Cntlid,
     ModelNumber,
     Name,
@@ -20,11 +24,18 @@ from ...config.fields import (
     Serial,
     is_nqn,
 )
-from ...config.model import DEFAULT_MODEL, Config, Host, Namespace, Subsystem
+from ...config.model import (
+    DEFAULT_ANA_GROUP,
+    DEFAULT_MODEL,
+    AnaRule,
+    Config,
+    Host,
+    Namespace,
+    Subsystem,
+)
 from ...config.volumes import Volume, unused_names
 from ...wire.nvme import MAX_CNTLID
 from ..settings import (
-    NO_ANA,
     NO_KEYS,
     NO_METADATA,
     NO_TARGET,
@@ -42,6 +53,7 @@ from .context import Context
 FILE_BLOCK = 4096
 
 _blank_as_none = BeforeValidator(lambda value: value or None)
+_trimmed = BeforeValidator(lambda value: str(value).strip().lower())
 
 
 class _Host(Settings):
@@ -70,13 +82,20 @@ class _Device(Settings):
     nguid: OptionalNguid = None
 
 
+_GroupId = Annotated[int, Field(ge=0, le=MAX_ANA_GROUP)]  # 0: that kernel had no ANA.
+
+
+class _Membership(Settings):
+    grpid: _GroupId = 0
+
+
 class _Namespace(Settings):
     TUNING = ("buffered_io", "p2pmem", "resv", "resv_enable")  # Reservations are always on.
-    LACKING: ClassVar = {"ana": NO_ANA}
     nsid: Nsid
     enable: bool = False
     device: _Device = _Device()
-    ana_grpid: Annotated[int, Only(NO_ANA, (0,))] = 1
+    ana: _Membership = _Membership()
+    ana_grpid: _GroupId = 0  # nvmetcli saves both, and restores this one last.
 
 
 class _Subsystem(Settings):
@@ -113,13 +132,22 @@ class _Referral(Settings):
     addr: dict[str, Any] = Field(default_factory=dict)
 
 
+class _State(Settings):
+    state: Annotated[Literal[AnaState, "change"], _trimmed] = "optimized"
+
+
+class _Group(Settings):
+    grpid: AnaGroup
+    ana: _State = _State()
+
+
 class _Port(Settings):
     portid: int
     addr: _Address
     param: _Parameters = _Parameters()
     subsystems: tuple[Name, ...] = ()
     referrals: tuple[_Referral, ...] = ()
-    ana_groups: Annotated[Any, Only(NO_ANA, ([],))] = None
+    ana_groups: tuple[_Group, ...] | None = None
 
 
 class _File(Settings):
@@ -237,7 +265,8 @@ class _Reader:
                 nguid=entry.device.nguid or nguid,
             )
             self._config = self._config.with_volume(volume)
-        namespace = Namespace(nsid=entry.nsid, volume=volume.name, shared=shared)
+        group = entry.ana_grpid or entry.ana.grpid or DEFAULT_ANA_GROUP
+        namespace = Namespace(nsid=entry.nsid, volume=volume.name, shared=shared, ana_group=group)
         subsystem = with_namespace(edits.find(self._config, nqn), namespace)
         self._config = self._config.with_subsystem(subsystem)
 
@@ -254,9 +283,10 @@ class _Reader:
         if port.addr.tsas.lower().startswith("tls"):
             self._context.ignore((*place, "addr", "tsas"), f"optional TLS: {NO_TLS}")
         self._config = self._context.with_address(self._config, ip)
+        states, added = self._ana_states(port, *place), port.addr.listeners(self._config)
         for nqn in port.subsystems:
             subsystem = edits.find(self._config, nqn)
-            listeners = [*subsystem.listeners, *port.addr.listeners(self._config)]
+            listeners = [*subsystem.listeners, *added]
             changes: dict[str, object] = {"listeners": tuple(dict.fromkeys(listeners))}
             if param.inline_data_size >= 0:
                 changes["in_capsule_bytes"] = min(
@@ -264,7 +294,24 @@ class _Reader:
                 )
             if param.max_queue_size > 0:
                 changes["max_queue_depth"] = min(subsystem.max_queue_depth, param.max_queue_size)
-            self._config = self._config.with_subsystem(subsystem.replace(**changes))
+            subsystem = subsystem.replace(**changes)
+            groups = sorted({*states, *(each.ana_group for each in subsystem.namespaces)})
+            for listener, group in product(added, groups):
+                # In Linux's target, a group that a port does not list is inaccessible there.
+                state = states.get(group, "inaccessible")
+                rule = AnaRule(listener=listener, group=group, state=state)
+                subsystem = ana.with_rule(subsystem, rule)
+            self._config = self._config.with_subsystem(subsystem)
+
+    def _ana_states(self, port: _Port, *place: str | int) -> dict[int, AnaState]:
+        states: dict[int, AnaState] = {DEFAULT_ANA_GROUP: "optimized"}
+        for index, group in enumerate(port.ana_groups or ()):
+            self._context.review(group, *place, "ana_groups", index)
+            if group.ana.state == "change":
+                cause = "hosts reset a path that stays in change, so it is inaccessible"
+                self._context.ignore((*place, "ana_groups", index), f"group {group.grpid}: {cause}")
+            states[group.grpid] = "inaccessible" if group.ana.state == "change" else group.ana.state
+        return states
 
     def _add_referral(self, entry: _Referral, *place: str | int) -> None:
         if not entry.enable:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
-from ..settings import NO_ANA, NO_KEYS, NO_METADATA, OptionalUuid
+from ..settings import NO_KEYS, NO_METADATA, OptionalUuid
 
 _LAYERED = "the SSD's blocks are served as they are, without"
 
@@ -27,8 +27,6 @@ EFFECTS = {
         "discovery shows a host all listeners of its subsystems, and no command is passed through"
     ),
     "nvmf_set_crdt": "hosts are told of no delay before a retry",
-    "nvmf_subsystem_listener_set_ana_state": NO_ANA,
-    "nvmf_subsystem_set_ns_ana_group": NO_ANA,
     "nvmf_publish_mdns_prr": "hosts will not find the bridge by mDNS",
 }
 

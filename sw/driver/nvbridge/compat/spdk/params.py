@@ -1,14 +1,17 @@
 """The parameters of SPDK's methods: which the bridge follows, ignores or cannot honour."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ...config.fields import (
+    MAX_ANA_GROUP,
     MAX_IN_CAPSULE_BYTES,
     MAX_IO_QUEUES,
     MAX_NSID,
     MAX_QUEUE_DEPTH,
+    AnaGroup,
+    AnaState,
     BdevName,
     BlockSize,
     Cntlid,
@@ -18,7 +21,6 @@ from ...config.fields import (
 )
 from ...wire.nvme import DISCOVERY_NQN, MAX_CNTLID
 from ..settings import (
-    NO_ANA,
     NO_KEYS,
     NO_METADATA,
     NO_TLS,
@@ -41,6 +43,15 @@ NoLimit = Annotated[int, Only("the bridge sets no such limit")]
 OneWayLimit = Annotated[int, Only("the bridge limits reads and writes only together")]
 Hint = Annotated[int, Only("the bridge gives hosts no such hint")]
 Mask = Annotated[tuple[str, ...], Only("the bridge offers the commands that the SSD has")]
+OptionalGroup = Annotated[int, Field(ge=0, le=MAX_ANA_GROUP)]
+SpdkAnaState = Annotated[
+    Literal["optimized", "non_optimized", "inaccessible"], BeforeValidator(lambda x: str(x).lower())
+]
+ANA_STATES: dict[str, AnaState] = {
+    "optimized": "optimized",
+    "non_optimized": "non-optimized",
+    "inaccessible": "inaccessible",
+}
 KeepAlive = Only("the bridge's keep-alive timer is fixed")
 
 
@@ -150,7 +161,7 @@ class CreateSubsystem(OfSubsystem):
     max_namespaces: Annotated[int, Field(ge=0)] = 0  # 0: no limit but the card's.
     min_cntlid: Cntlid = 1
     max_cntlid: Cntlid = MAX_CNTLID
-    ana_reporting: Annotated[bool, Only(NO_ANA)] = False
+    ana_reporting: bool = False  # ANA is reported either way.
     passthrough: Annotated[bool, Only("the bridge passes no commands through")] = False
     enable_nssr: Annotated[bool, Only("the bridge has no subsystem reset")] = False
     dmrsl: NoLimit = 0
@@ -171,7 +182,7 @@ class NewNamespace(Settings):
     nguid: OptionalNguid = None
     eui64: OptionalEui64 = None
     no_auto_visible: bool = False
-    anagrpid: Annotated[int, Only(NO_ANA, (1,))] = 0
+    anagrpid: OptionalGroup = 0  # 0: its NSID.
     hide_metadata: Protection = False
 
 
@@ -181,6 +192,10 @@ class AddNamespace(OfSubsystem):
 
 class OfNamespace(OfSubsystem):
     nsid: int
+
+
+class SetAnaGroup(OfNamespace):
+    anagrpid: AnaGroup
 
 
 class NamespaceHost(OfNamespace):
@@ -194,7 +209,12 @@ class OfListener(OfSubsystem):
 class AddListener(OfListener):
     TUNING = ("sock_impl", "numa_id")
     secure_channel: SecureChannel = False
-    ana_state: Annotated[str, Only(NO_ANA)] = "optimized"
+    ana_state: SpdkAnaState = "optimized"
+
+
+class SetAnaState(OfListener):
+    ana_state: SpdkAnaState
+    anagrpid: OptionalGroup = 0  # 0: every group.
 
 
 class RemoveHost(OfSubsystem):

@@ -6,12 +6,28 @@ from typing import Any
 from uuid import UUID
 
 from ...base.errors import BridgeError, ExistsError, NotFoundError
-from ...config import edits
+from ...config import ana, edits
 from ...config.disks import Disk, Disks
 from ...config.edits import with_namespace
-from ...config.fields import MAX_IN_CAPSULE_BYTES, MAX_IO_QUEUES, MAX_NSID, MAX_QUEUE_DEPTH
+from ...config.fields import (
+    MAX_ANA_GROUP,
+    MAX_IN_CAPSULE_BYTES,
+    MAX_IO_QUEUES,
+    MAX_NSID,
+    MAX_QUEUE_DEPTH,
+)
 from ...config.identities import Identities
-from ...config.model import DEFAULT_MODEL, Bdev, Config, Host, Namespace, Subsystem, TransportLimits
+from ...config.model import (
+    DEFAULT_ANA_GROUP,
+    DEFAULT_MODEL,
+    Bdev,
+    Config,
+    Host,
+    Listener,
+    Namespace,
+    Subsystem,
+    TransportLimits,
+)
 from ...config.placement import with_volume
 from ...config.slices import check_blocks_free, unmapped_twin
 from ...config.volumes import Extent, NullDevice, Slice, Volume, unused_names
@@ -155,6 +171,7 @@ class Target:
             read_only=read_only,
             hosts=() if new.no_auto_visible else None,
             bdev=bdev.name if bdev else None,
+            ana_group=new.anagrpid or (nsid if nsid <= MAX_ANA_GROUP else DEFAULT_ANA_GROUP),
         )
         check_blocks_free(self.config, volume, subsystem.audience(namespace), self._disks)
         volume = volume.replace(
@@ -167,6 +184,11 @@ class Target:
     def remove_namespace(self, request: params.OfNamespace) -> None:
         name = edits.NamespaceName(nqn=self._subsystem(request).nqn, nsid=request.nsid)
         self.config = edits.delete_namespace(self.config, name)
+
+    def set_ana_group(self, request: params.SetAnaGroup) -> None:
+        nqn, group = self._subsystem(request).nqn, request.anagrpid
+        settings = edits.NamespaceSettings(nqn=nqn, nsid=request.nsid, ana_group=group)
+        self.config = edits.set_namespace(self.config, settings)
 
     def show_namespace(self, request: params.NamespaceHost) -> None:
         self._set_viewers(request, lambda hosts: tuple(dict.fromkeys([*hosts, request.host])))
@@ -196,6 +218,14 @@ class Target:
                 limits = {name: min(getattr(each, name) for each in bounds) for name in LIMITS}
         merged = tuple(dict.fromkeys([*subsystem.listeners, *listeners]))
         self._change(request, listeners=merged, **limits)
+        self._set_state(request, listeners, request.ana_state)
+
+    def set_ana_state(self, request: params.SetAnaState) -> None:
+        own = self._subsystem(request).listeners
+        named = request.listen_address.listeners(self.config)
+        # If none is the subsystem's, the first is named in the error.
+        places = [each for each in named if any(map(each.meets, own))] or named
+        self._set_state(request, places, request.ana_state, request.anagrpid or None)
 
     def remove_listener(self, request: params.OfListener) -> None:
         subsystem, address = self._subsystem(request), request.listen_address
@@ -205,7 +235,7 @@ class Target:
         if len(kept) == len(subsystem.listeners):
             where = f"{address.trtype} {address.traddr} service {named.service}"
             raise NotFoundError(f"{subsystem.nqn} has no listener {where}")
-        self._change(request, listeners=kept)
+        self.config = self.config.with_subsystem(subsystem.with_listeners(kept))
 
     def add_host(self, request: params.AddHost) -> None:
         subsystem = self._subsystem(request)
@@ -238,6 +268,19 @@ class Target:
 
     def _change(self, request: params.OfSubsystem, **changes: object) -> None:
         self.config = self.config.with_subsystem(self._subsystem(request).replace(**changes))
+
+    def _set_state(
+        self,
+        request: params.OfListener,
+        places: list[Listener],
+        state: str,
+        group: int | None = None,
+    ) -> None:
+        for place in places:
+            settings = ana.ListenerSettings(
+                nqn=request.nqn, listener=place, ana=params.ANA_STATES[state], ana_group=group
+            )
+            self.config = ana.set_listener(self.config, settings)
 
     def _set_viewers(
         self, request: params.NamespaceHost, change: Callable[[tuple[str, ...]], tuple[str, ...]]
@@ -282,10 +325,12 @@ EDITS: dict[str, tuple[type[Settings], Callable[[Target, Any], Any]]] = {
     "nvmf_subsystem_allow_any_host": (params.AllowAnyHost, Target.allow_any_host),
     "nvmf_subsystem_add_ns": (params.AddNamespace, Target.add_namespace),
     "nvmf_subsystem_remove_ns": (params.OfNamespace, Target.remove_namespace),
+    "nvmf_subsystem_set_ns_ana_group": (params.SetAnaGroup, Target.set_ana_group),
     "nvmf_ns_add_host": (params.NamespaceHost, Target.show_namespace),
     "nvmf_ns_remove_host": (params.NamespaceHost, Target.hide_namespace),
     "nvmf_subsystem_add_listener": (params.AddListener, Target.add_listener),
     "nvmf_subsystem_remove_listener": (params.OfListener, Target.remove_listener),
+    "nvmf_subsystem_listener_set_ana_state": (params.SetAnaState, Target.set_ana_state),
     "nvmf_subsystem_add_host": (params.AddHost, Target.add_host),
     "nvmf_subsystem_remove_host": (params.RemoveHost, Target.remove_host),
     "nvmf_discovery_add_referral": (params.OfReferral, Target.add_referral),

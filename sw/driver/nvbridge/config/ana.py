@@ -1,0 +1,53 @@
+"""Asymmetric Namespace Access: the state of each path, and the changes to it."""
+
+from pydantic import Field
+
+from ..base.errors import NotFoundError
+from .edits import ListenerRequest, find
+from .fields import AnaGroup, AnaState, Model
+from .model import AnaRule, Config, Listener, Subsystem
+
+USABLE: tuple[AnaState, ...] = ("optimized", "non-optimized")
+
+
+class ListenerSettings(ListenerRequest):
+    ana: AnaState
+    ana_group: AnaGroup | None = Field(default=None, description="By default, every group.")
+
+
+class PortName(Model):
+    port: int
+
+
+def state_at(config: Config, subsystem: Subsystem, place: Listener, group: int) -> AnaState:
+    """Return the state of a group for the controllers whose admin queue came in at a place."""
+    rules = (rule.state for rule in reversed(subsystem.ana) if rule.holds_for(place, group))
+    state: AnaState = next(rules, "optimized")
+    port = config.port(place.port)
+    return "inaccessible" if port and port.drained and state in USABLE else state
+
+
+def with_rule(subsystem: Subsystem, new: AnaRule) -> Subsystem:
+    """Return a subsystem in which a rule holds, with no rule that then has no effect."""
+    if not any(map(new.listener.meets, subsystem.listeners)):
+        raise NotFoundError(f"{subsystem.nqn} has no listener {new.listener}; see `listener_list`")
+    rules = [old for old in subsystem.ana if not new.holds_for(old.listener, old.group)]
+    overrides = any(
+        old.listener.meets(new.listener)
+        and (old.group == new.group or None in (old.group, new.group))
+        for old in rules
+    )
+    return subsystem.replace(ana=[*rules, new] if overrides or new.state != "optimized" else rules)
+
+
+def set_listener(config: Config, request: ListenerSettings) -> Config:
+    rule = AnaRule(listener=request.listener, group=request.ana_group, state=request.ana)
+    return config.with_subsystem(with_rule(find(config, request.nqn), rule))
+
+
+def set_drained(config: Config, request: PortName, drained: bool) -> Config:
+    """The listeners keep their own states, which hold again once the port is resumed."""
+    if not (port := config.port(request.port)):
+        raise NotFoundError(f"port {request.port} is not set up; see `port_list`")
+    changed = port.replace(drained=drained)
+    return config.replace(ports=[changed if each is port else each for each in config.ports])
