@@ -278,11 +278,18 @@ def test_mutual_authentication_needs_a_key_that_the_host_accepts(bench, caplog):
 
 
 def test_a_key_file_that_has_gone_lets_nobody_in(bench, caplog):
+    """Neither refusal is one after which Linux gives the path up."""
+    caplog.set_level(logging.INFO)
+    handshake = (queue := Queue(bench)).handshake()
     (bench.folder / "host.key").unlink()
-    handshake = Queue(bench).handshake()
+    assert Link(bench).run(nvme.connect(NQN)).status_field == nvme.CONNECT_BUSY
     handshake.send(handshake.negotiate())
-    assert refused(handshake, handshake.reply()) == dhchap.FAILED
-    assert "host.key: No such file" in caplog.text
+    handshake.send(handshake.reply())
+    assert queue.is_closed_soon()
+    assert "authenticated to" not in caplog.text
+    assert caplog.text.count("host.key: No such file") == 2
+    bench.set_keys()
+    Queue(bench).handshake().run()
 
 
 def test_a_queue_that_does_not_authenticate_in_time_is_closed(bench):

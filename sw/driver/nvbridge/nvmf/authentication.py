@@ -110,7 +110,8 @@ class Authenticator:
     def _receive(self, attempt: _Attempt, command: Command) -> Reply:
         message = attempt.transaction.outgoing
         if not message:
-            raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+            may_retry = attempt.transaction.failure is not None
+            raise CommandError(Status.COMMAND_SEQUENCE_ERROR, may_retry=may_retry)
         if command.length < len(message):
             raise CommandError(Status.INVALID_FIELD)
         attempt.transaction.outgoing = b""

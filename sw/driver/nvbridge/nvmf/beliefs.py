@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count
 
+from ..config.volumes import IDENTIFIERS, Identity
 from ..journal.file import Journal, Snapshot
 from ..journal.records import Belief, ControllerRecord, Path, PathRecord
 from .controller import Controller
@@ -60,6 +61,23 @@ def screen(offers: Offers, controllers: Iterable[Controller]) -> dict[Controller
                     del exports[nsid]
                     awaited[other].add(at)
     return awaited
+
+
+def clashes(
+    known: Mapping[int, Belief], exports: Mapping[int, Export], is_same_subsystem: bool
+) -> set[int]:
+    """Return the NSIDs of the disks that a host ignores while it has `known` on another path."""
+
+    def clash(at: int, belief: Belief, nsid: int, new: Identity) -> bool:
+        if is_same_subsystem and at == nsid:
+            return any(getattr(belief.disk, name) != getattr(new, name) for name in IDENTIFIERS)
+        return belief.names(new)
+
+    return {
+        nsid
+        for nsid, export in exports.items()
+        if any(clash(at, belief, nsid, export.identity) for at, belief in known.items())
+    }
 
 
 class LostPaths:

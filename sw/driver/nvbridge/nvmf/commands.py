@@ -1,7 +1,7 @@
 """A command that hardware routed to the daemon, and the ways to answer it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..wire.nvme import DO_NOT_RETRY, Sqe, Status
 
@@ -28,18 +28,26 @@ class Reply:
     status: Status = Status.SUCCESS
     result: int = 0  # Dwords 0 and 1.
     data: bytes = b""
+    may_retry: bool | None = None  # None: as is usual for the status.
 
     @property
     def status_field(self) -> int:
-        return self.status | (0 if self.status in _WORTH_RETRYING else DO_NOT_RETRY)
+        may_retry = self.status in _WORTH_RETRYING if self.may_retry is None else self.may_retry
+        return self.status | (0 if may_retry else DO_NOT_RETRY)
 
 
 class CommandError(Exception):
     """Ends a command with an error status. `why` gives the operator the cause and the cure."""
 
-    def __init__(self, status: Status, result: int = 0, why: str = "") -> None:
+    def __init__(
+        self, status: Status, result: int = 0, why: str = "", may_retry: bool | None = None
+    ) -> None:
         super().__init__(why or status.name)
-        self.reply = Reply(status, result)
+        self.reply = Reply(status, result, may_retry=may_retry)
+
+    def make_final(self) -> None:
+        """Tell the host not to try again, whatever the status."""
+        self.reply = replace(self.reply, may_retry=False)
 
 
 def data_reply(command: Command, data: bytes) -> Reply:

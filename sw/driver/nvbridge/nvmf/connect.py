@@ -10,12 +10,13 @@ from .controller import Identity
 TEXT_STEP_BYTES = 32  # Register reads are slow, and most of an NQN field is padding.
 
 
-def invalid(field: str, why: str) -> CommandError:
+def invalid(field: str, why: str, may_retry: bool | None = None) -> CommandError:
     """Return the error for a field of the command or of its data."""
     in_data = hasattr(ConnectData, field)
     offset = getattr(ConnectData if in_data else ConnectCommand, field).offset
     where = ConnectInvalidParameter(ipo=offset, iattr=in_data)
-    return CommandError(Status.CONNECT_INVALID_PARAMETERS, int(where), f"{field.upper()} {why}")
+    why = f"{field.upper()} {why}"
+    return CommandError(Status.CONNECT_INVALID_PARAMETERS, int(where), why, may_retry)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ class Transaction:
         except TruncatedError:
             self._fail(Explanation.INCORRECT_PAYLOAD, "its message is cut short")
         except keys.SecretError as error:
-            self._fail(Explanation.AUTHENTICATION_FAILED, str(error))
+            # The file has gone since the Connect. After AUTH_Failure1, Linux would not try again.
+            self.failure, self._expected = str(error), None
 
     def _dispatch(self, data: bytes) -> Task[None]:
         header = wire.Header.parse(data)

@@ -8,7 +8,7 @@ from functools import partial
 from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..config.model import Config, Dhchap, Subsystem
+from ..config.model import Config, Dhchap
 from ..hw.registers.target import QueueState
 from ..hw.target import TargetRegisters
 from ..journal.file import Journal, Snapshot
@@ -17,6 +17,7 @@ from ..wire import nvme
 from ..wire.nvme import AdminOpcode, FabricsType, Notice, Status
 from ..wire.nvme_auth import AUTHREQ_ATR
 from .admin import AdminCommands
+from .admission import admit
 from .associations import Associations
 from .authentication import Authenticator
 from .capacity import Capacity
@@ -246,20 +247,6 @@ class Fabric:
         finally:
             self._registry.note(queue)
 
-    def _admit(self, queue: Queue, request: Connect) -> Subsystem | None:
-        """Return the subsystem that a host may use on this connection; None for discovery."""
-        if request.identity.subnqn == nvme.DISCOVERY_NQN:
-            return None
-        subsystem = self._associations.config.subsystem(request.identity.subnqn)
-        if not subsystem:
-            raise invalid("subnqn", "names no subsystem; see `subsystem_list`")
-        if not subsystem.listens_at(place := queue.link.listener):
-            raise invalid("subnqn", f"has no listener {place}; see `listener_add`")
-        if not subsystem.admits(host := request.identity.hostnqn):
-            why = f"{subsystem.nqn} is not mapped to {host}; see `host_add`"
-            raise CommandError(Status.CONNECT_INVALID_HOST, why=why)
-        return subsystem
-
     def _dhchap(self, controller: Controller) -> Dhchap | None:
         subsystem = self._associations.config.subsystem(controller.identity.subnqn)
         return subsystem.dhchap_of(controller.identity.hostnqn) if subsystem else None
@@ -269,13 +256,12 @@ class Fabric:
         self._associations.add(controller, partial(self._registry.note, controller.admin))
 
     def _connect_admin(self, queue: Queue, request: Connect) -> Reply:
-        who = request.identity
+        who, place = request.identity, queue.link.listener
         try:
-            subsystem = self._admit(queue, request)
-        except CommandError:
-            self._associations.visibility.note_refusal(
-                (who.hostnqn, who.subnqn, str(queue.link.listener))
-            )
+            subsystem = admit(self._associations.config, who, place)
+        except CommandError as error:
+            if self._associations.visibility.gives_up((who.hostnqn, who.subnqn, str(place))):
+                error.make_final()
             raise
         if request.cntlid != nvme.DYNAMIC_CNTLID:
             raise invalid("cntlid", "must be 0xFFFF, since controllers are made on demand")
@@ -305,10 +291,11 @@ class Fabric:
         return self._enable(queue, controller)
 
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
-        self._admit(queue, request)
+        admit(self._associations.config, request.identity, queue.link.listener)
         controller = self._associations.controllers.get((request.identity.subnqn, request.cntlid))
         if not controller or controller.identity != request.identity:
-            raise invalid("cntlid", "names no controller of this host; it must connect anew")
+            why = "names no controller of this host; it must connect anew"
+            raise invalid("cntlid", why, may_retry=True)
         if controller.tables is not self._tables:
             place = controller.admin.link.listener
             raise invalid("cntlid", f"names a controller on another core; use port {place.port}")

@@ -1,6 +1,6 @@
 """Which namespaces each controller reaches, and telling its host when that changes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from ..base.scheduler import Scheduler, Task
@@ -91,19 +91,28 @@ class Visibility:
                     self._tell(other, dropped & other.exports.keys())
             self.refresh(who.hostnqn)
 
-    def note_refusal(self, path: Path) -> None:
-        """Linux gives up a path that is refused, and only then takes its disks from elsewhere."""
-        if self.lost_paths.recall(path) and path not in self._reminding:
+    def gives_up(self, path: Path) -> bool:
+        """Say whether a path that is being refused should not be tried again.
+
+        Linux keeps a path's disks while it tries, and ignores any that clash with them.
+        """
+        is_in_the_way = any(nsids for _, nsids in self._clashes(path))
+        if is_in_the_way and path not in self._reminding:
             self._scheduler.spawn(self._remind(path))
+        return is_in_the_way
 
     def _remind(self, path: Path) -> Task[None]:
         self._reminding.add(path)
         yield self._timing.watch_us
         self._reminding.remove(path)
-        known = self.lost_paths.recall(path).values()
-        for each in self._of(path[0]):
-            exports = each.exports.items()
-            self._tell(each, {n for n, x in exports if any(b.names(x.identity) for b in known)})
+        for each, nsids in self._clashes(path):
+            self._tell(each, nsids)
+
+    def _clashes(self, path: Path) -> Iterator[tuple[Controller, set[int]]]:
+        hostnqn, subnqn, _ = path
+        if known := self.lost_paths.recall(path):
+            for each in self._of(hostnqn):
+                yield each, beliefs.clashes(known, each.exports, each.identity.subnqn == subnqn)
 
     def _refresh_soon(self, hostnqn: str) -> Task[None]:
         yield 0
