@@ -5,9 +5,9 @@ import pytest
 from fakes import MIB, NQN, mapped, with_port
 from nvbridge.base.timing import SECOND
 from nvbridge.config import edits
-from nvbridge.config.model import Listener
+from nvbridge.config.model import Listener, Quota
 from support import nvme
-from test_controllers import Bench, Link
+from test_controllers import OTHER_HOST, Bench, Link
 
 PORT = with_port(ips=["192.0.2.1/24"])
 OTHER_NQN = f"{NQN}2"
@@ -78,3 +78,46 @@ def test_a_path_whose_old_disk_hides_a_new_one_is_refused_for_good(nqn):
     bench.clock.run(2 * SECOND)
     conn, _, reply = bench.mailbox.answer.call_args.args
     assert (conn, reply.result) == (other.conn, 0x040002)
+
+
+def test_a_host_without_an_nqn_gets_only_what_any_host_may_have():
+    config = mapped(mapped(PORT, size=MIB, hosts=[nvme.HOST]), offset=MIB, size=MIB)
+    bench = serving(mapped(config, nqn=OTHER_NQN, offset=2 * MIB, size=MIB, hosts=[OTHER_HOST]))
+    assert nvme.namespace_ids(bench.controller(NQN, "").ok(nvme.identify(2)).data) == [2]
+    assert refusal(bench, OTHER_NQN, "") == nvme.CONNECT_HOST
+    log = bench.controller(nvme.DISCOVERY, "").ok(nvme.get_log(0x70, 4096)).data
+    assert {entry[1] for entry in nvme.discovery_entries(log)} == {NQN}
+
+
+def test_hosts_without_an_nqn_share_no_quota_number_or_fence():
+    bench = serving(mapped(PORT).replace(quotas=[Quota(connections=2)]))
+    first = bench.controller(NQN, "")
+    busy, _ = bench.connect_io(first)
+    numbers = [bench.tables.store_queue.call_args.kwargs["host"]]
+    second = bench.controller(NQN, "")
+    bench.in_flight[busy.conn] = 1
+    first.close("a test")
+    assert bench.connect_io(second)[1].status == nvme.SUCCESS
+    assert bench.tables.store_queue.call_args.kwargs["host"] not in (0, *numbers)
+    assert len(bench.associations.host_counts.names()) == 2
+
+
+def test_a_host_without_an_nqn_inherits_no_beliefs_and_leaves_none():
+    bench = serving(config := mapped(PORT))
+    first = scanned(bench, hostnqn="")
+    (path,) = (each.path for each in bench.associations.controllers.values())
+    bench.apply(config.with_volume(config.volumes[0].replace(nguid="ab" * 16)))
+    bench.clock.run(1000)
+    assert nvme.namespace_ids(bench.controller(NQN, "").ok(nvme.identify(2)).data) == [1]
+    first.close("a test")
+    assert bench.associations.visibility.lost_paths.recall(path) == {}
+
+
+def test_a_host_without_an_nqn_and_a_named_one_cannot_stand_in_for_each_other():
+    bench = Bench()
+    unnamed, named = bench.controller(NQN, ""), bench.controller()
+    given = next(iter(bench.associations.controllers.values())).identity.hostnqn
+    for hostnqn, admin in ("", named), (nvme.HOST, unnamed), (given, unnamed):
+        status = refusal(bench, NQN, hostnqn, qid=1, cntlid=admin.cntlid)
+        assert status & ~nvme.DO_NOT_RETRY == nvme.CONNECT_PARAMETERS
+    assert refusal(bench, NQN, given) == nvme.CONNECT_PARAMETERS | nvme.DO_NOT_RETRY

@@ -104,7 +104,7 @@ def connected(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
     return [
         {
             "cntlid": each.cntlid,
-            "hostnqn": each.identity.hostnqn,
+            "hostnqn": each.identity.as_sent().hostnqn,
             "hostid": str(UUID(bytes=each.identity.hostid)),
             "num_io_qpairs": len(each.io_queues),
         }

@@ -23,6 +23,8 @@ def admit(config: Config, who: Identity, place: Listener) -> Subsystem | None:
         raise invalid("subnqn", f"has no listener {place}; see `listener_add`", may_retry=True)
     if not subsystem.admits(who.hostnqn):
         why = f"{subsystem.nqn} is not mapped to {who.hostnqn}; see `host_add`"
+        if not who.hostnqn:
+            why = f"{subsystem.nqn} takes only the hosts that it names; give this one an NQN"
         raise CommandError(Status.CONNECT_INVALID_HOST, why=why, may_retry=True)
     settings = subsystem.dhchap_of(who.hostnqn)
     try:

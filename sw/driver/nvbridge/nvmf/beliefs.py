@@ -13,7 +13,7 @@ from itertools import count
 from ..config.volumes import IDENTIFIERS, Identity
 from ..journal.file import Journal, Snapshot
 from ..journal.records import Belief, ControllerRecord, Path, PathRecord
-from .controller import Controller
+from .controller import UNNAMED, Controller
 from .namespaces import Export
 
 SCANS = 2
@@ -105,7 +105,7 @@ class LostPaths:
 
     def keep(self, path: Path, beliefs: Mapping[int, Belief]) -> None:
         self._drop(path)
-        if not beliefs:
+        if not beliefs or path[0].startswith(UNNAMED):  # Such a host comes back as another.
             return
         if len(self._records) == PATHS_KEPT:
             self._drop(next(iter(self._records)))

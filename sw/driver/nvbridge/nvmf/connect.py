@@ -42,8 +42,13 @@ class Connect:
                 Status.CONNECT_INCOMPATIBLE_FORMAT, why=f"RECFMT is {fields.recfmt}, not 0"
             )
         data = ConnectData.fetch(command.read, ("hostid", "reserved18"))
+        who = Identity(_nqn(command, "subnqn"), _nqn(command, "hostnqn"), bytes(data.hostid))
+        if not who.subnqn:
+            raise invalid("subnqn", "is empty; correct it on the host")
+        if who.is_unnamed:
+            raise invalid("hostnqn", "is kept for hosts that send none; correct it on the host")
         return cls(
-            Identity(_nqn(command, "subnqn"), _nqn(command, "hostnqn"), bytes(data.hostid)),
+            who,
             cid=fields.cid,
             cntlid=data.cntlid,
             qid=fields.qid,
@@ -66,6 +71,6 @@ def _nqn(command: Command, name: str) -> str:
         raw += command.read(TEXT_STEP_BYTES, field.offset + len(raw))
     text, terminator, _ = raw.partition(b"\0")
     nqn = text.decode(errors="surrogateescape")
-    if not (nqn and terminator and nqn.isprintable()):
-        raise invalid(name, "is empty, too long or not printable; correct it on the host")
+    if not (terminator and nqn.isprintable()):
+        raise invalid(name, "is too long or not printable; correct it on the host")
     return nqn

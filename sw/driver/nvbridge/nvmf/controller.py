@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from secrets import token_hex
 from typing import Protocol, Self
 from uuid import UUID
 
@@ -22,6 +23,7 @@ from .queues import Queue
 from .reservations.notifications import Notifications
 
 VERSION = Version(mjr=1, mnr=4)
+UNNAMED = "unnamed host "  # No name in a configuration has a space.
 IO_NOTICES = Notice.NAMESPACE_ATTRIBUTE | Notice.ANA_CHANGE
 READY_TIMEOUT = 60  # CAP.TO, in units of 500 ms.
 LONGEST_DISCOVERY_KATO_MS = 120_000
@@ -34,6 +36,17 @@ class Identity:
     subnqn: str
     hostnqn: str
     hostid: bytes
+
+    @property
+    def is_unnamed(self) -> bool:
+        return self.hostnqn.startswith(UNNAMED)
+
+    def named(self) -> Self:
+        """Give a host that sent no NQN a name of its own, so that it shares nothing with others."""
+        return self if self.hostnqn else replace(self, hostnqn=UNNAMED + token_hex(6))
+
+    def as_sent(self) -> Self:
+        return replace(self, hostnqn="") if self.is_unnamed else self
 
 
 class Writes(Protocol):

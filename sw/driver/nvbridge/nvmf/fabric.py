@@ -223,7 +223,8 @@ class Fabric:
         try:
             if is_connect and not controller:
                 request = Connect.read(command)
-                who = f"{request.identity.hostnqn} at {who} to {request.identity.subnqn}"
+                host = request.identity.hostnqn or "a host without an NQN"
+                who = f"{host} at {who} to {request.identity.subnqn}"
                 return (self._connect_io if request.qid else self._connect_admin)(queue, request)
             if is_connect or not controller:
                 raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
@@ -266,7 +267,8 @@ class Fabric:
         if request.cntlid != nvme.DYNAMIC_CNTLID:
             raise invalid("cntlid", "must be 0xFFFF, since controllers are made on demand")
         check_size(request, self.max_depth)
-        self.capacity.admit(request.identity.hostnqn, is_discovery=subsystem is None)
+        who = who.named()
+        self.capacity.admit(who.hostnqn, is_discovery=subsystem is None)
         if (cntlid := self._associations.free_cntlid(subsystem)) is None:
             why = "its controller IDs are used up; raise its `max_cntlid`"
             raise CommandError(Status.CONNECT_CONTROLLER_BUSY, why=why)
@@ -276,7 +278,7 @@ class Fabric:
             self._associations.caches,
             self._associations.access_of,
             self._scheduler,
-            request.identity,
+            who,
             cntlid=cntlid,
             admin=queue,
             subsystem=subsystem,
@@ -293,7 +295,7 @@ class Fabric:
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
         admit(self._associations.config, request.identity, queue.link.listener)
         controller = self._associations.controllers.get((request.identity.subnqn, request.cntlid))
-        if not controller or controller.identity != request.identity:
+        if not controller or controller.identity.as_sent() != request.identity:
             why = "names no controller of this host; it must connect anew"
             raise invalid("cntlid", why, may_retry=True)
         if controller.tables is not self._tables:
@@ -312,7 +314,7 @@ class Fabric:
         controller.io_queues[request.qid] = queue
         self._bind(queue, controller, request)
         # A write from the host's earlier queues must not land on top of a newer one.
-        earlier = list(self._associations.draining_for(request.identity))
+        earlier = list(self._associations.draining_for(controller.identity))
         if not earlier:
             return self._enable(queue, controller)
         self._scheduler.spawn(self._enable_after(earlier, queue, controller, request))
