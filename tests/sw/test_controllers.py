@@ -11,10 +11,11 @@ import pytest
 from fakes import MIB, NQN, Clock, mapped, one_core, with_port
 from nvbridge.base.timing import BOARD, SECOND
 from nvbridge.config.model import Config, Listener
-from nvbridge.hw.meter import Meter
+from nvbridge.hw.meter import Counts, Meter
 from nvbridge.hw.registers.target import Cache
 from nvbridge.hw.registers.target import QueueStatusHalted as Halted
 from nvbridge.hw.target import Abilities, TargetRegisters
+from nvbridge.journal.records import AtomicSizes
 from nvbridge.nvmf.associations import Associations
 from nvbridge.nvmf.commands import Command
 from nvbridge.nvmf.fabric import MAX_AWAITING_CONNECT, Fabric
@@ -35,13 +36,16 @@ class Bench:
         self.mailbox = create_autospec(Mailbox, instance=True)
         tables.cache.return_value = Cache(0)
         tables.meter = create_autospec(Meter, instance=True)
+        tables.meter.read.return_value = dict.fromkeys(("read", "write"), Counts())
         tables.next_halt.return_value = None
         tables.namespace_in_flight.return_value = 0
         tables.queue_status.side_effect = lambda conn: SimpleNamespace(
             in_flight=self.in_flight[conn], halted=self.halted[conn]
         )
         drive = SimpleNamespace(index=0, size=64 * MIB, block_size=512, health=SmartLog())
-        drive.dlfeat = 0
+        drive.dlfeat, drive.hot_kelvins = 0, (0, 0)
+        drive.atomic, drive.preferred = AtomicSizes(), None
+        self.drive = drive
         drive.abilities = Abilities(32 * 1024, Oncs.DATASET_MANAGEMENT)
         drive.flush = self._flush
         self.flushes, self.flush_works = 0, True

@@ -9,6 +9,8 @@ constexpr unsigned kMaxAsyncEventRequests = 4;
 constexpr u32 kPhysicallyContiguous = 1 << 0, kInterruptsEnabled = 1 << 1;
 constexpr u32 kNotAborted = 1;
 constexpr u8 kDeallocatedReadsZero = 0b0001, kWriteZeroesTakesDeac = 0b1000;
+constexpr u8 kHasAtomicSizes = 1 << 1, kHasPreferredSizes = 1 << 4;
+constexpr u32 kFlashPage = 4096;
 constexpr u8 kExtendedLogData = 1 << 2;
 constexpr size_t kErrorLogEntryBytes = 64;
 constexpr u16 kVendor = 0x1b36;
@@ -157,6 +159,10 @@ Bytes Ssd::identify_namespace() const {
   if (profile_.discard != Discard::kKeeps) {
     id.dlfeat = kDeallocatedReadsZero | (profile_.has_write_zeroes ? kWriteZeroesTakesDeac : 0);
   }
+  // The model keeps more than this promise. Few real SSDs make a larger one.
+  id.nsfeat = kHasAtomicSizes | kHasPreferredSizes;
+  id.nawupf = id.npwg = id.npwa = id.npdg = id.npda = kFlashPage / block_size_ - 1;
+  id.nawun = id.nows = kMaxTransfer / block_size_ - 1;
   id.eui64 = kSharedEui64;
   id.nlbaf = 1;
   id.lbaf[0].lbads = 9;

@@ -157,7 +157,11 @@ constexpr u16 kOncsCompare = 1 << 0, kOncsDsm = 1 << 2, kOncsWriteZeroes = 1 << 
 
 struct IdentifyNamespace {
   u64 nsze, ncap, nuse;
-  u8 nsfeat, nlbaf, flbas, mc, dpc, dps, nmic, rescap, fpi, dlfeat, reserved34[70];
+  u8 nsfeat, nlbaf, flbas, mc, dpc, dps, nmic, rescap, fpi, dlfeat;
+  u16 nawun, nawupf, nacwu, nabsn, nabo, nabspf;
+  u8 reserved46[18];
+  u16 npwg, npwa, npdg, npda, nows;
+  u8 reserved74[30];
   u8 nguid[16];
   u64 eui64;
   struct {

@@ -141,6 +141,17 @@ class AnaRecord(Model):
     has_news: bool = False
 
 
+class FeaturesRecord(Model):
+    """What a host has set since its controller was enabled."""
+
+    arbitration: int = 0b111  # No limit to a burst.
+    power_management: int = 0
+    write_atomicity: int = 0
+    error_recovery: dict[int, int] = Field(default_factory=dict)  # By NSID; 0 is for all others.
+    over_kelvins: int | None = None  # None: WCTEMP.
+    under_kelvins: int = 0
+
+
 class ControllerRecord(Model):
     """By a key of its own, since it lasts until its last queue has drained."""
 
@@ -163,6 +174,8 @@ class ControllerRecord(Model):
     events: EventsRecord
     notifications: NotificationsRecord = NotificationsRecord()
     ana: AnaRecord = AnaRecord()
+    features: FeaturesRecord = FeaturesRecord()
+    warnings: int = 0
 
 
 class ExportRecord(Model):
@@ -204,6 +217,26 @@ class RootPortRecord(Model):
     cores: tuple[int, ...] = (0,)  # That have queues on its SSDs.
 
 
+class AtomicSizes(Model):
+    """In blocks, and not zero-based. A boundary of 0 is none."""
+
+    normal: int = 1
+    power_fail: int = 1
+    normal_boundary: int = 0
+    power_fail_boundary: int = 0
+    boundary_offset: int = 0
+
+
+class PreferredSizes(Model):
+    """In blocks, and not zero-based."""
+
+    write_granularity: int
+    write_alignment: int
+    discard_granularity: int
+    discard_alignment: int
+    optimal_write: int
+
+
 class SsdRecord(Model):
     """By SSD number."""
 
@@ -233,6 +266,9 @@ class SsdRecord(Model):
     submitted: dict[int, int]
     pending: int | None
     pci_id: int = 0
+    atomic: AtomicSizes = AtomicSizes()
+    preferred: PreferredSizes | None = None
+    hot_kelvins: Pair = (0, 0)
 
 
 class PerfRecord(Model):

@@ -3,19 +3,18 @@
 from collections.abc import Callable
 
 from ..wire import nvme
-from ..wire.nvme import AdminOpcode, FabricsType, Feature, LogPage, Notice, NumberOfQueues, Status
+from ..wire.nvme import AdminOpcode, FabricsType, LogPage, Notice, Status
 from .beliefs import note_identify
 from .capacity import Capacity
 from .commands import Command, CommandError, Reply, data_reply
 from .controller import Controller
 from .discovery import DiscoveryPage
+from .features import get_feature, set_feature
 from .identify import identify
 from .logs import io_controller_log
 from .namespaces import NamespaceTable
 from .reservations.keeper import Reservations
-from .reservations.notifications import MASKABLE
 
-WRITE_CACHE_ENABLED = 1
 DWORD_BYTES = 4
 
 
@@ -49,9 +48,9 @@ class AdminCommands:
             case AdminOpcode.GET_LOG_PAGE:
                 return self._get_log_page(controller, command)
             case AdminOpcode.GET_FEATURES:
-                return Reply(result=_get_feature(controller, command, self._reservations))
+                return get_feature(controller, command, self._reservations)
             case AdminOpcode.SET_FEATURES:
-                return Reply(result=_set_feature(controller, command, self._capacity))
+                return Reply(result=set_feature(controller, command, self._capacity))
             case AdminOpcode.ASYNC_EVENT_REQUEST:
                 return controller.events.request(command.cid)
         raise CommandError(Status.INVALID_OPCODE)
@@ -117,55 +116,3 @@ def _property(controller: Controller, command: Command) -> Reply:
             controller.set_property(request.ofst, wide, request.value)
             return Reply()
     raise CommandError(Status.INVALID_OPCODE)
-
-
-def _queue_counts(count: int) -> int:
-    return int(NumberOfQueues(nsq=count - 1, ncq=count - 1))
-
-
-def _get_feature(controller: Controller, command: Command, reservations: Reservations) -> int:
-    request = nvme.FeaturesCommand.parse(command.sqe)
-    if request.sel:
-        raise CommandError(Status.INVALID_FIELD)
-    match request.fid:
-        case Feature.ASYNC_EVENT_CONFIGURATION:
-            return controller.events.enabled
-        case Feature.KEEP_ALIVE_TIMER:
-            return controller.kato_ms
-        case Feature.VOLATILE_WRITE_CACHE if controller.subsystem:
-            return WRITE_CACHE_ENABLED
-        case Feature.NUMBER_OF_QUEUES if controller.subsystem:
-            return _queue_counts(controller.queue_count)
-        case Feature.RESERVATION_NOTIFICATION_MASK if controller.subsystem:
-            return controller.notifications.masks.get(controller.namespace(request.nsid).nsid, 0)
-        case Feature.RESERVATION_PERSISTENCE if controller.subsystem:
-            return reservations.of(controller.namespace(request.nsid).volume.uuid).persists
-    raise CommandError(Status.INVALID_FIELD)
-
-
-def _set_feature(controller: Controller, command: Command, capacity: Capacity) -> int:
-    request = nvme.FeaturesCommand.parse(command.sqe)
-    if request.sv:
-        raise CommandError(Status.FEATURE_NOT_SAVEABLE)
-    match request.fid:
-        case Feature.ASYNC_EVENT_CONFIGURATION:
-            controller.events.enable(request.cdw11)
-            controller.tell_of_paths()
-            return 0
-        case Feature.KEEP_ALIVE_TIMER:
-            controller.set_keep_alive(request.cdw11)
-            return 0
-        case Feature.VOLATILE_WRITE_CACHE if controller.subsystem:
-            if not request.cdw11 & WRITE_CACHE_ENABLED:
-                raise CommandError(Status.FEATURE_NOT_CHANGEABLE)  # Other hosts share the SSD.
-            return 0
-        case Feature.RESERVATION_NOTIFICATION_MASK if controller.subsystem:
-            is_all = request.nsid == nvme.ALL_NAMESPACES
-            nsids = controller.exports if is_all else [controller.namespace(request.nsid).nsid]
-            controller.notifications.masks |= dict.fromkeys(nsids, request.cdw11 & MASKABLE)
-            return 0
-        case Feature.NUMBER_OF_QUEUES if controller.subsystem:
-            wanted = NumberOfQueues.from_int(request.cdw11)
-            if max(wanted.nsq, wanted.ncq) <= nvme.MAX_NUMBER_OF_QUEUES:
-                return _queue_counts(capacity.grant(controller, min(wanted.nsq, wanted.ncq) + 1))
-    raise CommandError(Status.INVALID_FIELD)

@@ -15,6 +15,7 @@ from ..journal.file import Journal, Snapshot
 from ..journal.records import ONLY, FabricRecord
 from ..wire import nvme
 from ..wire.nvme import Notice
+from . import health
 from .access import access
 from .caches import Caches
 from .controller import Controller, Identity
@@ -55,6 +56,7 @@ class Associations:
             stored or ReservationStore(None), namespaces, live, self._note, scheduler
         )
         self.host_counts = HostCounts()
+        scheduler.spawn(health.watch(live, self._note, timing.watch_us))
         namespaces.on_change = self._refresh_namespaces
 
     def presume(self, remains: Snapshot) -> None:

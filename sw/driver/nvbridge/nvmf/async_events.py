@@ -12,6 +12,12 @@ MAX_REQUESTS = 4
 
 # Each notice's Asynchronous Event Type and Information, and the log page that tells more.
 _NOTICES = {
+    Notice.SPARE_LOW: (nvme.ASYNC_EVENT_TYPE_HEALTH, nvme.HEALTH_SPARE, LogPage.SMART),
+    Notice.TEMPERATURE: (nvme.ASYNC_EVENT_TYPE_HEALTH, nvme.HEALTH_TEMPERATURE, LogPage.SMART),
+    **dict.fromkeys(
+        (Notice.RELIABILITY_DEGRADED, Notice.READ_ONLY, Notice.VOLATILE_BACKUP_FAILED),
+        (nvme.ASYNC_EVENT_TYPE_HEALTH, nvme.HEALTH_RELIABILITY, LogPage.SMART),
+    ),
     Notice.NAMESPACE_ATTRIBUTE: (
         nvme.ASYNC_EVENT_TYPE_NOTICE,
         nvme.NOTICE_NAMESPACE_CHANGED,

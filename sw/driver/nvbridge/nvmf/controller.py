@@ -10,7 +10,7 @@ from uuid import UUID
 from ..base.scheduler import Scheduler, Task
 from ..config.model import Subsystem
 from ..hw.target import Abilities, Access, TargetRegisters
-from ..journal.records import Belief, ControllerRecord, Path
+from ..journal.records import Belief, ControllerRecord, FeaturesRecord, Path
 from ..wire import nvme
 from ..wire.nvme import Cap, Cc, Csts, Notice, Property, Status, Version
 from .ana import AnaGroups
@@ -24,7 +24,7 @@ from .reservations.notifications import Notifications
 
 VERSION = Version(mjr=1, mnr=4)
 UNNAMED = "unnamed host "  # No name in a configuration has a space.
-IO_NOTICES = Notice.NAMESPACE_ATTRIBUTE | Notice.ANA_CHANGE
+IO_NOTICES = Notice.NAMESPACE_ATTRIBUTE | Notice.ANA_CHANGE | nvme.HEALTH_NOTICES
 READY_TIMEOUT = 60  # CAP.TO, in units of 500 ms.
 LONGEST_DISCOVERY_KATO_MS = 120_000
 
@@ -92,6 +92,8 @@ class Controller:
         self.events = AsyncEvents(offered, partial(mailbox.answer, admin.conn))
         self.exports: dict[int, Export] = {}
         self.ana = AnaGroups()
+        self.features = FeaturesRecord()
+        self.warnings = Notice(0)  # The critical ones whose events have been raised.
         self.beliefs: dict[int, Belief] = {}
         self.changed_nsids: set[int] = set()
         self.advertised: Abilities | None = None  # Once the host has asked.
@@ -129,6 +131,7 @@ class Controller:
         self = cls(tables, mailbox, writes, rules, scheduler, who, record.cntlid, admin, *settings)
         self.exports = {nsid: exports[index] for nsid, index in record.exports.items()}
         self.ana = AnaGroups(record.ana)
+        self.features, self.warnings = record.features, Notice(record.warnings)
         self._row.adopt(self.exports.values())
         self.notifications = Notifications(record.notifications)
         self.beliefs, self.changed_nsids = dict(record.beliefs), set(record.changed_nsids)
@@ -161,6 +164,8 @@ class Controller:
             events=self.events.record(),
             notifications=self.notifications.record(),
             ana=self.ana.record(),
+            features=self.features,
+            warnings=self.warnings,
         )
 
     def resume(self) -> None:
@@ -254,6 +259,7 @@ class Controller:
             self.end_io("the host reset the controller")
             self.advertised = None
             self.events.reset()
+            self.features, self.warnings = FeaturesRecord(), Notice(0)
             self.notifications = Notifications()
         elif cc.shn:
             self.end_io("the host shut the controller down")

@@ -25,7 +25,9 @@ from . import aborts, ana
 from .async_events import MAX_REQUESTS
 from .commands import CommandError
 from .controller import VERSION, Controller
+from .health import hot_kelvins
 from .namespaces import Export, NamespaceTable
+from .write_sizes import describe_atomic, describe_preferred
 
 FIRMWARE = padded(version("nvmeof-bridge"), IdentifyController.fr.size)
 CAPSULE_UNIT_BYTES = 16
@@ -78,7 +80,7 @@ def _controller(
         mdts=(abilities.max_transfer_bytes // nvme.MEMORY_PAGE_BYTES).bit_length() - 1,
         cntlid=controller.cntlid,
         ver=int(VERSION),
-        oaes=controller.events.offered,
+        oaes=controller.events.offered.value & ~nvme.HEALTH_NOTICES.value,
         # With TBKAS, Linux before 6.4 can be silent for its whole time-out while it is healthy.
         ctratt=Ctratt.HOST_ID_128_BIT,
         cntrltype=ControllerType.DISCOVERY,
@@ -95,6 +97,7 @@ def _controller(
         data.anatt, data.anacap = ana.TRANSITION_SECONDS, ana.CAPABILITIES
         data.anagrpmax = MAX_ANA_GROUP
         data.nanagrpid = ana.most_groups(namespaces.capacity, abilities.max_transfer_bytes)
+        data.wctemp, data.cctemp = hot_kelvins(controller)
         data.frmw = nvme_data.FRMW_ONE_READ_ONLY_SLOT
         data.lpa |= Lpa.COMMAND_EFFECTS
         data.sqes_min = data.sqes_max = nvme.SQES
@@ -127,6 +130,10 @@ def _namespace(controller: Controller, export: Export) -> bytes:
     )
     data.eui64[:] = bytes.fromhex(namespace.eui64 or "").ljust(IdentifyNamespace.eui64.size, b"\0")
     data.lbaf[0].lbads = namespace.block_size.bit_length() - 1
+    if export.drive:
+        most = export.abilities.max_transfer_bytes // namespace.block_size
+        describe_atomic(data, export.drive.atomic, namespace.first_block, most)
+        describe_preferred(data, export.drive.preferred, namespace.first_block, most)
     return bytes(data)
 
 

@@ -1,13 +1,11 @@
 """The log pages of an I/O controller."""
 
-from functools import reduce
-from operator import or_
-
 from ..wire import nvme, nvme_data
 from ..wire.nvme import AdminOpcode, IoOpcode, LogPage, Oncs, Status
-from ..wire.nvme_data import Effects, SmartLog
+from ..wire.nvme_data import Effects
 from .commands import CommandError
 from .controller import Controller
+from .health import smart_log
 from .identify import FIRMWARE, namespace_list
 from .namespaces import NamespaceTable
 
@@ -38,30 +36,21 @@ def io_controller_log(
         case LogPage.ERROR:
             return bytes(nvme_data.ERROR_ENTRY_BYTES)  # No completion sets the More bit.
         case LogPage.SMART if request.nsid in (0, nvme.ALL_NAMESPACES):
-            return bytes(_health(controller))
+            return bytes(smart_log(controller, namespaces))
         case LogPage.SMART:
             raise CommandError(Status.INVALID_FIELD)
         case LogPage.FIRMWARE_SLOT:
             return bytes(nvme_data.FirmwareSlotLog(afi=1, frs1=FIRMWARE))
         case LogPage.CHANGED_NAMESPACES:
-            return namespace_list(controller.changed_nsids)
+            is_too_long = len(controller.changed_nsids) > nvme_data.NAMESPACE_LIST_ENTRIES
+            return namespace_list(
+                {nvme.ALL_NAMESPACES} if is_too_long else controller.changed_nsids
+            )
         case LogPage.COMMAND_EFFECTS:
             return bytes(_effects(controller.advertise(namespaces).oncs))
         case LogPage.ANA:
             return controller.ana.log(groups_only=bool(request.lsp & nvme_data.ANA_GROUPS_ONLY))
     raise CommandError(Status.INVALID_LOG_PAGE)
-
-
-def _health(controller: Controller) -> SmartLog:
-    """Return the worst of the SSDs. Their usage counts would show one host another's work."""
-    logs = [export.drive.health for export in controller.exports.values() if export.drive]
-    return SmartLog(
-        critical_warning=reduce(or_, (log.critical_warning for log in logs), 0),
-        composite_temperature=max((log.composite_temperature for log in logs), default=0),
-        available_spare=min((log.available_spare for log in logs), default=100),
-        available_spare_threshold=max((log.available_spare_threshold for log in logs), default=0),
-        percentage_used=max((log.percentage_used for log in logs), default=0),
-    )
 
 
 def _effects(commands: Oncs) -> nvme_data.CommandEffectsLog:

@@ -14,10 +14,10 @@ from ..base.scheduler import Scheduler, Task
 from ..config.model import Config, Mapped, Namespace
 from ..config.volumes import Device, Extent, Identity, Slice, SsdDevice, Volume
 from ..hw.functions import Functions
-from ..hw.meter import Group
+from ..hw.meter import Counts, Group
 from ..hw.target import Abilities, NamespaceEntry, TargetRegisters
 from ..journal.file import Journal
-from ..journal.records import ExportRecord
+from ..journal.records import AtomicSizes, ExportRecord, PreferredSizes
 from ..wire.nvme import CARRIED_COMMANDS, Oncs
 from ..wire.nvme_data import DLFEAT_READ_VALUE, DLFEAT_WRITE_ZEROES_DEAC, DLFEAT_ZEROS, SmartLog
 from .fusing import cores_of, fusing_volumes
@@ -42,6 +42,9 @@ class Drive(Protocol):
     size: int
     block_size: int
     health: SmartLog
+    hot_kelvins: tuple[int, int]
+    atomic: AtomicSizes
+    preferred: PreferredSizes | None
 
     @property
     def abilities(self) -> Abilities:
@@ -223,6 +226,10 @@ class NamespaceTable:
         if self._tables.are_regrouping:
             return True
         return extent.device in self.overwritten or any(extent.overlaps(e.volume) for e in exports)
+
+    def counts(self, export: Export) -> dict[str, Counts]:
+        """Return its I/O on all cores, since this daemon began to serve it."""
+        return self._tables.meter.read(Group.NAMESPACE, export.index)
 
     def cores(self) -> list[TargetRegisters]:
         return self._tables.tables()

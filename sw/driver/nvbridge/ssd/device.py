@@ -12,7 +12,7 @@ from ..config.disks import SsdFacts
 from ..hw.function import Function
 from ..hw.registers.ssd import CommandOp, StageControlState
 from ..hw.target import Abilities
-from ..journal.records import SsdRecord
+from ..journal.records import AtomicSizes, PreferredSizes, SsdRecord
 from ..wire import nvme
 from ..wire.nvme import AdminOpcode, Cap, Cns, IoOpcode, Oncs, Sqe
 from ..wire.nvme_data import SmartLog
@@ -38,6 +38,7 @@ STARTING = "it is starting"
 _PLAIN_FIELDS = (
     *("problem", "fault", "resets", "serial", "model", "firmware"),
     *("size", "block_size", "max_commands", "has_cache", "power_cycles", "dlfeat"),
+    *("atomic", "preferred", "hot_kelvins"),
 )
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,9 @@ class Ssd:
         self.size = self.block_size = self.max_commands = self.dlfeat = 0
         self.has_cache = False
         self.power_cycles = 0  # When it last started.
-        self.health = SmartLog()
+        self.health, self.hot_kelvins = SmartLog(), (0, 0)
+        self.atomic = AtomicSizes()
+        self.preferred: PreferredSizes | None = None
         self.port = port
         self._properties = Properties(port, endpoint, scheduler, timing)
         self._doorbell = self._properties.doorbell
@@ -181,9 +184,9 @@ class Ssd:
         """Bring it up. If that works, its problem is still STARTING, for the caller to clear."""
         try:
             yield from self._enable()
-            yield from self._identify_controller()
+            atomic = yield from self._identify_controller()
             self.port.check_serial(self.endpoint, self.serial)
-            yield from self._identify_namespace()
+            yield from self._identify_namespace(atomic)
             self.power_cycles = yield from self._count_power_cycles()
             yield from self._create_io_queues()
             self._store(StageControlState.RUNNING)
@@ -241,8 +244,8 @@ class Ssd:
         self._queues.rewind()
         try:
             yield from self._enable()
-            yield from self._identify_controller(again=True)
-            yield from self._identify_namespace(again=True)
+            atomic = yield from self._identify_controller(again=True)
+            yield from self._identify_namespace(atomic, again=True)
             power_cycles = yield from self._count_power_cycles()
             if self.has_cache and power_cycles != self.power_cycles:
                 lose_cache(self)
@@ -324,7 +327,7 @@ class Ssd:
         base = self._dma(ADMIN_DMA)
         yield from properties.enable(ADMIN_ENTRIES, base + ADMIN_SQ, base + ADMIN_CQ)
 
-    def _identify_controller(self, again: bool = False) -> Task[None]:
+    def _identify_controller(self, again: bool = False) -> Task[AtomicSizes]:
         yield from self._identify(Cns.CONTROLLER, nsid=0)
         facts, nsid = read_controller(self._read_data, self.quirks), self._nsid
         if again and facts.serial != self.serial:
@@ -335,6 +338,7 @@ class Ssd:
             log.info("%s gets no Write Zeroes, which its kind is known to get wrong", self.name)
         self.serial, self.model, self.firmware = facts.serial, facts.model, facts.firmware
         self.unmasked, self.has_cache = facts.abilities, facts.has_cache
+        self.hot_kelvins = facts.hot_kelvins
         if facts.lists_namespaces:
             yield from self._identify(Cns.ACTIVE_NAMESPACES, nsid=0)
             self._nsid = int.from_bytes(self._read_data(NAMESPACE_ID_BYTES, 0), "little")
@@ -342,13 +346,15 @@ class Ssd:
             raise SsdError("it has no namespace")
         if again and nsid != self._nsid:
             raise ReplacedError("its first namespace has changed")
+        return facts.atomic
 
-    def _identify_namespace(self, again: bool = False) -> Task[None]:
+    def _identify_namespace(self, atomic: AtomicSizes, again: bool = False) -> Task[None]:
         yield from self._identify(Cns.NAMESPACE, self._nsid)
-        facts = read_namespace(self._read_data, self.quirks)
+        facts = read_namespace(self._read_data, self.quirks, atomic)
         if again and (facts.block_size, facts.size) != (self.block_size, self.size):
             raise ReplacedError("its size or format has changed")
         self.block_size, self.size, self.dlfeat = facts.block_size, facts.size, facts.dlfeat
+        self.atomic, self.preferred = facts.atomic, facts.preferred
         if facts.metadata_bytes or self.block_size not in BLOCK_SIZES:
             raise SsdError(
                 f"it has blocks of {self.block_size}+{facts.metadata_bytes} bytes; "

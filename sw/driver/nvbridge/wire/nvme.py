@@ -116,17 +116,31 @@ class LogPage(IntEnum):
 
 
 class Feature(IntEnum):
+    ARBITRATION = 0x01
+    POWER_MANAGEMENT = 0x02
+    TEMPERATURE_THRESHOLD = 0x04
+    ERROR_RECOVERY = 0x05
     VOLATILE_WRITE_CACHE = 0x06
     NUMBER_OF_QUEUES = 0x07
+    WRITE_ATOMICITY = 0x0A
     ASYNC_EVENT_CONFIGURATION = 0x0B
     KEEP_ALIVE_TIMER = 0x0F
+    HOST_IDENTIFIER = 0x81
     RESERVATION_NOTIFICATION_MASK = 0x82
     RESERVATION_PERSISTENCE = 0x83
 
 
 class Notice(IntFlag):
-    """Bits of OAES and of the Asynchronous Event Configuration feature."""
+    """Bits of the Asynchronous Event Configuration feature.
 
+    The low byte is that of SMART's critical warnings, and the others are OAES's.
+    """
+
+    SPARE_LOW = 1 << 0
+    TEMPERATURE = 1 << 1
+    RELIABILITY_DEGRADED = 1 << 2
+    READ_ONLY = 1 << 3
+    VOLATILE_BACKUP_FAILED = 1 << 4
     NAMESPACE_ATTRIBUTE = 1 << 8
     ANA_CHANGE = 1 << 11
     DISCOVERY_LOG_CHANGE = 1 << 31
@@ -144,7 +158,9 @@ class Oncs(IntFlag):
 CARRIED_COMMANDS = Oncs.COMPARE | Oncs.DATASET_MANAGEMENT | Oncs.WRITE_ZEROES
 
 
-ASYNC_EVENT_TYPE_NOTICE, ASYNC_EVENT_TYPE_COMMAND_SET = 2, 6
+HEALTH_NOTICES = Notice(0b11111)
+ASYNC_EVENT_TYPE_HEALTH, ASYNC_EVENT_TYPE_NOTICE, ASYNC_EVENT_TYPE_COMMAND_SET = 1, 2, 6
+HEALTH_RELIABILITY, HEALTH_TEMPERATURE, HEALTH_SPARE = 0, 1, 2
 RESERVATION_LOG_AVAILABLE = 0x00
 NOTICE_NAMESPACE_CHANGED = 0x00
 NOTICE_ANA_CHANGED = 0x03
@@ -321,6 +337,13 @@ class NumberOfQueues(Little):
     """Both counts are zero-based."""
 
     _fields_ = (("nsq", u16), ("ncq", u16))
+
+
+@sized(4)
+class TemperatureThreshold(Little):
+    """In kelvins. TMPSEL 0 is the composite temperature, and THSEL 1 the lower threshold."""
+
+    _fields_ = (("tmpth", u32, 16), ("tmpsel", u32, 4), ("thsel", u32, 2))
 
 
 @sized(4)

@@ -36,6 +36,11 @@ class Sgls(IntFlag):
     TRANSPORT_DATA_BLOCK = 1 << 21
 
 
+class Nsfeat(IntFlag):
+    ATOMIC_SIZES = 1 << 1
+    PREFERRED_SIZES = 1 << 4
+
+
 class Effects(IntFlag):
     SUPPORTED = 1 << 0
     CHANGES_BLOCKS = 1 << 1
@@ -68,12 +73,13 @@ class IdentifyController(Little):
         *(("ver", u32), ("rtd3r", u32), ("rtd3e", u32), ("oaes", u32), ("ctratt", u32)),
         *(("reserved100", u8 * 11), ("cntrltype", u8), ("reserved112", u8 * 144)),
         *(("oacs", u16), ("acl", u8), ("aerl", u8), ("frmw", u8), ("lpa", u8), ("elpe", u8)),
-        *(("reserved263", u8 * 57), ("kas", u16), ("reserved322", u8 * 20)),
+        *(("reserved263", u8 * 3), ("wctemp", u16), ("cctemp", u16)),
+        *(("reserved270", u8 * 50), ("kas", u16), ("reserved322", u8 * 20)),
         *(("anatt", u8), ("anacap", u8), ("anagrpmax", u32), ("nanagrpid", u32)),
         ("reserved352", u8 * 160),
         *(("sqes_min", u8, 4), ("sqes_max", u8, 4), ("cqes_min", u8, 4), ("cqes_max", u8, 4)),
         *(("maxcmd", u16), ("nn", u32), ("oncs", u16), ("fuses", u16), ("fna", u8), ("vwc", u8)),
-        *(("reserved526", u8 * 10), ("sgls", u32), ("mnan", u32)),
+        *(("awun", u16), ("awupf", u16), ("reserved530", u8 * 6), ("sgls", u32), ("mnan", u32)),
         ("reserved544", u8 * 224),
         *(("subnqn", char * 256), ("reserved1024", u8 * 768)),
         *(("ioccsz", u32), ("iorcsz", u32), ("icdoff", u16), ("fcatt", u8), ("msdbd", u8)),
@@ -92,7 +98,10 @@ class IdentifyNamespace(Little):
         *(("nsze", u64), ("ncap", u64), ("nuse", u64), ("nsfeat", u8), ("nlbaf", u8)),
         *(("flbas_low", u8, 4), ("flbas_extended", u8, 1), ("flbas_high", u8, 2)),
         *(("mc", u8), ("dpc", u8), ("dps", u8), ("nmic_shared", u8, 1), ("rescap", u8 * 1)),
-        *(("fpi", u8), ("dlfeat", u8), ("reserved34", u8 * 58)),
+        *(("fpi", u8), ("dlfeat", u8), ("nawun", u16), ("nawupf", u16), ("nacwu", u16)),
+        *(("nabsn", u16), ("nabo", u16), ("nabspf", u16), ("reserved46", u8 * 18)),
+        *(("npwg", u16), ("npwa", u16), ("npdg", u16), ("npda", u16), ("nows", u16)),
+        ("reserved74", u8 * 18),
         *(("anagrpid", u32), ("reserved96", u8 * 3)),
         *(("nsattr_write_protected", u8, 1), ("reserved100", u8 * 4), ("nguid", u8 * 16)),
         *(("eui64", u8 * 8), ("lbaf", LbaFormat * 64), ("reserved384", u8 * 3712)),
