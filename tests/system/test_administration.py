@@ -135,6 +135,27 @@ def test_a_listener_waits_for_its_link_and_the_port_shows_its_fec(bridge):
     assert state() == (True, False, False)
 
 
+def test_ana_states_and_draining_are_set_and_shown(bridge, nic):
+    bridge.map(listeners=[{}])
+    io = Controller(nic, SUBSYSTEM).io_queue()
+    setting = "listener", "set", SUBSYSTEM, "-t", "tcp", "-a", "192.0.2.1", "--ana"
+    assert bridge.ctl(*setting, "non-optimized").stdout == ""
+    bridge.ctl(*setting, "inaccessible", "--ana-group", 2)
+    assert "last usable path to namespace 1" in bridge.ctl("port", "drain", 0).stdout
+    assert io.run(nvme.read(0, 512)).status == nvme.ANA_INACCESSIBLE
+    assert "up, drained" in bridge.ctl("port", "list").stdout
+    assert "listening, drained  inaccessible" in bridge.ctl("listener", "list").stdout
+    status = bridge.ctl("status").stdout
+    assert "link up, drained" in status
+    assert "1 I/O queues, inaccessible" in status
+    bridge.ctl("port", "resume", 0)
+    io.ok(nvme.read(0, 512))
+    bridge.call("namespace_add", nqn=SUBSYSTEM, device="null", size=4096)
+    bridge.ctl("namespace", "set", SUBSYSTEM, 2, "--ana-group", 2)
+    listing = bridge.ctl("listener", "list").stdout
+    assert "non-optimized for group 1; inaccessible for group 2" in listing
+
+
 def test_a_quota_holds_a_host_and_survives_a_restore(bridge, nic, tmp_path):
     bridge.map("ssd0", hosts=[HOST])
     bridge.ctl("quota", "set", HOST, "--connections", 4)
@@ -186,7 +207,7 @@ def test_the_success_flag_can_be_switched_off(bridge, nic, allowed):
         ("subsystem_set", {"colour": "red"}, "colour"),
         ("namespace_add", {"device": "ssd9"}, "no SSD 'ssd9'"),
         ("namespace_add", {"device": "ssd1", "nsid": 1}, "has a namespace 1 already"),
-        ("namespace_add", {"device": "ssd1", "nsid": 33}, "room for 32"),
+        ("namespace_add", {"device": "ssd1", "nsid": 0xFFFF_FFFF}, "4294967294"),
         ("namespace_add", {"device": "ssd1", "nguid": "ab" * 16}, "NGUID .* appears twice"),
         ("namespace_add", {"device": "ssd1", "nguid": "0" * 32}, "all zeros"),
         ("namespace_del", {"nsid": 2}, "no namespace 2"),

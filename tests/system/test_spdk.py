@@ -83,13 +83,34 @@ def test_results_have_spdks_shapes(target):
     assert subsystem["hosts"] == [{"nqn": nvme.HOST}]
     names = {"nsid": 1, "bdev_name": "Nvme0n1", "name": "Nvme0n1"}
     identifiers = {"uuid": bdev["uuid"], "nguid": UUID(bdev["uuid"]).hex.upper()}
-    assert subsystem["namespaces"] == [names | identifiers]
-    assert target.nvmf_subsystem_get_listeners(nqn=SUBSYSTEM) == [{"address": address()}]
+    assert subsystem["namespaces"] == [names | identifiers | {"anagrpid": 1}]
+    states = [{"ana_group": group, "ana_state": "optimized"} for group in range(1, 257)]
+    listener = {"address": address(), "ana_states": states}
+    assert target.nvmf_subsystem_get_listeners(nqn=SUBSYSTEM) == [listener]
     assert target.nvmf_get_transports(trtype="tcp")[0]["max_queue_depth"] == 128
     assert {"nvmf_get_subsystems", "map"} <= set(target.rpc_get_methods(current=True))
     assert target.bdev_nvme_detach_controller(name="Nvme0") is True
     again = {"name": "Again", "trtype": "pcie", "traddr": path["pci_address"]}
     assert target.bdev_nvme_attach_controller(**again) == ["Againn1"]
+
+
+def test_ana_states_and_groups_reach_a_host(target, nic):
+    ours = {"nqn": SUBSYSTEM, "listen_address": address()}
+    controller = Controller(nic, SUBSYSTEM)
+    io = controller.io_queue()
+    target.nvmf_subsystem_listener_set_ana_state(**ours, ana_state="non_optimized")
+    target.nvmf_subsystem_listener_set_ana_state(**ours, ana_state="inaccessible", anagrpid=2)
+    (listener,) = target.nvmf_subsystem_get_listeners(nqn=SUBSYSTEM)
+    states = [each["ana_state"] for each in listener["ana_states"][:3]]
+    assert states == ["non_optimized", "inaccessible", "non_optimized"]
+    io.ok(nvme.read(0, 512))
+    target.nvmf_subsystem_set_ns_ana_group(nqn=SUBSYSTEM, nsid=1, anagrpid=2)
+    assert io.run(nvme.read(0, 512)).status == nvme.ANA_INACCESSIBLE
+    assert target.nvmf_create_subsystem(nqn=f"{SUBSYSTEM}2", ana_reporting=True)
+    with pytest.raises(JSONRPCException, match="has no listener"):
+        target.nvmf_subsystem_listener_set_ana_state(
+            nqn=SUBSYSTEM, listen_address=address(trsvcid="4421"), ana_state="optimized"
+        )
 
 
 def test_each_removal_takes_effect(target, nic):
