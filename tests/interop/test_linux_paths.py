@@ -53,6 +53,9 @@ def test_fio_leaves_a_drained_port_without_an_error_and_comes_back(guest):
 
     guest.bridgectl(f"listener add {SUBSYSTEM} --port 1")
     guest.bridgectl(f"listener set {SUBSYSTEM} -t tcp -a {ADDRESSES[1]} --ana non-optimized")
+    found = json.loads(guest.run(f"nvme discover {guest.target} -o json"))["records"]
+    paths = [(each["trtype"], each["traddr"]) for each in found if each["subnqn"] == SUBSYSTEM]
+    assert paths == [("tcp", address) for address in ADDRESSES]
     for address in ADDRESSES:
         connect(guest, address)
     device, finished = guest.device(SSD), threading.Event()

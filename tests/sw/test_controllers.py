@@ -193,8 +193,9 @@ def test_identify_names_the_descriptors_of_its_transport(bench, transport, sgls)
 def test_discovery_describes_each_transport_as_a_port_of_its_own(bench):
     listeners = [{"transport": name} for name in ("tcp", "roce", "iwarp")]
     bench.apply(mapped(with_port(ips=["192.0.2.1/24"]), listeners=listeners))
-    log = bench.controller(nvme.DISCOVERY, transport="roce").ok(nvme.get_log(0x70, 4096)).data
-    entries = struct.iter_unpack("<B3xH762x3B5xH246x", log[1024:])  # TRTYPE, PORTID and TSAS.
+    askers = (bench.controller(nvme.DISCOVERY, **each) for each in listeners)
+    logs = b"".join(each.ok(nvme.get_log(0x70, 1024, 1024)).data for each in askers)
+    entries = struct.iter_unpack("<B3xH762x3B5xH246x", logs)  # TRTYPE, PORTID and TSAS.
     assert list(entries) == [
         (3, 0, 0, 0, 0, 0),
         (1, 0x100, 1, 4, 1, 0xFFFF),

@@ -11,7 +11,8 @@ from support import nvme
 from test_controllers import Bench
 
 LOG, NOTICES, DISCOVERY_NOTICE = 0x70, 0x0B, 1 << 31
-BOTH = Listener(transport="tcp"), Listener(transport="roce")
+BOTH = Listener(), Listener(service=4421)
+ROCE = Listener(transport="roce")
 
 
 def subsystem(number, *hosts, listeners=BOTH):
@@ -39,13 +40,26 @@ def test_any_part_of_the_log_can_be_read():
     admin = watcher(bench, 0)
     whole = admin.ok(nvme.get_log(LOG, 6 * 1024)).data
     assert [entry[:2] for entry in nvme.discovery_entries(whole[:5120])] == [
-        *(("tcp", f"{NQN}0"), ("rdma", f"{NQN}0"), ("tcp", f"{NQN}2"), ("tcp", nvme.DISCOVERY))
+        *(("tcp", f"{NQN}0"), ("tcp", f"{NQN}0"), ("tcp", f"{NQN}2"), ("tcp", nvme.DISCOVERY))
     ]
     assert whole[8] == 4
     assert whole[5120:] == bytes(1024)
     for offset, length in (0, 20), (1020, 8), (1024, 2048), (1300, 3000), (5116, 8), (5120, 4):
         assert admin.ok(nvme.get_log(LOG, length, offset)).data == whole[offset:][:length]
     assert admin.run(nvme.get_log(LOG, 4, 5124)).status == nvme.INVALID_FIELD
+
+
+def test_a_host_finds_every_port_of_the_transport_on_which_it_asks():
+    bench, listeners = Bench(), (Listener(), ROCE, Listener(port=1), Listener(transport="iwarp"))
+    config = config_of(subsystem(0, listeners=listeners))
+    bench.apply(with_port(config, port=1, ips=["198.51.100.1/24"]))
+
+    def found(transport):
+        log = bench.controller(nvme.DISCOVERY, transport=transport).ok(nvme.get_log(LOG, 8192)).data
+        return [(kind, address) for kind, _, address, _ in nvme.discovery_entries(log)]
+
+    assert found("tcp") == [("tcp", "192.0.2.1"), ("tcp", "198.51.100.1")]
+    assert found("roce") == found("iwarp") == [("rdma", "192.0.2.1")]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +70,7 @@ def test_any_part_of_the_log_can_be_read():
         (lambda c: c.with_subsystem(subsystem(0, 0, 1, listeners=BOTH[:1])), [0, 1]),
         (lambda c: c.with_subsystem(subsystem(0, 0, 1).replace(model="other")), []),
         (lambda c: c.with_subsystem(subsystem(1, listeners=())), []),
+        (lambda c: c.with_subsystem(subsystem(0, 0, 1, listeners=(*BOTH, ROCE))), []),
         (lambda c: with_port(c, ips=["192.0.2.7/24"]), [0, 1]),
         (lambda c: c.replace(referrals=[Referral(address="192.0.2.9")]), [0, 1, 2]),
     ],

@@ -1,6 +1,5 @@
 """Ports, addresses, VLANs and gateways; on SSDs with 4096-byte blocks."""
 
-from itertools import product
 from random import Random
 
 import pytest
@@ -44,7 +43,6 @@ def test_a_subsystem_is_served_only_where_it_listens(bridge, nic):
     assert discover(nic, service=8009) == [
         ("tcp", SUBSYSTEM, "192.0.2.1", "4421"),
         ("tcp", SUBSYSTEM + "2", "192.0.2.1", "4420"),
-        ("rdma", SUBSYSTEM + "2", "192.0.2.1", "4420"),
     ]
     round_trip(nic, service=4421)
     assert Queue(nic).run(nvme.connect(SUBSYSTEM)).status == nvme.CONNECT_PARAMETERS
@@ -62,9 +60,7 @@ def test_a_vlan_on_the_second_port_with_two_addresses(bridge, nic):
     bridge.ctl("port", "set", 1, *addresses, "--vlan", 100, "--mtu", 1500)
     bridge.ctl("map", "ssd0", "--nqn", SUBSYSTEM, "--any-host", "--port", 0, "--port", 1)
     assert [(transport, address) for transport, _, address, _ in discover(nic)] == [
-        ("tcp", "192.0.2.1"),
-        ("rdma", "192.0.2.1"),
-        *product(("tcp", "rdma"), ("198.51.100.1", "203.0.113.1")),
+        ("tcp", address) for address in ("192.0.2.1", "198.51.100.1", "203.0.113.1")
     ]
     for network in ("198.51.100", "203.0.113"):
         data = round_trip(bridge.nic(f"{network}.2", 1, bridge=f"{network}.1", vlan=100, mtu=1500))

@@ -17,9 +17,7 @@ noise = Random(1).randbytes
 @pytest.mark.parametrize("digests", [0, HDGST, DDGST, HDGST | DDGST])
 def test_every_kind_of_queue_works_with_each_digest(bridge, nic, digests):
     bridge.map("ssd1")
-    assert discover(nic, digests=digests) == [
-        (transport, SUBSYSTEM, "192.0.2.1", "4420") for transport in ("tcp", "rdma")
-    ]
+    assert discover(nic, digests=digests) == [("tcp", SUBSYSTEM, "192.0.2.1", "4420")]
     io = Controller(nic, SUBSYSTEM, digests=digests).io_queue()
     for length in (512, 4096, 4608, 128 * 1024):
         data = noise(length)

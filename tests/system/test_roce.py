@@ -34,8 +34,8 @@ def round_trip(bridge, io, length, in_capsule=None):
     assert io.ok(nvme.read(5, length)).data == data
 
 
-def test_discovery_shows_both_transports(nic):
-    entries = [(transport, SUBSYSTEM, "192.0.2.1", "4420") for transport in ("tcp", "rdma")]
+def test_discovery_shows_the_transport_on_which_the_host_asks(nic):
+    entries = [("rdma", SUBSYSTEM, "192.0.2.1", "4420")]
     assert host.discover(nic, controller=Controller) == entries
 
 

@@ -24,7 +24,7 @@ class AdminCommands:
         namespaces: NamespaceTable,
         capacity: Capacity,
         reservations: Reservations,
-        discovery_log: Callable[[str], DiscoveryPage],
+        discovery_log: Callable[[Controller], DiscoveryPage],
         note_scan: Callable[[Controller], None],
     ) -> None:
         self._namespaces = namespaces
@@ -74,7 +74,7 @@ class AdminCommands:
         elif controller.subsystem:
             page = io_controller_log(controller, self._namespaces, request)
         elif request.lid == LogPage.DISCOVERY:
-            page = self._discovery_log(controller.identity.hostnqn)
+            page = self._discovery_log(controller)
         else:
             raise CommandError(Status.INVALID_LOG_PAGE)
         # Hosts read the longest ANA log that there could be, and some do so in pieces.

@@ -80,7 +80,7 @@ class Associations:
         self._note_counters()
         for controller in list(self.controllers.values()):
             if controller.subsystem is None:
-                if sees_a_change(controller.identity.hostnqn):
+                if sees_a_change(controller.identity.hostnqn, controller.transport):
                     self._note(controller)
                     controller.events.notify(Notice.DISCOVERY_LOG_CHANGE)
             elif reason := why_unwelcome(controller, config):
@@ -129,8 +129,9 @@ class Associations:
     def have_drained(self, queues: Collection[Queue]) -> bool:
         return not any(queue in owners for owners in self.owners.values() for queue in queues)
 
-    def discovery_log(self, hostnqn: str) -> DiscoveryPage:
-        return self._discovery.page(hostnqn, self._generation)
+    def discovery_log(self, controller: Controller) -> DiscoveryPage:
+        hostnqn = controller.identity.hostnqn
+        return self._discovery.page(hostnqn, controller.transport, self._generation)
 
     def _note(self, controller: Controller) -> None:
         # A change to one controller can end another that the same pass has yet to reach.

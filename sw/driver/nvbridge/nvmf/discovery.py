@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from ..config.fields import TransportName
 from ..config.model import Config, Listener
 from ..wire import nvme, nvme_data, roce
 from ..wire.nvme_data import DiscoveryLogEntry, DiscoveryLogHeader
@@ -63,18 +64,21 @@ def _entry(template: bytes, nqn: str) -> bytes:
 
 
 class _Offer(NamedTuple):
-    """The entries for one subsystem or referral."""
+    """The entries for one subsystem on one transport, or for a referral."""
 
     nqn: str
+    transport: TransportName | None  # On which a host must ask. None: any.
     templates: tuple[bytes, ...]
     hosts: frozenset[str] | None  # None: all.
 
 
-def _shown(offers: Iterable[_Offer], hostnqn: str) -> list[tuple[str, tuple[bytes, ...]]]:
+def _shown(
+    offers: Iterable[_Offer], hostnqn: str, asked_on: TransportName
+) -> list[tuple[str, tuple[bytes, ...]]]:
     return [
         (nqn, templates)
-        for nqn, templates, hosts in offers
-        if templates and (hosts is None or hostnqn in hosts)
+        for nqn, transport, templates, hosts in offers
+        if templates and transport in (None, asked_on) and (hosts is None or hostnqn in hosts)
     ]
 
 
@@ -98,31 +102,34 @@ class DiscoveryPage:
 
 
 class DiscoveryLog:
-    """An entry for each address at which a host can reach a subsystem, then the referrals."""
+    """An entry for each address at which a host can reach a subsystem, then the referrals.
+
+    As from Linux's target, a host hears only of the transport on which it asks, which it is known
+    to have. As from SPDK, it hears of every port, and so finds its other paths.
+    """
 
     def __init__(self, config: Config) -> None:
         @cache
         def templates(listener: Listener) -> list[bytes]:
             return [_template(place, nvme_data.SUBTYPE_NVM) for place in config.places(listener)]
 
-        self._offers = [
-            _Offer(
-                each.nqn,
-                tuple(dict.fromkeys(t for listener in each.listeners for t in templates(listener))),
-                None if each.allow_any_host else frozenset(host.nqn for host in each.hosts),
-            )
-            for each in config.subsystems
-        ]
+        self._offers: list[_Offer] = []
+        for each in config.subsystems:
+            hosts = None if each.allow_any_host else frozenset(host.nqn for host in each.hosts)
+            for transport in dict.fromkeys(listener.transport for listener in each.listeners):
+                own = (listener for listener in each.listeners if listener.transport == transport)
+                entries = tuple(dict.fromkeys(t for listener in own for t in templates(listener)))
+                self._offers.append(_Offer(each.nqn, transport, entries, hosts))
         for referral in config.referrals:
             place = Listener(port=REFERRAL_PORT, **referral.model_dump(exclude={"nqn"}))
             template = _template(place, nvme_data.SUBTYPE_REFERRAL)
-            self._offers.append(_Offer(referral.nqn, (template,), None))
+            self._offers.append(_Offer(referral.nqn, None, (template,), None))
 
-    def page(self, hostnqn: str, generation: int) -> DiscoveryPage:
-        shown = _shown(self._offers, hostnqn)
+    def page(self, hostnqn: str, asked_on: TransportName, generation: int) -> DiscoveryPage:
+        shown = _shown(self._offers, hostnqn, asked_on)
         return DiscoveryPage(generation, [(t, nqn) for nqn, templates in shown for t in templates])
 
-    def changes_since(self, old: "DiscoveryLog") -> Callable[[str], bool]:
+    def changes_since(self, old: "DiscoveryLog") -> Callable[[str, TransportName], bool]:
         """Return a test of whether a host's entries differ. It looks only at what has changed."""
         gone, new = set(old._offers) - set(self._offers), set(self._offers) - set(old._offers)
-        return cache(lambda hostnqn: set(_shown(gone, hostnqn)) != set(_shown(new, hostnqn)))
+        return cache(lambda *asker: set(_shown(gone, *asker)) != set(_shown(new, *asker)))

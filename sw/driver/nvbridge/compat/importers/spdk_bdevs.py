@@ -24,7 +24,7 @@ EFFECTS = {
     "bdev_error_": "hosts get no injected errors",
     "keyring_": NO_KEYS,
     "nvmf_set_config": (
-        "discovery shows a host all listeners of its subsystems, and no command is passed through"
+        "discovery shows a host all listeners of its transport, and no command is passed through"
     ),
     "nvmf_set_crdt": "hosts are told of no delay before a retry",
     "nvmf_publish_mdns_prr": "hosts will not find the bridge by mDNS",
