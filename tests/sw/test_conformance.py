@@ -9,6 +9,7 @@ import pytest
 from fakes import MIB, NQN, mapped, with_port
 from nvbridge.base.timing import BOARD
 from nvbridge.config import ana
+from nvbridge.hw.meter import Counts
 from nvbridge.journal.records import AtomicSizes
 from nvbridge.ssd import identity
 from nvbridge.ssd.quirks import Quirk
@@ -177,6 +178,13 @@ def test_the_host_identifier_is_that_of_connect(bench):
     assert admin.run(nvme.get_feature(HOST_ID, 0, length=8)).status == nvme.INVALID_FIELD
     setting = nvme.set_feature(HOST_ID, 1)._replace(data=bytes(16))
     assert admin.run(setting).status == nvme.SEQUENCE_ERROR
+
+
+def test_data_units_are_thousands_of_sectors_rounded_up(bench):
+    counts = {"read": Counts(7, 1_024_000), "write": Counts(9, 1_024_512)}
+    bench.tables.meter.read.return_value = counts
+    log = bench.controller().ok(nvme.get_log(SMART, 512)).data
+    assert struct.unpack_from("<32xQ8xQ8xQ8xQ", log) == (2, 3, 7, 9)
 
 
 @pytest.mark.parametrize(("threshold", "safe"), [(310, 311), (UNDER | 310, UNDER | 309)])

@@ -121,9 +121,9 @@ def test_smart_counts_only_the_io_of_a_controllers_own_namespaces(card):
             keep_data=True,
         )
     busy, idle = card.node(), card.node(nqn=f"{SUBSYSTEM}2")
-    for request in (*[nvme.read(0, 128 << 10)] * 4, WRITE):
+    for request in READ, READ, WRITE:
         busy.io.ok(request)
-    assert (usage(busy), usage(idle)) == ((2, 1, 4, 1), (0, 0, 0, 0))
+    assert (usage(busy), usage(idle)) == ((1, 1, 2, 1), (0, 0, 0, 0))
 
 
 def test_the_ssds_write_sizes_reach_a_host_also_under_the_next_daemon(card):
