@@ -130,15 +130,16 @@ def test_a_path_survives_the_absence_of_its_listener_host_subsystem_and_key(gues
 
 def test_nvme_cli_reads_the_features_the_logs_and_the_sizes(guest):
     """Its two namespaces have different atomic sizes, which some kernels have refused."""
-    guest.connect(SSD)
-    device, controller = guest.device(SSD), guest.controller(SSD)
-    # Linux numbers its devices as it finds them, so the second comes only now.
     guest.bridgectl(f"namespace add {SUBSYSTEM} null --size 1M")
-    guest.device(SSD, nsid=2)
+    guest.connect(SSD)
+    # Linux numbers its devices as it finds them, which need not be in the order of their NSIDs.
+    devices, controller = [guest.device(SSD, number) for number in (1, 2)], guest.controller(SSD)
+    nsids = guest.run("cat /sys/block/nvme?n?/nsid").split()
+    device = devices[nsids.index("1")]
     guest.bridgectl(f"namespace set {SUBSYSTEM} 2 --ana-group 300")
-    groups = "cat /sys/class/nvme/*/nvme*c*n*/{nsid,ana_grpid}"
-    until(lambda: guest.run(groups).split() == ["1", "2", "1", "300"])
-    guest.write_noise(SSD, 0, 4 * KIB)
+    groups = "cat /sys/class/nvme/*/nvme*c*n*/ana_grpid"
+    until(lambda: sorted(guest.run(groups).split()) == ["1", "300"])
+    guest.run(f"dd if=/dev/zero of={device} bs=4k count=1 oflag=direct status=none")
     queue = f"/sys/block/{device.removeprefix('/dev/')}/queue"
     sizes = guest.run(f"cd {queue}; cat physical_block_size minimum_io_size optimal_io_size")
     assert sizes.split() == ["4096", "4096", "131072"]
