@@ -201,11 +201,11 @@ def discover(demo: Demo) -> None:
     log = demo.run(f"nvme discover {demo.target}")
     entry = r"trtype: +(\S+).*?subnqn: +(\S+)\s+traddr: +(\S+)"
     found = re.findall(entry, log, re.DOTALL)
-    routes = TRANSPORTS.values()
-    expected = [(each.trtype, NQN.format(ssd), each.address) for ssd in SSDS for each in routes]
+    route = demo.route
+    expected = [(route.trtype, NQN.format(ssd), route.address) for ssd in SSDS]
     require(found == expected, f"discovery shows {found}")
     kinds = re.findall(r"rdma_prtype: +(\S+)", log)
-    expected_kinds = [each.rdma_prtype for each in routes if each.rdma_prtype] * len(SSDS)
+    expected_kinds = [route.rdma_prtype] * len(SSDS) if route.rdma_prtype else []
     require(kinds == expected_kinds, f"discovery names the kinds of RDMA {kinds}")
 
 

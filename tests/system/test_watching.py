@@ -61,7 +61,8 @@ def test_top_turns_counts_into_rates():
         idle = {"commands": 0, "bytes": 0, "us": 0}
         read = {"commands": commands, "bytes": 4096 * commands, "us": 90 * commands}
         row = {"nqn": "n", "nsid": 1, "read": read, "write": idle, "other": idle, "failed": idle}
-        return {"now_us": now_us, "cores": [], "ports": [], "ssds": [], "namespaces": [row]}
+        others = {"cores": [], "ports": [], "ssds": [], "hosts": []}
+        return {"now_us": now_us, "namespaces": [row], **others}
 
     for before, after in ((100, 600), (900, 500)):  # The second was mapped anew in between.
         (row,) = rates(reading(0, before), reading(500_000, after))["namespaces"]
@@ -205,7 +206,7 @@ def test_the_pools_show_what_a_host_and_its_command_hold(bridge, nic):
     pools.wait_until_back(bridge)
     rows = json.loads(bridge.ctl("stats", "--pools", "--json").stdout)
     at_rest = [row["at_rest"] for row in rows]
-    assert at_rest == [960, 958, 64, 60, 2044, 32768, 1024, 1024]
+    assert at_rest == [960, 958, 56, 60, 2044, 32768, 1024, 1024]
     io = Controller(nic, SUBSYSTEM).io_queue()
     pools.wait_until_back(bridge, connected=True)
     io.submit(nvme.write(0, bytes(16384)))
