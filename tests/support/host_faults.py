@@ -10,6 +10,7 @@ import pytest
 
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import MILLISECOND, SECOND
+from nvbridge.config.ana import PortName, set_drained
 from nvbridge.config.edits import NamespaceSettings, set_namespace
 from nvbridge.nvmf.probes import UNANSWERED_PROBES
 
@@ -19,6 +20,7 @@ from .rig import PORTS, SSDS, TRANSPORTS, nqn_of
 IMPAIRMENTS = "loss", "duplication", "reordering", "corruption"
 WORST = 0.05
 LINUX_KATO_MS = 5000
+ANA_INACCESSIBLE = 0x302
 LARGEST = 128 << 10
 MANY = 1_000_000  # Commands that last until their session ends.
 
@@ -270,7 +272,7 @@ def preempt(rig, victims):
         rig.finish([winner])
         winner.do("clear_reservation")
         rig.finish([winner])
-        assert loser.conflicts and not winner.has_ended, (loser, winner)
+        assert loser.refusals and not winner.has_ended, (loser, winner)
         for session in loser, winner:
             session.do("hang_up")
         involved += [loser, winner]
@@ -288,6 +290,28 @@ def limit_rates(rig, victims):
         rig.pass_time(rig.random.randint(100, 500))
         for victim in victims if limits.get("bandwidth") else ():
             victim.do("hang_up")
+    return victims
+
+
+def drain_port(rig, victims):
+    """The model itself allows no write to land that has had the path status."""
+    port = PortName(port=victims[0].port)
+    for victim in victims:
+        victim.do("expect_refusal", status=ANA_INACCESSIBLE)
+        victim.do("run", commands=4 * victim.queues * victim.depth)
+    rig.store.edit(partial(set_drained, request=port, drained=True))
+    for victim in victims:
+        victim.do("run", commands=10)
+    rig.finish(rig.sessions)
+    refusals = [victim.refusals for victim in victims]
+    assert min(refusals) >= 10
+    rig.store.edit(partial(set_drained, request=port, drained=False))
+    for victim in victims:
+        victim.do("run", commands=10)
+    rig.finish(victims)
+    assert [victim.refusals for victim in victims] == refusals
+    for victim in victims:
+        victim.do("hang_up")
     return victims
 
 
@@ -341,6 +365,7 @@ HOST_FAULTS = {
     "full table": partial(fill_table, room=6),
     "preempted": preempt,
     "rate limits": limit_rates,
+    "port drained": drain_port,
     "daemon killed": kill_daemon,
     "configuration missing": lose_configuration,
 }

@@ -155,7 +155,7 @@ void Session::fence() {
 void Session::reserve(Session* preempted) {
   if (state_ != State::kReady) throw std::invalid_argument("the session is not ready");
   is_reserving_ = true;
-  if (preempted) preempted->is_being_preempted_ = true;
+  if (preempted) preempted->expect_refusal(kReservationConflict);
   reservations::reserve(*workers_[0].queue, key(), reservations::Type::kWriteExclusive,
                         preempted ? preempted->key() : 0, [=, this] {
                           if (preempted) preempted->expel();
@@ -288,7 +288,7 @@ void Session::complete(Worker& worker, u64 id, u16 status, ByteView data) {
     refuse("the bridge reported success before the SSD had the data");
   }
   blocks_.give_back(range);
-  (is_being_preempted_ && status == kReservationConflict ? conflicts_ : completions_[status])++;
+  (status == expected_refusal_ ? refusals_ : completions_[status])++;
   worker.outstanding -= commands_of(opcode);
   issue();
   if (unanswered_.empty()) changed_();
@@ -307,7 +307,7 @@ nlohmann::json Session::status() const {
           {"unfinished", to_issue_ + planned_.size() + unanswered_.size() + is_reserving_},
           {"unanswered_writes", std::ranges::count_if(unanswered_, is_write)},
           {"completions", completions},
-          {"conflicts", conflicts_},
+          {"refusals", refusals_},
           {"keep_alives", keep_alives_},
           {"waits", waits}};
 }

@@ -43,6 +43,8 @@ class Session {
   // Takes a reservation for itself alone, from another session if one is given. Once it has it, no
   // write of that one may land any more.
   void reserve(Session* preempted);
+  // Commands with this status are then counted apart, and not as errors.
+  void expect_refusal(u16 status) { expected_refusal_ = status; }
   void clear_reservation();
 
   nlohmann::json status() const;
@@ -91,6 +93,7 @@ class Session {
   std::deque<Io> planned_;          // They have their blocks, and wait for room in a queue.
   std::map<u64, Io> unanswered_;    // They outlast the session, until fence().
   std::map<u16, u64> completions_;  // By status.
-  u64 keep_alives_ = 0, conflicts_ = 0;
-  bool is_reserving_ = false, is_being_preempted_ = false;
+  u64 keep_alives_ = 0, refusals_ = 0;
+  bool is_reserving_ = false;
+  std::optional<u16> expected_refusal_;
 };

@@ -89,6 +89,7 @@ void Soak::direct_session(const std::string& action, const json& command) {
   if (action == "fail_over") return session.fail_over(pick(sessions_, command.at("to"), "session"));
   if (action == "reserve") return session.reserve(nullptr);
   if (action == "preempt") return session.reserve(&pick(sessions_, command.at("other"), "session"));
+  if (action == "expect_refusal") return session.expect_refusal(command.at("status"));
   if (action == "clear_reservation") return session.clear_reservation();
   if (action == "read_everything") return session.read_everything();
   if (action == "keep_alive") return session.keep_alive();
