@@ -1,13 +1,15 @@
 """Stand-ins for the card, for what tests/system cannot reach: chosen times and rare states."""
 
 from collections import defaultdict, deque
+from functools import cached_property
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import create_autospec
 
-from scapy.layers.l2 import Ether
+from scapy.layers.l2 import ARP, Ether
 
 from nvbridge.base.scheduler import Scheduler
+from nvbridge.base.timing import BOARD
 from nvbridge.config import edits
 from nvbridge.config.disks import Disk, Disks
 from nvbridge.config.model import Config
@@ -15,6 +17,7 @@ from nvbridge.config.ports import PortRequest, set_port
 from nvbridge.config.volumes import SsdDevice
 from nvbridge.hw.registers import Registers
 from nvbridge.net.ip import IpStack
+from nvbridge.net.next_hops import NextHops
 from nvbridge.nvmf.fabric import Fabric
 
 MIB = 1 << 20
@@ -69,6 +72,7 @@ class RegisterFile:
 class FakeEthernet:
     def __init__(self):
         self.inbound, self.sent = deque(), []
+        self.claims = []  # The announcements and probes, which are not in `sent`.
 
     def configure(self, port):
         pass
@@ -81,7 +85,8 @@ class FakeEthernet:
             yield 0, self.inbound.popleft()
 
     def send(self, port, frame):
-        self.sent.append(frame)
+        arp = Ether(frame).getlayer(ARP) if b"\x08\x06" in frame[12:18] else None
+        (self.claims if arp and arp.psrc in (arp.pdst, "0.0.0.0") else self.sent).append(frame)
 
 
 class TransportBench:
@@ -95,10 +100,15 @@ class TransportBench:
         self.fabric.detach.return_value = ()
         self.config = with_port(mapped(), ips=["192.0.2.1/24"], gateway="192.0.2.254")
 
+    @cached_property
+    def next_hops(self):
+        return NextHops(self.ip, [self.transport], self.clock.scheduler, BOARD)
+
     def set_port(self, **request):
         self.config = with_port(self.config, **request)
         self.ip.configure(self.config.ports)
         self.transport.apply(self.config)
+        self.next_hops.follow_routes()
 
     def sent(self):
         frames, self.ethernet.sent = self.ethernet.sent, []

@@ -62,6 +62,8 @@ def test_frames_of_no_connection(rounds):
     packets = [
         ARP(op=2, hwsrc=PEER_MAC, psrc="192.0.2.2", pdst="192.0.2.1"),
         TO_BRIDGE / ICMP() / b"ping",
+        ARP(op=1, hwsrc=PEER_MAC, psrc="192.0.2.1", pdst="192.0.2.1"),
+        test_mpa.port_mapper(0x04, chksum=0),
         Dot1Q(vlan=0) / TO_BRIDGE / ICMP(),
     ]
     syn = Tcp(source_port=9, destination_port=4420, data_offset=7, flags=TcpFlag.SYN)

@@ -3,6 +3,7 @@
 The capture holds the MPA frames of a Linux 6.12 host over siw, 192.0.2.1, and a Linux target.
 """
 
+import struct
 from collections import deque
 from pathlib import Path
 from random import Random
@@ -11,7 +12,7 @@ from unittest.mock import create_autospec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scapy.layers.inet import IP, TCP
+from scapy.layers.inet import IP, TCP, UDP
 from scapy.utils import rdpcap
 
 from fakes import CONN, RegisterFile, TransportBench, mapped, with_port
@@ -437,3 +438,36 @@ def test_a_damaged_start_up_ends_in_hardware_or_with_a_fin_or_reset(kind, data):
         answers += bench.send(bytes(message))
     answers += bench.after(2 * BOARD.connect_us)
     assert bench.tcp.open.called != any(each[TCP].flags & "FR" for each in answers)
+
+
+def port_mapper(magic, mapped_port=0, tail=b"", **udp):
+    """Return a message as rdma-core's iwpmd lays it out."""
+    addresses = bytes([192, 0, 2, 2, *[0xAA] * 12, 192, 0, 2, 1, *[0xBB] * 12])
+    message = struct.pack(">BBHHHQ", magic, 0, mapped_port, 4420, 40000, 0x55AA << 32) + addresses
+    return (
+        IP(src="192.0.2.2", dst="192.0.2.1")
+        / UDP(sport=50123, dport=3935, **udp)
+        / (message + tail)
+    )
+
+
+@pytest.mark.parametrize("tail", [b"", bytes(16)])
+@pytest.mark.parametrize("checksum", [None, 0])
+def test_the_port_mapper_is_told_that_a_service_is_its_own_port(tail, checksum):
+    (answer,) = Bench().deliver(port_mapper(0x04, 40001, tail, chksum=checksum))
+    expected = IP(src="192.0.2.1", dst="192.0.2.2") / UDP(sport=3935, dport=50123)
+    assert bytes(answer[UDP]) == bytes(expected / port_mapper(0x14).load)[20:]
+
+
+@pytest.mark.parametrize(
+    ("packet", "drops"),
+    [
+        *((port_mapper(magic), {}) for magic in (0x14, 0x24, 0x34)),
+        (port_mapper(0x04, chksum=1), {"bad_checksum": 1}),
+        (port_mapper(0x04, len=50), {"bad_length": 1}),
+        (IP(src="192.0.2.2", dst="192.0.2.1") / UDP(dport=3935) / bytes(47), {"bad_length": 1}),
+    ],
+)
+def test_the_port_mapper_answers_only_a_whole_request(packet, drops):
+    bench = Bench()
+    assert (bench.deliver(packet), bench.ip.drops) == ([], drops)

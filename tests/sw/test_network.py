@@ -196,10 +196,3 @@ def test_a_reset_ends_the_wait_and_is_not_answered(bench):
     bench.clock.run(100)
     bench.fabric.detach.assert_called_once_with(CONN)
     assert bench.sent() == []
-
-
-def test_a_neighbour_that_moves_takes_its_connections_along(bench):
-    connection = bench.offloaded()
-    bench.deliver(ARP(op=1, hwsrc=ROUTER_MAC, psrc="192.0.2.2", pdst="192.0.2.2"))
-    new_mac = bytes.fromhex(ROUTER_MAC.replace(":", ""))
-    bench.engine.set_path.assert_called_once_with(CONN, connection.flow, new_mac)

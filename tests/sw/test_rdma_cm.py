@@ -464,6 +464,8 @@ def test_a_neighbour_that_moves_takes_its_queue_pairs_along(bench):
     bench.established()
     assert bench.card.net.path.mac_low.read() == int(PEER_MAC[-2:], 16)
     bench.deliver(ARP(op=1, hwsrc=ROUTER_MAC, psrc="192.0.2.2", pdst="192.0.2.2"))
+    bench.deliver(ARP(op=2, hwsrc=ROUTER_MAC, psrc="192.0.2.2", pdst="192.0.2.1"))
+    bench.clock.run(SECOND)
     assert bench.card.net.path.mac_low.read() == 0xFE
 
 

@@ -21,6 +21,7 @@ PACKAGES = (
     "iproute2",
     "e2fsprogs",
     "util-linux-extra",
+    "rdma-core",
 )
 PROGRAMS = (
     "busybox",
@@ -33,6 +34,7 @@ PROGRAMS = (
     "mkfs.ext4",
     "e2fsck",
     "blkpr",
+    "iwpmd",
 )
 MODULES = (
     *("virtio_pci", "virtio_net", "8021q", "configfs", "nvme-tcp", "nvme-rdma", "rdma_rxe"),

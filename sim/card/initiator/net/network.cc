@@ -213,7 +213,9 @@ void Network::receive_arp(ByteView frame) {
   require(arp.htype == 1 && arp.ptype == kEthertypeIp && arp.hlen == 6 && arp.plen == 4 &&
               (arp.oper == kArpRequest || arp.oper == kArpReply),
           "malformed ARP header", frame);
-  require(arp.sha == arp.ethernet.source && !(arp.sha[0] & 1) && arp.spa == bridge_address_,
+  bool is_probe = arp.oper == kArpRequest && arp.spa == 0 && arp.tpa == bridge_address_;
+  require(arp.sha == arp.ethernet.source && !(arp.sha[0] & 1) &&
+              (arp.spa == bridge_address_ || is_probe),
           "the ARP sender is not the bridge", frame);
   if (arp.oper == kArpRequest) {
     if (is_host(arp.tpa)) send_first(arp_frame(kArpReply, arp.tpa, arp.sha, arp.spa));

@@ -49,6 +49,7 @@ class Timing:
     host_us: int = 15 * SECOND  # At least, for a host to send write data or take a response.
     # Between probes of a silent host that has no Keep Alive. Linux answers two a second at most.
     probe_us: int = 5 * SECOND
+    neighbour_us: int = 200 * MILLISECOND  # For a next hop to answer each of three ARP requests.
     abort_us: int = 5 * SECOND  # For the command that an Abort names to be answered.
     rate_split_us: int = 100 * MILLISECOND  # Between looks at what each core uses of a rate limit.
     erase_stretch_us: int = 2 * SECOND  # Between flushes, after which the progress is stored.
@@ -94,6 +95,7 @@ WALL_CLOCK_SIMULATION = replace(
     device_us=60 * SECOND,
     host_us=300 * SECOND,
     probe_us=60 * SECOND,
+    neighbour_us=SECOND,
     laggard_us=60 * SECOND,
     request_us=60 * SECOND,
     watch_us=4 * SECOND,

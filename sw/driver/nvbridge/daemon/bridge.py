@@ -156,6 +156,11 @@ class Bridge:
             return f"core {number} is missing; see `core_list`"
         return self.why_unwired(port) or problem
 
+    def announce(self, port: int) -> None:
+        """Tell a port's neighbours its addresses."""
+        if core := self.core_of(port):
+            core.ip.claims.announce(port)
+
     def why_unwired(self, port: int) -> str | None:
         """Say so if a port's core is there, and has no MAC for it."""
         if (core := self.core_of(port)) and port not in core.wired_ports:

@@ -13,6 +13,7 @@ from ..journal.file import CoreJournal, Journal, Snapshot
 from ..journal.records import ONLY, CardRecord, PerfRecord, QueueRecord, RepliesRecord
 from ..net.ethernet import EthernetPorts
 from ..net.ip import IpStack
+from ..net.next_hops import NextHops
 from ..nvmf.associations import Associations
 from ..nvmf.fabric import Fabric
 from ..nvmf.mailbox import Mailbox
@@ -69,6 +70,8 @@ class Core:
         self.ethernet = EthernetPorts(card.net, card.mgmt, self.ports.start)
         self.ip = IpStack(self.ethernet, tasks)
         self._transports = create_transports(card, self.ip, self.fabric, tasks, timing, random)
+        self._next_hops = NextHops(self.ip, self._transports, tasks, timing)
+        tasks.spawn(self._next_hops.watch())
         self.perf = LoadGenerator(
             card, tables, self.fabric, associations.namespaces, scheduler, timing, own
         )
@@ -107,6 +110,7 @@ class Core:
         self._configure_ports(config)
         for transport in self._transports:
             transport.apply(config)
+        self._next_hops.follow_routes()
         self.registers.mgmt.status.read()  # Makes every posted write take effect.
 
     def enable_interrupts(self) -> None:

@@ -42,7 +42,7 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
     """Return all that the socket offers, and start the tasks that it relies on."""
     bridge = store.bridge
     bridge.scheduler.spawn(statistics.keep_up())
-    bridge.scheduler.spawn(watch_links(bridge.why_down, lambda: bridge.ports))
+    bridge.scheduler.spawn(watch_links(bridge.why_down, lambda: bridge.ports, bridge.announce))
     own = {
         **change_methods.handlers(store),
         **_cores(store),

@@ -12,8 +12,9 @@ from ..base.timing import MILLISECOND, SECOND, Timing
 from ..journal.records import RoceLink
 from ..wire import roce
 from ..wire.roce import Answered, Drep, Dreq, Message, Mra, Rej, RejectReason, Rep, Req, Rtu
-from .ip import ARP_TRIES, IpStack, Route
+from .ip import IpStack, Route
 from .mad import Mad, ManagementQueuePair
+from .neighbours import ARP_TRIES
 from .paths import QueuePair
 
 MAX_RESOLVING = 256  # Further requests are dropped, and their hosts repeat them.

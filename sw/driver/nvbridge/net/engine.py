@@ -125,6 +125,9 @@ class TcpEngine:
         self._tcp.command.write(conn=conn, op=TcpOp.LISTEN)
         return bool(self._tcp.state.flags.read().heard)
 
+    def timeouts(self) -> int:
+        return self._tcp.timeouts.read()
+
     def is_parsed(self, conn: int) -> bool:
         """Say whether the parser has seen all the bytes of a closed connection, and its end."""
         self._tcp.command.write(conn=conn, op=TcpOp.LOAD)

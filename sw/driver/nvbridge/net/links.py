@@ -1,4 +1,4 @@
-"""Logs each change of an Ethernet link."""
+"""Watches the Ethernet links."""
 
 import logging
 from collections.abc import Callable
@@ -9,7 +9,9 @@ from ..base.timing import SECOND
 log = logging.getLogger(__name__)
 
 
-def watch_links(why_down: Callable[[int], str | None], ports: Callable[[], int]) -> Task[None]:
+def watch_links(
+    why_down: Callable[[int], str | None], ports: Callable[[], int], on_up: Callable[[int], None]
+) -> Task[None]:
     was_up = {port: not why_down(port) for port in range(ports())}
     while True:
         yield SECOND
@@ -20,3 +22,4 @@ def watch_links(why_down: Callable[[int], str | None], ports: Callable[[], int])
                 log.warning("the link of port %d is down: %s", port, problem)
             elif not before and not problem:
                 log.info("the link of port %d is up", port)
+                on_up(port)

@@ -32,7 +32,7 @@ class ManagementQueuePair:
         self._ip = ip
         self._deliver = deliver
         self._sent = count()
-        ip.protocols[IpProtocol.UDP] = self._receive
+        ip.udp_services[roce.UDP_PORT] = self._receive
 
     def send(self, mad: Mad) -> None:
         if not self._ip.is_routable(mad.route):  # Its whole port may be gone.
@@ -52,13 +52,9 @@ class ManagementQueuePair:
         port = self._ip.port(mad.route)
         self._ip.send(mad.route, IpProtocol.UDP, datagram + icrc, marking(port))
 
-    def _receive(self, route: Route, datagram: bytes) -> None:
-        """Take a UDP datagram. If it is RoCEv2, hardware has checked its ICRC."""
-        udp, rest = Udp.split(datagram)
-        if udp.destination_port != roce.UDP_PORT:
-            self._ip.drops["unknown_protocol"] += 1
-            return
-        bth, rest = Bth.split(rest)
+    def _receive(self, route: Route, udp: Udp, payload: bytes) -> None:
+        """Hardware has checked the ICRC."""
+        bth, rest = Bth.split(payload)
         deth, rest = Deth.split(rest)
         header, rest = MadHeader.split(rest)
         if (bth.opcode, bth.tver, bth.dest_qp) != (roce.UD_SEND_ONLY, 0, roce.CM_QP):
@@ -67,7 +63,7 @@ class ManagementQueuePair:
             self._ip.drops["bad_pkey"] += 1
         elif deth.qkey != roce.CM_QKEY:
             self._ip.drops["bad_qkey"] += 1
-        elif not udp.length == len(datagram) == _DATAGRAM_BYTES:
+        elif udp.length != _DATAGRAM_BYTES:
             self._ip.drops["bad_length"] += 1
         elif bytes(header.kind) != roce.CM_CLASS or header.attribute not in roce.MESSAGES:
             self._ip.drops["unknown_mad"] += 1

@@ -24,6 +24,9 @@ class RoceEngine:
         self._roce.cnp_interval_us.write(timing.roce.cnp_interval_us)
         self._roce.pace_period_us.write(timing.roce.pace_period_us)
 
+    def timeouts(self) -> int:
+        return self._roce.timeouts.read()
+
     def has_room(self, pair: QueuePair) -> bool:
         return self._paths.has_room(pair)
 

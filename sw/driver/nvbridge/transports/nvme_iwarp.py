@@ -9,6 +9,7 @@ from ..net import mpa
 from ..net.engine import Stream
 from ..net.iwarp_engine import IwarpEngine
 from ..net.mpa import Rtr
+from ..net.port_mapper import answer_port_mapper
 from ..net.segment import Flow
 from ..net.tcp import Opening
 from ..wire import iwarp
@@ -133,6 +134,8 @@ class Iwarp:
     def __init__(self, server: TcpServer, engine: IwarpEngine) -> None:
         self._server = server
         self._engine = engine
+        ip = server.sender.ip
+        ip.udp_services[iwarp.PORT_MAPPER_PORT] = partial(answer_port_mapper, ip)
 
     def recognises(self, first: int) -> bool:
         return first == iwarp.REQUEST_KEY[0]

@@ -1,6 +1,7 @@
 """The software half of NVMe over RoCEv2: it accepts queue pairs for the target and ends them."""
 
 import logging
+from collections.abc import Iterable
 from random import Random
 from typing import ClassVar
 
@@ -44,7 +45,7 @@ class Connection:
     ) -> None:
         self.channel = channel
         self.route = channel.pair.route
-        self.hop = hop  # As hardware has it.
+        self.mac, self.marking = hop  # As hardware has them.
         self.listener = Listener(
             transport="roce",
             port=self.route.port,
@@ -66,6 +67,10 @@ class Connection:
 
     def connected(self, io: bool, may_imply_success: bool) -> None:
         self._transport.engine.set_io(self.conn, io)
+
+    def move(self, mac: bytes) -> None:
+        self.mac = mac
+        self._transport.engine.set_path(self.conn, self.channel.pair, mac, self.marking)
 
     def probe(self) -> None:
         self._transport.probe(self)
@@ -97,7 +102,6 @@ class Transport:
         self._fabric = fabric
         self._cm = ConnectionManager(ip, scheduler, timing, random, self._accept)
         self._live: dict[int, Connection] = {}
-        ip.on_neighbour_moved.append(self._refresh_paths)
 
     def apply(self, config: Config) -> None:
         """Listen as configured, and end the connections that a port can no longer carry."""
@@ -107,7 +111,15 @@ class Transport:
                 self.close(connection, "its address or gateway was removed")
             elif not self._cm.carries(connection.route, connection.channel.request.mtu):
                 self.close(connection, "the port's MTU was lowered")
-        self._refresh_paths()
+            elif (wanted := marking(self._ip.port(connection.route))) != connection.marking:
+                connection.marking = wanted
+                connection.move(connection.mac)
+
+    def connections(self) -> Iterable[Connection]:
+        return self._live.values()
+
+    def timeouts(self) -> int:
+        return self.engine.timeouts()
 
     def adopt(self, conn: int, record: RoceLink) -> Connection:
         """Take up a connection of the last daemon. One that is not `live` can only be closed."""
@@ -188,13 +200,5 @@ class Transport:
             raise nvme_rdma.no_resources()
         connection.conn = conn
         self._live[conn] = connection
-        self.engine.open(conn, channel, *connection.hop, terms.reads)
+        self.engine.open(conn, channel, connection.mac, connection.marking, terms.reads)
         return Acceptance(*terms, lambda: self.close(connection, None))
-
-    def _refresh_paths(self) -> None:
-        for conn, each in self._live.items():
-            mac = self._ip.next_hop_mac(each.route) or each.hop[0]
-            hop = mac, marking(self._ip.port(each.route))
-            if hop != each.hop:
-                each.hop = hop
-                self.engine.set_path(conn, each.channel.pair, *hop)

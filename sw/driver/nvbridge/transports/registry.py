@@ -12,6 +12,7 @@ from ..hw.registers import Registers
 from ..net.engine import TcpEngine
 from ..net.ip import IpStack
 from ..net.iwarp_engine import IwarpEngine
+from ..net.next_hops import Carrier
 from ..net.paths import Paths
 from ..net.roce_engine import RoceEngine
 from ..net.tcp import Sender
@@ -21,7 +22,7 @@ from . import nvme_iwarp, nvme_roce, nvme_tcp
 from .tcp_server import TcpServer
 
 
-class Transport(Protocol):
+class Transport(Carrier, Protocol):
     interrupts: ClassVar[tuple[str, ...]]  # The fields of mgmt.irq_status that call for `poll`.
     record_type: ClassVar[type[Model]]  # How the journal describes one of its connections.
 

@@ -2,6 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from random import Random
 from typing import ClassVar, Protocol
@@ -51,7 +52,7 @@ class Connection(ABC):
 
     def __init__(self, server: "TcpServer", flow: Flow, stream: Stream) -> None:
         self.server = server
-        self.flow = flow
+        self.flow, self.route = flow, flow.route
         self.stream = stream
         self.listener = Listener(
             transport=self.transport,
@@ -92,6 +93,10 @@ class Connection(ABC):
     def heard(self) -> None:
         self.has_spoken = True
 
+    def move(self, mac: bytes) -> None:
+        self.mac = mac
+        self.server.engine.set_path(self.conn, self.flow, mac)
+
     def probe(self) -> None:
         """Send a keep-alive (RFC 9293, 3.8.4). A host that has forgotten us answers with a RST."""
         position = self.server.engine.position(self.conn)
@@ -125,7 +130,6 @@ class TcpServer:
         self._by_number: dict[int, Connection] = {}
         self._draining: dict[int, Connection] = {}  # Taken back, but still being parsed.
         sender.ip.protocols[IpProtocol.TCP] = self._receive
-        sender.ip.on_neighbour_moved.append(self._refresh_paths)
 
     def apply(self, config: Config) -> None:
         """Listen as configured, and end the connections that a port can no longer carry."""
@@ -136,7 +140,12 @@ class TcpServer:
                 self.close(connection, "its address or gateway was removed")
             elif connection.stream.mss > self.sender.mss(connection.flow):
                 self.close(connection, "the port's MTU was lowered")
-        self._refresh_paths()
+
+    def connections(self) -> Iterable[Connection]:
+        return self._by_flow.values()
+
+    def timeouts(self) -> int:
+        return self.engine.timeouts()
 
     def adopt(self, conn: int, record: TcpLink) -> Connection:
         """Take up a connection of the last daemon. One that is not `live` can only be closed."""
@@ -343,10 +352,3 @@ class TcpServer:
         if distance(stream.rcv_nxt, end) > 0:
             for _ in range(DUPLICATE_ACKS):
                 self.sender.send_on(connection.flow, stream)
-
-    def _refresh_paths(self) -> None:
-        for connection in self._by_flow.values():
-            mac = self.sender.ip.next_hop_mac(connection.flow.route)
-            if mac and mac != connection.mac:
-                connection.mac = mac
-                self.engine.set_path(connection.conn, connection.flow, mac)

@@ -109,6 +109,11 @@ class PseudoHeader(Big):
     )
 
 
+def is_individual(mac: bytes) -> bool:
+    """Say whether a MAC address can be one station's."""
+    return any(mac) and not mac[0] & 1
+
+
 def checksum(data: bytes) -> int:
     """Return the Internet checksum (RFC 1071); it is 0 over data that holds a right one."""
     number = int.from_bytes(data + b"\0" * (len(data) % 2), "big")

@@ -2,7 +2,7 @@
 
 from enum import Enum, IntEnum
 
-from .struct import Big, char, sized, u8, u16, u32
+from .struct import Big, char, sized, u8, u16, u32, u64
 
 REQUEST_KEY, REPLY_KEY = b"MPA ID Req Frame", b"MPA ID Rep Frame"
 MAX_PRIVATE_DATA = 512
@@ -10,6 +10,7 @@ NOT_NEGOTIATED = 0x3FFF  # As an IRD or ORD.
 VERSION = 1  # Of DDP and of RDMAP.
 LENGTH_BYTES, CRC_BYTES = 2, 4
 CRC32C_POLYNOMIAL = 0x82F63B78  # Reflected.
+PORT_MAPPER_PORT = 3935  # Of UDP.
 
 
 class Opcode(IntEnum):
@@ -25,6 +26,24 @@ class QueueNumber(IntEnum):
     SEND = 0
     READ_REQUEST = 1
     TERMINATE = 2
+
+
+class PortMapperType(IntEnum):
+    REQUEST = 0
+    ACCEPT = 1
+    ACK = 2
+    REJECT = 3
+
+
+@sized(48)
+class PortMapperMessage(Big):
+    """As in rdma-core's iwpmd, whose requests have 16 more bytes. The connecting peer is "cp"."""
+
+    _fields_ = (
+        *(("version", u8, 2), ("type", u8, 2), ("ip_version", u8, 4), ("pmtime", u8)),
+        *(("mapped_cpport", u16), ("apport", u16), ("cpport", u16), ("assochandle", u64)),
+        *(("cpipaddr", u8 * 16), ("apipaddr", u8 * 16)),
+    )
 
 
 class Error(Enum):

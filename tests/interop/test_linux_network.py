@@ -1,0 +1,44 @@
+"""Linux as a neighbour on the link."""
+
+import json
+
+import pytest
+
+import demo
+from demo import TRANSPORTS
+
+
+def add_address(guest, ip):
+    guest.bridgectl(f"port set 0 --ip {TRANSPORTS['tcp'].address}/24 --ip {ip}/24")
+
+
+def test_linux_forgets_the_old_owner_of_an_address_at_once(guest):
+    ip = "192.0.2.78"
+    guest.run(f"ip neigh replace {ip} lladdr 06:00:00:00:00:78 dev eth0 nud reachable")
+    add_address(guest, ip)
+    mac = json.loads(guest.bridgectl("port list --json"))[0]["mac"]
+    guest.run(
+        f"for try in $(seq 600); do ip neigh show {ip} | grep {mac} && exit; sleep 0.2; done; false"
+    )
+
+
+def test_an_address_that_linux_has_is_reported(guest):
+    ip, mac = "192.0.2.77", guest.run("cat /sys/class/net/eth0/address").strip()
+    guest.run(f"ip address add {ip}/32 dev eth0")
+    add_address(guest, ip)
+    guest.run(f"nvme discover {guest.target}")  # Its frames come after the answer to the probe.
+    guest.run(f"ip address del {ip}/32 dev eth0")
+    assert f"{mac} also uses {ip}, an address of port 0" in guest.bridgectl("events")
+
+
+@pytest.mark.soak
+def test_linux_connects_over_iwarp_with_its_port_mapper_running():
+    """The kernel does not get over the end of iwpmd, so this has a guest of its own."""
+    with demo.running(print) as linux:
+        linux.route = TRANSPORTS["iwarp"]
+        linux.run("iwpmd")
+        received = "awk '/^Udp: [0-9]/ { print $2 }' /proc/net/snmp"
+        before = int(linux.run(received))
+        linux.connect(1, "--nr-io-queues 1")
+        linux.run(f"dd if={linux.device(1)} of=/dev/null count=8 iflag=direct")
+        assert int(linux.run(received)) >= before + 2, "one answer for each queue"
