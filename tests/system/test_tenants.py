@@ -14,6 +14,7 @@ from support.cluster import CONTROLLERS, Cluster, Node, ask
 from support.cores import TwoCores
 
 READ, WRITE = nvme.read(0, 512), nvme.write(0, bytes(512))
+FLUSH_ALL = nvme.Request(nvme.FLUSH, nvme.ALL_NAMESPACES)
 
 
 @pytest.fixture(scope="module")
@@ -174,14 +175,30 @@ def test_abort_ends_a_waiting_command_and_no_other(card):
 
 def test_a_flush_of_all_namespaces_reaches_each_ssd_and_tells_of_lost_writes(card):
     card.map_afresh("ssd1")
-    node, flush = card.node(), nvme.Request(nvme.FLUSH, nvme.ALL_NAMESPACES)
+    node = card.node()
     for nsid in 1, 2:
         node.io.ok(nvme.write(0, b"x" * 512, nsid))
     assert all(card.bus.command("caches")["bytes"])
-    node.io.ok(flush)
+    node.io.ok(FLUSH_ALL)
     assert not any(card.bus.command("caches")["bytes"])
 
     node.io.ok(nvme.write(0, b"y" * 512, 2))
     card.fault("power-loss", 1)
     card.settles(lambda: card.bridge.ssds[1].resets and not card.bridge.ssds[1].fault)
-    assert [node.status(flush) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
+    assert [node.status(FLUSH_ALL) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
+
+
+def test_a_flush_of_all_tells_of_lost_writes_though_its_daemon_dies(card, monkeypatch):
+    node, ssd, tables = card.node(), card.bridge.ssds[0], card.bridge.namespaces.cores()[0]
+    node.io.ok(WRITE)
+    card.fault("power-loss", 0)
+    card.settles(lambda: ssd.resets and not ssd.fault)
+    store_cache, kills = tables.store_cache, card.kills
+
+    def unmark_and_die(*args, **options):
+        store_cache(*args, **options)
+        card.life.accesses = 0
+
+    monkeypatch.setattr(tables, "store_cache", unmark_and_die)
+    assert [node.status(FLUSH_ALL) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
+    assert card.kills == kills + 1

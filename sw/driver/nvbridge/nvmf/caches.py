@@ -81,14 +81,13 @@ class Caches:
     def has_lost_writes(self, controller: Controller) -> bool:
         return any(self._is_marked(controller, each) for each in controller.exports.values())
 
-    def tell(self, controller: Controller) -> bool:
-        """Say whether a Flush of all namespaces must fail, and unmark as hardware would."""
-        marked = [x for x in controller.exports.values() if self._is_marked(controller, x)]
-        for export in marked:
-            controller.tables.store_cache(
-                controller.admin.conn, export.index, False, unflushed=True
-            )
-        return bool(marked)
+    def unmark(self, controller: Controller) -> None:
+        """Do as hardware would, once a Flush of all namespaces has failed."""
+        for export in controller.exports.values():
+            if self._is_marked(controller, export):
+                controller.tables.store_cache(
+                    controller.admin.conn, export.index, False, unflushed=True
+                )
 
     def lose(self, drive: Drive) -> None:
         """Mark the writers to an SSD that has lost power, before it gets any more commands."""

@@ -76,6 +76,8 @@ class SlowCommands:
         sqe, done = Sqe.parse(bytes.fromhex(parked.sqe)), partial(self._answer, queue, parked)
         if sqe.opc == (IoOpcode.FLUSH if queue.qid else AdminOpcode.ABORT):
             task = self._flush_all(controller) if queue.qid else self._aborts.run(controller, sqe)
+            if queue.qid:
+                done = partial(self._answer_flush, queue, controller, parked)
             self._scheduler.spawn(_then(task, done))
             return
         export = _namespace(controller, sqe.nsid)
@@ -103,9 +105,17 @@ class SlowCommands:
         is_safe = True
         for drive in drives.values():
             is_safe &= yield from drive.flush()
-        if controller.admin.stopped or not self._associations.caches.tell(controller):
+        if controller.admin.stopped or not self._associations.caches.has_lost_writes(controller):
             return Reply(Status.SUCCESS if is_safe else Status.WRITE_FAULT)
         return Reply(Status.WRITE_FAULT)
+
+    def _answer_flush(
+        self, queue: Queue, controller: Controller, parked: Parked, reply: Reply
+    ) -> None:
+        """The marks go last, or the next daemon could run the Flush again and let it succeed."""
+        self._answer(queue, parked, reply)
+        if reply.status == Status.WRITE_FAULT and not queue.stopped:
+            self._associations.caches.unmark(controller)
 
     def _answer(self, queue: Queue, parked: Parked, reply: Reply) -> None:
         queue.parked.remove(parked)
