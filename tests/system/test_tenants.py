@@ -202,3 +202,17 @@ def test_a_flush_of_all_tells_of_lost_writes_though_its_daemon_dies(card, monkey
     monkeypatch.setattr(tables, "store_cache", unmark_and_die)
     assert [node.status(FLUSH_ALL) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
     assert card.kills == kills + 1
+
+
+def test_one_hosts_many_flushes_of_all_keep_no_other_waiting(card):
+    busy, other = card.node(), card.node()
+    card.fault("stall", 0)
+    cids = [busy.io.submit(FLUSH_ALL) for _ in range(24)]
+    card.run(2 * MILLISECOND)
+    card.fault("clear", 0)
+    begun_us = card.bus.now_us()
+    other.io.ok(WRITE)
+    other.io.ok(FLUSH_ALL)
+    assert card.bus.now_us() - begun_us < 20 * MILLISECOND
+    assert not card.bus.command("caches")["bytes"][0]
+    assert {busy.io.wait(each).status for each in cids} == {nvme.SUCCESS}

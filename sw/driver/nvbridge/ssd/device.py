@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -103,6 +104,7 @@ class Ssd:
         self._remember = remember
         self._busy = False
         self._turns: list[object] = []  # The tasks that wait to send commands, in order.
+        self._next_flush: Future[bool] | None = None  # It waits for its turn.
 
     @property
     def fault(self) -> str | None:
@@ -271,15 +273,27 @@ class Ssd:
         return self.health
 
     def flush(self) -> Task[bool]:
-        """Make every completed write durable; say whether that worked."""
+        """Make every completed write durable; say whether that worked.
+
+        All who ask before a Flush has begun share it, so that no host's many hold up the others.
+        """
         if not self.has_cache:
             return True
+        if shared := self._next_flush:
+            yield from self._scheduler.until(shared.done)
+            return shared.result()
+        shared = self._next_flush = Future()
+        is_safe = False
         try:
             yield from self._alone(self._flush_cache())
+            is_safe = True
         except (SsdError, PcieError) as error:
             log.error("%s may hold writes in its cache: %s", self.name, error)
-            return False
-        return True
+        finally:
+            if self._next_flush is shared:
+                self._next_flush = None
+            shared.set_result(is_safe)
+        return is_safe
 
     def execute(
         self,
@@ -378,6 +392,7 @@ class Ssd:
         return int.from_bytes(counters.power_cycles, "little")
 
     def _flush_cache(self) -> Task[None]:
+        self._next_flush = None
         yield from self._create_own_queues()
         yield from self._run(Sqe(opc=IoOpcode.FLUSH, nsid=self._nsid), OWN_QID)
 
