@@ -15,6 +15,7 @@ from support.cores import TwoCores
 
 READ, WRITE = nvme.read(0, 512), nvme.write(0, bytes(512))
 FLUSH_ALL = nvme.Request(nvme.FLUSH, nvme.ALL_NAMESPACES)
+KEEP_ALIVE_TIMER = 0x0F
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,19 @@ def test_a_limit_outlasts_the_daemon_and_ends_with_zero(card):
     limit(card, iops=1)
     limit(card, iops=0)
     assert rate(card, [node], READ, 30) > 2000
+
+
+def test_a_limit_holds_while_a_new_daemon_ends_a_host_that_has_gone(card):
+    node, gone = card.node(), card.node()
+    limit(card, iops=50)
+    gone.admin.ok(nvme.set_feature(KEEP_ALIVE_TIMER, 1))
+    begun_us, cids = card.bus.now_us(), [node.io.submit(READ) for _ in range(16)]
+    with card.daemon_stopped():
+        card.run(100 * MILLISECOND)
+    card.new_daemon()
+    assert len(card.bridge.associations.controllers) == 1
+    assert {node.io.wait(each).status for each in cids} == {nvme.SUCCESS}
+    assert card.bus.now_us() - begun_us == pytest.approx(15 * SECOND / 50, rel=0.02)
 
 
 @pytest.mark.parametrize("limits", [{"iops": -1}, {"iops": 10**8}, {"bandwidth": 500}])

@@ -52,7 +52,7 @@ class Rates:
     ) -> None:
         self._namespaces, self._controllers = namespaces, controllers
         self._scheduler, self._timing = scheduler, timing
-        self._volumes: list[Volume] = []
+        self._volumes: list[Volume] | None = None
         self._limits: dict[int, _Limit] = {}  # By namespace number.
         self._is_watching = False
 
@@ -69,6 +69,8 @@ class Rates:
 
     def refresh(self) -> None:
         """Follow the configuration, the namespaces and the controllers."""
+        if self._volumes is None:  # The last daemon's limits hold until the first `apply`.
+            return
         exports = ((each, self._namespaces.export_of(each)) for each in self._volumes)
         wanted = {export.index: volume for volume, export in exports if export}
         for index in self._limits.keys() - wanted.keys():
