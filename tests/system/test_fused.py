@@ -72,3 +72,22 @@ def test_it_is_offered_only_while_one_core_serves_the_namespace():
             card.call("listener_add", **second)
         card.new_daemon()
         assert outcome(node, submit(node, 1, 2)) == WON
+
+
+def test_a_namespace_that_has_had_a_pair_keeps_to_one_core_after_it_shrinks():
+    with TwoCores() as card:
+        card.serve()
+        card.call("ssd_claim", ssd="ssd1")
+        card.call("unmap", device="ssd0")
+        card.call("volume_create", name="data", size=1 << 20)
+        card.map("data")
+        second = {"nqn": SUBSYSTEM, "listener": {"port": 2}}
+        card.call("listener_del", **second)
+        card.settles(lambda: not card.store.config.ledger.erasing)
+        node = Node(card.host(0))
+        assert outcome(node, submit(node, 0, 1)) == WON
+        card.call("volume_resize", name="data", size=1 << 19, force=True)
+        card.new_daemon()
+        with pytest.raises(BusyError, match="atomic only while one core"):
+            card.call("listener_add", **second)
+        assert outcome(node, submit(node, 1, 2)) == WON

@@ -238,7 +238,7 @@ class Bridge:
             if not export or not export.fuses or mapped.volume.uuid in fusing:
                 continue
             is_used = any(self.associations.reservations.users(mapped.volume.uuid))
-            if is_used and any(each.has_fused(export.index) for each in self.namespaces.cores()):
+            if is_used and self.namespaces.has_had_pairs(export):
                 raise BusyError(
                     f"hosts send fused commands to {mapped}, which are atomic only while one core "
                     "serves it; use both ports of that core, or disconnect the hosts first"

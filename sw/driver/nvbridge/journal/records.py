@@ -188,6 +188,7 @@ class ExportRecord(Model):
     draining: bool
     nsid: int = 0
     fuses: bool = False
+    had_pairs: bool = False
 
 
 class CachesRecord(Model):

@@ -66,6 +66,7 @@ class Export:
     nsid: int
     fuses: bool  # It takes fused commands.
     former: tuple[int, ...] = ()  # Its numbers from before it shrank, while those have commands.
+    had_pairs: bool = False  # Fused ones, before it shrank. Hardware knows only of this number's.
 
     @property
     def numbers(self) -> tuple[int, ...]:
@@ -103,6 +104,7 @@ class Export:
             draining=not enabled,
             nsid=self.nsid,
             fuses=self.fuses,
+            had_pairs=self.had_pairs,
         )
 
 
@@ -172,7 +174,7 @@ class NamespaceTable:
                 and (other.volume.identity, other.nsid) == (record.volume.identity, record.nsid)
             )
             settings = record.read_only, drive, can, record.nsid, record.fuses, former
-            export = adopted[index] = Export(index, record.volume, *settings)
+            export = adopted[index] = Export(index, record.volume, *settings, record.had_pairs)
             self._free.remove(index)
             if not record.draining:
                 self._start(export)
@@ -207,6 +209,9 @@ class NamespaceTable:
         if not subsystem or len(cores_of(subsystem)) > 1:
             return False
         return all(self._config.volume_of(ns).uuid in self._fusing for ns in subsystem.namespaces)
+
+    def has_had_pairs(self, export: Export) -> bool:
+        return export.had_pairs or any(each.has_fused(export.index) for each in self.cores())
 
     def export_of(self, volume: Volume) -> Export | None:
         return self.exports.get(volume.uuid)
@@ -382,6 +387,7 @@ class NamespaceTable:
                 namespace.nsid,
                 fuses=volume.uuid in self._fusing,
                 former=old.numbers if old else (),
+                had_pairs=self.has_had_pairs(old) if old else False,
             )
         )
 
