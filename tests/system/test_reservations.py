@@ -8,6 +8,8 @@ import pytest
 
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import MILLISECOND
+from nvbridge.config.edits import NamespaceName
+from nvbridge.daemon import reservation_methods
 from nvbridge.daemon.startup import reservations_path
 from support import nvme
 from support.bridge import SUBSYSTEM
@@ -161,6 +163,14 @@ def test_an_operator_lists_and_clears(card):
     assert ask(card, "reservation_clear", nqn=SUBSYSTEM, nsid=1) == 1
     assert (other.status(WRITE), notification(holder)[1]) == (nvme.SUCCESS, 3)
     assert ask(card, "reservation_list") == []
+
+
+def test_a_clear_goes_on_when_its_client_is_cut_off(card):
+    registered(card.node(), 1)
+    result = reservation_methods.clear(card.store, NamespaceName(nqn=SUBSYSTEM, nsid=1))
+    result.cancel()
+    card.run(MILLISECOND)
+    assert result.result(0) == 1
 
 
 def test_a_change_that_cannot_be_stored_is_not_made(card):

@@ -44,6 +44,7 @@ def listing(store: ConfigStore, subsystem: Subsystem) -> list[ReservationStatus]
 def clear(store: ConfigStore, request: edits.NamespaceName) -> Future[int]:
     uuid = store.config.volume_of(edits.find_namespace(store.config, request)).uuid
     result, removed = Future[int](), 0
+    result.set_running_or_notify_cancel()  # The change goes on if its client leaves.
 
     def make(now: state.Reservation) -> state.Outcome:
         nonlocal removed
