@@ -14,6 +14,8 @@ from support.cluster import CONTROLLERS, Cluster, Node, ask
 from support.cores import TwoCores
 
 READ, WRITE = nvme.read(0, 512), nvme.write(0, bytes(512))
+FLUSH_ALL = nvme.Request(nvme.FLUSH, nvme.ALL_NAMESPACES)
+KEEP_ALIVE_TIMER = 0x0F
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +79,19 @@ def test_a_limit_outlasts_the_daemon_and_ends_with_zero(card):
     limit(card, iops=1)
     limit(card, iops=0)
     assert rate(card, [node], READ, 30) > 2000
+
+
+def test_a_limit_holds_while_a_new_daemon_ends_a_host_that_has_gone(card):
+    node, gone = card.node(), card.node()
+    limit(card, iops=50)
+    gone.admin.ok(nvme.set_feature(KEEP_ALIVE_TIMER, 1))
+    begun_us, cids = card.bus.now_us(), [node.io.submit(READ) for _ in range(16)]
+    with card.daemon_stopped():
+        card.run(100 * MILLISECOND)
+    card.new_daemon()
+    assert len(card.bridge.associations.controllers) == 1
+    assert {node.io.wait(each).status for each in cids} == {nvme.SUCCESS}
+    assert card.bus.now_us() - begun_us == pytest.approx(15 * SECOND / 50, rel=0.02)
 
 
 @pytest.mark.parametrize("limits", [{"iops": -1}, {"iops": 10**8}, {"bandwidth": 500}])
@@ -174,14 +189,44 @@ def test_abort_ends_a_waiting_command_and_no_other(card):
 
 def test_a_flush_of_all_namespaces_reaches_each_ssd_and_tells_of_lost_writes(card):
     card.map_afresh("ssd1")
-    node, flush = card.node(), nvme.Request(nvme.FLUSH, nvme.ALL_NAMESPACES)
+    node = card.node()
     for nsid in 1, 2:
         node.io.ok(nvme.write(0, b"x" * 512, nsid))
     assert all(card.bus.command("caches")["bytes"])
-    node.io.ok(flush)
+    node.io.ok(FLUSH_ALL)
     assert not any(card.bus.command("caches")["bytes"])
 
     node.io.ok(nvme.write(0, b"y" * 512, 2))
     card.fault("power-loss", 1)
     card.settles(lambda: card.bridge.ssds[1].resets and not card.bridge.ssds[1].fault)
-    assert [node.status(flush) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
+    assert [node.status(FLUSH_ALL) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
+
+
+def test_a_flush_of_all_tells_of_lost_writes_though_its_daemon_dies(card, monkeypatch):
+    node, ssd, tables = card.node(), card.bridge.ssds[0], card.bridge.namespaces.cores()[0]
+    node.io.ok(WRITE)
+    card.fault("power-loss", 0)
+    card.settles(lambda: ssd.resets and not ssd.fault)
+    store_cache, kills = tables.store_cache, card.kills
+
+    def unmark_and_die(*args, **options):
+        store_cache(*args, **options)
+        card.life.accesses = 0
+
+    monkeypatch.setattr(tables, "store_cache", unmark_and_die)
+    assert [node.status(FLUSH_ALL) for _ in range(2)] == [nvme.WRITE_FAULT, nvme.SUCCESS]
+    assert card.kills == kills + 1
+
+
+def test_one_hosts_many_flushes_of_all_keep_no_other_waiting(card):
+    busy, other = card.node(), card.node()
+    card.fault("stall", 0)
+    cids = [busy.io.submit(FLUSH_ALL) for _ in range(24)]
+    card.run(2 * MILLISECOND)
+    card.fault("clear", 0)
+    begun_us = card.bus.now_us()
+    other.io.ok(WRITE)
+    other.io.ok(FLUSH_ALL)
+    assert card.bus.now_us() - begun_us < 20 * MILLISECOND
+    assert not card.bus.command("caches")["bytes"][0]
+    assert {busy.io.wait(each).status for each in cids} == {nvme.SUCCESS}
