@@ -41,7 +41,8 @@ module target_locks
 );
   // A pair is its Compare's item, which knows the Write's tag.
   typedef enum logic [2:0] {
-    UNMATCHED,  // Also every write that is not of a pair.
+    UNMATCHED,  // Also a write that is not of a pair, until it is BLOCKED.
+    BLOCKED,
     WANTS_LOCK,
     DRAINING,
     COMPARING,
@@ -70,8 +71,8 @@ module target_locks
   typedef logic [63:0] presence_t;  // For so many entries: it is an unmatched Compare in the ring.
 
   typedef struct packed {
-    logic [Regions-1:0] regions;
-    logic               barred;  // A write to the whole SSD waits, so no new lock is given.
+    logic [Regions-1:0]    regions;
+    logic [$clog2(Tags):0] blocked;  // Writes. No new lock is given before they have gone.
   } locks_t;
 
   typedef enum logic [3:0] {
@@ -156,7 +157,9 @@ module target_locks
     step = '{stage: item_q.stage, stays: 1'b1, kind: EV_RESPOND, default: '0};
     if (own.fusion.role == ROLE_ALONE) begin
       if (!blocked_q) step = raise(step, EV_CLEARED, StatusSuccess, 1'b0);
-      if (own.extent.span == SPAN_SSD) {step.bars, step.unbars} = {blocked_q, !blocked_q};
+      else step.stage = BLOCKED;
+      step.bars   = blocked_q && item_q.stage != BLOCKED;
+      step.unbars = !blocked_q && item_q.stage == BLOCKED;
     end else if (own.fusion.role == ROLE_WRITE) begin
       if (is_mine_q && meeting.taken) step.stays = 1'b0;
       else if (!live_q) step = raise(step, EV_ABANDON, StatusSuccess, 1'b0);
@@ -217,7 +220,7 @@ module target_locks
         locks_q       <= locks;
         is_mine_q     <= meeting.valid && meeting.tag == own.tag;
         is_partner_q  <= meeting.valid && !meeting.taken && meeting.pair == own.fusion.pair;
-        region_free_q <= !locks.regions[own.extent.region] && !locks.barred;
+        region_free_q <= !locks.regions[own.extent.region] && locks.blocked == '0;
         blocked_q     <= own.extent.span == SPAN_SSD ? locks.regions != '0
                          : in_the_way[own.extent.region];
         is_present_q  <= presence[6'(own.fusion.pair)];
@@ -240,7 +243,8 @@ module target_locks
           {item_q.write, item_q.write_corrupt} <= {meeting.tag, meeting.corrupt};
         end
         if (step.locks || step.unlocks) locks_q.regions[own.extent.region] <= step.locks;
-        if (step.bars || step.unbars) locks_q.barred <= step.bars;
+        if (step.bars) locks_q.blocked <= locks_q.blocked + 1'b1;
+        if (step.unbars) locks_q.blocked <= locks_q.blocked - 1'b1;
         event_o <= '{
             tag: step.for_write ? item_q.write : own.tag, kind: step.kind, status: step.status,
             default: '0

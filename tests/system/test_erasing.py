@@ -85,7 +85,7 @@ def test_a_host_gets_nothing_while_the_ssd_cannot_be_erased():
         assert controller.io_queue().ok(nvme.read(0, 512)).data == bytes(512)
 
 
-def test_a_late_write_of_the_last_host_is_erased_too():
+def test_erasing_waits_for_a_late_write_of_the_last_host():
     with used_card() as card:
         for device in ("ssd0", "null"):
             card.call("map", device=device, nqn=NQN, hosts=[nvme.HOST], size=MIB)
@@ -97,7 +97,7 @@ def test_a_late_write_of_the_last_host_is_erased_too():
         card.run(3 * TIMING.watch_us)
         assert card.image(0, 0, MIB) == OLD * MIB
         io._handle(*r2t)
-        assert io.wait(cid).status == nvme.SUCCESS
+        assert io.wait(cid).status == nvme.INVALID_NAMESPACE
         wait_for_erasing(card)
         assert card.image(0, 0, MIB) == bytes(MIB)
 

@@ -215,8 +215,10 @@ def test_it_outlasts_a_reset_of_the_card_unless_a_host_says_otherwise():
         for nsid in 1, 2:
             holder.io.ok(nvme.register(5, nsid=nsid))
             holder.io.ok(nvme.acquire(5, EXCLUSIVE, nsid=nsid))
-        holder.admin.ok(nvme.Request(nvme.SET_FEATURES, 2, (PERSISTENCE, 0)))
-        assert holder.admin.ok(nvme.Request(nvme.GET_FEATURES, 2, (PERSISTENCE,))).result == 0
+        asks = [nvme.Request(nvme.GET_FEATURES, nsid, (PERSISTENCE,)) for nsid in (1, 2)]
+        for nsid, value, expected in (nvme.ALL_NAMESPACES, 0, [0, 0]), (1, 1, [1, 0]):
+            holder.admin.ok(nvme.Request(nvme.SET_FEATURES, nsid, (PERSISTENCE, value)))
+            assert [holder.admin.ok(each).result for each in asks] == expected
         for reset, expected in (False, [CONFLICT] * 2), (True, [CONFLICT, nvme.SUCCESS]):
             card.new_daemon(reset=reset)
             other = card.node()

@@ -201,6 +201,30 @@ async def no_write_comes_between_the_halves_and_none_starves(dut):
 
 
 @scenario
+async def pairs_in_two_regions_cannot_keep_a_write_waiting_by_turns(dut):
+    """The write needs both regions free at once."""
+    bench = await create(dut, conns=7)
+    bench.ssd_latency, is_over = (200, 400), False
+
+    async def swap(conn):
+        for _ in range(20):
+            if not is_over:
+                assert await bench.statuses(*pair(0, 0, conn, slba=256 * (conn % 2))) == [0, 0]
+
+    swaps = [cocotb.start_soon(swap(conn)) for conn in range(6)]
+    for _ in range(4):
+        await ClockCycles(dut.clk_i, 1000)
+        before = len(bench.log)
+        assert await bench.statuses(Command(6, nvme.WRITE, 1, 100, 1, 512, block(7))) == [0]
+        # Each region may finish a pair, start one before the write is known, and one after it.
+        assert sum(opc == nvme.COMPARE for _, opc, _ in bench.log[before:]) <= 6
+    is_over = True
+    for task in swaps:
+        await task
+    await bench.check_at_rest()
+
+
+@scenario
 async def a_stuck_pair_holds_up_only_its_region(dut):
     bench = await create(dut)
     bench.ssds[WITHOUT].close()

@@ -4,6 +4,7 @@ One that waits is in the journal, so that the next daemon can run it again.
 """
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from secrets import randbits
 
@@ -11,7 +12,7 @@ from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..hw.target import TargetRegisters
 from ..journal.records import Parked
-from ..wire.nvme import AdminOpcode, Feature, IoOpcode, Sqe, Status
+from ..wire.nvme import ALL_NAMESPACES, AdminOpcode, Feature, IoOpcode, Sqe, Status
 from .aborts import Aborts
 from .access import check_reachable, check_writable
 from .associations import Associations
@@ -25,6 +26,7 @@ from .reservations.keeper import Change
 from .reservations.state import Outcome, Reservation
 
 _Make = Callable[[Reservation], Outcome]
+_Done = Callable[[Reply], None]
 
 
 def is_slow(sqe: Sqe) -> bool:
@@ -74,13 +76,32 @@ class SlowCommands:
 
     def _start(self, queue: Queue, controller: Controller, parked: Parked) -> None:
         sqe, done = Sqe.parse(bytes.fromhex(parked.sqe)), partial(self._answer, queue, parked)
-        if sqe.opc == (IoOpcode.FLUSH if queue.qid else AdminOpcode.ABORT):
-            task = self._flush_all(controller) if queue.qid else self._aborts.run(controller, sqe)
-            if queue.qid:
-                done = partial(self._answer_flush, queue, controller, parked)
-            self._scheduler.spawn(_then(task, done))
-            return
-        export = _namespace(controller, sqe.nsid)
+        change = partial(self._change, queue, controller, parked)
+        if queue.qid and sqe.opc == IoOpcode.FLUSH:
+            done = partial(self._answer_flush, queue, controller, parked)
+            self._scheduler.spawn(_then(self._flush_all(controller), done))
+        elif not queue.qid and sqe.opc == AdminOpcode.ABORT:
+            self._scheduler.spawn(_then(self._aborts.run(controller, sqe), done))
+        elif not queue.qid and sqe.nsid == ALL_NAMESPACES:
+            self._scheduler.spawn(_then(self._change_each(controller, change), done))
+        else:
+            change(sqe.nsid, done)
+
+    def _change_each(
+        self, controller: Controller, change: Callable[[int, _Done], None]
+    ) -> Task[Reply]:
+        for nsid in sorted(controller.exports):
+            outcome = Future[Reply]()
+            change(nsid, outcome.set_result)
+            yield from self._scheduler.until(outcome.done)
+            if outcome.result().status:
+                return outcome.result()
+        return Reply()
+
+    def _change(
+        self, queue: Queue, controller: Controller, parked: Parked, nsid: int, done: _Done
+    ) -> None:
+        sqe, export = Sqe.parse(bytes.fromhex(parked.sqe)), _namespace(controller, nsid)
         make: _Make = (
             reservations.change_of(controller, sqe, bytes.fromhex(parked.data))
             if queue.qid
@@ -90,7 +111,7 @@ class SlowCommands:
         def if_still_wanted(now: Reservation) -> Outcome:
             if queue.stopped or not self._tables.queue_is_on(queue.conn):
                 raise CommandError(Status.ABORTED_SQ_DELETION)
-            _namespace(controller, sqe.nsid)
+            _namespace(controller, nsid)
             return make(now)
 
         change = Change(parked.token, if_still_wanted, done)
@@ -130,7 +151,7 @@ def _namespace(controller: Controller, nsid: int) -> Export:
     return export
 
 
-def _then(task: Task[Reply], done: Callable[[Reply], None]) -> Task[None]:
+def _then(task: Task[Reply], done: _Done) -> Task[None]:
     yield 0  # The command must be parked first.
     try:
         reply = yield from task
