@@ -5,6 +5,7 @@ NOT_STREAMS = {
     "id_pool.ready_o": "says that the pool has filled after reset",
     "state_ram.ready_o": "says that the table has been cleared after reset",
     "net_lookup.ready_o": "says that the table has been cleared after reset",
+    "framer_digest.ready_o": "says that the table has been cleared after reset",
     "ssd_cmd_tracker.ready_o": "says that the table has been cleared after reset",
     "net_rx_port.beat_ready_i": "pops the beats of a stored frame, which are all there",
     "net_rx_router.beat_ready_o": "pops the beats of a stored frame, which are all there",
