@@ -198,5 +198,8 @@ def test_no_admin_command_changes_the_ssd_itself(bridge, nic):
     }
     io = controller.io_queue()
     for queue, (name, request) in product((controller.admin, io), commands.items()):
-        assert queue.run(request).status == nvme.INVALID_OPCODE, name
+        # On an I/O queue these opcodes are the reservation commands, which have less data.
+        is_reservation = queue is io and request.opcode in (0x0D, 0x11, 0x15)
+        expected = nvme.SGL_LENGTH_INVALID if is_reservation else nvme.INVALID_OPCODE
+        assert queue.run(request).status == expected, name
     assert intact()

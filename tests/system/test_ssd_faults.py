@@ -269,7 +269,7 @@ def test_a_replacement_gets_nothing_that_was_meant_for_the_old_ssd(rig):
     card.fault("replace", 0, serial="NEW")
     card.run(10 * QUICK.watch_us)
     assert (rig.ssds[0].serial, rig.ssds[0].problem) == ("SIM0000", "'NEW' has taken its place")
-    assert io.wait(unfinished).status == nvme.INTERNAL_ERROR
+    assert io.wait(unfinished).status == nvme.INVALID_NAMESPACE
     card.settles(lambda: not rig.ssds[0].problem)
     assert rig.ssds[0].serial == "NEW" and rig.controllers[0].namespaces() == []
     assert card.image(0, 0, 16384) == bytes(16384)
