@@ -17,6 +17,7 @@ from support.lockstep import LockstepCard
 
 COMPARE, DSM, WRITE_ZEROES = 1 << 0, 1 << 2, 1 << 3
 OPCODES = {COMPARE: nvme.COMPARE, DSM: nvme.DSM, WRITE_ZEROES: nvme.WRITE_ZEROES}
+RESERVATIONS, RESERVATION_OPCODES = 1 << 5, (0x0D, 0x0E, 0x11, 0x15)
 MODEL_VENDOR, MODEL_DEVICE = 0x1B36, 0x0010
 WEAK_BYTES = 16 << 10
 
@@ -44,9 +45,11 @@ def start(card):
 
 
 def promise(controller):
-    """Return the largest transfer and ONCS, with which the effects log must agree."""
+    """Return the largest transfer and the SSDs' part of ONCS. The effects log must agree."""
     mdts, oncs = struct.unpack_from("<77xB442xH", controller.admin.ok(nvme.identify(1)).data)
     effects = controller.admin.ok(nvme.get_log(0x05, 4096)).data[1024::4]
+    assert oncs & RESERVATIONS and all(effects[opcode] for opcode in RESERVATION_OPCODES)
+    oncs -= RESERVATIONS
     assert sum(bit for bit, opcode in OPCODES.items() if effects[opcode]) == oncs
     return 4096 << mdts, oncs
 

@@ -57,7 +57,8 @@ def test_a_bad_command_fails_alone(nic):
     io = Controller(nic, SUBSYSTEM).io_queue()
     for request, status in (
         (nvme.Request(0x7E, 1), nvme.INVALID_OPCODE),
-        (nvme.Request(0x0D, 1, data=bytes(16)), nvme.INVALID_OPCODE),
+        (nvme.Request(0x7D, 1, data=bytes(16)), nvme.INVALID_OPCODE),
+        (nvme.register(0), nvme.INVALID_FIELD),
         (nvme.write(0, noise(512), nsid=0), nvme.INVALID_NAMESPACE),
         (nvme.write(0, noise(512), nsid=2), nvme.INVALID_NAMESPACE),
         (nvme.write(0, noise(512), nsid=0x10001), nvme.INVALID_NAMESPACE),
