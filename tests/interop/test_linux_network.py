@@ -1,6 +1,7 @@
 """Linux as a neighbour on the link."""
 
 import json
+import re
 
 import pytest
 
@@ -10,6 +11,10 @@ from demo import TRANSPORTS
 
 def add_address(guest, ip):
     guest.bridgectl(f"port set 0 --ip {TRANSPORTS['tcp'].address}/24 --ip {ip}/24")
+
+
+def datagrams_received(guest):
+    return int(re.search(r"^Udp: (\d+)", guest.run("cat /proc/net/snmp"), re.MULTILINE)[1])
 
 
 def test_linux_forgets_the_old_owner_of_an_address_at_once(guest):
@@ -37,8 +42,7 @@ def test_linux_connects_over_iwarp_with_its_port_mapper_running():
     with demo.running(print) as linux:
         linux.route = TRANSPORTS["iwarp"]
         linux.run("iwpmd")
-        received = "awk '/^Udp: [0-9]/ { print $2 }' /proc/net/snmp"
-        before = int(linux.run(received))
+        before = datagrams_received(linux)
         linux.connect(1, "--nr-io-queues 1")
         linux.run(f"dd if={linux.device(1)} of=/dev/null count=8 iflag=direct")
-        assert int(linux.run(received)) >= before + 2, "one answer for each queue"
+        assert datagrams_received(linux) >= before + 2, "one answer for each queue"
