@@ -9,7 +9,7 @@ from ..base.scheduler import Scheduler
 from ..config.model import Address, Port
 from ..hw.capabilities import local_port
 from ..wire import inet, roce
-from ..wire.inet import Arp, Ethernet, EtherType, Icmp, Ipv4, PseudoHeader, Udp, VlanTag
+from ..wire.inet import Arp, Ethernet, EtherType, Icmp, Ipv4, Udp, VlanTag
 from ..wire.struct import TruncatedError
 from .claims import Claims
 from .ethernet import EthernetPorts
@@ -51,9 +51,7 @@ def ipv4_header(route: Route, protocol: int, payload_bytes: int, tos: int = 0) -
 
 
 def _udp_checksum(source: IPv4Address, destination: IPv4Address, datagram: bytes) -> int:
-    ends = {"source": int(source), "destination": int(destination)}
-    pseudo = PseudoHeader(protocol=inet.IpProtocol.UDP, length=len(datagram), **ends)
-    return inet.checksum(bytes(pseudo) + datagram)
+    return inet.transport_checksum(source, destination, inet.IpProtocol.UDP, datagram)
 
 
 class IpStack:

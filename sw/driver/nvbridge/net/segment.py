@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from ..wire import inet
-from ..wire.inet import PseudoHeader, Tcp, TcpFlag
+from ..wire.inet import Tcp, TcpFlag
 from ..wire.struct import TruncatedError
 from .ip import Route
 
@@ -67,14 +67,10 @@ class Segment:
             flags=self.flags,
             window=self.window,
         )
-        body = options + self.data
-        pseudo = PseudoHeader(
-            source=int(self.flow.route.local),
-            destination=int(self.flow.route.remote),
-            protocol=inet.IpProtocol.TCP,
-            length=Tcp.size() + len(body),
+        body, route = options + self.data, self.flow.route
+        tcp.checksum = inet.transport_checksum(
+            route.local, route.remote, inet.IpProtocol.TCP, bytes(tcp) + body
         )
-        tcp.checksum = inet.checksum(bytes(pseudo) + bytes(tcp) + body)
         return bytes(tcp) + body
 
     @property

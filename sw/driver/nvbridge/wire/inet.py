@@ -1,6 +1,7 @@
 """Ethernet, 802.1Q, ARP, IPv4, ICMP, UDP and TCP headers."""
 
 from enum import IntEnum, IntFlag
+from ipaddress import IPv4Address
 
 from .struct import Big, sized, u8, u16, u32
 
@@ -118,6 +119,16 @@ def checksum(data: bytes) -> int:
     """Return the Internet checksum (RFC 1071); it is 0 over data that holds a right one."""
     number = int.from_bytes(data + b"\0" * (len(data) % 2), "big")
     return 0xFFFF - (number % 0xFFFF or (0xFFFF if number else 0))
+
+
+def transport_checksum(
+    source: IPv4Address, destination: IPv4Address, protocol: IpProtocol, packet: bytes
+) -> int:
+    """Return the checksum of TCP or UDP, which covers a pseudo-header too."""
+    pseudo = PseudoHeader(
+        source=int(source), destination=int(destination), protocol=protocol, length=len(packet)
+    )
+    return checksum(bytes(pseudo) + packet)
 
 
 def parse_tcp_options(data: bytes) -> dict[int, bytes]:
