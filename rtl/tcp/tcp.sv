@@ -217,7 +217,7 @@ module tcp
   logic                        bounds_idle;
   conn_t                       conn;
   port_t                       port;
-  logic                        command_done, loaded_valid;
+  logic                        command_done, loaded_valid, may_warn;
   sender_t                     loaded;
   sender_tally_t               tally;
   logic                        sender_idle, timers_idle, scheduler_idle, segmenter_idle;
@@ -228,7 +228,7 @@ module tcp
   tcp_sender u_sender (
     .clk_i, .rst_i, .settings_i(settings), .now_i(now_q),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
-    .opening_i(opening), .window_cap_valid_i, .window_cap_i,
+    .opening_i(opening), .window_cap_valid_i, .window_cap_i, .may_warn_i(may_warn),
     .room_i(tx_room_q), .port_room_i(port_room), .port_vacant_i(port_vacant),
     .pull_valid_o(new_pull_valid), .pull_o(new_pull),
     .burst_valid_o(new_burst_valid), .burst_o(new_burst),
@@ -300,7 +300,7 @@ module tcp
     .idle_o(timers_idle)
   );
 
-  assign broken_valid_o = event_valid;
+  assign broken_valid_o = event_valid && new_event.kind != EVENT_BLACK_HOLE;
   assign broken_o       = new_event.conn;
 
   tcp_control u_control (
@@ -309,7 +309,7 @@ module tcp
     .command_valid_o(source_valid[FromCommand]), .command_ready_i(source_ready[FromCommand]),
     .command_conn_o(command_conn), .command_o(command), .command_done_i(command_done),
     .loaded_valid_i(loaded_valid), .loaded_i(loaded),
-    .event_valid_i(event_valid), .event_i(new_event), .tally_i(tally),
+    .event_valid_i(event_valid), .event_i(new_event), .may_warn_o(may_warn), .tally_i(tally),
     .out_of_order_i(out_of_order), .parked_i(parked), .bad_ack_i(bad_ack)
   );
 

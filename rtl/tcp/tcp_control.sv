@@ -24,6 +24,7 @@ module tcp_control
 
   input  logic          event_valid_i,
   input  event_t        event_i,
+  output logic          may_warn_o,
   input  sender_tally_t tally_i,
   input  logic          out_of_order_i,
   input  logic          parked_i,
@@ -35,17 +36,20 @@ module tcp_control
   /* verilator lint_on UNUSEDSIGNAL */
   logic                         pop_q;
   event_t                       oldest;
+  logic [$clog2(Connections)+2:0] event_level;
 
   tcp_regs u_regs (
     .clk(clk_i), .rst(rst_i), .req_i(reg_req_i), .rsp_o(reg_rsp_o),
     .hwif_in(status), .hwif_out(regs)
   );
 
-  stream_fifo #(.data_t(event_t), .Depth(2 * Connections), .NeverFull(1)) u_events (
+  // Half of it is kept for the two events that can end each connection. A warning that finds no
+  // room is raised again at its connection's next time-out.
+  stream_fifo #(.data_t(event_t), .Depth(4 * Connections), .NeverFull(1)) u_events (
     .clk_i, .rst_i,
     .in_valid_i(event_valid_i), .in_ready_o(), .in_data_i(event_i),
     .out_valid_o(irq_o), .out_ready_i(pop_q), .out_data_o(oldest),
-    .level_o()
+    .level_o(event_level)
   );
 
   assign settings_o = '{
@@ -72,6 +76,7 @@ module tcp_control
   };
 
   always_ff @(posedge clk_i) begin
+    may_warn_o      <= int'(event_level) < 2 * Connections - 2;
     pop_q           <= regs.event_pop.req;
     command_valid_o <= !rst_i && (regs.command.req || (command_valid_o && !command_ready_i));
     if (reg_req_i.valid) begin

@@ -26,7 +26,7 @@ module tcp_on_ack
   window_t           window_q;
   span_us_t          sample_q;
   logic              current_q, progress_q, duplicate_q, measured_q, recovered_q;
-  logic              has_lost_q, overtaken_q, updates_q, widest_q;
+  logic              has_lost_q, overtaken_q, updates_q, widest_q, strike_q;
   logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q, hole_q;
   logic signed [24:0] error_q;
   logic [27:0]       rto_q;
@@ -45,6 +45,8 @@ module tcp_on_ack
     end
     if (active_i && step_i[1]) begin
       automatic logic current = op_i.acceptable && ctx_i.open && advance_q <= seq_t'(ctx_i.sent);
+      // The probe's byte was news to the peer, so what follows it is lost too.
+      automatic logic hole = current && ctx_i.probed && acked == 1 && ctx_i.sent != 1;
       current_q    <= current;
       // A resent segment has an old sequence number. If its ACK is new, so is its window, and the
       // old one, which counts from snd_una, would reach too far. Linux makes the same exception.
@@ -52,11 +54,11 @@ module tcp_on_ack
       updates_q    <= current && (acked != '0 || !overtaken_q || ctx_i.refusing);
       widest_q     <= window_q > ctx_i.max_snd_wnd;
       progress_q   <= current && acked != '0;
-      measured_q   <= current && ctx_i.timing && acked >= ctx_i.timed;
+      measured_q   <= current && ctx_i.timing && acked >= ctx_i.timed && !hole;
       duplicate_q  <= current && acked == '0 && op_i.bare && ctx_i.sent != '0 &&
           window_q == ctx_i.snd_wnd && window_q != '0;
-      // The probe's byte was news to the peer, so what follows it is lost too.
-      hole_q       <= current && ctx_i.probed && acked == 1 && ctx_i.sent != 1;
+      hole_q       <= hole;
+      strike_q     <= hole && window_q != '0;
       recovered_q  <= acked >= ctx_i.recover;
       has_lost_q   <= ctx_i.recover != '0;
       overtook_q   <= acked > ctx_i.flight;
@@ -106,11 +108,19 @@ module tcp_on_ack
         ctx_o.restart     = ctx_i.restart || overtook_q;
         ctx_o.recover     = recovered_q ? '0 : ctx_i.recover - acked;
         ctx_o.timed       = ctx_i.timed - acked;
-        ctx_o.timing      = ctx_i.timing && !measured_q;
+        ctx_o.timing      = ctx_i.timing && !measured_q && !hole_q;
         ctx_o.timers.send = '{armed: !all_acked_q, at: probe_at_i};
         ctx_o.resend      = hole_q || (ctx_i.recovering && !recovered_q);
         ctx_o.recovering  = ctx_i.recovering && !recovered_q;
-        {ctx_o.probe, ctx_o.probed, ctx_o.dupacks, ctx_o.retries} = '0;
+        {ctx_o.probe, ctx_o.probed, ctx_o.dupacks} = '0;
+
+        if (strike_q) begin
+          ctx_o.strikes = ctx_i.strikes + 3'(ctx_i.strikes != BlackHoleStrikes);
+          // From the last strike on, silence is a time-out, so the connection cannot creep for ever.
+          ctx_o.probed  = ctx_i.strikes >= BlackHoleStrikes - 1'b1;
+        end else begin
+          {ctx_o.strikes, ctx_o.retries} = '0;
+        end
 
         if (ctx_i.recovering) begin
           ctx_o.cwnd = recovered_q ? ctx_i.ssthresh : deflated_q + mss;
@@ -132,6 +142,7 @@ module tcp_on_ack
         ctx_o.recover    = ctx_o.sent;
         ctx_o.recovering = 1'b1;
         ctx_o.resend     = 1'b1;
+        ctx_o.probe      = 1'b0;
         ctx_o.timing     = 1'b0;
       end
 

@@ -15,11 +15,13 @@ module tcp_on_timer
   input  time_us_t      now_i,
   input  time_us_t      timeout_at_i,   // From step 1.
   input  stream_bytes_t loss_window_i,  // From step 1.
+  input  logic          may_warn_i,
   input  sender_t       ctx_i,
   output sender_t       ctx_o,
   output effects_t      effects_o
 );
   logic     ack_passed_q, send_passed_q, shut_q, probe_q, timeout_q, backs_off_q, gives_up_q;
+  logic     warns_q;
   span_us_t doubled_q;
 
   always_ff @(posedge clk_i) begin
@@ -38,6 +40,7 @@ module tcp_on_timer
       probe_q     <= silent && !ctx_i.probed;
       timeout_q   <= silent && ctx_i.probed;
       backs_off_q <= backs_off;
+      warns_q     <= silent && ctx_i.strikes == BlackHoleStrikes && !ctx_i.warned && may_warn_i;
       gives_up_q  <= backs_off && ctx_i.retries >= settings_i.max_retries;
     end
   end
@@ -53,6 +56,7 @@ module tcp_on_timer
       end
       if (send_passed_q) ctx_o.timers.send.at = timeout_at_i;
       if (probe_q) {ctx_o.probe, ctx_o.probed} = '1;
+      if (warns_q) ctx_o.warned = 1'b1;
       if (backs_off_q) begin
         ctx_o.rto     = doubled_q;
         ctx_o.retries = ctx_i.retries + 1'b1;
@@ -60,7 +64,8 @@ module tcp_on_timer
       if (timeout_q) begin
         ctx_o.flight     = '0;
         ctx_o.restart    = 1'b1;
-        ctx_o.probe      = shut_q;
+        // If the first probe was lost, only another can tell a black hole from a dead peer.
+        ctx_o.probe      = shut_q || ctx_i.retries != '0;
         ctx_o.timing     = 1'b0;
         ctx_o.recover    = ctx_i.sent;
         ctx_o.recovering = 1'b0;
@@ -75,6 +80,7 @@ module tcp_on_timer
       effects_o.wants_turn = ack_passed_q || probe_q || timeout_q;
       effects_o.timeout    = timeout_q && !shut_q;
       effects_o.gave_up    = gives_up_q;
+      effects_o.black_hole = warns_q;
     end
 
     effects_o.done = step_i[2];

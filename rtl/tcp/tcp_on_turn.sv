@@ -1,5 +1,5 @@
 // The sender's use of a connection's turn, in steps 0 to 3. A turn sends one thing: a duplicate
-// ACK, the first segment again, a probe, as much as the windows and the burst allow, or an ACK.
+// ACK, a probe, the first segment again, as much as the windows and the burst allow, or an ACK.
 module tcp_on_turn
   import bridge_pkg::*;
   import byte_stream_pkg::*;
@@ -34,7 +34,7 @@ module tcp_on_turn
       room_q    <= beyond(limit_q, ctx_i.flight);
       want_q    <= smaller(unsent_q, stream_bytes_t'(ctx_i.options.burst));
       clipped_q <= unsent_q > stream_bytes_t'(ctx_i.options.burst);
-      repeat_q   <= ctx_i.sent - ctx_i.flight;
+      repeat_q  <= ctx_i.sent - ctx_i.flight;
     end
     if (active_i && step_i[2]) begin
       automatic logic may = ctx_i.open && port_room_i;
@@ -46,12 +46,12 @@ module tcp_on_turn
 
       blocked_q   <= ctx_i.open && !port_room_i;
       duplicate_q <= may && ctx_i.bare_acks != '0;
-      resend_q    <= may && ctx_i.bare_acks == '0 && ctx_i.resend;
-      probe_q     <= may && ctx_i.bare_acks == '0 && !ctx_i.resend && ctx_i.probe;
+      probe_q     <= may && ctx_i.bare_acks == '0 && ctx_i.probe;
+      resend_q    <= may && ctx_i.bare_acks == '0 && !ctx_i.probe && ctx_i.resend;
       data_q      <= may && !other && worthwhile;
       ack_q       <= may && !other && !worthwhile && ctx_i.ack_due;
       more_q      <= may && (other || (clipped_q && fits));
-      bytes_q     <= ctx_i.resend ? head_q : ctx_i.probe ? 1 : fits ? want_q : room_q;
+      bytes_q     <= ctx_i.probe ? 1 : ctx_i.resend ? head_q : fits ? want_q : room_q;
     end
   end
 
@@ -74,7 +74,7 @@ module tcp_on_turn
       end
       if (duplicate_q) ctx_o.bare_acks = ctx_i.bare_acks - 1'b1;
       if (resend_q || probe_q) begin
-        ctx_o.resend         = 1'b0;
+        ctx_o.resend         = ctx_i.resend && probe_q;
         ctx_o.probe          = 1'b0;
         ctx_o.timers.send.at = ctx_i.probed ? timeout_at_i : probe_at_i;
         if (ctx_i.sent == '0) ctx_o.sent = 1;

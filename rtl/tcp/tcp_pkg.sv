@@ -18,7 +18,7 @@ package tcp_pkg;
     logic [19:0] window;
   } settings_t;
 
-  // Agreed in the handshake, and fixed from then on.
+  // Agreed in the handshake. Only `mss` and `burst` can change later.
   typedef struct packed {
     port_t        port;
     mss_t         mss;
@@ -38,6 +38,12 @@ package tcp_pkg;
     deadline_t send;  // Probe, retransmission or persist. Armed while anything is queued.
     deadline_t ack;
   } timers_t;
+
+  // A black hole drops long segments and passes short ones. It is taken for one when so many
+  // resends in a row were lost, each after a probe that arrived.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam logic [2:0] BlackHoleStrikes = 3'd6;
+  /* verilator lint_on UNUSEDPARAM */
 
   // Byte counts start at snd_una, which keeps them short and free of wrap-around.
   typedef struct packed {
@@ -75,6 +81,8 @@ package tcp_pkg;
     span_us_t      rtt_min;
     span_us_t      rto;
     logic [5:0]    retries;
+    logic [2:0]    strikes;    // ACKs in a row of a probe's byte alone.
+    logic          warned;     // Of a black hole, since the MSS was last set.
 
     seq_t          rcv_acked;  // Taken by the framer.
     mss_t          ack_slack;  // Bytes that may still be taken before an ACK is due.
@@ -97,11 +105,12 @@ package tcp_pkg;
     DO_COMMAND
   } sender_op_e;
 
-  typedef enum logic [1:0] {
+  typedef enum logic [2:0] {
     COMMAND_LOAD,
     COMMAND_OPEN,
     COMMAND_CLOSE,
-    COMMAND_LISTEN
+    COMMAND_LISTEN,
+    COMMAND_RESIZE
   } command_e;
 
   // Each kind reads only its own fields.
@@ -137,6 +146,7 @@ package tcp_pkg;
     stream_bytes_t send_offset;
     logic          wants_turn;
     logic          gave_up;
+    logic          black_hole;
     logic          timeout;
     logic          fast_retransmit;
     logic          probe;
@@ -220,7 +230,8 @@ package tcp_pkg;
   typedef enum logic [1:0] {
     EVENT_FIN,
     EVENT_RESET,
-    EVENT_GAVE_UP
+    EVENT_GAVE_UP,
+    EVENT_BLACK_HOLE
   } event_e;
 
   typedef struct packed {

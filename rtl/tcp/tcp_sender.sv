@@ -17,6 +17,7 @@ module tcp_sender
   input  opening_t            opening_i,
   input  logic                window_cap_valid_i,
   input  window_cap_t         window_cap_i,
+  input  logic                may_warn_i,  // There is room for an event that is not a final one.
 
   // The outputs have no ready: room_i promises space for eight more of each.
   input  logic                room_i,
@@ -118,7 +119,8 @@ module tcp_sender
       step_q        <= done || goes_on ? 8'd1 : step_q << 1;
       went_on_q     <= goes_on || (went_on_q && !done);
       probe_after_q <= larger(ctx.rtt_min << 1, settings_i.min_probe);
-      probe_at_q    <= now_i + time_us_t'(probe_after_q);
+      // Congestion, too, can drop long segments and pass short ones, but not for long.
+      probe_at_q    <= now_i + (time_us_t'(probe_after_q) << ctx.strikes);
       timeout_at_q  <= now_i + time_us_t'(ctx.rto);
       loss_window_q <= larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
     end
@@ -143,13 +145,14 @@ module tcp_sender
 
   tcp_on_timer u_on_timer (
     .clk_i, .active_i(valid && op.kind == DO_TIMER), .step_i(step_q), .settings_i, .now_i,
-    .timeout_at_i(timeout_at_q), .loss_window_i(loss_window_q),
+    .timeout_at_i(timeout_at_q), .loss_window_i(loss_window_q), .may_warn_i,
     .ctx_i(ctx), .ctx_o(after_timer), .effects_o(timer_effects)
   );
 
-  logic opens, closes, received, asks_turn;
+  logic opens, resizes, closes, received, asks_turn;
 
   assign opens    = op.kind == DO_COMMAND && op.command == COMMAND_OPEN && !ctx.open;
+  assign resizes  = op.kind == DO_COMMAND && op.command == COMMAND_RESIZE && ctx.open;
   assign received = op.kind == DO_RECEIPT && ctx.open;
 
   always_comb begin
@@ -195,6 +198,19 @@ module tcp_sender
 
       default: begin
         if (op.kind == DO_COMMAND && op.command == COMMAND_LISTEN) ctx_d.heard = 1'b0;
+        if (resizes) begin
+          // What is in flight was too long for the path. That is no sign of congestion, so ssthresh
+          // stays, but slow start begins again (RFC 1191).
+          ctx_d.options.mss   = opening_i.options.mss;
+          ctx_d.options.burst = opening_i.options.burst;
+          ctx_d.flight        = '0;
+          ctx_d.restart       = 1'b1;
+          ctx_d.recover       = ctx.sent;
+          {ctx_d.resend, ctx_d.probe, ctx_d.probed, ctx_d.recovering, ctx_d.dupacks} = '0;
+          {ctx_d.timing, ctx_d.strikes, ctx_d.warned} = '0;
+          if (ctx.sent != '0) ctx_d.cwnd = stream_bytes_t'(opening_i.options.mss);
+          effects.wants_turn = 1'b1;
+        end
         if (opens) begin
           ctx_d = '{
             open:      1'b1,
@@ -246,8 +262,8 @@ module tcp_sender
     burst_valid_o  <= valid && effects.send;
     turn_valid_o   <= valid && asks_turn;
     order_valid_o  <= valid && (opens || closes || (received && op.refused));
-    event_valid_o <=
-        valid && ctx.open && (effects.gave_up || op.kind == DO_RESET || (received && op.fin));
+    event_valid_o  <= valid && ctx.open &&
+        (effects.gave_up || effects.black_hole || op.kind == DO_RESET || (received && op.fin));
     timers_valid_o <= valid && done;
     command_done_o <= valid && op.kind == DO_COMMAND;
     tally_o        <= '0;
@@ -282,7 +298,8 @@ module tcp_sender
       };
       event_o <= '{
         conn: conn,
-        kind: op.kind == DO_RESET ? EVENT_RESET : op.kind == DO_TIMER ? EVENT_GAVE_UP : EVENT_FIN
+        kind: op.kind == DO_RESET ? EVENT_RESET : op.kind != DO_TIMER ? EVENT_FIN
+              : effects.gave_up ? EVENT_GAVE_UP : EVENT_BLACK_HOLE
       };
       tally_o <= '{
         timeout:         effects.timeout,

@@ -189,6 +189,13 @@ def test_a_host_that_takes_no_more_data_is_reset_after_a_while(bench):
     assert [frame[TCP].flags for frame in bench.sent()] == ["RA"]
 
 
+def test_a_black_hole_leaves_the_connection_open(bench):
+    bench.offloaded(undelivered=100)
+    bench.engine.events.return_value = iter([(CONN, TcpEvent.BLACK_HOLE)])
+    bench.transport.poll()
+    bench.fabric.stop.assert_not_called()
+
+
 def test_a_reset_ends_the_wait_and_is_not_answered(bench):
     bench.offloaded(undelivered=100)
     bench.engine.events.return_value = iter([(CONN, TcpEvent.FIN), (CONN, TcpEvent.RESET)])

@@ -9,8 +9,8 @@ from rtl_sources import ROOT
 @pytest.mark.parametrize(
     ("change", "test", "expected"),
     [
-        ("rtl/tcp/tcp_pkg.sv", "rtl/tcp/test_tcp.py", True),
-        ("rtl/tcp/tcp_regs.rdl", "rtl/tcp/test_tcp.py", True),
+        ("rtl/tcp/tcp_pkg.sv", "rtl/tcp/test_tcp_sending.py", True),
+        ("rtl/tcp/tcp_regs.rdl", "rtl/tcp/test_tcp_sending.py", True),
         ("rtl/tcp/tcp.sv", "rtl/buffer/test_buffer.py", False),
         ("rtl/tcp/tcp.sv", "system/test_io.py", True),
         ("rtl/tcp/tcp.sv", "sw/test_config.py", False),

@@ -49,6 +49,7 @@ class Position:
     rcv_nxt: int
     undelivered: int  # Bytes queued or sent, and not acknowledged.
     in_flight: int = 0  # Those of them that were sent.
+    mss: int = 0
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,7 @@ class TcpEngine:
         stage.snd_una.write(stream.snd_nxt % SEQUENCE_SPACE)
         stage.rcv_nxt.write(stream.rcv_nxt % SEQUENCE_SPACE)
         stage.snd_wnd.write(min(stream.snd_wnd, (1 << 23) - 1))
-        segments = min(MAX_BURST_SEGMENTS, MAX_BURST_BYTES // stream.mss)
-        stage.sizes.write(mss=stream.mss, burst=segments * stream.mss)
+        self._stage_sizes(stream.mss)
         stage.options.write(
             snd_scale=stream.snd_scale, rcv_scale=stream.rcv_scale, port=flow.route.port_in_core
         )
@@ -108,6 +108,11 @@ class TcpEngine:
 
     def set_framing(self, conn: int, framing: Framing) -> None:
         self._framing.command.write(conn=conn, op=FramingOp.CHANGE, **vars(framing))
+
+    def resize(self, conn: int, mss: int) -> None:
+        """Change an open connection's MSS. What it has in flight is resent at once."""
+        self._stage_sizes(mss)
+        self._tcp.command.write(conn=conn, op=TcpOp.RESIZE)
 
     def position(self, conn: int) -> Position:
         self._tcp.command.write(conn=conn, op=TcpOp.LOAD)
@@ -147,6 +152,10 @@ class TcpEngine:
             yield Fault(fault.conn, fault.fes, fault.fei, self._framing.fault_header.read())
             self._framing.fault_pop.write(pop=1)
 
+    def _stage_sizes(self, mss: int) -> None:
+        segments = min(MAX_BURST_SEGMENTS, MAX_BURST_BYTES // mss)
+        self._tcp.stage.sizes.write(mss=mss, burst=segments * mss)
+
     def _loaded_position(self) -> Position:
         sent = self._tcp.state.sent.read()
         return Position(
@@ -154,4 +163,5 @@ class TcpEngine:
             rcv_nxt=self._tcp.stage.rcv_nxt.read(),
             undelivered=self._tcp.state.queued.read(),
             in_flight=sent,
+            mss=self._tcp.stage.sizes.read().mss,
         )

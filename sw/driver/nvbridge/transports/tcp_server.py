@@ -168,7 +168,7 @@ class TcpServer:
         for dialect in self.dialects:
             dialect.poll()
         for conn, event in self.engine.events():
-            if connection := self._by_number.get(conn):
+            if (connection := self._by_number.get(conn)) and event != TcpEvent.BLACK_HOLE:
                 connection.peer_finished |= event == TcpEvent.FIN
                 connection.broken |= event != TcpEvent.FIN
                 connection.timed_out = timed_out = event == TcpEvent.TIMED_OUT

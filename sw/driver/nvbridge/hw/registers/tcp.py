@@ -34,11 +34,12 @@ class CommandOp(IntEnum):
     OPEN = 1
     CLOSE = 2
     LISTEN = 3
+    RESIZE = 4
 
 
 class Command(Fields):
     conn = Field(0, 10)
-    op = Field(30, 2)
+    op = Field(29, 3)
 
 
 class StateFlags(Fields):
@@ -61,6 +62,7 @@ class EventHeadKind(IntEnum):
     FIN = 0
     RESET = 1
     TIMED_OUT = 2
+    BLACK_HOLE = 3
 
 
 class EventHead(Fields):
