@@ -1,6 +1,8 @@
-// Ethernet, VLAN, pause, ARP and IPv4 for both ports. Above it, a packet has a connection number.
+// Ethernet, VLAN, pause, ARP, IPv4 and IPv6 for both ports. Above it, a packet has a connection
+// number.
 module net
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic        clk_i,
@@ -58,7 +60,7 @@ module net
   input  logic        tx_packet_steady_i,
   output port_level_t tx_packet_level_o[EthPorts]
 );
-  logic [EthPorts-1:0] enable, sent, pause_sent, room, rx_idle, tx_idle;
+  logic [EthPorts-1:0] enable, has_ipv6, sent, pause_sent, room, rx_idle, tx_idle;
   mac_t                mac[EthPorts];
   frame_bytes_t        max_frame[EthPorts];
   address_t            addresses[EthPorts][AddressesPerPort];
@@ -84,7 +86,7 @@ module net
 
     net_rx_port #(.Port(port_t'(p))) u_rx (
       .clk_i, .rst_i,
-      .enable_i(enable[p]), .mac_i(mac[p]), .max_frame_i(max_frame[p]),
+      .enable_i(enable[p]), .ipv6_i(has_ipv6[p]), .mac_i(mac[p]), .max_frame_i(max_frame[p]),
       .rx_valid_i(rx_valid_i[p]), .rx_data_i(rx_data_i[p]), .rx_keep_i(rx_keep_i[p]),
       .rx_last_i(rx_last_i[p]), .rx_error_i(rx_error_i[p]),
       .frame_valid_o(frame_valid[p]), .frame_ready_i(frame_ready[p]), .frame_o(frames[p]),
@@ -152,7 +154,7 @@ module net
     assign {room[p], packet_room[p], rx_idle[p], tx_idle[p]} = '1;
     assign unused = ^{
       enable[p], frame_ready[p], beat_ready[p], verdict_ready[p], built_valid[p], seal_valid[p],
-      packet_beat_valid[p], packet_ahead[p], packet_seal_valid[p]
+      packet_beat_valid[p], packet_ahead[p], packet_seal_valid[p], has_ipv6[p]
     };
   end
 
@@ -160,7 +162,8 @@ module net
   flow_key_t       key;
   conn_t           conn, slot_conn;
   lookup_command_t lookup;
-  logic            to_arp, to_daemon, routed_first, unknown_qp, router_idle;
+  logic            request_valid, request_intact, to_daemon, routed_first, unknown_qp, router_idle;
+  request_t        request;
   frame_t          routed_frame;
 
   net_rx_router u_router (
@@ -175,7 +178,8 @@ module net
     .unknown_qp_o(unknown_qp),
     .roce_valid_o(rx_packet_beat_valid_o), .roce_ready_i(rx_packet_beat_ready_i),
     .tcp_valid_o(rx_beat_valid_o), .tcp_ready_i(rx_beat_ready_i),
-    .arp_valid_o(to_arp), .daemon_valid_o(to_daemon),
+    .request_valid_o(request_valid), .request_o(request), .intact_o(request_intact),
+    .daemon_valid_o(to_daemon),
     .first_o(routed_first), .frame_o(routed_frame), .beat_o(rx_beat_o),
     .idle_o(router_idle)
   );
@@ -187,21 +191,18 @@ module net
     .slot_valid_o(slot_valid), .slot_conn_o(slot_conn)
   );
 
-  logic  arp_valid, arp_ready, arp_idle;
-  port_t arp_port;
-  beat_t arp_reply;
+  logic     reply_valid, reply_ready, responder_idle;
+  literal_t reply;
 
-  net_arp u_arp (
+  net_responder u_responder (
     .clk_i, .rst_i,
     .mac_i(mac), .addresses_i(addresses),
-    .request_valid_i(to_arp && routed_first), .request_port_i(routed_frame.port),
-    .request_i(rx_beat_o.data),
-    .reply_valid_o(arp_valid), .reply_ready_i(arp_ready), .reply_port_o(arp_port),
-    .reply_o(arp_reply),
-    .idle_o(arp_idle)
+    .request_valid_i(request_valid), .request_i(request), .intact_i(request_intact),
+    .reply_valid_o(reply_valid), .reply_ready_i(reply_ready), .reply_o(reply),
+    .idle_o(responder_idle)
   );
 
-  logic         inbox_drop, inbox_pop, inbox_read, inbox_read_done, inbox_idle;
+  logic         inbox_drop, chatter_drop, inbox_pop, inbox_read, inbox_read_done, inbox_idle;
   frame_t       inbox_frame;
   logic [11:0]  window_word;
   logic [31:0]  inbox_data, outbox_data;
@@ -214,7 +215,7 @@ module net
   net_inbox u_inbox (
     .clk_i, .rst_i,
     .in_valid_i(to_daemon), .in_first_i(routed_first), .in_frame_i(routed_frame),
-    .in_beat_i(rx_beat_o), .dropped_o(inbox_drop),
+    .in_beat_i(rx_beat_o), .dropped_o(inbox_drop), .chatter_dropped_o(chatter_drop),
     .head_valid_o(irq_o), .head_o(inbox_frame), .pop_i(inbox_pop),
     .read_i(inbox_read), .read_word_i(window_word), .read_done_o(inbox_read_done),
     .read_data_o(inbox_data),
@@ -226,7 +227,7 @@ module net
     .write_i(outbox_write), .write_word_i(window_word), .write_data_i(outbox_data),
     .send_i(send), .send_port_i(send_port), .send_length_i(send_length),
     .send_done_o(send_done), .bad_length_o(send_refused),
-    .arp_valid_i(arp_valid), .arp_ready_o(arp_ready), .arp_port_i(arp_port), .arp_i(arp_reply),
+    .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .reply_i(reply),
     .out_valid_o(control_valid), .out_ready_i(control_ready), .out_data_o(control),
     .idle_o(outbox_idle)
   );
@@ -235,13 +236,22 @@ module net
   conn_t    path_conn;
   path_t    path, loaded_path;
   logic     header_valid, header_ready, headers_idle, builder_idle;
+  logic     tcp_asks, tcp_granted, roce_asks, roce_granted;
   literal_t header;
+
+  net_paths u_paths (
+    .clk_i,
+    .command_valid_i(path_valid), .command_load_i(path_load), .command_conn_i(path_conn),
+    .path_i(path), .command_done_o(path_done), .loaded_o(loaded_valid),
+    .roce_asks_i(roce_asks), .roce_conn_i(tx_packet_i.conn), .roce_granted_o(roce_granted),
+    .tcp_asks_i(tcp_asks), .tcp_conn_i(tx_segment_i.conn), .tcp_granted_o(tcp_granted),
+    .path_o(loaded_path)
+  );
 
   net_tx_headers u_headers (
     .clk_i, .rst_i,
     .mac_i(mac),
-    .command_valid_i(path_valid), .command_load_i(path_load), .command_conn_i(path_conn),
-    .path_i(path), .command_done_o(path_done), .path_valid_o(loaded_valid), .path_o(loaded_path),
+    .path_asks_o(tcp_asks), .path_granted_i(tcp_granted), .path_i(loaded_path),
     .segment_valid_i(tx_segment_valid_i), .segment_ready_o(tx_segment_ready_o),
     .segment_i(tx_segment_i),
     .out_valid_o(header_valid), .out_ready_i(header_ready), .out_data_o(header),
@@ -268,7 +278,7 @@ module net
   net_roce_headers u_packet_headers (
     .clk_i, .rst_i,
     .mac_i(mac),
-    .store_i(path_valid && !path_load), .store_conn_i(path_conn), .path_i(path),
+    .path_asks_o(roce_asks), .path_granted_i(roce_granted), .path_i(loaded_path),
     .packet_valid_i(tx_packet_valid_i), .packet_ready_o(tx_packet_ready_o), .packet_i(tx_packet_i),
     .out_valid_o(packet_header_valid), .out_ready_i(packet_header_ready),
     .out_data_o(packet_header),
@@ -288,10 +298,12 @@ module net
 
   net_control u_control (
     .clk_i, .rst_i, .reg_req_i, .reg_rsp_o,
-    .enable_o(enable), .mac_o(mac), .max_frame_o(max_frame), .addresses_o(addresses),
+    .enable_o(enable), .has_ipv6_o(has_ipv6),
+    .mac_o(mac), .max_frame_o(max_frame), .addresses_o(addresses),
     .pause_o(pause), .pause_sent_i(pause_sent), .unknown_qp_i(unknown_qp),
     .link_up_i, .rx_tally_i(rx_tally), .sent_i(sent), .daemon_rx_drop_i(inbox_drop),
-    .control_tx_drop_i(control_drop || send_refused), .arp_reply_i(arp_valid && arp_ready),
+    .control_tx_drop_i(control_drop || send_refused), .chatter_drop_i(chatter_drop),
+    .reply_i(reply_valid && reply_ready && reply.chunk.last),
     .path_valid_o(path_valid), .path_load_o(path_load), .path_conn_o(path_conn), .path_o(path),
     .path_done_i(path_done), .path_valid_i(loaded_valid), .path_i(loaded_path),
     .lookup_valid_o(lookup_valid), .lookup_o(lookup), .lookup_done_i(lookup_done),
@@ -303,7 +315,7 @@ module net
   );
 
   always_ff @(posedge clk_i) begin
-    idle_o <= rx_idle == '1 && tx_idle == '1 && lookup_ready && router_idle && arp_idle &&
+    idle_o <= rx_idle == '1 && tx_idle == '1 && lookup_ready && router_idle && responder_idle &&
         inbox_idle && outbox_idle && headers_idle && builder_idle && packet_headers_idle &&
         packet_builder_idle && !rst_i;
   end

@@ -1,8 +1,9 @@
-// The ones-complement sums of each frame's IPv4 header, and of its TCP segment with the
-// pseudo-header. They are all ones in a good frame, and appear ChecksumLatency cycles after its
-// last beat. For a frame that is not TCP over IPv4 without options they mean nothing.
+// The ones-complement sums of each frame's IPv4 header, and of its TCP segment or ICMPv6 message
+// with the pseudo-header. They are all ones in a good frame, and appear ChecksumLatency cycles
+// after its last beat. For a frame without such a header, or with IP options, they mean nothing.
 module net_checksums
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic       clk_i,
@@ -12,10 +13,12 @@ module net_checksums
   input  logic       first_i,
   input  beat_t      data_i,
 
-  output checksums_t sums_o
+  output checksums_t sums_o,
+  output places_t    places_o
 );
   localparam int Stages = ChecksumLatency - 1;
-  localparam int IpAddressesOffset = IpHeaderBytes - 2 * $bits(ip_addr_t) / 8;
+  localparam int Ipv4Addresses = 2 * $bits(ipv4_addr_t) / 8;
+  localparam int Ipv6Addresses = 2 * $bits(ip_addr_t) / 8;
 
   logic [Stages:1] valid_q, first_q;
 
@@ -28,6 +31,8 @@ module net_checksums
   lane_count_t                skip_q;
   logic signed [16:0]         left_q;  // Bytes from this beat's end to the end of the IP packet.
   ipv4_header_t               ip_q;
+  logic [15:0]                length_q;
+  places_t                    places_q[1:6];
   logic [9:0][15:0]           ip_words;
   beat_t                      words_q;
   word_sum_t                  words_sum;
@@ -47,11 +52,16 @@ module net_checksums
       skip_q <= '0;
       left_q <= left_q - 17'(BeatBytes);
       if (first_i) begin
-        automatic head_t head = parse_head(data_i);
-        ip_q   <= head.body.ip;
-        skip_q <= ip_offset(is_tagged(head)) + lane_count_t'(IpAddressesOffset);
-        left_q <= 17'(head.body.ip.total_length) +
-            (17'(ip_offset(is_tagged(head))) - 17'(BeatBytes));
+        /* verilator lint_off UNUSEDSIGNAL */
+        automatic headers_t headers = parse_headers(data_i);
+        /* verilator lint_on UNUSEDSIGNAL */
+        automatic layout_t  layout = headers.layout;
+        ip_q        <= headers.head.body.ipv4.header;
+        length_q    <= headers.ip.length;
+        places_q[1] <= '{layout: layout, icmp: headers.ip.protocol == ProtocolIcmpv6};
+        skip_q <= layout.ipv6 ? transport_offset(layout, -Ipv6Addresses)
+                              : transport_offset(layout, -Ipv4Addresses);
+        left_q <= 17'(headers.ip.length) + {11'('1), lane_t'(length_offset(layout))};
       end
     end
 
@@ -63,10 +73,11 @@ module net_checksums
     end
     if (valid_q[4]) total_q <= (first_q[4] ? 29'(pseudo_q[4]) : total_q) + 29'(words_sum);
     if (valid_q[5]) folded_q <= fold(32'(total_q));
-    if (valid_q[6]) sums_o.tcp <= 16'(fold(32'(folded_q)));
+    if (valid_q[6]) sums_o.transport <= 16'(fold(32'(folded_q)));
 
     if (first_q[1]) begin
-      pseudo_q[2]   <= ip_q.total_length - 16'(IpHeaderBytes - int'(ProtocolTcp));
+      pseudo_q[2] <= length_q + (!places_q[1].layout.ipv6 ? 16'(int'(ProtocolTcp) - Ipv4HeaderBytes)
+          : 16'(places_q[1].icmp ? ProtocolIcmpv6 : ProtocolTcp));
       ip_parts_q[0] <= 18'(ip_words[0]) + 18'(ip_words[1]) + 18'(ip_words[2]) + 18'(ip_words[3]);
       ip_parts_q[1] <= 18'(ip_words[4]) + 18'(ip_words[5]) + 18'(ip_words[6]);
       ip_parts_q[2] <= 18'(ip_words[7]) + 18'(ip_words[8]) + 18'(ip_words[9]);
@@ -81,6 +92,7 @@ module net_checksums
     end
     if (first_q[4]) ip_sum_q[5] <= 16'(fold(32'(ip_folded_q)));
     if (first_q[5]) ip_sum_q[6] <= ip_sum_q[5];
-    if (first_q[6]) sums_o.ip <= ip_sum_q[6];
+    if (first_q[6]) {sums_o.ip, places_o} <= {ip_sum_q[6], places_q[6]};
+    for (int i = 1; i < Stages; i++) if (first_q[i]) places_q[i+1] <= places_q[i];
   end
 endmodule

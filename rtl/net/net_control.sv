@@ -1,6 +1,7 @@
 // Joins the network block's registers to the rest of it.
 module net_control
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic                clk_i,
@@ -9,6 +10,7 @@ module net_control
   output reg_rsp_t            reg_rsp_o,
 
   output logic [EthPorts-1:0] enable_o,
+  output logic [EthPorts-1:0] has_ipv6_o,
   output mac_t                mac_o      [EthPorts],
   output frame_bytes_t        max_frame_o[EthPorts],
   output address_t            addresses_o[EthPorts][AddressesPerPort],
@@ -20,7 +22,8 @@ module net_control
   input  logic                unknown_qp_i,
   input  logic                daemon_rx_drop_i,
   input  logic                control_tx_drop_i,
-  input  logic                arp_reply_i,
+  input  logic                chatter_drop_i,
+  input  logic                reply_i,
 
   output logic                path_valid_o,
   output logic                path_load_o,
@@ -28,7 +31,9 @@ module net_control
   output path_t               path_o,
   input  logic                path_done_i,
   input  logic                path_valid_i,
+  /* verilator lint_off UNUSEDSIGNAL */
   input  path_t               path_i,
+  /* verilator lint_on UNUSEDSIGNAL */
 
   output logic                lookup_valid_o,
   output lookup_command_t     lookup_o,
@@ -53,6 +58,8 @@ module net_control
   output frame_bytes_t        send_length_o,
   input  logic                send_done_i
 );
+  localparam int IpWords = $bits(ip_addr_t) / 32;
+
   net_regs_pkg::net_regs__in_t  status;
   /* verilator lint_off UNUSEDSIGNAL */
   net_regs_pkg::net_regs__out_t regs;
@@ -67,6 +74,7 @@ module net_control
   always_comb begin
     for (int p = 0; p < EthPorts; p++) begin
       enable_o[p]    = regs.port[p].control.enable.value;
+      has_ipv6_o[p]  = regs.port[p].control.ipv6.value;
       max_frame_o[p] = regs.port[p].control.max_frame.value;
       mac_o[p]       = {regs.port[p].mac_high.value.value, regs.port[p].mac_low.value.value};
       pause_o[p] = '{
@@ -79,28 +87,33 @@ module net_control
         stop_level:    regs.port[p].pause_levels.stop.value
       };
       for (int i = 0; i < AddressesPerPort; i++) begin
-        addresses_o[p][i] = '{
-          valid: regs.port[p].address[i].link.valid.value,
-          vid:   regs.port[p].address[i].link.vid.value,
-          ip:    regs.port[p].address[i].ip.value.value
-        };
+        addresses_o[p][i].valid = regs.port[p].address[i].link.valid.value;
+        addresses_o[p][i].ipv6  = regs.port[p].address[i].link.ipv6.value;
+        addresses_o[p][i].vid   = regs.port[p].address[i].link.vid.value;
+        for (int w = 0; w < IpWords; w++) begin
+          addresses_o[p][i].ip[32*w+:32] = regs.port[p].address[i].ip[w].value.value;
+        end
       end
     end
     path_o = '{
       key: '{
+        ipv6:        regs.path.link.ipv6.value,
         roce:        regs.path.link.roce.value,
         port:        regs.path.link.port.value,
         vid:         regs.path.link.vid.value,
         local_port:  regs.path.services.local_port.value,
         remote_port: regs.path.services.remote_port.value,
-        local_ip:    regs.path.local_ip.value.value,
-        remote_ip:   regs.path.remote_ip.value.value
+        default:     '0
       },
       pcp:       regs.path.link.pcp.value,
       tos:       regs.path.link.tos.value,
       next_hop:  {regs.path.mac_high.value.value, regs.path.mac_low.value.value},
       remote_qp: regs.path.remote_qp.value.value
     };
+    for (int w = 0; w < IpWords; w++) begin
+      path_o.key.local_ip[32*w+:32]  = regs.path.local_ip[w].value.value;
+      path_o.key.remote_ip[32*w+:32] = regs.path.remote_ip[w].value.value;
+    end
     if (path_o.key.roce) begin
       {path_o.key.local_port, path_o.key.remote_port} = 32'(regs.path.local_qp.value.value);
     end
@@ -148,11 +161,11 @@ module net_control
     end
     status.daemon_rx_drops.value.incr  = daemon_rx_drop_i;
     status.control_tx_drops.value.incr = control_tx_drop_i;
-    status.arp_replies.value.incr      = arp_reply_i;
+    status.arp_replies.value.incr      = reply_i;
+    status.chatter_drops.value.incr    = chatter_drop_i;
     status.unknown_qp.value.incr       = unknown_qp_i;
 
-    status.path.remote_ip.value      = '{we: path_valid_i, next: path_i.key.remote_ip};
-    status.path.local_ip.value       = '{we: path_valid_i, next: path_i.key.local_ip};
+    status.path.link.ipv6            = '{we: path_valid_i, next: path_i.key.ipv6};
     status.path.services.remote_port = '{we: path_valid_i, next: path_i.key.remote_port};
     status.path.services.local_port  = '{we: path_valid_i, next: path_i.key.local_port};
     status.path.link.vid             = '{we: path_valid_i, next: path_i.key.vid};

@@ -5,6 +5,7 @@
 // The register runs over whole beats, with zeros around the packet, and is then moved back.
 module net_icrc
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic        clk_i,
@@ -24,19 +25,22 @@ module net_icrc
   localparam int SpareBytes = 2;  // A packet ends this far short of a multiple of 4.
 
   // The lead, and the fields that a router may change.
-  function automatic beat_t ones_for(logic has_tag);
-    roce_ip_t variant = '0;
-    {variant.ip.tos, variant.ip.ttl, variant.ip.header_checksum, variant.udp.checksum} = '1;
-    {variant.bth.fecn, variant.bth.becn, variant.bth.reserved} = '1;
-    return reverse_bytes(
-      {{LeadBytes{8'hFF}}, variant, {(BeatBytes - LeadBytes - RoceHeaderBytes){8'h00}}}
-    ) << 8 * (int'(ip_offset(has_tag)) - LeadBytes);
+  function automatic two_beats_t ones_for(layout_t layout);
+    transport_t transport = '0;
+    body_t      body = '0;
+    {transport.roce.udp.checksum, transport.roce.bth.fecn, transport.roce.bth.becn} = '1;
+    transport.roce.bth.reserved = '1;
+    if (layout.ipv6) {body.ipv6.traffic_class, body.ipv6.flow_label, body.ipv6.hop_limit} = '1;
+    else {body.ipv4.header.tos, body.ipv4.header.ttl, body.ipv4.header.header_checksum} = '1;
+    return place_transport(layout, transport) | two_beats_t'(reverse_bytes(
+      {{LeadBytes{8'hFF}}, body, (8 * (BeatBytes - LeadBytes) - $bits(body))'(0)}
+    )) << 8 * (int'(ip_offset(layout.has_tag)) - LeadBytes);
   endfunction
 
-  localparam beat_t UntaggedOnes = ones_for(1'b0);
-  localparam beat_t TaggedOnes = ones_for(1'b1);
+  localparam two_beats_t Ones[4] = '{ones_for(0), ones_for(1), ones_for(2), ones_for(3)};
 
-  logic               is_udp_q, has_tag_q, taken_q, counts;
+  logic               is_udp_q, starts_q, second_q, taken_q, counts;
+  layout_t            layout_q;
   logic [3:2]         counts_q;
   logic [3:1]         first_q;
   logic [Stages:1]    last_q;
@@ -82,24 +86,27 @@ module net_icrc
     last_q   <= {last_q[Stages-1:2], last_q[1] && is_udp_q, valid_i && last_i};
 
     if (valid_i && (first_i || is_udp_q)) begin
-      data_q <= data_i;
-      left_q <= left_q - 17'(BeatBytes);
+      data_q   <= data_i;
+      left_q   <= left_q - 17'(BeatBytes);
+      starts_q <= first_i;
+      second_q <= starts_q && !first_i;
       if (first_i) begin
         /* verilator lint_off UNUSEDSIGNAL */
         automatic headers_t headers = parse_headers(data_i);
         /* verilator lint_on UNUSEDSIGNAL */
-        is_udp_q  <= headers.ip.protocol == ProtocolUdp;
-        has_tag_q <= headers.has_tag;
-        left_q    <= 17'(headers.ip.bytes) + 17'(ip_offset(headers.has_tag));
+        is_udp_q <= headers.ip.protocol == ProtocolUdp;
+        layout_q <= headers.layout;
+        left_q   <= 17'(headers.ip.length) + 17'(length_offset(headers.layout));
       end
     end
     if (counts) begin
       automatic lane_mask_t keep = left_q[15:6] != '0 ? '1 : lanes_below({1'b0, left_q[5:0]});
       automatic beat_t      ones = '0;
-      if (first_q[1]) begin
-        keep &= ~lanes_below(ip_offset(has_tag_q));
-        ones = has_tag_q ? TaggedOnes : UntaggedOnes;
+      if (starts_q) begin
+        keep &= ~lanes_below(ip_offset(layout_q.has_tag));
+        ones = Ones[layout_q][0];
       end
+      if (second_q) ones = Ones[layout_q][1];
       masked_q          <= keep_lanes(data_q, keep) | ones;
       spare_dwords_q[2] <= ~left_q[5:2];
     end

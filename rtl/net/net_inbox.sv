@@ -1,5 +1,6 @@
 // Keeps frames for the daemon, which reads the oldest through a window. Never stalls its input:
-// a frame that might not fit is dropped.
+// a frame that might not fit is dropped. Chatter gets only a part of the room, so that a flood of
+// it keeps no connection from opening.
 module net_inbox
   import bridge_pkg::*;
   import net_pkg::*;
@@ -12,6 +13,7 @@ module net_inbox
   input  frame_t       in_frame_i,
   input  frame_beat_t  in_beat_i,
   output logic         dropped_o,
+  output logic         chatter_dropped_o,
 
   output logic         head_valid_o,
   output frame_t       head_o,
@@ -26,24 +28,31 @@ module net_inbox
 );
   localparam int Rows = 1024;
   localparam int Frames = 512;
+  localparam int ChatterRows = 256, ChatterFrames = 64;
 
   typedef logic [$clog2(Rows)-1:0] row_t;
 
   row_t                   head_row_q, tail_row_q, used_rows_q, read_row_q;
-  logic                   room_q, keeping_q, keep;
+  logic                   room_q, chatter_room_q, is_chatter, fits, keeping_q, keep;
   logic [$clog2(Frames):0] frames;
   logic [2:0]             reading_q;
   logic [3:0]             word_q;
   logic [15:0][31:0]      row;
 
-  assign keep        = in_valid_i && (in_first_i ? room_q : keeping_q);
+  assign is_chatter  = in_frame_i.route != ROUTE_DAEMON;
+  assign fits        = is_chatter ? chatter_room_q : room_q;
+  assign keep        = in_valid_i && (in_first_i ? fits : keeping_q);
   assign read_done_o = reading_q[2];
   assign idle_o      = head_valid_o || frames == '0;
 
   always_ff @(posedge clk_i) begin
     used_rows_q <= tail_row_q - head_row_q;
     room_q      <= used_rows_q < row_t'(Rows - MaxFrameBeats - 4) && int'(frames) < Frames - 2;
-    dropped_o   <= in_valid_i && in_first_i && !room_q;
+    dropped_o   <= in_valid_i && in_first_i && !is_chatter && !room_q;
+
+    chatter_room_q    <= int'(used_rows_q) < ChatterRows && int'(frames) < ChatterFrames;
+    chatter_dropped_o <= in_valid_i && in_first_i && is_chatter && !chatter_room_q;
+
     if (in_valid_i) keeping_q <= keep;
     if (keep) tail_row_q <= tail_row_q + 1'b1;
     if (pop_i && head_valid_o) head_row_q <= head_row_q + row_t'(beats_for(head_o.length));

@@ -1,5 +1,5 @@
 // Finds a flow's connection in a four-way hash table that the daemon fills (see net_regs.rdl).
-// One lookup per cycle, answered LookupLatency cycles later.
+// A lookup is answered LookupLatency cycles later. Commands use the cycles between lookups.
 module net_lookup
   import bridge_pkg::*;
   import net_pkg::*;
@@ -19,7 +19,7 @@ module net_lookup
   output logic            slot_valid_o,
   output conn_t           slot_conn_o
 );
-  localparam int KeyBytes = 16;
+  localparam int KeyBytes = 40;
   localparam logic [31:0] Polynomials[2] = '{32'h82F63B78, 32'hEDB88320};
 
   typedef struct packed {
@@ -34,10 +34,10 @@ module net_lookup
   /* verilator lint_on UNUSEDSIGNAL */
   logic [3:1]             valid_q, loading_q;
   flow_key_t              key_q[3:1];
-  lookup_index_t          index_q[LookupBanks];
+  lookup_index_t          index_q[LookupBanks], write_index_q;
   slot_t                  stored[LookupBanks], slots_q[LookupBanks];
-  logic [LookupBanks-1:0] cleared;
-  logic                   load_waits_q, store, load;
+  logic [LookupBanks-1:0] write_q;
+  logic                   waits_q, acts, load, fills_q;
 
   for (genvar i = 0; i < 2; i++) begin : g_hash
     crc_step #(.Bytes(KeyBytes), .Polynomial(Polynomials[i])) u_crc (
@@ -48,18 +48,15 @@ module net_lookup
   end
 
   assign hash_words = ~inverted_hashes;
-  assign store      = command_valid_i && command_i.op != LOOKUP_LOAD;
-  assign load       = load_waits_q && !valid_i;
-  assign ready_o    = cleared == '1;
+  assign acts       = waits_q && ready_o && !valid_i;
+  assign load       = acts && command_i.op == LOOKUP_LOAD;
 
   for (genvar bank = 0; bank < LookupBanks; bank++) begin : g_bank
-    state_ram #(.data_t(slot_t), .Depth(2 ** $bits(lookup_index_t))) u_slots (
-      .clk_i, .rst_i,
-      .ready_o     (cleared[bank]),
-      .write_i     (store && command_i.bank == bank),
-      .write_addr_i(command_i.index),
-      .write_data_i('{valid: command_i.op == LOOKUP_INSERT, conn: command_i.conn,
-                      key: command_i.key}),
+    ram #(.data_t(slot_t), .Depth(2 ** $bits(lookup_index_t))) u_slots (
+      .clk_i,
+      .write_i     (write_q[bank]),
+      .write_addr_i(write_index_q),
+      .write_data_i('{valid: fills_q, conn: command_i.conn, key: command_i.key}),
       .read_i      (valid_q[1] || loading_q[1]),
       .read_addr_i (index_q[bank]),
       .read_data_o (stored[bank])
@@ -69,8 +66,18 @@ module net_lookup
   always_ff @(posedge clk_i) begin
     valid_q        <= {valid_q[2:1], valid_i};
     loading_q      <= {loading_q[2:1], load};
-    load_waits_q   <= (command_valid_i && !store) || (load_waits_q && !load);
-    command_done_o <= store || loading_q[3];
+    waits_q        <= command_valid_i || (waits_q && !acts);
+    command_done_o <= (acts && !load) || loading_q[3];
+
+    // After reset, every slot is emptied.
+    if (ready_o) begin
+      write_q       <= LookupBanks'(acts && !load) << command_i.bank;
+      write_index_q <= command_i.index;
+      fills_q       <= command_i.op == LOOKUP_INSERT;
+    end else begin
+      write_index_q <= write_index_q + lookup_index_t'(write_index_q != '1);
+      ready_o       <= write_index_q == '1;
+    end
 
     if (valid_i || load) begin
       key_q[1] <= key_i;
@@ -104,8 +111,9 @@ module net_lookup
     if (rst_i) begin
       valid_q      <= '0;
       loading_q    <= '0;
-      load_waits_q <= 1'b0;
       slot_valid_o <= 1'b0;
+      write_q      <= '1;
+      {waits_q, ready_o, write_index_q, fills_q} <= '0;
     end
   end
 endmodule

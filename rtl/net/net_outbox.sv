@@ -1,6 +1,7 @@
-// Makes one stream of the control frames: ARP replies, and what the daemon writes to its window.
+// Makes one stream of the control frames: net_responder's, and what the daemon writes.
 module net_outbox
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic         clk_i,
@@ -16,10 +17,9 @@ module net_outbox
   output logic         send_done_o,
   output logic         bad_length_o,
 
-  input  logic         arp_valid_i,
-  output logic         arp_ready_o,
-  input  port_t        arp_port_i,
-  input  beat_t        arp_i,
+  input  logic         reply_valid_i,
+  output logic         reply_ready_o,
+  input  literal_t     reply_i,
 
   output logic         out_valid_o,
   input  logic         out_ready_i,
@@ -30,6 +30,7 @@ module net_outbox
   localparam int Depth = 8;
 
   logic                  sending_q, room_q, fetch, fetched_q, ends, bad_length;
+  logic                  replying_q, replies;
   port_t                 port_q;
   frame_bytes_t          left_q;
   logic [7:0]            row_q;
@@ -40,10 +41,11 @@ module net_outbox
 
   assign bad_length =
       send_length_i == '0 || send_length_i > frame_bytes_t'(MaxFrameBytes + VlanTagBytes);
-  assign fetch       = sending_q && room_q;
-  assign ends        = left_q <= frame_bytes_t'(BeatBytes);
-  assign arp_ready_o = !sending_q && !fetched_q && room_q;
-  assign idle_o      = !sending_q && !fetched_q && level == '0;
+  assign fetch         = sending_q && room_q && !replying_q;
+  assign ends          = left_q <= frame_bytes_t'(BeatBytes);
+  assign reply_ready_o = (!sending_q || replying_q) && !fetched_q && room_q;
+  assign replies       = reply_valid_i && reply_ready_o;
+  assign idle_o        = !sending_q && !fetched_q && level == '0;
 
   always_ff @(posedge clk_i) begin
     room_q       <= int'(level) < Depth - 4;
@@ -61,10 +63,8 @@ module net_outbox
       row_q     <= row_q + 1'b1;
       count_q   <= ends ? lane_count_t'(left_q) : lane_count_t'(BeatBytes);
     end
-    if (rst_i) begin
-      sending_q <= 1'b0;
-      fetched_q <= 1'b0;
-    end
+    if (replies) replying_q <= !reply_i.chunk.last;
+    if (rst_i) {sending_q, fetched_q, replying_q} <= '0;
   end
 
   ram #(.data_t(beat_t), .Depth(256), .Lanes(16), .Style(ShallowStyle)) u_rows (
@@ -78,18 +78,15 @@ module net_outbox
   );
 
   always_comb begin
+    literal = reply_i;
     if (fetched_q) begin
-      literal = '{port_q, '0, '{last: !sending_q, lane: '0, count: count_q, data: row}};
-    end else begin
-      literal = '{
-        arp_port_i, '0, '{last: 1'b1, lane: '0, count: lane_count_t'(MinFrameBytes), data: arp_i}
-      };
+      literal = '{port_q, 1'b0, '0, '{last: !sending_q, lane: '0, count: count_q, data: row}};
     end
   end
 
   stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1)) u_out (
     .clk_i, .rst_i,
-    .in_valid_i(fetched_q || (arp_valid_i && arp_ready_o)), .in_ready_o(), .in_data_i(literal),
+    .in_valid_i(fetched_q || replies), .in_ready_o(), .in_data_i(literal),
     .out_valid_o, .out_ready_i, .out_data_o,
     .level_o(level)
   );

@@ -2,6 +2,7 @@
 // frames set, and the frames that the level of the receive FIFO calls for.
 module net_pause
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic                clk_i,

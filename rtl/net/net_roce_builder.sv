@@ -1,6 +1,7 @@
 // Builds RoCEv2 frames, one chunk per cycle: headers, payload, and zeros where the ICRC will go.
 module net_roce_builder
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic                clk_i,
@@ -8,7 +9,9 @@ module net_roce_builder
 
   input  logic                header_valid_i,
   output logic                header_ready_o,
+  /* verilator lint_off UNUSEDSIGNAL */
   input  literal_t            header_i,
+  /* verilator lint_on UNUSEDSIGNAL */
 
   input  logic                payload_valid_i,
   output logic                payload_ready_o,
@@ -41,11 +44,12 @@ module net_roce_builder
 
   state_e state_q;
   logic   chunk_valid, packer_ready, beat_valid, beat_first, packer_idle, sealed, seal_idle;
+  logic   begun_q;  // A whole beat of headers has gone.
   chunk_t chunk;
   meta_t  meta_q, beat_meta, sealed_meta;
 
   // The packer pauses only between frames.
-  assign header_ready_o  = state_q == HEADER && room_i[header_i.port] && packer_ready;
+  assign header_ready_o  = state_q == HEADER && (begun_q || room_i[header_i.port]) && packer_ready;
   assign payload_ready_o = state_q == PAYLOAD;
   assign chunk_valid     = (header_valid_i && header_ready_o) ||
       (payload_valid_i && payload_ready_o) || state_q == TRAILER;
@@ -64,24 +68,27 @@ module net_roce_builder
     if (chunk_valid) begin
       unique case (state_q)
         HEADER: begin
-          state_q <= PAYLOAD;
+          state_q <= is_whole(header_i.chunk) ? HEADER : PAYLOAD;
+          begun_q <= is_whole(header_i.chunk);
           meta_q <= '{
             port: header_i.port,
-            icrc_offset: header_i.payload_bytes + frame_bytes_t'(header_i.chunk.count)
+            icrc_offset: header_i.payload_bytes +
+                frame_bytes_t'({begun_q, lane_t'(header_i.chunk.count)})
           };
         end
         PAYLOAD: if (payload_i.last) state_q <= TRAILER;
         default: state_q <= HEADER;
       endcase
     end
-    if (rst_i) state_q <= HEADER;
+    if (rst_i) {state_q, begun_q} <= {HEADER, 1'b0};
   end
 
-  // Headers never fill a beat, so the stale meta_q that goes with them reaches no beat.
+  // Only the last beat needs icrc_offset.
   byte_packer #(.meta_t(meta_t)) u_packer (
     .clk_i, .rst_i,
     .in_valid_i(chunk_valid), .in_ready_o(packer_ready), .in_chunk_i(chunk),
-    .in_start_i('0), .in_meta_i(meta_q),
+    .in_start_i('0),
+    .in_meta_i('{state_q == HEADER ? header_i.port : meta_q.port, meta_q.icrc_offset}),
     .out_valid_o(beat_valid), .out_first_o(beat_first), .out_last_o(beat_o.last),
     .out_mask_o(beat_o.keep), .out_data_o(beat_o.data), .out_meta_o(beat_meta),
     .idle_o(packer_idle)

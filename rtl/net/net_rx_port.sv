@@ -3,6 +3,7 @@
 // Any other is offered while its checksums are still being computed, and their verdict follows.
 module net_rx_port
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 #(
   parameter port_t Port = '0
@@ -11,6 +12,7 @@ module net_rx_port
   input  logic         rst_i,
 
   input  logic         enable_i,
+  input  logic         ipv6_i,  // The port has such an address.
   input  mac_t         mac_i,
   input  frame_bytes_t max_frame_i,
 
@@ -46,13 +48,6 @@ module net_rx_port
 
   assign level_o = level[$bits(level_t)-1-:$bits(port_level_t)];
 
-  function automatic lane_count_t count_lanes(lane_mask_t keep);
-    lane_mask_t  top = keep & ~(keep >> 1);
-    lane_count_t count = '0;
-    for (int i = 0; i < BeatBytes; i++) count |= top[i] ? lane_count_t'(i + 1) : '0;
-    return count;
-  endfunction
-
   // Stage 1: admission.
   logic        in_frame_q, admitted_q, room_q, admit;
   logic        valid_q, first_q, last_q, error_q;
@@ -87,10 +82,7 @@ module net_rx_port
   frame_bytes_t length_q;
   /* verilator lint_off UNUSEDSIGNAL */
   headers_t     headers_q;
-  arp_t         arp;
-  ip_t          ip;
-  tcp_header_t  tcp;
-  roce_header_t roce;
+  transport_t   transport_q;
   /* verilator lint_on UNUSEDSIGNAL */
 
   assign store = valid_q && beats_q != 8'(MaxFrameBeats);
@@ -99,7 +91,13 @@ module net_rx_port
   always_ff @(posedge clk_i) begin
     ended_q <= valid_q && last_q && !rst_i;
     if (valid_q) begin
-      if (first_q) headers_q <= parse_headers(data_q);
+      if (first_q) begin
+        automatic headers_t headers = parse_headers(data_q);
+        headers_q   <= headers;
+        transport_q <= parse_transport(headers.layout, {beat_t'(0), data_q});
+      end else if (beats_q == 8'd1) begin
+        transport_q <= transport_q | parse_transport(headers_q.layout, {data_q, beat_t'(0)});
+      end
       beats_q   <= last_q ? '0 : beats_q + 8'(store);
       length_q  <= {beats_q, lane_t'(0)} + frame_bytes_t'(count_q);
       damaged_q <= error_q || (damaged_q && !first_q);
@@ -111,11 +109,16 @@ module net_rx_port
   typedef struct packed {
     logic         damaged;
     logic         for_us;
+    logic         for_group;
     logic         is_ip;   // Without options.
+    logic         is_ipv6;
     logic         is_tcp;  // If is_ip: TCP, and not a fragment.
     logic         is_syn;
     logic         is_roce;  // If is_ip: RoCEv2, and not a fragment.
     logic         is_managed;
+    logic         is_icmp;  // If is_ip: of its version.
+    logic         is_advertisement;
+    logic         is_solicitation;
     logic         is_mac_control;
     logic         is_arp_request;
     logic         bad_frame_length;
@@ -125,50 +128,78 @@ module net_rx_port
     frame_bytes_t length;
   } findings_t;
 
-  findings_t    findings, findings_q;
-  frame_bytes_t untagged_length;
-  logic         found_q;
+  findings_t findings_q;
+  logic      found_q, is_mac_control;
 
-  assign ip              = headers_q.ip;
-  assign arp             = headers_q.link.arp;
-  assign tcp             = headers_q.transport.tcp;
-  assign roce            = headers_q.transport.roce;
-  assign control_o       = headers_q.link.control;
-  assign control_valid_o = ended_q && !damaged_q && findings.is_mac_control &&
-      (headers_q.destination == MacControlAddress || headers_q.destination == mac_i) &&
+  assign is_mac_control =
+      headers_q.head.ethertype == EthertypeMacControl && !headers_q.layout.has_tag;
+  assign control_o       = headers_q.head.body.control;
+  assign control_valid_o = ended_q && !damaged_q && is_mac_control &&
+      (headers_q.head.destination == MacControlAddress || headers_q.head.destination == mac_i) &&
       control_o.opcode inside {MacControlPause, MacControlPfc};
-  assign untagged_length = length_q - (headers_q.has_tag ? frame_bytes_t'(VlanTagBytes) : '0);
 
-  always_comb begin
-    findings.damaged = damaged_q;
-    findings.length  = length_q;
-    findings.for_us  = headers_q.destination == mac_i || headers_q.destination == '1;
-    findings.is_ip   = ip.valid;
-    findings.is_tcp  = ip.protocol == ProtocolTcp && !ip.fragment;
-    findings.is_syn  = tcp.flags.syn;
-    findings.is_roce =
-        ip.protocol == ProtocolUdp && !ip.fragment && roce.udp.destination_port == UdpPortRoce;
-    findings.is_managed     = roce.bth.dest_qp == ManagementQp;
-    findings.is_mac_control = headers_q.ethertype == EthertypeMacControl && !headers_q.has_tag;
-    // A request for the sender's own address is an announcement, which the daemon wants.
-    findings.is_arp_request = headers_q.ethertype == EthertypeArp && arp.oper == ArpRequest &&
+  /* verilator lint_off UNUSEDSIGNAL */
+  // A request for the sender's own address is an announcement, which gets no reply.
+  function automatic logic is_arp_request(head_t head);
+    arp_t arp = head.body.arp;
+    return head.ethertype == EthertypeArp && arp.oper == ArpRequest &&
         arp.htype == ArpHardwareEthernet && arp.ptype == EthertypeIpv4 &&
-        arp.hlen == 8'($bits(mac_t) / 8) && arp.plen == 8'($bits(ip_addr_t) / 8) &&
+        arp.hlen == 8'($bits(mac_t) / 8) && arp.plen == 8'($bits(ipv4_addr_t) / 8) &&
         arp.spa != arp.tpa;
-    findings.bad_frame_length = length_q < frame_bytes_t'(MinFrameBytes) ||
-        untagged_length > max_frame_i || untagged_length > frame_bytes_t'(MaxFrameBytes);
-    findings.bad_ip_length = ip.bytes < 16'(ip.header_bytes) ||
-        17'(ip.bytes) + 17'(ip_offset(headers_q.has_tag)) > 17'(length_q);
-    findings.bad_tcp_length = tcp.data_offset < 4'(TcpHeaderBytes / 4) ||
-        ip.bytes < 16'(ip.header_bytes) + 16'({tcp.data_offset, 2'b0});
-    findings.bad_roce_length =
-        ip.bytes < 16'(ip.header_bytes) + 16'($bits(roce_header_t) / 8 + IcrcBytes) ||
-        ip.bytes[1:0] != '0 || roce.udp.length != ip.bytes - 16'(ip.header_bytes);
-  end
+  endfunction
+
+  // RFC 4861, 7.1.1. Of the options, only the first is looked at.
+  function automatic logic is_solicitation(head_t head, neighbor_start_t message);
+    ipv6_header_t ip = head.body.ipv6;
+    logic         has_option = ip.payload_length != 16'(NeighborBytes);
+    logic         may_probe = ip.destination[127:120] == '1 &&
+        !(has_option && message.option_type == SourceLinkLayerAddress);
+    return message.icmp_type == NeighborSolicitation && message.code == '0 &&
+        ip.hop_limit == NeighborHopLimit && ip.payload_length >= 16'(NeighborBytes) &&
+        !(has_option && message.option_length == '0) &&
+        !is_group(head.source) && ip.source[127:120] != '1 && (ip.source != '0 || may_probe);
+  endfunction
+
+  function automatic findings_t findings();
+    mac_t         to = headers_q.head.destination;
+    layout_t      layout = headers_q.layout;
+    ip_t          ip = headers_q.ip;
+    tcp_header_t  tcp = transport_q.tcp.header;
+    roce_start_t  roce = transport_q.roce;
+    frame_bytes_t untagged = length_q - (layout.has_tag ? frame_bytes_t'(VlanTagBytes) : '0);
+    return '{
+      damaged: damaged_q,
+      length: length_q,
+      for_us: to == mac_i || to == '1 || to == NearestBridgeAddress ||
+          (ipv6_i && is_neighbor_group(to)),
+      for_group: is_group(to),
+      is_ip: ip.valid,
+      is_ipv6: layout.ipv6,
+      is_tcp: ip.protocol == ProtocolTcp && !ip.fragment,
+      is_syn: tcp.flags.syn,
+      is_roce:
+          ip.protocol == ProtocolUdp && !ip.fragment && roce.udp.destination_port == UdpPortRoce,
+      is_managed: roce.bth.dest_qp == ManagementQp,
+      is_icmp: ip.protocol == (layout.ipv6 ? ProtocolIcmpv6 : ProtocolIcmp),
+      is_advertisement: transport_q.neighbor.icmp_type == NeighborAdvertisement,
+      is_solicitation: is_solicitation(headers_q.head, transport_q.neighbor),
+      is_mac_control: is_mac_control,
+      is_arp_request: is_arp_request(headers_q.head),
+      bad_frame_length: length_q < frame_bytes_t'(MinFrameBytes) || untagged > max_frame_i ||
+          untagged > frame_bytes_t'(MaxFrameBytes),
+      bad_ip_length: ip.length < ip_length(layout, 0) ||
+          17'(ip.length) + 17'(length_offset(layout)) > 17'(length_q),
+      bad_tcp_length: tcp.data_offset < 4'(TcpHeaderBytes / 4) ||
+          ip.length < ip_length(layout, 0) + 16'({tcp.data_offset, 2'b0}),
+      bad_roce_length: ip.length < ip_length(layout, RoceHeaderBytes + IcrcBytes) ||
+          ip.length[1:0] != '0 || roce.udp.length != ip.length - ip_length(layout, 0)
+    };
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 
   always_ff @(posedge clk_i) begin
     found_q <= ended_q && !rst_i;
-    if (ended_q) findings_q <= findings;
+    if (ended_q) findings_q <= findings();
   end
 
   // Stage 4: the route.
@@ -176,30 +207,40 @@ module net_rx_port
     logic damaged;
     logic ours;
     logic bad_length;
-    logic is_ip;
-    logic is_tcp;
+    logic is_ipv4;
+    logic is_summed;  // TCP or ICMPv6.
     logic is_roce;
     logic is_offered;
   } summary_t;
 
   summary_t summary, checked;
   frame_t   frame;
+  logic     is_tcp, is_icmp, is_icmpv6;
+
+  assign is_tcp    = findings_q.is_ip && findings_q.is_tcp;
+  assign is_icmp   = findings_q.is_ip && findings_q.is_icmp;
+  assign is_icmpv6 = is_icmp && findings_q.is_ipv6;
 
   always_comb begin
-    summary.damaged = findings_q.damaged;
-    summary.ours    = !findings_q.damaged && findings_q.for_us;
-    summary.is_ip   = findings_q.is_ip;
-    summary.is_tcp  = findings_q.is_ip && findings_q.is_tcp;
-    summary.is_roce = findings_q.is_ip && findings_q.is_roce;
+    summary.damaged   = findings_q.damaged;
+    summary.ours      = !findings_q.damaged && findings_q.for_us;
+    summary.is_ipv4   = findings_q.is_ip && !findings_q.is_ipv6;
+    summary.is_summed = is_tcp || is_icmpv6;
+    summary.is_roce   = findings_q.is_ip && findings_q.is_roce;
     summary.bad_length = findings_q.bad_frame_length ||
-        (summary.is_ip && findings_q.bad_ip_length) ||
-        (summary.is_tcp && findings_q.bad_tcp_length) ||
+        (findings_q.is_ip && findings_q.bad_ip_length) ||
+        (is_tcp && findings_q.bad_tcp_length) ||
         (summary.is_roce && findings_q.bad_roce_length);
     summary.is_offered = summary.ours && !summary.bad_length && !findings_q.is_mac_control;
 
     frame = '{route: ROUTE_DAEMON, port: Port, length: findings_q.length};
-    if (findings_q.is_arp_request) frame.route = ROUTE_ARP;
-    if (summary.is_tcp && !findings_q.is_syn) frame.route = ROUTE_TCP;
+    if (findings_q.for_group || (is_icmp && !(is_icmpv6 && findings_q.is_advertisement))) begin
+      frame.route = ROUTE_CHATTER;
+    end
+    if (findings_q.is_arp_request || (is_icmpv6 && findings_q.is_solicitation)) begin
+      frame.route = ROUTE_REQUEST;
+    end
+    if (is_tcp && !findings_q.is_syn) frame.route = ROUTE_TCP;
     if (summary.is_roce && !findings_q.is_managed) frame.route = ROUTE_ROCE;
     if (!summary.is_offered) frame.route = ROUTE_DROP;
   end
@@ -217,7 +258,8 @@ module net_rx_port
   );
 
   net_checksums u_checksums (
-    .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .data_i(data_q), .sums_o(sums)
+    .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .data_i(data_q),
+    .sums_o(sums), .places_o()
   );
 
   net_icrc u_icrc (
@@ -226,7 +268,8 @@ module net_rx_port
   );
 
   assign ours         = checked_valid && checked.ours;
-  assign bad_checksum = (checked.is_ip && sums.ip != '1) || (checked.is_tcp && sums.tcp != '1);
+  assign bad_checksum =
+      (checked.is_ipv4 && sums.ip != '1) || (checked.is_summed && sums.transport != '1);
   assign bad_icrc     = checked.is_roce && icrc_error != '0;
 
   always_ff @(posedge clk_i) begin

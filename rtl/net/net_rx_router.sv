@@ -1,8 +1,9 @@
 // Takes whole frames from the ports in turn, looks their connections up, and hands each frame to a
-// transport, the ARP responder or the daemon. A frame costs one cycle more than it has beats.
+// transport or the daemon. A frame costs one cycle more than it has beats.
 // The lookup takes as long as the frame's checksums, and nothing is handed over before both end.
 module net_rx_router
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic                clk_i,
@@ -33,12 +34,16 @@ module net_rx_router
   output rx_packet_t          packet_o,
   output logic                unknown_qp_o,
 
-  // At most one of four takes each beat. Only the transports can stall.
+  // As a frame's lookup starts; intact_o follows LookupLatency cycles later.
+  output logic                request_valid_o,
+  output request_t            request_o,
+  output logic                intact_o,
+
+  // At most one of three takes each beat. Only the transports can stall.
   output logic                roce_valid_o,
   input  logic                roce_ready_i,
   output logic                tcp_valid_o,
   input  logic                tcp_ready_i,
-  output logic                arp_valid_o,
   output logic                daemon_valid_o,
   output logic                first_o,
   output frame_t              frame_o,
@@ -99,64 +104,97 @@ module net_rx_router
   } parsed_t;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  headers_t     headers_q;
-  tcp_header_t  tcp;
+  ip_t         ip_q;
+  transport_t  transport_q;
   /* verilator lint_on UNUSEDSIGNAL */
-  frame_t       parsed_frame_q, routed;
-  logic         parsed_q, looked_up, intact, lookup_idle;
-  lane_count_t  tcp_header_bytes;
-  frame_bytes_t transport_bytes;
-  parsed_t      parsed, found;
-  rx_segment_t  segment;
-  rx_packet_t   packet;
+  layout_t     layout_q;
+  frame_t      parsed_frame_q, routed;
+  logic        parsed_q, looked_up, lookup_idle;
+  parsed_t     parsed, found;
+  rx_segment_t segment;
+  rx_packet_t  packet;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  function automatic flow_key_t key_for(frame_t frame, headers_t of);
-  /* verilator lint_on UNUSEDSIGNAL */
+  function automatic flow_key_t key_for(frame_t frame, headers_t of, transport_t transport);
     logic        is_roce = frame.route == ROUTE_ROCE;
-    logic [31:0] ports = is_roce ? 32'(of.transport.roce.bth.dest_qp)
-        : {of.transport.tcp.destination_port, of.transport.tcp.source_port};
+    logic [31:0] ports = is_roce ? 32'(transport.roce.bth.dest_qp)
+        : {transport.tcp.header.destination_port, transport.tcp.header.source_port};
     return '{
-      roce: is_roce, port: frame.port, vid: of.vid,
+      ipv6: of.layout.ipv6, roce: is_roce, port: frame.port, vid: of.head.vlan.vid,
       local_port: ports[31:16], remote_port: ports[15:0],
       local_ip: of.ip.destination, remote_ip: of.ip.source
     };
   endfunction
 
-  // Headers are not stored with a port's frames, for lack of block RAM.
+  function automatic request_t request_for(frame_t frame, headers_t of, transport_t transport);
+    arp_t arp = of.head.body.arp;
+    logic ipv6 = of.layout.ipv6;
+    return '{
+      port: frame.port, vlan: of.head.vlan, ipv6: ipv6, mac: ipv6 ? of.head.source : arp.sha,
+      source: ipv6 ? of.ip.source : ip_addr_t'(arp.spa),
+      target: ipv6 ? transport.neighbor.target : ip_addr_t'(arp.tpa)
+    };
+  endfunction
+
+  // A fourth block is left out, and any other layout of options is ignored.
+  function automatic sack_t sack_in(tcp_start_t tcp);
+    logic [2:0] blocks = tcp.option.length[5:3];
+    sack_t      sack;
+    sack.count = '0;
+    if (tcp.option.nops == {2{OptionNop}} && tcp.option.kind == OptionSack &&
+        tcp.option.length == {2'b0, blocks, 3'd2} &&
+        int'(tcp.header.data_offset) > TcpHeaderBytes / 4 + 2 * int'(blocks)) begin
+      sack.count = int'(blocks) > SackBlocks ? 2'(SackBlocks) : 2'(blocks);
+    end
+    for (int i = 0; i < SackBlocks; i++) sack.blocks[i] = tcp.option.blocks[SackBlocks-1-i];
+    return sack;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  // Headers are not stored with a port's frames, for lack of block RAM. When the first beat has
+  // been copied, the port offers the second.
   always_ff @(posedge clk_i) begin
     parsed_q <= copied_q && copied_first_q && !rst_i;
     if (copied_q && copied_first_q) begin
-      automatic headers_t headers = parse_headers(beat_q.data);
-      headers_q      <= headers;
-      lookup_key_o   <= key_for(frame_q, headers);
+      automatic headers_t   headers = parse_headers(beat_q.data);
+      automatic transport_t transport =
+          parse_transport(headers.layout, {beat_i[port_q].data, beat_q.data});
+      layout_q       <= headers.layout;
+      ip_q           <= headers.ip;
+      transport_q    <= transport;
+      lookup_key_o   <= key_for(frame_q, headers, transport);
       parsed_frame_q <= frame_q;
+      if (frame_q.route == ROUTE_REQUEST) request_o <= request_for(frame_q, headers, transport);
     end
   end
 
-  assign tcp              = headers_q.transport.tcp;
-  assign tcp_header_bytes = lane_count_t'({tcp.data_offset, 2'b0});
-  assign transport_bytes  = frame_bytes_t'(headers_q.ip.bytes - 16'(headers_q.ip.header_bytes));
-  assign lookup_valid_o   = parsed_q;
-  assign parsed.frame     = parsed_frame_q;
-  assign parsed.segment = '{
-    conn:           '0,
-    seq:            tcp.seq,
-    ack:            tcp.ack,
-    flags:          tcp.flags,
-    window:         tcp.window,
-    payload_offset: transport_offset(headers_q) + tcp_header_bytes,
-    payload_bytes:  transport_bytes - frame_bytes_t'(tcp_header_bytes)
-  };
+  assign lookup_valid_o  = parsed_q;
+  assign request_valid_o = parsed_q && parsed_frame_q.route == ROUTE_REQUEST;
 
-  assign parsed.packet = '{
-    conn:           '0,
-    congested:      headers_q.ip.ecn == EcnCongested,
-    bth:            headers_q.transport.roce.bth,
-    next_word:      headers_q.next_word,
-    payload_offset: transport_offset(headers_q) + lane_count_t'($bits(roce_header_t) / 8),
-    payload_bytes:  transport_bytes - frame_bytes_t'($bits(roce_header_t) / 8 + IcrcBytes)
-  };
+  always_comb begin
+    automatic lane_count_t tcp_bytes = lane_count_t'({transport_q.tcp.header.data_offset, 2'b0});
+    automatic logic        congested = ip_q.ecn == EcnCongested;
+    parsed.frame = parsed_frame_q;
+    parsed.segment = '{
+      conn:           '0,
+      seq:            transport_q.tcp.header.seq,
+      ack:            transport_q.tcp.header.ack,
+      flags:          transport_q.tcp.header.flags,
+      window:         transport_q.tcp.header.window,
+      congested:      congested,
+      sack:           sack_in(transport_q.tcp),
+      payload_offset: transport_offset(layout_q) + tcp_bytes,
+      payload_bytes:  frame_bytes_t'(ip_q.length - ip_length(layout_q, 0) - 16'(tcp_bytes))
+    };
+    parsed.packet = '{
+      conn:           '0,
+      congested:      congested,
+      bth:            transport_q.roce.bth,
+      next_word:      transport_q.roce.next_word,
+      payload_offset: transport_offset(layout_q, RoceHeaderBytes),
+      payload_bytes:  frame_bytes_t'(ip_q.length - ip_length(layout_q, RoceHeaderBytes + IcrcBytes))
+    };
+  end
 
   delay_line #(.data_t(parsed_t), .Cycles(LookupLatency)) u_parsed (
     .clk_i, .rst_i,
@@ -165,7 +203,7 @@ module net_rx_router
     .idle_o(lookup_idle)
   );
 
-  assign intact          = intact_i[found.frame.port];
+  assign intact_o        = intact_i[found.frame.port];
   assign verdict_ready_o = EthPorts'(looked_up) << found.frame.port;
 
   always_comb begin
@@ -176,7 +214,7 @@ module net_rx_router
     packet.conn  = lookup_conn_i;
     if (routed.route == ROUTE_TCP && !lookup_hit_i) routed.route = ROUTE_DAEMON;
     if (routed.route == ROUTE_ROCE && !lookup_hit_i) routed.route = ROUTE_DROP;
-    if (!intact) routed.route = ROUTE_DROP;
+    if (!intact_o) routed.route = ROUTE_DROP;
   end
 
   // Handing over.
@@ -185,15 +223,15 @@ module net_rx_router
   assign offered        = route_valid && beat_valid;
   assign tcp_valid_o    = offered && frame_o.route == ROUTE_TCP;
   assign roce_valid_o   = offered && frame_o.route == ROUTE_ROCE;
-  assign arp_valid_o    = offered && frame_o.route == ROUTE_ARP;
-  assign daemon_valid_o = offered && frame_o.route == ROUTE_DAEMON;
+  assign daemon_valid_o =
+      offered && frame_o.route inside {ROUTE_DAEMON, ROUTE_CHATTER, ROUTE_REQUEST};
   assign handed         = offered && (frame_o.route != ROUTE_TCP || tcp_ready_i) &&
       (frame_o.route != ROUTE_ROCE || roce_ready_i);
   assign idle_o = !copying_q && !copied_q && lookup_idle &&
       {beat_level, segment_level, packet_level} == '0;
 
   always_ff @(posedge clk_i) begin
-    unknown_qp_o <= looked_up && intact && routed.route == ROUTE_DROP;
+    unknown_qp_o <= looked_up && intact_o && routed.route == ROUTE_DROP;
     if (handed) first_o <= beat_o.last;
     if (rst_i) first_o <= 1'b1;
   end

@@ -9,7 +9,9 @@ module net_tx_builder
 
   input  logic                header_valid_i,
   output logic                header_ready_o,
+  /* verilator lint_off UNUSEDSIGNAL */
   input  literal_t            header_i,
+  /* verilator lint_on UNUSEDSIGNAL */
 
   input  logic                payload_valid_i,
   output logic                payload_ready_o,
@@ -46,12 +48,13 @@ module net_tx_builder
 
   typedef struct packed {
     port_t port;
-    logic  is_segment;
+    logic  summed;
     logic  is_sealed;
   } meta_t;
 
   state_e       state_q;
   logic         control_turn_q, to_control;
+  logic         begun_q;  // A whole beat of headers has gone.
   frame_bytes_t left_q, unfilled;
   logic         piece_valid, fills, chunk_valid, packer_ready;
   chunk_t       piece, chunk;
@@ -59,9 +62,9 @@ module net_tx_builder
   forecast_t    forecast_q;  // Of the chunk in the cutter.
   logic         foretold, foretold_q;
 
-  assign to_control      = control_valid_i && (control_turn_q || !header_valid_i);
+  assign to_control      = control_valid_i && !begun_q && (control_turn_q || !header_valid_i);
   assign header_ready_o =
-      state_q == HEADER && !to_control && room_i[header_i.port] && packer_ready;
+      state_q == HEADER && !to_control && (begun_q || room_i[header_i.port]) && packer_ready;
   assign control_ready_o = state_q == DROP_CONTROL || (state_q == CONTROL && packer_ready);
 
   chunk_cutter #(.WantBits($bits(frame_bytes_t))) u_cutter (
@@ -80,18 +83,18 @@ module net_tx_builder
       HEADER: begin
         chunk_valid = header_valid_i && header_ready_o;
         chunk       = header_i.chunk;
-        meta        = '{port: header_i.port, is_segment: 1'b1, is_sealed: 1'b0};
+        meta        = '{port: header_i.port, summed: 1'b1, is_sealed: 1'b0};
       end
       PAYLOAD: begin
         chunk_valid = piece_valid;
         chunk       = piece;
         chunk.last  = fills;
-        meta        = '{port: queued_o.port, is_segment: 1'b1, is_sealed: foretold || foretold_q};
+        meta        = '{port: queued_o.port, summed: 1'b1, is_sealed: foretold || foretold_q};
       end
       default: begin
         chunk_valid = control_valid_i && state_q == CONTROL;
         chunk       = control_i.chunk;
-        meta        = '{port: control_i.port, is_segment: 1'b0, is_sealed: 1'b0};
+        meta        = '{port: control_i.port, summed: control_i.summed, is_sealed: 1'b0};
       end
     endcase
   end
@@ -111,7 +114,10 @@ module net_tx_builder
           control_turn_q <= 1'b1;
           left_q         <= header_i.payload_bytes;
           queued_o       <= '{port: header_i.port, payload_bytes: header_i.payload_bytes};
-          if (header_ready_o && !header_i.chunk.last) state_q <= PAYLOAD;
+          if (header_ready_o) begin
+            begun_q <= is_whole(header_i.chunk);
+            if (!header_i.chunk.last && !is_whole(header_i.chunk)) state_q <= PAYLOAD;
+          end
         end
       end
       PAYLOAD: begin
@@ -125,6 +131,7 @@ module net_tx_builder
     endcase
     if (rst_i) begin
       state_q        <= HEADER;
+      begun_q        <= 1'b0;
       control_turn_q <= 1'b0;
       queued_valid_o <= 1'b0;
     end
@@ -136,14 +143,15 @@ module net_tx_builder
   /* verilator lint_on UNUSEDSIGNAL */
   port_t      early_port;
   checksums_t sums, early_sums;
+  places_t    places, early_places;
 
   net_tx_forecast u_forecast (
     .clk_i, .rst_i,
-    .header_valid_i(header_valid_i && header_ready_o), .header_i(header_i.chunk.data),
-    .payload_bytes_i(queued_o.payload_bytes),
+    .header_valid_i(header_valid_i && header_ready_o), .header_first_i(!begun_q),
+    .header_i(header_i.chunk.data), .payload_bytes_i(queued_o.payload_bytes),
     .piece_valid_i(state_q == PAYLOAD && piece_valid), .forecast_i(forecast_q),
     .port_i(queued_o.port), .used_o(foretold),
-    .seal_valid_o(early), .seal_port_o(early_port), .sums_o(early_sums),
+    .seal_valid_o(early), .seal_port_o(early_port), .sums_o(early_sums), .places_o(early_places),
     .idle_o(forecast_idle)
   );
 
@@ -157,7 +165,8 @@ module net_tx_builder
   );
 
   net_checksums u_checksums (
-    .clk_i, .rst_i, .valid_i(beat_valid), .first_i(beat_first), .data_i(beat_data_o), .sums_o(sums)
+    .clk_i, .rst_i, .valid_i(beat_valid), .first_i(beat_first), .data_i(beat_data_o),
+    .sums_o(sums), .places_o(places)
   );
 
   delay_line #(.data_t(meta_t), .Cycles(ChecksumLatency)) u_meta (
@@ -169,8 +178,8 @@ module net_tx_builder
 
   assign beat_valid_o = EthPorts'(beat_valid) << beat_meta.port;
   assign seal_valid_o = EthPorts'(sealed || early) << (early ? early_port : sealed_meta.port);
-  assign seal_o       = early ? '{is_segment: 1'b1, checksums: ~early_sums}
-                              : '{is_segment: sealed_meta.is_segment, checksums: ~sums};
+  assign seal_o       = early ? '{summed: 1'b1, places: early_places, checksums: ~early_sums}
+                              : '{summed: sealed_meta.summed, places: places, checksums: ~sums};
   assign idle_o       = state_q == HEADER && packer_idle && seal_idle && forecast_idle;
 
 `ifndef SYNTHESIS

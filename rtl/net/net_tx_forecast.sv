@@ -8,6 +8,7 @@ module net_tx_forecast
   input  logic         rst_i,
 
   input  logic         header_valid_i,
+  input  logic         header_first_i,
   input  beat_t        header_i,  // Zero after the headers.
   input  frame_bytes_t payload_bytes_i,  // From the next cycle on.
 
@@ -19,6 +20,7 @@ module net_tx_forecast
   output logic         seal_valid_o,
   output port_t        seal_port_o,
   output checksums_t   sums_o,
+  output places_t      places_o,
 
   output logic         idle_o
 );
@@ -26,6 +28,7 @@ module net_tx_forecast
   localparam int Stages = 5;
 
   checksums_t                 header_sums, header_sums_q;
+  places_t                    places;
   logic [ChecksumLatency:1]   summed_q;
   logic [Stages:1]            valid_q;
   logic [16:0]                folded_q, total_q;
@@ -33,7 +36,8 @@ module net_tx_forecast
 
   net_checksums u_headers (
     .clk_i, .rst_i,
-    .valid_i(header_valid_i), .first_i(1'b1), .data_i(header_i), .sums_o(header_sums)
+    .valid_i(header_valid_i), .first_i(header_first_i), .data_i(header_i),
+    .sums_o(header_sums), .places_o(places)
   );
 
   // Once the headers are summed, the frame before has its seal too, so seals stay in order.
@@ -47,11 +51,12 @@ module net_tx_forecast
     valid_q  <= rst_i ? '0 : {valid_q[Stages-1:1], used_o};
     if (used_o) begin
       seal_port_o   <= port_i;
+      places_o      <= places;
       header_sums_q <= header_sums;
       folded_q      <= fold(32'(forecast_i.sum));
     end
     if (valid_q[1]) payload_q <= 16'(fold(32'(folded_q)));
-    if (valid_q[2]) total_q <= 17'(header_sums_q.tcp) + 17'({payload_q[0], payload_q[1]});
-    if (valid_q[3]) sums_o <= '{ip: header_sums_q.ip, tcp: 16'(fold(32'(total_q)))};
+    if (valid_q[2]) total_q <= 17'(header_sums_q.transport) + 17'({payload_q[0], payload_q[1]});
+    if (valid_q[3]) sums_o <= '{ip: header_sums_q.ip, transport: 16'(fold(32'(total_q)))};
   end
 endmodule

@@ -1,7 +1,8 @@
-// Writes the Ethernet, IPv4 and TCP headers of a segment from its connection's path, with both
-// checksums left at zero. One segment per cycle; the daemon's commands go first.
+// Writes the Ethernet, IP and TCP headers of a segment from its connection's path, with the
+// checksums left at zero. One segment in two cycles, since its headers may take two beats.
 module net_tx_headers
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic        clk_i,
@@ -9,13 +10,9 @@ module net_tx_headers
 
   input  mac_t        mac_i[EthPorts],
 
-  input  logic        command_valid_i,
-  input  logic        command_load_i,
-  input  conn_t       command_conn_i,
+  output logic        path_asks_o,
+  input  logic        path_granted_i,
   input  path_t       path_i,
-  output logic        command_done_o,
-  output logic        path_valid_o,
-  output path_t       path_o,
 
   input  logic        segment_valid_i,
   output logic        segment_ready_o,
@@ -27,63 +24,90 @@ module net_tx_headers
 
   output logic        idle_o
 );
-  localparam int Depth = 8;
+  localparam int Depth = 16;
 
-  logic                   room_q, accept, read_q;
-  tx_segment_t            segment_q;
+  logic                   room_q, accept, read_q, second_q, ect_q;
+  tcp_start_t             tcp_q;
+  frame_bytes_t           payload_bytes_q, segment_bytes_q;
+  lane_count_t            header_bytes_q;
   logic [$clog2(Depth):0] level;
-  literal_t               literal;
+  literal_t               literal, rest_q;
 
-  assign segment_ready_o = room_q && !command_valid_i;
+  assign path_asks_o     = segment_valid_i && room_q;
+  assign segment_ready_o = room_q && path_granted_i;
   assign accept          = segment_valid_i && segment_ready_o;
-  assign idle_o          = !read_q && level == '0;
-
-  ram #(.data_t(path_t), .Depth(Connections)) u_paths (
-    .clk_i,
-    .write_i     (command_valid_i && !command_load_i),
-    .write_addr_i(command_conn_i),
-    .write_data_i(path_i),
-    .read_i      (accept || (command_valid_i && command_load_i)),
-    .read_addr_i (command_valid_i ? command_conn_i : segment_i.conn),
-    .read_data_o (path_o)
-  );
-
-  always_ff @(posedge clk_i) begin
-    room_q         <= int'(level) < Depth - 3;
-    read_q         <= accept && !rst_i;
-    command_done_o <= command_valid_i;
-    path_valid_o   <= command_valid_i && command_load_i;
-    if (accept) segment_q <= segment_i;
-  end
+  assign idle_o          = !read_q && !second_q && level == '0;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  function automatic literal_t write_headers(path_t path, mac_t mac, tx_segment_t segment);
-  /* verilator lint_on UNUSEDSIGNAL */
-    head_t head = head_for(
-      path, mac, ProtocolTcp, segment.payload_bytes + frame_bytes_t'(IpHeaderBytes + TcpHeaderBytes)
-    );
-    head.body.tcp = '{
-      source_port: path.key.local_port, destination_port: path.key.remote_port,
-      seq: segment.seq, ack: segment.ack, data_offset: 4'(TcpHeaderBytes / 4),
-      flags: tcp_flags_t'{ack: 1'b1, psh: segment.psh, default: '0},
+  function automatic lane_count_t header_bytes(sack_t sack);
+    return lane_count_t'(TcpHeaderBytes + (sack.count == '0 ? 0 : 4 + 8 * int'(sack.count)));
+  endfunction
+
+  // All but the ports.
+  function automatic tcp_start_t tcp_for(tx_segment_t segment);
+    tcp_start_t tcp = '0;
+    tcp.header = '{
+      seq: segment.seq, ack: segment.ack, data_offset: 4'(header_bytes(segment.sack) >> 2),
+      flags: tcp_flags_t'{
+        ack: 1'b1, psh: segment.psh, ece: segment.ece, cwr: segment.cwr, default: '0
+      },
       window: segment.window, default: '0
     };
+    if (segment.sack.count != '0) begin
+      tcp.option.nops   = {2{OptionNop}};
+      tcp.option.kind   = OptionSack;
+      tcp.option.length = {3'b0, segment.sack.count, 3'd2};
+    end
+    for (int i = 0; i < SackBlocks; i++) begin
+      if (i < int'(segment.sack.count)) tcp.option.blocks[SackBlocks-1-i] = segment.sack.blocks[i];
+    end
+    return tcp;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  function automatic literal_t write_headers(logic second);
+    path_t       path = path_i;
+    tcp_start_t  tcp = tcp_q;
+    head_t       head;
+    lane_count_t bytes = transport_offset(layout_for(path)) + header_bytes_q;
+    path.tos[1:0]               = ect_q ? EcnCapable : '0;
+    tcp.header.source_port      = path.key.local_port;
+    tcp.header.destination_port = path.key.remote_port;
+    head = head_for(path, mac_i[path.key.port], ProtocolTcp, segment_bytes_q);
     return '{
-      port: path.key.port,
-      payload_bytes: segment.payload_bytes,
-      chunk: '{
-        last: segment.payload_bytes == '0, lane: '0, data: format_head(head),
-        count: ip_offset(is_tagged(head)) + lane_count_t'(IpHeaderBytes + TcpHeaderBytes)
-      }
+      port: path.key.port, summed: 1'b1, payload_bytes: payload_bytes_q,
+      chunk: header_chunk(format_headers(head, tcp), bytes, second, payload_bytes_q == '0)
     };
   endfunction
 
-  assign literal = write_headers(path_o, mac_i[path_o.key.port], segment_q);
+  always_comb begin
+    literal = rest_q;
+    if (read_q) literal = write_headers(1'b0);
+  end
+
+  always_ff @(posedge clk_i) begin
+    room_q   <= int'(level) < Depth - 6 && !accept;
+    read_q   <= accept && !rst_i;
+    second_q <= read_q && is_whole(literal.chunk) && !rst_i;
+    if (accept) begin
+      tcp_q           <= tcp_for(segment_i);
+      ect_q           <= segment_i.ect;
+      header_bytes_q  <= header_bytes(segment_i.sack);
+      payload_bytes_q <= segment_i.payload_bytes;
+      segment_bytes_q <= segment_i.payload_bytes + frame_bytes_t'(header_bytes(segment_i.sack));
+    end
+    if (read_q && (path_i.key.ipv6 || tcp_q.option.kind != '0)) rest_q <= write_headers(1'b1);
+  end
 
   stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1)) u_out (
     .clk_i, .rst_i,
-    .in_valid_i(read_q), .in_ready_o(), .in_data_i(literal),
+    .in_valid_i(read_q || second_q), .in_ready_o(), .in_data_i(literal),
     .out_valid_o, .out_ready_i, .out_data_o,
     .level_o(level)
   );
+
+`ifndef SYNTHESIS
+  options_leave_the_mss_alone: assert property (@(posedge clk_i) disable iff (rst_i)
+    segment_valid_i |-> segment_i.sack.count == '0 || segment_i.payload_bytes == '0);
+`endif
 endmodule

@@ -2,6 +2,7 @@
 // which share the link evenly by bytes.
 module net_tx_port
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic                clk_i,

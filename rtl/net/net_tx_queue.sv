@@ -3,6 +3,7 @@
 // Frames for a link that is down are discarded.
 module net_tx_queue
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 #(
   parameter  bit Roce     = 1'b0,
@@ -86,32 +87,65 @@ module net_tx_queue
       if (sealed) finished.data = add_icrc(stored.data, index_q == seal.offset[13:6], stored.last);
     end
   end else begin : g_checksums
+    // Where the checksums lie: the first from the IP header, the others from the header after it.
+    localparam int Ipv4At = 10, TcpAt = 16, IcmpAt = 2;
+    localparam int Ipv4 = EthHeaderBytes + Ipv4At, Tcp = EthHeaderBytes + Ipv4HeaderBytes + TcpAt;
+    localparam int Icmpv6 = EthHeaderBytes + Ipv6HeaderBytes + IcmpAt;
+    localparam int Tcpv6 = EthHeaderBytes + Ipv6HeaderBytes + TcpAt - BeatBytes;
+
     seal_t seal;
+    logic  second_q;
 
     assign seal = seal_bits;
 
-    // The checksum fields are zero so far, so a head that holds nothing else can be ORed in.
-    function automatic beat_t add_checksums(beat_t beat, checksums_t checksums);
-      head_t head = '0;
-      head.vlan                    = is_tagged(parse_head(beat)) ? {EthertypeVlan, 16'b0} : '0;
-      head.body.ip.header_checksum = checksums.ip;
-      head.body.tcp.checksum       = checksums.tcp;
-      return beat | format_head(head);
+    always_ff @(posedge clk_i) if (move) second_q <= first_q;
+
+    // The field is zero so far.
+    function automatic beat_t with_sum(beat_t beat, int at, logic [15:0] sum);
+      beat_t made = beat;
+      if (seal.places.layout.has_tag) made[at+VlanTagBytes+:2] |= {sum[7:0], sum[15:8]};
+      else made[at+:2] |= {sum[7:0], sum[15:8]};
+      return made;
     endfunction
 
     always_comb begin
+      automatic checksums_t sums = seal.checksums;
       finished = stored;
-      if (sealed && first_q) begin
-        finished.keep |= lanes_below(lane_count_t'(MinFrameBytes));
-        if (seal.is_segment) finished.data = add_checksums(stored.data, seal.checksums);
+      if (sealed && first_q) finished.keep |= lanes_below(lane_count_t'(MinFrameBytes));
+      if (sealed && seal.summed) begin
+        if (!seal.places.layout.ipv6) begin
+          if (first_q) begin
+            finished.data = with_sum(with_sum(stored.data, Ipv4, sums.ip), Tcp, sums.transport);
+          end
+        end else if (seal.places.icmp) begin
+          if (first_q) finished.data = with_sum(stored.data, Icmpv6, sums.transport);
+        end else if (second_q && !first_q) begin
+          finished.data = with_sum(stored.data, Tcpv6, sums.transport);
+        end
       end
     end
   end
 
-  stream_fifo #(.data_t(mac_beat_t), .Depth(PortFifoBeats), .NeverFull(1)) u_beats (
+  // A count takes less block RAM than a mask.
+  typedef struct packed {
+    logic        last;
+    lane_count_t count;
+    beat_t       data;
+  } counted_t;
+
+  counted_t counted, kept;
+
+  always_comb begin
+    counted = '{last: beat_i.last, count: lane_count_t'(BeatBytes), data: beat_i.data};
+    if (beat_valid_i && beat_i.last) counted.count = count_lanes(beat_i.keep);
+  end
+
+  assign stored = '{last: kept.last, keep: lanes_below(kept.count), data: kept.data};
+
+  stream_fifo #(.data_t(counted_t), .Depth(PortFifoBeats), .NeverFull(1)) u_beats (
     .clk_i, .rst_i,
-    .in_valid_i(beat_valid_i), .in_ready_o(), .in_data_i(beat_i),
-    .out_valid_o(is_stored), .out_ready_i(move), .out_data_o(stored),
+    .in_valid_i(beat_valid_i), .in_ready_o(), .in_data_i(counted),
+    .out_valid_o(is_stored), .out_ready_i(move), .out_data_o(kept),
     .level_o
   );
 

@@ -6,6 +6,7 @@
 module tcp_receiver
   import bridge_pkg::*;
   import byte_stream_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
   import tcp_pkg::*;
 (

@@ -40,7 +40,8 @@ module tcp_segmenter
         ack:           burst_q.ack,
         psh:           ends && burst_q.bytes != '0,
         window:        burst_q.window,
-        payload_bytes: ends ? frame_bytes_t'(burst_q.bytes) : burst_q.mss
+        payload_bytes: ends ? frame_bytes_t'(burst_q.bytes) : burst_q.mss,
+        default:       '0
       };
     end
     if (rst_i) begin

@@ -2,7 +2,7 @@
 
 regs = Registers(dut, "net_regs")               # Before the reset.
 await regs.write("port[0].control", enable=1)   # Other fields get their reset values.
-await regs.write("path.remote_ip", 0xC0000202)
+await regs.write("path.remote_qp", 0x123456)
 (await regs.fields("rx_frame")).length
 await regs.read("port[0].rx_frames")
 await regs.read_bytes("rx_data", 60)

@@ -15,9 +15,9 @@ def test_every_key_stays_findable_while_the_table_fills_and_empties():
         replaced, hardware[slot] = hardware.get(slot), key
         assert replaced not in live or findable(replaced)
 
-    # Three times the connections that the card has, so that keys have to move.
+    # Three quarters full, which is more than the card's connections, so that keys have to move.
     table = LookupTable(store)
-    keys = [struct.pack("<IIHHI", 2 + n % 50, 1, 32768 + 7 * n, 4420, 0) for n in range(3072)]
+    keys = [struct.pack("<I12xI12xHHI", 2 + n % 50, 1, 32768 + 7 * n, 4420, 0) for n in range(1536)]
     for key in keys:
         assert table.has_room(key)
         table.insert(key)

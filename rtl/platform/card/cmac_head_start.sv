@@ -19,7 +19,7 @@ module cmac_head_start
   typedef logic [5:0] count_t;
   typedef count_t [2**$bits(count_t)-1:0] table_t;
 
-  // How many beats must wait for the next, by the whole units in an IP packet.
+  // How many beats must wait for the next, by the whole units in an IP header's length.
   function automatic table_t waits();
     table_t beats;
     for (int i = 0; i < $size(beats); i++) begin
@@ -32,11 +32,11 @@ module cmac_head_start
   localparam table_t Waits = waits();
 
   /* verilator lint_off UNUSEDSIGNAL */
-  net_pkg::headers_t headers;
+  header_pkg::headers_t headers;
   /* verilator lint_on UNUSEDSIGNAL */
-  count_t            units_q, waits_q, taken_q;
+  count_t               units_q, waits_q, taken_q;
 
-  assign headers    = net_pkg::parse_headers(data_i);
+  assign headers    = header_pkg::parse_headers(data_i);
   assign is_ahead_o = inside_i && taken_q == waits_q;
 
   always_ff @(posedge clk_i) begin
@@ -44,7 +44,7 @@ module cmac_head_start
       waits_q <= Waits[units_q];
       if (step_i && !is_ahead_o) taken_q <= taken_q + 1'b1;
     end else begin
-      units_q <= headers.ip.valid ? headers.ip.bytes[$clog2(UnitBytes)+:$bits(count_t)] : '1;
+      units_q <= headers.ip.valid ? headers.ip.length[$clog2(UnitBytes)+:$bits(count_t)] : '1;
       waits_q <= '1;
       taken_q <= count_t'(1);
     end

@@ -28,7 +28,7 @@ package corundum_pkg;
 
   // The bridge's identity on one Ethernet port.
   typedef struct packed {
-    logic          enable;
-    net_pkg::mac_t mac;
+    logic             enable;
+    header_pkg::mac_t mac;
   } station_t;
 endpackage

@@ -1,8 +1,10 @@
 // Shares one port's received frames between the bridge and the NIC, and never stalls the port.
-// The bridge gets those for its MAC address; broadcast ARP and pause frames go to both.
+// The bridge gets those for its MAC address. Pause frames, LLDP, and ARP and neighbour discovery
+// for a group go to both.
 // A NIC that falls behind loses frames of its own: whole, or cut short and marked bad.
 module corundum_rx_split
   import corundum_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 #(
   parameter int UserWidth = 97
@@ -33,14 +35,15 @@ module corundum_rx_split
   } item_t;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  headers_t head;
+  head_t head;
   /* verilator lint_on UNUSEDSIGNAL */
   logic  own, shared, inside_q, valid_q, first_q, for_bridge_q, for_nic_q;
   item_t item_q;
 
-  assign head   = parse_headers(mac_i.data);
+  assign head   = parse_head(mac_i.data);
   assign own    = station_i.enable && head.destination == station_i.mac;
-  assign shared = station_i.enable && (head.destination == MacControlAddress ||
+  assign shared = station_i.enable && (is_neighbor_group(head.destination) ||
+      head.destination inside {MacControlAddress, NearestBridgeAddress} ||
       (head.destination == '1 && head.ethertype == EthertypeArp));
 
   always_ff @(posedge clk_i) begin

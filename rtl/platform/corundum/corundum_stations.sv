@@ -22,7 +22,7 @@ module corundum_stations
 
   // The generated packages hold no addresses. The tests check these against the SystemRDL's.
   localparam address_t CoreReset = '{block: BLOCK_MGMT, offset: 20'h3C};
-  localparam int Control = 'h0, MacLow = 'h8, MacHigh = 'hC, PortStride = 'h100;
+  localparam int Control = 'h0, MacLow = 'h8, MacHigh = 'hC, PortStride = 'h200;
   localparam int StartBit = 0, EnableBit = 0;
 
   function automatic address_t of_port(int port, int register);

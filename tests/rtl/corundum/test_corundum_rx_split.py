@@ -23,11 +23,15 @@ def header(destination, kind, vlan=None):
 
 
 FOR_BRIDGE = [header(OWN, IPV4), header(OWN, ARP), header(OWN, IPV4, vlan=7)]
-FOR_BOTH = [header(ALL, ARP), header(ALL, ARP, vlan=7), header(PAUSE, MAC_CONTROL)]
+FOR_BOTH = [
+    *(header(ALL, ARP), header(ALL, ARP, vlan=7), header(PAUSE, MAC_CONTROL)),
+    *(header("33:33:00:00:00:01", IPV6), header("33:33:ff:00:00:07", IPV6, vlan=7)),
+    header("01:80:c2:00:00:0e", LLDP),
+]
 FOR_NIC = [
     *(header(near, IPV4) for near in ("06:11:22:33:44:55", "02:11:22:33:44:54")),
     *(header(ALL, IPV4), header(ALL, IPV4, vlan=ARP), header("02:00:00:00:00:09", ARP)),
-    *(header("33:33:00:00:00:01", IPV6), header("01:80:c2:00:00:0e", LLDP)),
+    *(header("33:33:00:00:00:02", IPV6), header("01:80:c2:00:00:00", LLDP)),
 ]
 
 

@@ -2,163 +2,76 @@
 
 import random
 import struct
-import zlib
-from ipaddress import IPv4Address
 
 import cocotb
-from cocotb.triggers import ClockCycles, RisingEdge
-from cocotbext.eth import EthMacFrame
-from crc32c import crc32c
+from cocotb.triggers import ClockCycles
+from net_bench import (
+    HOST,
+    HOST6,
+    HOST_MAC,
+    MACS,
+    US,
+    US6,
+    Bench,
+    both_versions,
+    ethernet,
+    from_us,
+    padded,
+    scenario,
+    segment,
+    to_us,
+)
 from scapy.layers.inet import ICMP, IP, TCP, IPOption_NOP
+from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 import linux_capture
 from chunks import BEAT, to_beats, to_chunks, word_sum
 from cocotb_runner import run
-from registers import Registers
-from streams import Sink, Source, settle, start
+from streams import settle
 from sv_types import package
 
-MACS = ("02:00:00:00:00:10", "02:00:00:00:00:11")
-HOST_MAC = "02:00:00:00:00:99"
-US, HOST = "192.0.2.2", "192.0.2.1"
-scenario = cocotb.test(timeout_time=2, timeout_unit="ms")
+ECT0, CE = 0b10, 0b11
 
 
 def test_net():
     run("net", __file__)
 
 
-def padded(packet):
-    return EthMacFrame.from_payload(bytes(packet)).get_payload()
+def random_blocks(count):
+    return [(random.getrandbits(32), random.getrandbits(32)) for _ in range(count)]
 
 
-def ethernet(port=0, vid=0):
-    head = Ether(src=HOST_MAC, dst=MACS[port])
-    return head / Dot1Q(vlan=vid) if vid else head
+def sack_option(blocks):
+    return [("NOP", None)] * 2 + [("SAck", sum(blocks, ()))] if blocks else []
 
 
-def segment(data=b"", port=0, vid=0, sport=1000, **tcp):
-    fields = {"sport": sport, "dport": 4420, "flags": "A"} | tcp
-    return ethernet(port, vid) / IP(src=HOST, dst=US) / TCP(**fields) / data
-
-
-class Bench:
-    def __init__(self, dut):
-        types = package("net_pkg")
-        self.dut = dut
-        self.regs = Registers(dut, "net_regs")
-        self.segments = Sink(dut, "rx_segment", types.rx_segment_t, stall=0.2)
-        self.beats = Sink(dut, "rx_beat", types.frame_beat_t, stall=0.2)
-        self.tx_segments = Source(dut, "tx_segment", types.tx_segment_t, stall=0.2)
-        self.tx_payload = Source(dut, "tx_payload", package("bridge_pkg").chunk_t, stall=0.2)
-        dut.tx_forecast_i.value = dut.tcp_backed_up_i.value = 0
-        self.sent = [[], []]
-        self.paused = [False, False]
-        for port in range(2):
-            dut.rx_valid_i[port].value = 0
-            dut.link_up_i[port].value = 1
-            cocotb.start_soon(self._mac(port))
-
-    @classmethod
-    async def create(cls, dut):
-        self = cls(dut)
-        await start(dut, 16)
-        await settle(dut)
-        for port, mac in enumerate(MACS):
-            await self.set_mac(f"port[{port}]", mac)
-            await self.regs.write(f"port[{port}].control", enable=1, max_frame=9014)
-        return self
-
-    async def set_mac(self, name, mac):
-        high, low = divmod(int(mac.replace(":", ""), 16), 1 << 32)
-        await self.regs.write(f"{name}.mac_high", high)
-        await self.regs.write(f"{name}.mac_low", low)
-
-    async def install(self, conn, port=0, vid=0, sport=1000, pcp=0, tos=0, bank=None):
-        words = [int(IPv4Address(HOST)), int(IPv4Address(US)), 4420 << 16 | sport, port << 12 | vid]
-        await self.regs.write("path.remote_ip", words[0])
-        await self.regs.write("path.local_ip", words[1])
-        await self.regs.write("path.services", words[2])
-        await self.regs.write("path.link", vid=vid, port=port, pcp=pcp, tos=tos)
-        await self.set_mac("path", HOST_MAC)
-        await self.regs.write("path_command", conn=conn)
-        key = struct.pack("<4I", *words)
-        hashes = crc32c(key), crc32c(key) >> 16, zlib.crc32(key), zlib.crc32(key) >> 16
-        bank = conn % 4 if bank is None else bank
-        slot = {"bank": bank, "index": hashes[bank] % 1024}
-        await self.regs.write("lookup_command", conn=conn, op=1, **slot)
-        return slot
-
-    async def receive(self, *packets, port=0, error=False, gaps=0.0):
-        dut = self.dut
-        for packet in packets:
-            frame = padded(packet)
-            for beat in to_beats(frame):
-                while random.random() < gaps:
-                    dut.rx_valid_i[port].value = 0
-                    await RisingEdge(dut.clk_i)
-                count = (len(frame) - 1) % BEAT + 1 if beat["last"] else BEAT
-                dut.rx_valid_i[port].value = 1
-                dut.rx_data_i[port].value = beat["data"]
-                dut.rx_keep_i[port].value = (1 << count) - 1
-                dut.rx_last_i[port].value = beat["last"]
-                dut.rx_error_i[port].value = error and beat["last"]
-                await RisingEdge(dut.clk_i)
-        dut.rx_valid_i[port].value = 0
-
-    async def delivered(self):
-        """Return each segment given to TCP, with its payload."""
-        await settle(self.dut)
-        frames, frame = [], b""
-        for beat in self.beats.take():
-            frame += beat.data.to_bytes(BEAT, "little")
-            if beat.last:
-                frames.append(frame)
-                frame = b""
-        return [
-            (found, frame[found.payload_offset :][: found.payload_bytes])
-            for found, frame in zip(self.segments.take(), frames, strict=True)
-        ]
-
-    async def inbox(self):
-        await settle(self.dut)
-        frames = []
-        while (head := await self.regs.fields("rx_frame")).valid:
-            assert self.dut.irq_o.value
-            frames.append((head.port, await self.regs.read_bytes("rx_data", head.length)))
-            await self.regs.write("rx_pop", 1)
-        return frames
-
-    async def _mac(self, port):
-        dut, frame = self.dut, b""
-        while True:
-            ready = not self.paused[port] and random.random() > 0.2
-            dut.tx_ready_i[port].value = ready
-            await RisingEdge(dut.clk_i)
-            if dut.rst_i.value:
-                continue
-            assert dut.tx_valid_o[port].value or not frame, "a gap inside a frame"
-            if dut.tx_valid_o[port].value and ready:
-                count = int(dut.tx_keep_o[port].value).bit_count()
-                frame += int(dut.tx_data_o[port].value).to_bytes(BEAT, "little")[:count]
-                if dut.tx_last_o[port].value:
-                    self.sent[port].append(frame)
-                    frame = b""
+def sack_of(blocks):
+    words = sum((left << 32 | right) << 64 * at for at, (left, right) in enumerate(blocks))
+    return {"count": len(blocks), "blocks": words}
 
 
 @scenario
 async def segments_from_both_ports_reach_their_connections(dut):
     bench = await Bench.create(dut)
-    flows = {1023: (0, 0), 4: (0, 7), 5: (1, 0), 6: (1, 4094)}
+    flows = {
+        1023: (0, 0, 0),
+        4: (0, 7, 0),
+        5: (1, 0, 0),
+        6: (1, 4094, 0),
+        7: (0, 0, 1),
+        8: (1, 7, 1),
+    }
     expected = {conn: [] for conn in flows}
     packets = [[], []]
-    for conn, (port, vid) in flows.items():
-        await bench.install(conn, port, vid)
+    for conn, (port, vid, ipv6) in flows.items():
+        await bench.install(conn, port, vid, ipv6=ipv6)
         for size in [*range(0, 140, 3), 1460, 8900]:
             data, seq = random.randbytes(size), random.getrandbits(32)
             options = [("NOP", None)] * 4 * random.randrange(11)
-            packet = segment(data, port, vid, seq=seq, ack=size, window=77, options=options)
+            packet = segment(
+                data, port, vid, ipv6=ipv6, seq=seq, ack=size, window=77, options=options
+            )
             packets[port].append(bytes(packet) + random.randbytes(random.choice([0, 0, 9])))
             expected[conn].append((seq, size, 77, data))
     other = cocotb.start_soon(bench.receive(*packets[1], port=1, gaps=0.3))
@@ -168,6 +81,44 @@ async def segments_from_both_ports_reach_their_connections(dut):
     for each, data in await bench.delivered():
         found[each.conn].append((each.seq, each.ack, each.window, data))
     assert found == expected
+
+
+@scenario
+@both_versions
+async def sack_blocks_and_congestion_marks_reach_tcp(dut, ipv6):
+    bench = await Bench.create(dut)
+    for vid in 0, 7:
+        await bench.install(vid, vid=vid, ipv6=ipv6)
+        for count in range(5):
+            blocks = random_blocks(count)
+            options = sack_option(blocks)
+            await bench.receive(segment(b"x", vid=vid, ipv6=ipv6, tos=count, options=options))
+            ((found, data),) = await bench.delivered()
+            kept = sack_of(blocks[:3])
+            assert (found.sack.count, found.congested, data) == (kept["count"], count == CE, b"x")
+            assert found.sack.blocks % (1 << 64 * kept["count"]) == kept["blocks"]
+
+    # The header ends before the option does: at its start, and after one block of two.
+    option = struct.pack(">4B4I", 1, 1, 5, 18, 1, 2, 3, 4)
+    await bench.receive(*(segment(option, ipv6=ipv6, dataofs=words) for words in (5, 9)))
+    assert [found.sack.count for found, _ in await bench.delivered()] == [0, 0]
+
+
+@scenario
+async def every_byte_of_an_ipv6_address_tells_connections_apart(dut):
+    bench = await Bench.create(dut)
+    await bench.install(1, ipv6=True)
+    await bench.install(2)
+    tcp = TCP(sport=1000, dport=4420, flags="A")
+    strangers = [ethernet() / IPv6(src=f"::{HOST}", dst=f"::{US}") / tcp]
+    for at in range(8, 40):
+        header = bytearray(bytes(IPv6(src=HOST6, dst=US6)))
+        header[at] ^= 0x10
+        other = IPv6(header)
+        strangers.append(ethernet() / IPv6(src=other.src, dst=other.dst) / tcp)
+    await bench.receive(*strangers)
+    assert await bench.delivered() == []
+    assert len(await bench.inbox()) == len(strangers)
 
 
 @scenario
@@ -204,6 +155,13 @@ async def bad_frames_are_dropped_and_counted(dut):
         ("rx_bad_length", segment(dataofs=6)),
         ("rx_bad_length", segment(bytes(8961))),
         ("rx_bad_length", segment(bytes(20_000))),
+        ("rx_bad_checksum", segment(b"data", ipv6=True, chksum=1)),
+        ("rx_bad_checksum", head / to_us(ipv6=True) / ICMPv6EchoRequest(cksum=1)),
+        ("rx_bad_length", head / IPv6(src=HOST6, dst=US6, plen=21) / tcp),
+        ("rx_bad_length", head / IPv6(src=HOST6, dst=US6, plen=19) / tcp),
+        ("rx_bad_length", head / IPv6(src=HOST6, dst=US6, plen=0xFFF0) / tcp),
+        ("rx_bad_length", segment(ipv6=True, dataofs=6)),
+        ("rx_bad_length", segment(bytes(8941), ipv6=True)),
         ("rx_mac_errors", good),
     ]:
         before = await bench.regs.read(f"port[0].{counter}")
@@ -220,6 +178,7 @@ async def bad_frames_are_dropped_and_counted(dut):
 async def the_daemon_gets_what_no_connection_owns(dut):
     bench = await Bench.create(dut)
     slot = await bench.install(9)
+    await bench.install(10, ipv6=True)
     tcp = TCP(sport=1000, dport=4420, flags="A")
     packets = [
         segment(flags="S"),
@@ -229,6 +188,10 @@ async def the_daemon_gets_what_no_connection_owns(dut):
         ethernet() / IP(src=HOST, dst=US, flags="MF") / tcp,
         ethernet() / IP(src=HOST, dst=US, options=[IPOption_NOP()] * 4) / tcp,
         ethernet() / IP(src=HOST, dst=US) / ICMP(),
+        segment(ipv6=True, flags="S"),
+        ethernet() / to_us(ipv6=True) / IPv6ExtHdrDestOpt() / tcp,
+        ethernet() / to_us(ipv6=True) / IPv6ExtHdrFragment(m=1) / tcp,
+        ethernet() / to_us(ipv6=True) / ICMPv6EchoRequest(data=b"odd"),
         ethernet() / ARP(op=2, psrc=HOST, pdst=US, hwsrc=HOST_MAC),
     ]
     await bench.receive(*packets)
@@ -262,41 +225,27 @@ async def full_queues_drop_whole_frames(dut):
 
 
 @scenario
-async def arp_is_answered_for_our_addresses_only(dut):
+@both_versions
+async def sent_frames_are_what_scapy_would_build(dut, ipv6):
     bench = await Bench.create(dut)
-    for port, index, vid in (0, 0, 0), (1, 7, 12):
-        await bench.regs.write(f"port[{port}].address[{index}].ip", int(IPv4Address(US)))
-        await bench.regs.write(f"port[{port}].address[{index}].link", valid=1, vid=vid)
-    for port, vid, address in (0, 0, US), (1, 12, US), (0, 12, US), (1, 0, US), (0, 0, "192.0.2.3"):
-        request = ethernet(port, vid) / ARP(hwsrc=HOST_MAC, psrc=HOST, pdst=address)
-        request.dst = "ff:ff:ff:ff:ff:ff"
-        await bench.receive(request, port=port)
-    await settle(dut)
-    heads = [Ether(src=MACS[0], dst=HOST_MAC), Ether(src=MACS[1], dst=HOST_MAC) / Dot1Q(vlan=12)]
-    assert bench.sent == [
-        [padded(head / ARP(op=2, hwsrc=mac, psrc=US, hwdst=HOST_MAC, pdst=HOST))]
-        for head, mac in zip(heads, MACS, strict=True)
-    ]
-
-
-@scenario
-async def sent_frames_are_what_scapy_would_build(dut):
-    bench = await Bench.create(dut)
-    await bench.install(1)
-    await bench.install(2, port=1, vid=9, pcp=3, tos=0x68)
+    await bench.install(1, ipv6=ipv6)
+    await bench.install(2, port=1, vid=9, pcp=3, tos=0x68, ipv6=ipv6)
     heads = [
-        Ether(src=MACS[0], dst=HOST_MAC) / IP(src=US, dst=HOST, id=0, flags="DF"),
-        Ether(src=MACS[1], dst=HOST_MAC)
-        / Dot1Q(vlan=9, prio=3)
-        / IP(src=US, dst=HOST, id=0, flags="DF", tos=0x68),
+        Ether(src=MACS[0], dst=HOST_MAC),
+        Ether(src=MACS[1], dst=HOST_MAC) / Dot1Q(vlan=9, prio=3),
     ]
     expected, stream = [[], []], b""
-    for size in [*range(135), 1460, 8960, 8959, 0, 0]:
+    for size in [*range(135), 1460, 8940, 8939, *[0] * 30]:
         port, data, seq = random.randrange(2), random.randbytes(size), random.getrandbits(32)
-        psh = size % 2
-        bench.tx_segments.send(conn=1 + port, seq=seq, ack=5, psh=psh, window=6, payload_bytes=size)
-        tcp = TCP(sport=4420, dport=1000, seq=seq, ack=5, window=6, flags="PA" if psh else "A")
-        expected[port].append(padded(heads[port] / tcp / data))
+        flags = {name: random.randrange(2) for name in ("psh", "ece", "cwr", "ect")}
+        blocks = random_blocks(0 if size else random.randrange(4))
+        sack = sack_of(blocks + random_blocks(3 - len(blocks))) | {"count": len(blocks)}
+        fields = {"seq": seq, "ack": 5, "window": 6}
+        bench.tx_segments.send(conn=1 + port, payload_bytes=size, sack=sack, **fields, **flags)
+        letters = "A" + "P" * flags["psh"] + "E" * flags["ece"] + "C" * flags["cwr"]
+        tcp = TCP(sport=4420, dport=1000, flags=letters, options=sack_option(blocks), **fields)
+        ip = from_us(ipv6, tos=0x68 * port | ECT0 * flags["ect"])
+        expected[port].append(padded(heads[port] / ip / tcp / data))
         stream += data
     bench.tx_payload.send(*to_chunks(stream))
 
@@ -310,17 +259,17 @@ async def sent_frames_are_what_scapy_would_build(dut):
     assert [[frame for frame in sent if frame not in own] for sent in bench.sent] == expected
 
     await bench.regs.write("path_command", conn=1, load=1)
-    assert await bench.regs.read("path.link") == 0
+    assert await bench.regs.read("path.link") == ipv6 << 25
     await bench.regs.write("path_command", conn=2, load=1)
     link = await bench.regs.fields("path.link")
-    assert link == {"vid": 9, "port": 1, "pcp": 3, "tos": 0x68, "roce": 0}
+    assert link == {"vid": 9, "port": 1, "pcp": 3, "tos": 0x68, "roce": 0, "ipv6": ipv6}
 
 
 @scenario
-@cocotb.parametrize(spare=[0, 4])
-async def a_segment_leaves_early_if_a_forecast_covers_just_its_payload(dut, spare):
+@cocotb.parametrize(spare=[0, 4], ipv6=[False, True])
+async def a_segment_leaves_early_if_a_forecast_covers_just_its_payload(dut, spare, ipv6):
     bench = await Bench.create(dut)
-    await bench.install(1)
+    await bench.install(1, ipv6=ipv6)
     bench.tx_payload.stall = 0
     data = random.randbytes(64 * BEAT)
     bench.tx_segments.send(conn=1, seq=4, ack=5, window=6, payload_bytes=len(data))
@@ -333,7 +282,7 @@ async def a_segment_leaves_early_if_a_forecast_covers_just_its_payload(dut, spar
     await bench.tx_payload.drain()
     assert dut.tx_valid_o[0].value == (not spare)
     await settle(dut)
-    head = Ether(src=MACS[0], dst=HOST_MAC) / IP(src=US, dst=HOST, id=0, flags="DF")
+    head = Ether(src=MACS[0], dst=HOST_MAC) / from_us(ipv6)
     tcp = TCP(sport=4420, dport=1000, seq=4, ack=5, window=6, flags="A")
     assert bench.sent[0] == [bytes(head / tcp / data)]
 

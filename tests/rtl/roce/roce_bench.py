@@ -2,7 +2,7 @@
 
 import random
 import struct
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 
 import cocotb
 from cocotb.triggers import ClockCycles
@@ -111,12 +111,14 @@ class Bench:
     async def open(self, conn, path, receiver, *, mtu, host_psn, bridge_psn, io=True, **options):
         """Do what the daemon does before its REP. `receiver` gets the bridge's packets."""
         self._receivers[path.host_qp] = path, receiver
-        addresses = int(IPv4Address(path.host_ip)), int(IPv4Address(path.bridge_ip))
-        await self.net.write("path.remote_ip", addresses[0])
-        await self.net.write("path.local_ip", addresses[1])
+        remote, local = (
+            int(ip_address(each)).to_bytes(16, "little") for each in (path.host_ip, path.bridge_ip)
+        )
+        await self.net.write_bytes("path.remote_ip", remote)
+        await self.net.write_bytes("path.local_ip", local)
         await self.net.write("path.services", random.getrandbits(32))
         link = {"vid": path.vid, "port": path.port, "pcp": path.pcp, "tos": path.tos}
-        await self.net.write("path.link", roce=1, **link)
+        await self.net.write("path.link", roce=1, ipv6=path.ipv6, **link)
         await self._set_mac("path", HOST_MAC)
         await self.net.write("path.local_qp", path.bridge_qp)
         await self.net.write("path.remote_qp", path.host_qp)
@@ -131,8 +133,8 @@ class Bench:
         await self.roce.write("stage.options", mtu=code, port=path.port, **options)
         await self.roce.write("command", conn=conn, op=OPEN)
 
-        last_word = 1 << 13 | path.port << 12 | path.vid
-        self._lookup.insert(struct.pack("<4I", *addresses, path.bridge_qp, last_word))
+        last_word = path.ipv6 << 14 | 1 << 13 | path.port << 12 | path.vid
+        self._lookup.insert(remote + local + struct.pack("<2I", path.bridge_qp, last_word))
         (slot,) = self._lookup_writes
         self._lookup_writes.clear()
         await self.net.write("lookup_command", conn=conn, op=1, bank=slot.bank, index=slot.row)

@@ -7,12 +7,14 @@ from enum import IntEnum
 
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
+from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Dot1Q, Ether
 
 PSNS = 1 << 24
 UDP_PORT = 4791
 HOST_MAC, BRIDGE_MACS = "02:00:00:00:00:01", ("02:00:00:00:00:02", "02:00:00:00:00:03")
 ECT0, CE = 0b10, 0b11
+OVER_IPV6 = {"host_ip": "2001:db8:1:2:3:4:5:6", "bridge_ip": "2001:db8:7:8:9:a:b:c"}
 
 RETH = struct.Struct(">QII")  # Virtual address, R_Key, DMA length.
 IETH = struct.Struct(">I")
@@ -100,6 +102,10 @@ class Path:
     host_ip: str = "192.0.2.1"
     bridge_ip: str = "192.0.2.2"
 
+    @property
+    def ipv6(self):
+        return ":" in self.host_ip
+
 
 def aeth(syndrome, msn):
     return bytes([syndrome]) + (msn % PSNS).to_bytes(3, "big")
@@ -125,7 +131,10 @@ def _frame(path, packet, ethernet, ip, sport, bth):
     frame = Ether(**ethernet)
     if path.vid or path.pcp:
         frame /= Dot1Q(vlan=path.vid, prio=path.pcp)
-    frame /= IP(**{"flags": "DF", "tos": path.tos} | ip)
+    if path.ipv6:
+        frame /= IPv6(**{"tc": path.tos} | ip)
+    else:
+        frame /= IP(**{"flags": "DF", "tos": path.tos} | ip)
     frame /= UDP(sport=sport, dport=UDP_PORT, chksum=0)
     frame /= BTH(padcount=padding, becn=packet.opcode == Op.CNP, **fields | bth)
     return bytes(frame / (packet.body + bytes(padding)))
@@ -134,19 +143,21 @@ def _frame(path, packet, ethernet, ip, sport, bth):
 def to_bridge(path, packet, ip=None, **bth):
     """Return a host's frame. `ip` and `bth` override fields of those headers."""
     ethernet = {"src": HOST_MAC, "dst": BRIDGE_MACS[path.port]}
-    ip = {"src": path.host_ip, "dst": path.bridge_ip, "id": random.getrandbits(16)} | (ip or {})
+    label = {"fl" if path.ipv6 else "id": random.getrandbits(16)}
+    ip = {"src": path.host_ip, "dst": path.bridge_ip} | label | (ip or {})
     return _frame(path, packet, ethernet, ip, 0xC000, {"dqpn": path.bridge_qp} | bth)
 
 
 def from_bridge(path, frame):
     """Return the packet in a dissected frame, whose every byte must be what scapy would send."""
-    packet, ip, sport = packet_of(frame), frame[IP], frame[UDP].sport
-    assert sport >= 0xC000 and ip.ttl > 0
+    packet, sport = packet_of(frame), frame[UDP].sport
+    free = {"hlim": frame.hlim} if path.ipv6 else {"id": frame[IP].id, "ttl": frame.ttl}
+    assert sport >= 0xC000 and free["hlim" if path.ipv6 else "ttl"] > 0
     expected = _frame(
         path,
         packet,
         {"src": BRIDGE_MACS[path.port], "dst": HOST_MAC},
-        {"src": path.bridge_ip, "dst": path.host_ip, "id": ip.id, "ttl": ip.ttl},
+        {"src": path.bridge_ip, "dst": path.host_ip} | free,
         sport,
         {"dqpn": path.host_qp, "migreq": frame[BTH].migreq},
     )

@@ -131,7 +131,7 @@ async def answers(bench, host):
 async def a_pause_stops_the_queues_that_it_names(dut):
     bench = await Bench.create(dut)
     host = await bench.connect()
-    await bench.net.write("port[0].address[0].ip", int(IPv4Address(host.path.bridge_ip)))
+    await bench.net.write("port[0].address[0].ip[0]", int(IPv4Address(host.path.bridge_ip)))
     await bench.net.write("port[0].address[0].link", valid=1)
     cases = [
         # The port's priority and whether it honours pauses, the frame's priority, and what passes.

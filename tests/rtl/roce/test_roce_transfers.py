@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import cocotb
 from roce_bench import ACK_DELAY_US, Bench, run_scenarios, scenario
-from roce_packets import CE, ECT0, IETH, RETH, Op, Packet, Path, packet_of, to_bridge
+from roce_packets import CE, ECT0, IETH, OVER_IPV6, RETH, Op, Packet, Path, packet_of, to_bridge
 from roce_queue_pair import SENDS
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP
@@ -58,6 +58,8 @@ async def queue_pairs_interleave_on_both_ports(dut):
         {"port": 0, "vid": 7, "pcp": 3, "tos": 26 << 2 | ECT0},
         {"port": 1, "pcp": 5, "host_ip": "198.51.100.9"},
         {"port": 1, "vid": 4094, "tos": 63 << 2 | ECT0},
+        {"port": 0, **OVER_IPV6},
+        {"port": 1, "vid": 7, "tos": 26 << 2 | ECT0, **OVER_IPV6},
     ]
     hosts = [await bench.connect(256, read_depth=2, path=path) for path in paths]
     held = defaultdict(list)
@@ -85,11 +87,11 @@ async def inline_data_is_padded(dut):
 
 
 @scenario
-@cocotb.parametrize(vid=[0, 9])
-async def the_icrc_ends_in_every_lane(dut, vid):
+@cocotb.parametrize((("vid", "ipv6"), [(0, False), (9, False), (9, True)]))
+async def the_icrc_ends_in_every_lane(dut, vid, ipv6):
     """Frames are 2 bytes over a multiple of 4, so one ICRC in 16 straddles two beats."""
     bench = await Bench.create(dut)
-    host = await bench.connect(256, path={"vid": vid})
+    host = await bench.connect(256, path={"vid": vid} | (OVER_IPV6 if ipv6 else {}))
     lengths = range(4, BEAT + 1, 4)
 
     def spoilt_first(packet):
@@ -114,11 +116,13 @@ async def the_icrc_ends_in_every_lane(dut, vid):
 @scenario
 async def the_icrc_leaves_out_what_routers_change(dut):
     bench = await Bench.create(dut)
-    host = await bench.connect()
-    host.to_bridge.lose()
-    host.flush()
-    host.to_bridge.fault = None
-    bench.inject(host.path, *host.to_bridge.take(), ip={"ttl": 1, "tos": 0xFC | CE}, resv6=0x3F)
+    changes = {"ttl": 1, "tos": 0xFC | CE}, {"hlim": 1, "tc": 0xFC | CE, "fl": 0xABCDE}
+    for path, ip in zip(({}, OVER_IPV6), changes, strict=True):
+        host = await bench.connect(path=path)
+        host.to_bridge.lose()
+        host.flush()
+        host.to_bridge.fault = None
+        bench.inject(host.path, *host.to_bridge.take(), ip=ip, resv6=0x3F)
     await bench.succeed()
 
 

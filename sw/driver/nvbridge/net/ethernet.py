@@ -1,6 +1,7 @@
 """The card's Ethernet ports: their settings, and the frames that belong to no connection."""
 
 from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address
 
 from ..config.model import Port
 from ..hw.bus import WORD_BYTES
@@ -15,6 +16,10 @@ QUANTA_PER_GBPS = 2  # Of 512 bits each, in 256 cycles of the core's clock.
 def mac_words(mac: bytes) -> tuple[int, int]:
     """Return a MAC address as its mac_high and mac_low registers."""
     return divmod(int.from_bytes(mac, "big"), 1 << 32)
+
+
+def ip_words(ip: IPv4Address | IPv6Address) -> bytes:
+    return int(ip).to_bytes(4 * WORD_BYTES, "little")
 
 
 def mac_of(high: int, low: int) -> bytes:
@@ -37,8 +42,9 @@ class EthernetPorts:
         registers.mac_low.write(low)
         for index, slot in enumerate(registers.address):
             if index < len(port.addresses):
-                slot.ip.write(int(port.addresses[index].ip.ip))
-                slot.link.write(valid=1, vid=port.addresses[index].vlan or 0)
+                ip, vlan = port.addresses[index].ip.ip, port.addresses[index].vlan
+                slot.ip.write(ip_words(ip))
+                slot.link.write(valid=1, ipv6=isinstance(ip, IPv6Address), vid=vlan or 0)
             else:
                 slot.link.write(valid=0)
         pauses = port.pause != "off"
@@ -50,7 +56,8 @@ class EthernetPorts:
             quanta=QUANTA_PER_GBPS * self.link_gbps(port.index),
         )
         self._fec[port.index - self._first].write(enable=port.fec)
-        registers.control.write(enable=1, max_frame=port.mtu + Ethernet.size())
+        ipv6 = any(isinstance(each.ip, IPv6Address) for each in port.addresses)
+        registers.control.write(enable=1, ipv6=ipv6, max_frame=port.mtu + Ethernet.size())
 
     def turn_off(self, port: int) -> None:
         self._registers.port[port - self._first].control.write(enable=0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crc32c import crc32c
 
-SLOTS_PER_BANK = 1024
+SLOTS_PER_BANK = 512
 MAX_SEARCH = 256  # Slots looked at before the table counts as full.
 
 

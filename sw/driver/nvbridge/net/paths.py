@@ -1,15 +1,16 @@
 """The hardware's tables of how each connection's packets are recognised and addressed."""
 
 from dataclasses import dataclass
+from ipaddress import IPv6Address
 
 from ..hw.registers.net import Net, PathLink, PathServices
-from .ethernet import mac_of, mac_words
+from .ethernet import ip_words, mac_of, mac_words
 from .ip import UNMARKED, Marking, Route
 from .lookup import LookupTable, Slot, slots_for
 from .segment import Flow
 
 _EMPTY_SLOT, _FILL_SLOT, _LOAD_SLOT = 0, 1, 2
-_QUEUE_PAIR_KEY = 1 << 13
+_QUEUE_PAIR_KEY, _IPV6_KEY = 1 << 13, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,20 @@ class QueuePair:
 Ends = Flow | QueuePair
 
 
+def _is_ipv6(route: Route) -> bool:
+    return isinstance(route.local, IPv6Address)
+
+
 def _key(ends: Ends) -> bytes:
     link: int = PathLink.pack(vid=ends.route.vlan, port=ends.route.port_in_core)
     if isinstance(ends, QueuePair):
         selector, link = ends.local_qp, link | _QUEUE_PAIR_KEY
     else:
         selector = PathServices.pack(remote_port=ends.remote_port, local_port=ends.local_port)
-    words = (int(ends.route.remote), int(ends.route.local), selector, link)
-    return b"".join(word.to_bytes(4, "little") for word in words)
+    if _is_ipv6(ends.route):
+        link |= _IPV6_KEY
+    words = b"".join(word.to_bytes(4, "little") for word in (selector, link))
+    return ip_words(ends.route.remote) + ip_words(ends.route.local) + words
 
 
 class Paths:
@@ -98,15 +105,15 @@ class Paths:
         if (ends, marking) == self._staged:
             return
         path, route = self._registers.path, ends.route
-        path.remote_ip.write(int(route.remote))
-        path.local_ip.write(int(route.local))
+        path.remote_ip.write(ip_words(route.remote))
+        path.local_ip.write(ip_words(route.local))
         if isinstance(ends, QueuePair):
             path.local_qp.write(ends.local_qp)
             path.remote_qp.write(ends.remote_qp)
         else:
             path.services.write(remote_port=ends.remote_port, local_port=ends.local_port)
-        roce = isinstance(ends, QueuePair)
-        path.link.write(vid=route.vlan, port=route.port_in_core, roce=roce, **marking._asdict())
+        kind = {"roce": isinstance(ends, QueuePair), "ipv6": _is_ipv6(route)}
+        path.link.write(vid=route.vlan, port=route.port_in_core, **kind, **marking._asdict())
         self._staged = ends, marking
 
     def _store_slot(self, slot: Slot, key: bytes | None) -> None:

@@ -26,6 +26,7 @@ _BLOCK_EVENTS = {
     "net": (
         ("drops", "unknown_queue_pair", "unknown_qp"),
         ("drops", "daemon_busy", "daemon_rx_drops"),
+        ("drops", "chatter", "chatter_drops"),
         ("drops", "no_room_to_send", "control_tx_drops"),
     ),
     "tcp": (

@@ -20,8 +20,8 @@ from .target import Target
 from .tcp import Tcp
 
 MAGIC = 0x464F564E
-VERSION_MAJOR = 0x3
-VERSION_MINOR = 0x1
+VERSION_MAJOR = 0x4
+VERSION_MINOR = 0x0
 
 
 class Registers:

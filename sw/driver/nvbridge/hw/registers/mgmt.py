@@ -8,8 +8,8 @@ from ..bus.access import Field, Fields, Memory, Register, Word
 
 
 class Version(Fields):
-    minor = Field(0, 16, reset=1)
-    major = Field(16, 16, reset=3)
+    minor = Field(0, 16)
+    major = Field(16, 16, reset=4)
 
 
 class CoreReset(Fields):
