@@ -1,11 +1,13 @@
 """RDMA CM messages, written from the specification for the tests, in scapy's RoCEv2 packets."""
 
 import struct
-from ipaddress import IPv4Address
+import zlib
+from ipaddress import ip_address
 from typing import NamedTuple
 
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
+from scapy.layers.inet6 import IPv6
 
 REQ, MRA, REJ, REP, RTU, DREQ, DREP = range(0x10, 0x17)
 ROCE_PORT, UD_SEND, QKEY = 4791, 0x64, 0x80010000
@@ -63,7 +65,22 @@ def datagram(payload, **bth):
     )
 
 
+def sealed(packet):
+    """Return the bytes of an IPv6 packet with its ICRC, which scapy computes only for IPv4."""
+    packet = packet.copy()
+    packet[BTH].icrc = 0
+    data = bytes(packet)[:-4]
+    masked = bytearray(data)
+    masked[0] |= 0x0F
+    # The rest of the traffic class, the flow label, the hop limit, UDP's checksum, FECN and BECN.
+    for at in (1, 2, 3, 7, 46, 47, 52):
+        masked[at] = 0xFF
+    return data + struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
+
+
 def has_right_icrc(packet):
+    if IPv6 in packet:
+        return sealed(packet[IPv6]) == bytes(packet[IPv6])
     again = packet[IP].copy()
     again[BTH].icrc = None
     return bytes(again) == bytes(packet[IP])
@@ -92,14 +109,15 @@ def request(
     private=None,
 ):
     """Return a REQ. The defaults are Linux's."""
-    addresses = [IPv4Address(each).packed for each in (source, bridge)]
+    addresses = [ip_address(each).packed for each in (source, bridge)]
     body = struct.pack(">I4xQ8s8x", comm_id, 0x0106 << 16 | service, GUID)
     body += struct.pack(">II", qpn << 8 | responder_resources, initiator_depth)
     body += struct.pack(">II", 20 << 3 | transport << 1 | 1, psn << 8 | 20 << 3 | retries)
     body += struct.pack(">HBBi", pkey, MTU_CODES.get(mtu, 0) << 4 | 7, cm_retries << 4, -1)
-    body += b"".join(bytes(10) + b"\xff\xff" + each for each in addresses)
+    body += b"".join((bytes(10) + b"\xff\xff" + each)[-16:] for each in addresses)
     body += struct.pack(">5xBxB44x", 64, ack_timeout << 3)
-    body += struct.pack(">xBH12x4s12x4s", 0x40, 40000, *addresses)
+    body += struct.pack(">xBH", ip_address(source).version << 4, 40000)
+    body += b"".join(each.rjust(16, b"\0") for each in addresses)
     return Mad(REQ, body + (private or nvme_data()), transaction=2 << 32 | comm_id)
 
 

@@ -1,13 +1,21 @@
-"""A small IPv4 and TCP client, built on scapy, for a port of the bridge."""
+"""A small IP and TCP client, built on scapy, for a port of the bridge."""
 
 import itertools
 import select
 import socket
 import time
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, TCP, in4_chksum
+from scapy.layers.inet6 import (
+    ICMPv6ND_NA,
+    ICMPv6ND_NS,
+    ICMPv6NDOptDstLLAddr,
+    ICMPv6NDOptSrcLLAddr,
+    IPv6,
+    in6_chksum,
+)
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.utils import checksum
 
@@ -19,6 +27,27 @@ RESEND_SECONDS = 3
 SEQUENCE_SPACE = 1 << 32
 
 _local_ports = itertools.count(20000)
+
+
+def solicited_node(ip):
+    return str(ip_address(ip_address("ff02::1:ff00:0").packed[:13] + ip_address(ip).packed[13:]))
+
+
+def group_mac(group):
+    return (b"\x33\x33" + ip_address(group).packed[12:]).hex(":")
+
+
+def solicitation(source, target, mac=None, **header):
+    packet = IPv6(**{"src": source, "dst": solicited_node(target), "hlim": 255, **header})
+    packet /= ICMPv6ND_NS(tgt=target)
+    return packet / ICMPv6NDOptSrcLLAddr(lladdr=mac) if mac else packet
+
+
+def advertisement(target, mac, to="ff02::1", **flags):
+    """It is solicited if it goes to one station."""
+    flags = {"R": 0, "S": to != "ff02::1", "O": bool(mac), **flags}
+    packet = IPv6(src=target, dst=to, hlim=255) / ICMPv6ND_NA(tgt=target, **flags)
+    return packet / ICMPv6NDOptDstLLAddr(lladdr=mac) if mac else packet
 
 
 class FrameSocket:
@@ -49,12 +78,17 @@ class Nic:
     def __init__(self, cable, ip, bridge="192.0.2.1", *, vlan=None, mtu=9000, router=None):
         self.cable, self.ip, self.bridge, self.vlan, self.mtu = cable, ip, bridge, vlan, mtu
         self.link_ip = router or ip
-        self.mac = (b"\x06\x00" + IPv4Address(self.link_ip).packed).hex(":")
+        self.mac = (b"\x06\x00" + ip_address(self.link_ip).packed[-4:]).hex(":")
+        self.is_ipv6 = ":" in ip
+        self.header_bytes = 40 if self.is_ipv6 else 20
         self.connections = {}
         self.queue_pairs = {}  # By QPN, which is also their communication ID.
         self.inbox = []  # Packets that belong to no connection.
         self.lose = lambda packet: False  # Picks received packets to drop.
         self._bridge_mac = None
+        self._accepted = {self.mac, BROADCAST}
+        if self.is_ipv6:
+            self._accepted = {self.mac, *map(group_mac, ("ff02::1", solicited_node(self.link_ip)))}
 
     def frame(self, packet, destination=None):
         """Return the bytes of a frame to the bridge."""
@@ -62,9 +96,17 @@ class Nic:
         return bytes((header / Dot1Q(vlan=self.vlan) if self.vlan else header) / packet)
 
     def ip_frame(self, payload, **fields):
-        return self.frame(IP(src=self.ip, dst=self.bridge, **fields) / payload)
+        packet = (IPv6 if self.is_ipv6 else IP)(src=self.ip, dst=self.bridge, **fields) / payload
+        if self.is_ipv6 and BTH in packet:
+            return self.frame(IPv6())[: -self.header_bytes] + cm.sealed(packet)
+        return self.frame(packet)
 
     def bridge_mac(self):
+        if self.is_ipv6 and not self._bridge_mac:
+            request = solicitation(self.link_ip, self.bridge, self.mac)
+            self.cable.send(self.frame(request, group_mac(request.dst)))
+            answer = self.expect(lambda p: ICMPv6ND_NA in p and p[ICMPv6ND_NA].S)
+            self._bridge_mac = answer[ICMPv6NDOptDstLLAddr].lladdr
         if not self._bridge_mac:
             request = ARP(op="who-has", hwsrc=self.mac, psrc=self.link_ip, pdst=self.bridge)
             self.cable.send(self.frame(request, BROADCAST))
@@ -91,16 +133,30 @@ class Nic:
 
     def _take(self, packet):
         vlan = (packet[Dot1Q].vlan or None) if Dot1Q in packet else None
-        if packet.dst not in (self.mac, BROADCAST) or vlan != self.vlan or self.lose(packet):
+        if packet.dst not in self._accepted or vlan != self.vlan or self.lose(packet):
             return
-        if IP in packet:
+        if ICMPv6ND_NS in packet:
+            asker = packet[IPv6].src
+            if packet[ICMPv6ND_NS].tgt == self.link_ip and asker != "::":
+                self.cable.send(
+                    self.frame(advertisement(self.link_ip, self.mac, asker), packet.src)
+                )
+        elif IPv6 in packet and ICMPv6ND_NA not in packet:
+            ip = packet[IPv6]
+            assert (ip.src, ip.dst) == (self.bridge, self.ip)
+            assert self.header_bytes + ip.plen <= self.mtu
+        elif IP in packet:
             ip = packet[IP]
             assert (ip.src, ip.dst) == (self.bridge, self.ip)
             assert ip.len <= self.mtu
             assert checksum(bytes(ip)[: 4 * ip.ihl]) == 0
         if TCP in packet:
-            segment = bytes(ip)[4 * ip.ihl : ip.len]
-            assert in4_chksum(socket.IPPROTO_TCP, ip, segment) == 0
+            if self.is_ipv6:
+                segment = bytes(ip.payload)[: ip.plen]
+                assert in6_chksum(socket.IPPROTO_TCP, ip.payload, segment) == 0
+            else:
+                segment = bytes(ip)[4 * ip.ihl : ip.len]
+                assert in4_chksum(socket.IPPROTO_TCP, ip, segment) == 0
             if connection := self.connections.get(packet[TCP].dport):
                 connection.take(packet[TCP], segment[4 * packet[TCP].dataofs :])
                 return
@@ -197,7 +253,7 @@ class TcpConnection:
                 self._emit("A")
 
     def _transmit(self, data, seq):
-        mss = min(dict(self.syn_ack.options)["MSS"], self.nic.mtu - 40)
+        mss = min(dict(self.syn_ack.options)["MSS"], self.nic.mtu - self.nic.header_bytes - 20)
         for start in range(0, len(data), mss):
             self._emit("PA", data[start : start + mss], seq + start)
 

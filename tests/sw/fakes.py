@@ -6,6 +6,7 @@ from random import Random
 from types import SimpleNamespace
 from unittest.mock import create_autospec
 
+from scapy.layers.inet6 import ICMPv6ND_NS, IPv6
 from scapy.layers.l2 import ARP, Ether
 
 from nvbridge.base.scheduler import Scheduler
@@ -72,7 +73,7 @@ class RegisterFile:
 class FakeEthernet:
     def __init__(self):
         self.inbound, self.sent = deque(), []
-        self.claims = []  # The announcements and probes, which are not in `sent`.
+        self.claims = []  # The announcements, probes and MLD reports, which are not in `sent`.
 
     def configure(self, port):
         pass
@@ -86,7 +87,10 @@ class FakeEthernet:
 
     def send(self, port, frame):
         arp = Ether(frame).getlayer(ARP) if b"\x08\x06" in frame[12:18] else None
-        (self.claims if arp and arp.psrc in (arp.pdst, "0.0.0.0") else self.sent).append(frame)
+        is_claim = arp and arp.psrc in (arp.pdst, "0.0.0.0")
+        if frame[:2] == b"\x33\x33":
+            is_claim = ICMPv6ND_NS not in (packet := Ether(frame)) or packet[IPv6].src == "::"
+        (self.claims if is_claim else self.sent).append(frame)
 
 
 class TransportBench:
@@ -112,6 +116,10 @@ class TransportBench:
 
     def sent(self):
         frames, self.ethernet.sent = self.ethernet.sent, []
+        return [Ether(frame) for frame in frames]
+
+    def claims(self):
+        frames, self.ethernet.claims = self.ethernet.claims, []
         return [Ether(frame) for frame in frames]
 
     def deliver(self, packet, mac=PEER_MAC):

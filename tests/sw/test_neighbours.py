@@ -9,6 +9,7 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from fakes import PEER_MAC, ROUTER_MAC, TransportBench
 from nvbridge.base.timing import BOARD, MILLISECOND, SECOND
+from nvbridge.net.frames import Station
 from nvbridge.net.ip import Route
 from nvbridge.net.links import watch_links
 
@@ -54,10 +55,6 @@ class Bench(TransportBench):
         for mac in self.owners.get(frame.pdst, ()) if ARP in frame else ():
             if frame.dst in (mac, BROADCAST):
                 yield from self.deliver(ARP(op=2, hwsrc=mac, psrc=frame.pdst, pdst=OURS), mac)
-
-    def claims(self):
-        frames, self.ethernet.claims = self.ethernet.claims, []
-        return [Ether(frame) for frame in frames]
 
 
 @pytest.fixture
@@ -108,7 +105,7 @@ def test_an_address_that_is_removed_is_announced_no_more(bench):
 
 def test_a_link_that_comes_up_is_announced(bench):
     problem = "no alignment"
-    bench.clock.scheduler.spawn(watch_links(lambda _: problem, lambda: 2, bench.ip.claims.announce))
+    bench.clock.scheduler.spawn(watch_links(lambda _: problem, lambda: 2, bench.ip.announce))
     bench.claims()
     bench.clock.run(5 * SECOND)
     assert bench.claims() == []
@@ -119,8 +116,12 @@ def test_a_link_that_comes_up_is_announced(bench):
 
 @pytest.mark.parametrize(
     "conflict",
-    [announcement(OURS, OTHER_MAC), ARP(op=2, hwsrc=OTHER_MAC, psrc=OURS, pdst="0.0.0.0")],
-    ids=["announcement", "answer to the probe"],
+    [
+        announcement(OURS, OTHER_MAC),
+        ARP(op=2, hwsrc=OTHER_MAC, psrc=OURS, pdst="0.0.0.0"),
+        ARP(op=1, hwsrc=OTHER_MAC, psrc=OURS, pdst=HOST),
+    ],
+    ids=["announcement", "answer to the probe", "request"],
 )
 def test_a_conflict_is_reported_and_defended_once_in_ten_seconds(bench, caplog, conflict):
     bench.claims()
@@ -133,6 +134,28 @@ def test_our_own_announcement_and_another_vlans_are_no_conflict(bench, caplog):
     bench.deliver(announcement(OURS, bench.config.ports[0].mac_bytes.hex(":")))
     bench.deliver(Dot1Q(vlan=7) / announcement(OURS, OTHER_MAC))
     assert caplog.messages == []
+
+
+@pytest.mark.parametrize(
+    ("sender", "target", "known", "learnt"),
+    [
+        (HOST, OURS, False, True),
+        (HOST, "192.0.2.77", True, True),
+        (HOST, "192.0.2.77", False, False),
+        (DISTANT, OURS, False, False),
+        ("0.0.0.0", OURS, False, False),
+    ],
+)
+def test_a_request_teaches_its_sender_and_is_left_to_hardware(sender, target, known, learnt):
+    bench = TransportBench()
+    bench.ip.configure(bench.config.ports)
+    station = Station(0, 0, IPv4Address(sender))
+    if known:
+        bench.ip.neighbours.remember(station, bytes([6] * 6))
+    bench.claims()
+    assert bench.deliver(ARP(op=1, hwsrc=OTHER_MAC, psrc=sender, pdst=target)) == []
+    assert bench.claims() == []
+    assert (bench.ip.neighbours.mac(station) or b"").hex(":") == (OTHER_MAC if learnt else "")
 
 
 def test_connections_that_are_answered_cause_no_requests(bench):
@@ -189,6 +212,7 @@ def test_a_new_gateway_in_the_configuration_takes_over_the_connections(bench):
         announcement(GATEWAY, OTHER_MAC),
         ARP(op=2, hwsrc=OTHER_MAC, psrc=HOST, pdst=OURS),
         ARP(op=2, hwsrc=OTHER_MAC, psrc=GATEWAY, pdst=OURS),
+        ARP(op=1, hwsrc=OTHER_MAC, psrc=HOST, pdst=OURS),
         IP(src=HOST, dst=OURS) / ICMP(),
     ],
     ids=lambda packet: packet.summary(),
@@ -208,8 +232,9 @@ def test_no_claim_moves_a_connection_while_its_next_hop_answers(bench, forgery):
         announcement(HOST, OTHER_MAC),
         ARP(op=2, hwsrc=OTHER_MAC, psrc=HOST, pdst="192.0.2.77"),
         ARP(op=2, hwsrc=BROADCAST, psrc=HOST, pdst=OURS),
+        ARP(op=1, hwsrc=OTHER_MAC, psrc=HOST, pdst=OURS),
     ],
-    ids=["stale announcement", "reply to another", "no station's address"],
+    ids=["stale announcement", "reply to another", "no station's address", "request"],
 )
 def test_a_silent_next_hop_is_left_only_for_a_station_that_answers_us(bench, claim):
     del bench.owners[HOST]

@@ -9,7 +9,7 @@ import tempfile
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
-from ipaddress import IPv4Interface
+from ipaddress import IPv4Interface, IPv6Interface
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ KVM_PROBE_SECONDS = 5
 FIRST_BAY_DEVICE, FUNCTIONS = 0x10, 8
 CARD_PATIENCE_MS = 600_000  # A late reply would break the link for good.
 
+Interface = IPv4Interface | IPv6Interface
+
 
 class GuestSsd(NamedTuple):
     image: str
@@ -38,21 +40,22 @@ class GuestSsd(NamedTuple):
     block_size: int
 
 
-def host_nqn(address: IPv4Interface) -> str:
+def host_nqn(address: Interface) -> str:
     """Return the NQN of the guest with this first address; it is the same on every boot."""
     return f"nqn.2014-08.org.nvmexpress:uuid:{_host_id(address)}"
 
 
 def run_guest(
     ports: Sequence[Path],
-    addresses: Sequence[IPv4Interface],
+    addresses: Sequence[Interface],
     script: Path | None = None,
     card: Path | None = None,
     ssds: Sequence[GuestSsd] = (),
 ) -> int:
     """Run a script, or a shell, on this process's terminal and return its exit status.
 
-    ethN is cabled to the Nth socket of `ports` and gets the Nth address, if there is one.
+    ethN is cabled to the Nth socket of `ports` and gets the Nth address, if there is one. Further
+    addresses start again at eth0.
     With `card`, a vfio-user socket, the guest also has that card, bridgectl and bridged.
     In peer mode it has the `ssds` too, as QEMU's nvme devices.
     """
@@ -73,7 +76,7 @@ def run_guest(
             command += [word for index, ssd in enumerate(ssds) for word in _bay(index, ssd)]
         else:
             command = [QEMU, "-accel", "kvm" if _kvm_works(image) else "tcg"]
-        settings = _settings(work / "tree", addresses, script)
+        settings = _settings(work / "tree", len(ports), addresses, script)
         initrd.write_bytes(b"".join([*map(Path.read_bytes, archives), settings]))
         command += [
             *(*MACHINE, "-m", "1024"),
@@ -82,7 +85,7 @@ def run_guest(
             *("-serial", "chardev:console", "-serial", f"file:{status}"),
         ]
         for index, cable in enumerate(cables):
-            mac = bytes([0x52, index, *addresses[0].packed]).hex(":")
+            mac = bytes([0x52, index, *addresses[0].packed[-4:]]).hex(":")
             command += ["-netdev", f"stream,id=n{index},server=off,addr.type=fd,addr.str={cable}"]
             command += ["-device", f"virtio-net-pci,netdev=n{index},mac={mac},romfile="]
         with subprocess.Popen(command, pass_fds=cables) as qemu:
@@ -122,7 +125,7 @@ def _bay(index: int, ssd: GuestSsd) -> list[str]:
     ]
 
 
-def _host_id(address: IPv4Interface) -> uuid.UUID:
+def _host_id(address: Interface) -> uuid.UUID:
     return uuid.uuid5(uuid.NAMESPACE_DNS, f"{address.ip}.guest.invalid")
 
 
@@ -136,11 +139,13 @@ def _connect(port: Path) -> socket.socket:
     return cable
 
 
-def _settings(tree: Path, addresses: Sequence[IPv4Interface], script: Path | None) -> bytes:
+def _settings(tree: Path, ports: int, addresses: Sequence[Interface], script: Path | None) -> bytes:
     """Return the archive of the files that differ from one boot to the next."""
+    # Without nodad, Linux could not use an IPv6 address for its first second or two.
+    lines = (f"eth{i % ports} {a} {'nodad' * (a.version == 6)}\n" for i, a in enumerate(addresses))
     files = {
         "init": INIT.read_bytes(),
-        "etc/addresses": "".join(f"eth{i} {a}\n" for i, a in enumerate(addresses)).encode(),
+        "etc/addresses": "".join(lines).encode(),
         "etc/nvme/hostnqn": f"{host_nqn(addresses[0])}\n".encode(),
         "etc/nvme/hostid": f"{_host_id(addresses[0])}\n".encode(),
         **({"script": script.read_bytes()} if script else {}),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
 
+from ..config.addresses import ANY_IPV4
 from ..config.card import Card
 from ..config.disks import NULL_DISK, Disks
 from ..config.fields import Model, TransportName
@@ -101,9 +102,11 @@ def _warnings(config: Config, disks: Disks) -> Iterator[str]:
             yield f"no host may connect to {subsystem.nqn}"
         for each in subsystem.listeners:
             if not config.places(each):
+                ip = each.named_address
+                wanted = ip or ("an IPv4 address" if each.address == ANY_IPV4 else "an address")
                 yield (
-                    f"listeners wait until port {each.port} has {each.address or 'an address'}: "
-                    f"`port_set {each.port} ips={each.address or 'ADDRESS'}/PREFIX`"
+                    f"listeners wait until port {each.port} has {wanted}: "
+                    f"`port_set {each.port} ips={ip or 'ADDRESS'}/PREFIX`"
                 )
     for mapped in config.mappings():
         volume = mapped.volume

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 from uuid import UUID
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from ..base.errors import BridgeError
+from ..config.addresses import parse_ip, why_unreachable
 from ..config.fields import Eui64, Nguid, TransportName
 from ..config.json_file import Place, ValueAtError
 from ..config.model import Config, Listener, Referral
+from ..wire.inet import IpAddress
 from ..wire.nvme import DISCOVERY_NQN
 from ..wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
@@ -120,27 +122,34 @@ class TransportAddress(Settings):
         for field, names in KNOWN_NAMES.items():
             if (name := getattr(self, field)).lower() not in names:
                 raise ValueAtError((field,), f"{name!r} is no {field}, such as {names[0]}")
-        if self.trtype.lower() in TRANSPORTS and self._is_ipv4():
+        if self.trtype.lower() in TRANSPORTS and (version := self._version()):
             try:
-                IPv4Address(self.traddr)
+                is_right = ip_address(self.traddr.strip("[]")).version == version
             except ValueError:
-                raise ValueAtError(("traddr",), f"{self.traddr!r} is not an IPv4 address") from None
+                is_right = False
+            if not is_right:
+                raise ValueAtError(("traddr",), f"{self.traddr!r} is not an IPv{version} address")
             if self.trsvcid and not (self.trsvcid.isdecimal() and int(self.trsvcid) in SERVICES):
                 raise ValueAtError(("trsvcid",), f"{self.trsvcid!r} is not a service, 1 to 65535")
         return self
 
-    def ip(self) -> IPv4Address:
+    def ip(self) -> IpAddress:
         """Return the address, or raise UnsupportedError."""
         transport_of(self.trtype)
-        if not self._is_ipv4():
-            raise UnsupportedError(f"the bridge speaks only IPv4, and {self.traddr!r} is not that")
-        ip = IPv4Address(self.traddr)
+        if not self._version():
+            raise UnsupportedError(f"the bridge has only IPv4 and IPv6, not {self.adrfam!r}")
+        try:
+            ip = parse_ip(self.traddr)
+        except ValueError as error:
+            raise UnsupportedError(f"{self.traddr!r}: {error}") from None
         if ip.is_loopback or ip.is_multicast:
             raise UnsupportedError(f"no host can reach the bridge at {ip}")
+        if not ip.is_unspecified and (problem := why_unreachable(ip)):
+            raise UnsupportedError(problem)
         return ip
 
     def listeners(self, config: Config) -> list[Listener]:
-        """0.0.0.0 is on every port that is set. What no port has yet waits on port 0."""
+        """0.0.0.0 and :: are on every port that is set. What no port has yet waits on port 0."""
         ip = self.ip()
         ports = [port.index for port in config.ports if ip.is_unspecified or port.has(ip)]
         return [
@@ -148,7 +157,7 @@ class TransportAddress(Settings):
                 transport=transport_of(self.trtype),
                 port=port,
                 service=int(self.trsvcid or DEFAULT_SERVICE),
-                address=None if ip.is_unspecified else ip,
+                address=ip,
             )
             for port in ports or [0]
         ]
@@ -156,7 +165,12 @@ class TransportAddress(Settings):
     def referral(self, nqn: str = DISCOVERY_NQN) -> Referral:
         service = int(self.trsvcid or DISCOVERY_SERVICE)
         transport = transport_of(self.trtype)
-        return Referral(transport=transport, address=self.ip(), service=service, nqn=nqn)
+        if problem := why_unreachable(ip := self.ip()):
+            raise UnsupportedError(problem)
+        return Referral(transport=transport, address=ip, service=service, nqn=nqn)
 
-    def _is_ipv4(self) -> bool:
-        return self.adrfam.lower() == "ipv4" or (not self.adrfam and ":" not in self.traddr)
+    def _version(self) -> int | None:
+        """Return the version of IP, if that is the address's family."""
+        if not self.adrfam:
+            return 6 if ":" in self.traddr else 4
+        return {"ipv4": 4, "ipv6": 6}.get(self.adrfam.lower())

@@ -41,8 +41,13 @@ def with_rule(subsystem: Subsystem, new: AnaRule) -> Subsystem:
 
 
 def set_listener(config: Config, request: ListenerSettings) -> Config:
-    rule = AnaRule(listener=request.listener, group=request.ana_group, state=request.ana)
-    return config.with_subsystem(with_rule(find(config, request.nqn), rule))
+    """An address must be its port's, unless a listener of its own is waiting for it."""
+    subsystem, place = find(config, request.nqn), request.listener
+    rule = AnaRule(listener=place, group=request.ana_group, state=request.ana)
+    changed = with_rule(subsystem, rule)
+    if place.named_address and not config.places(place) and place not in subsystem.listeners:
+        raise NotFoundError(f"port {place.port} has no address {place.address}; see `port_list`")
+    return config.with_subsystem(changed)
 
 
 def set_drained(config: Config, request: PortName, drained: bool) -> Config:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from ipaddress import IPv4Address, IPv4Interface
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -15,7 +14,9 @@ from pydantic import (
     ValidationError,
 )
 
+from ..wire.inet import IpAddress, IpInterface
 from ..wire.nvme import MAX_CNTLID, MAX_NQN_BYTES
+from .addresses import parse_interface, parse_ip
 from .json_file import Place, ValueAtError, complaints
 
 MAX_NSID = 0xFFFF_FFFE
@@ -96,14 +97,8 @@ def _check_key_file(path: str) -> str:
     return path
 
 
-def _check_not_boolean(address: object) -> object:
-    if isinstance(address, bool):  # Python would take it for a number, and so for 0.0.0.1.
-        raise ValueError(f"{str(address).lower()} is not an IP address")
-    return address
-
-
-Ip = Annotated[IPv4Address, BeforeValidator(_check_not_boolean)]
-IpWithPrefix = Annotated[IPv4Interface, BeforeValidator(_check_not_boolean)]
+Ip = Annotated[IpAddress, BeforeValidator(parse_ip)]
+IpWithPrefix = Annotated[IpInterface, BeforeValidator(parse_interface)]
 # A Literal alone would not take a number that is written as a string.
 as_number = BeforeValidator(TypeAdapter(int).validate_python)
 

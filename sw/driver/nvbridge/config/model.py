@@ -13,8 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from ..wire.inet import MIN_IPV6_MTU, IpAddress
 from ..wire.nvme import DISCOVERY_NQN, MAX_CNTLID, Oncs
 from ..wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
+from .addresses import ANY, ANY_IPV4, why_unreachable
 from .fields import (
     DHGROUPS,
     HASHES,
@@ -74,14 +76,22 @@ class Address(Model):
     @model_validator(mode="after")
     def _check(self) -> Self:
         ip, network = self.ip.ip, self.ip.network
-        reserved = (network.network_address, network.broadcast_address)
+        # IPv6 has no broadcast, and its first address is the routers' anycast address.
+        reserved = [network.network_address, *[network.broadcast_address] * (ip.version == 4)]
         if ip.is_multicast or ip.is_unspecified or (network.num_addresses > 2 and ip in reserved):
             raise ValueError(f"{self.ip} is not a host's address")
+        if problem := why_unreachable(ip):
+            raise ValueError(problem)
         if network.num_addresses == 1:
-            raise ValueError(f"{self.ip} reaches nobody; give a prefix length, as in {ip}/24")
-        if self.gateway and (self.gateway not in network or self.gateway == ip):
+            usual = f"{ip}/{24 if ip.version == 4 else 64}"
+            raise ValueError(f"{self.ip} reaches nobody; give a prefix length, as in {usual}")
+        if self.gateway and (not self.is_neighbour(self.gateway) or self.gateway == ip):
             raise ValueError(f"gateway {self.gateway} is not a neighbour of {self.ip}")
         return self
+
+    def is_neighbour(self, ip: IpAddress) -> bool:
+        """Say whether this address reaches another without a router."""
+        return ip in self.ip.network or (ip.version == self.ip.version == 6 and ip.is_link_local)
 
 
 class Port(Model):
@@ -101,9 +111,12 @@ class Port(Model):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_unique("address", placed("addresses", (each.ip.ip for each in self.addresses)))
+        if self.mtu < MIN_IPV6_MTU and any(each.ip.version == 6 for each in self.addresses):
+            cause = f"IPv6 needs an MTU of at least {MIN_IPV6_MTU}, not {self.mtu}"
+            raise ValueAtError(("mtu",), cause)
         return self
 
-    def has(self, ip: IPv4Address) -> bool:
+    def has(self, ip: IpAddress) -> bool:
         return any(address.ip.ip == ip for address in self.addresses)
 
     @property
@@ -112,12 +125,23 @@ class Port(Model):
 
 
 class Listener(Model):
-    """A service on one address of a port, or on all of them."""
+    """A service on one address of a port, or on all of them: null or ::. 0.0.0.0 is all of IPv4."""
 
     transport: TransportName = "tcp"
     port: Annotated[int, Field(ge=0)] = 0
     service: Service = DEFAULT_SERVICE
     address: Ip | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.named_address and (problem := why_unreachable(self.named_address)):
+            raise ValueAtError(("address",), problem)
+        return self
+
+    @property
+    def named_address(self) -> IpAddress | None:
+        """Its address, unless that stands for many."""
+        return None if self.address in (ANY, ANY_IPV4) else self.address
 
     def covers(self, other: "Listener") -> bool:
         """Say whether all that reaches `other` reaches this one too."""
@@ -128,8 +152,10 @@ class Listener(Model):
         """Say whether a connection could reach both."""
         return self.covers(other) or other.covers(self)
 
-    def has(self, address: IPv4Address | None) -> bool:
-        return self.address in (None, address)
+    def has(self, address: IpAddress | None) -> bool:
+        if self.address == ANY_IPV4:
+            return address is not None and address.version == 4
+        return self.address in (None, ANY, address)
 
     def __str__(self) -> str:
         where = f"{self.address} on port" if self.address else "port"
@@ -158,6 +184,12 @@ class Referral(Model):
     address: Ip
     service: Service = DISCOVERY_SERVICE
     nqn: Nqn = DISCOVERY_NQN
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if problem := why_unreachable(self.address):
+            raise ValueAtError(("address",), problem)
+        return self
 
     def __str__(self) -> str:
         return f"{self.transport} {self.address} service {self.service}"

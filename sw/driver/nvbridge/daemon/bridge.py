@@ -159,7 +159,7 @@ class Bridge:
     def announce(self, port: int) -> None:
         """Tell a port's neighbours its addresses."""
         if core := self.core_of(port):
-            core.ip.claims.announce(port)
+            core.ip.announce(port)
 
     def why_unwired(self, port: int) -> str | None:
         """Say so if a port's core is there, and has no MAC for it."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..api import results
 from ..api.measurements import PoolStatus
 from ..config import ana, keys
+from ..config.addresses import ANY_IPV4
 from ..config.disks import Disks
 from ..config.fields import AnaState
 from ..config.model import DEFAULT_ANA_GROUP, Config, Dhchap, Listener, Namespace, Subsystem
@@ -134,7 +135,7 @@ def _paths(config: Config, owner: Subsystem, item: Listener) -> Iterator[results
         for group in groups:
             by_state[ana.state_at(config, owner, place, group)].append(group)
         for state, members in by_state.items():
-            yield results.PathStatus(address=place.address, state=state, groups=members)
+            yield results.PathStatus(address=place.named_address, state=state, groups=members)
 
 
 def _listener(store: ConfigStore, owner: Subsystem, item: Listener) -> results.ListenerStatus:
@@ -143,7 +144,8 @@ def _listener(store: ConfigStore, owner: Subsystem, item: Listener) -> results.L
     if item.transport not in store.bridge.build.transports:
         addresses, waiting = [], f"the card's bitstream has no {item.transport} transport"
     elif not addresses:
-        waiting = f"port {item.port} has no address {item.address or ''}".strip()
+        family = "IPv4 " if item.address == ANY_IPV4 else ""
+        waiting = f"port {item.port} has no {family}address {item.named_address or ''}".strip()
     elif store.bridge.why_down(item.port):
         waiting = f"the link of port {item.port} is down"
     port = store.config.port(item.port)

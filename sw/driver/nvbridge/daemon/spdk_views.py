@@ -7,7 +7,8 @@ from uuid import UUID
 from ..base.errors import NotFoundError
 from ..compat.settings import Settings, transport_of
 from ..compat.spdk import params
-from ..compat.spdk.target import find_bdev
+from ..compat.spdk.target import as_listed, find_bdev
+from ..config.addresses import ANY_IPV4
 from ..config.ana import state_at
 from ..config.edits import find
 from ..config.fields import MAX_QUEUE_DEPTH
@@ -90,7 +91,7 @@ def listeners(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
     # To SPDK, 0.0.0.0 on several ports is one listener. The first port speaks for it.
     firsts: dict[Listener, Listener] = {}
     for place in places:
-        firsts.setdefault(place.replace(port=0), place)
+        firsts.setdefault(as_listed(place).replace(port=0), place)
     subsystem = find(store.config, request.nqn)
     return [
         {"address": _address(each), "ana_states": _ana_states(store, subsystem, each)}
@@ -179,16 +180,17 @@ def _listeners_of(store: ConfigStore, nqn: str) -> tuple[Listener, ...]:
 
 
 def _address(place: Listener | Referral) -> Json:
+    ip = place.address or ANY_IPV4
     return {
         "trtype": TRTYPES[place.transport],
-        "adrfam": "IPv4",
-        "traddr": str(place.address or "0.0.0.0"),
+        "adrfam": f"IPv{ip.version}",
+        "traddr": str(ip),
         "trsvcid": str(place.service),
     }
 
 
 def _addresses(places: tuple[Listener, ...]) -> list[Json]:
-    return [_address(each) for each in dict.fromkeys(place.replace(port=0) for place in places)]
+    return [_address(x) for x in dict.fromkeys(as_listed(each).replace(port=0) for each in places)]
 
 
 def _max_namespaces(store: ConfigStore, subsystem: Subsystem) -> int:

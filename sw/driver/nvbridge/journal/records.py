@@ -4,13 +4,12 @@ A new field needs a default that suits an older daemon's record, so that hosts k
 connections across an upgrade. Any other change needs a new FORMAT, and the card is then reset.
 """
 
-from ipaddress import IPv4Address
 from typing import Literal
 from uuid import UUID
 
 from pydantic import Field
 
-from ..config.fields import AnaState, Model
+from ..config.fields import AnaState, Ip, Model
 from ..config.model import Subsystem
 from ..config.seats import CardCore
 from ..config.volumes import Identity, Slice
@@ -22,7 +21,7 @@ ONLY = 0  # The key of a record of which there is one.
 Pair = tuple[int, int]
 Location = tuple[int, ...]  # Bus, device and function.
 Path = tuple[str, str, str]  # A host's NQN, a subsystem's, and the listener between them.
-Route = tuple[int, int, IPv4Address, IPv4Address]
+Route = tuple[int, int, Ip, Ip]
 
 
 class CardRecord(Model):

@@ -1,16 +1,20 @@
-"""Announces the ports' own addresses, and reports another station that uses one (RFC 5227)."""
+"""Announces the ports' own addresses, and reports another station that uses one.
+
+IPv6 follows the policy of IPv4 (RFC 5227) with its own messages. So no address is ever tentative.
+"""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
-from ipaddress import IPv4Address
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import SECOND
+from ..config.model import Port
+from ..wire.icmpv6 import link_local
 from .frames import Frames, Station
 
 ANNOUNCE_NUM, ANNOUNCE_INTERVAL_US = 2, 2 * SECOND
 DEFEND_INTERVAL_US = 10 * SECOND
-_PROBER = IPv4Address(0)
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +33,14 @@ class Claims:
     def __contains__(self, station: Station) -> bool:
         return station in self._claims
 
+    def __iter__(self) -> Iterator[Station]:
+        return iter(self._claims)
+
     def follow_ports(self) -> None:
         """Announce each address that is new, or whose MAC address is."""
         old, self._claims = self._claims, {}
         for port in self._frames.ports.values():
-            for address in port.addresses:
-                station = Station(port.index, address.vlan or 0, address.ip.ip)
+            for station in _stations(port):
                 if station in old and old[station].mac == port.mac_bytes:
                     self._claims[station] = old[station]
                 else:
@@ -47,7 +53,7 @@ class Claims:
                 self._scheduler.spawn(self._announce(station))
 
     def contest(self, station: Station, mac: bytes) -> None:
-        """Take an ARP packet whose sender has one of our addresses. We keep it (section 2.4 c)."""
+        """Take a message whose sender has one of our addresses. We keep it (section 2.4 c)."""
         claim, now_us = self._claims[station], self._scheduler.now_us
         if mac == claim.mac:
             return
@@ -56,7 +62,7 @@ class Claims:
             log.warning(
                 "%s also uses %s, an address of port %d", mac.hex(":"), station.ip, station.port
             )
-            self._frames.ask(station, station.ip)
+            self._frames.announce(station)
 
     def _announce(self, station: Station) -> Task[None]:
         """The probe comes second, so that taking over a dead target's address costs no wait.
@@ -67,6 +73,13 @@ class Claims:
         for _ in range(ANNOUNCE_NUM):
             if self._claims.get(station) is not claim:
                 return
-            self._frames.ask(station, station.ip)
-            self._frames.ask(station, _PROBER)
+            self._frames.announce(station)
+            self._frames.ask(station, type(station.ip)(0))
             yield ANNOUNCE_INTERVAL_US
+
+
+def _stations(port: Port) -> list[Station]:
+    """Return a port's addresses, and its link-local one for each VLAN that has IPv6."""
+    own = [Station(port.index, each.vlan or 0, each.ip.ip) for each in port.addresses]
+    vlans = dict.fromkeys(each.vlan for each in own if each.ip.version == 6)
+    return own + [Station(port.index, vlan, link_local(port.mac_bytes)) for vlan in vlans]

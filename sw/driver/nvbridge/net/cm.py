@@ -14,13 +14,13 @@ from ..wire import roce
 from ..wire.roce import Answered, Drep, Dreq, Message, Mra, Rej, RejectReason, Rep, Req, Rtu
 from .ip import IpStack, Route
 from .mad import Mad, ManagementQueuePair
-from .neighbours import ARP_TRIES
+from .neighbours import TRIES
 from .paths import QueuePair
 
 MAX_RESOLVING = 256  # Further requests are dropped, and their hosts repeat them.
 MAX_ENDED = 4096  # The oldest is forgotten first.
 MIN_REPEAT_US, MAX_REPEAT_US = MILLISECOND, 8 * SECOND
-RESOLVING_TIMEOUT = 20  # In an MRA: 4.3 s, which outlasts our ARP requests.
+RESOLVING_TIMEOUT = 20  # In an MRA: 4.3 s, which outlasts our search for the next hop.
 
 log = logging.getLogger(__name__)
 
@@ -171,7 +171,7 @@ class ConnectionManager:
 
     def carries(self, route: Route, mtu: int) -> bool:
         """Say whether a port's frames are large enough for a path MTU code."""
-        return roce.PATH_MTU_BYTES[mtu] + roce.PACKET_OVERHEAD_BYTES <= self._ip.port(route).mtu
+        return roce.packet_bytes(route.local, mtu) <= self._ip.port(route).mtu
 
     def _receive(self, mad: Mad) -> None:
         message = mad.message
@@ -257,8 +257,9 @@ class ConnectionManager:
             raise RefusedError(f"its path MTU code is {request.mtu}", RejectReason.INVALID_PATH_MTU)
         if not self.carries(route, request.mtu):
             size, port = roce.PATH_MTU_BYTES[request.mtu], self._ip.port(route)
+            needed = roce.packet_bytes(route.local, request.mtu)
             raise RefusedError(
-                f"its path MTU of {size} needs an MTU of {size + roce.PACKET_OVERHEAD_BYTES}, and "
+                f"its path MTU of {size} needs an MTU of {needed}, and "
                 f"port {port.index} has {port.mtu}; lower the host's MTU or raise the port's",
                 RejectReason.INVALID_PATH_MTU,
             )
@@ -297,10 +298,10 @@ class ConnectionManager:
             return True
         if not self._ip.is_routable(route):
             return False
-        self._send(channel, Mra(service_timeout=RESOLVING_TIMEOUT))  # This also asks by ARP.
+        self._send(channel, Mra(service_timeout=RESOLVING_TIMEOUT))  # This also asks for it.
         self._resolving += 1
         found = yield from self._scheduler.until(
-            lambda: self._ip.next_hop_mac(route), ARP_TRIES * SECOND
+            lambda: self._ip.next_hop_mac(route), TRIES * SECOND
         )
         self._resolving -= 1
         return found

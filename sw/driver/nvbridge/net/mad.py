@@ -8,7 +8,7 @@ from ..config.model import Port
 from ..wire import roce
 from ..wire.inet import ECT_0, IpProtocol, Udp
 from ..wire.roce import Bth, Deth, MadHeader, Message
-from .ip import IpStack, Marking, Route, ipv4_header
+from .ip import IpStack, Marking, Route
 
 SOURCE_PORT = 0xC001  # Any will do: it only spreads flows over a network's paths.
 
@@ -48,7 +48,7 @@ class ManagementQueuePair:
             mad.message,
         )
         datagram = b"".join(map(bytes, parts))
-        icrc = roce.icrc(ipv4_header(mad.route, IpProtocol.UDP, _DATAGRAM_BYTES) + datagram)
+        icrc = roce.icrc(mad.route.header(IpProtocol.UDP, _DATAGRAM_BYTES) + datagram)
         port = self._ip.port(mad.route)
         self._ip.send(mad.route, IpProtocol.UDP, datagram + icrc, marking(port))
 

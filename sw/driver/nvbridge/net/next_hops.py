@@ -1,18 +1,17 @@
 """Keeps each open connection's next-hop MAC address right.
 
 Anyone on the link can claim an address. So a connection moves only once the station that it sends
-to has stopped answering ARP for its next hop, and another station answers.
+to has stopped answering for its next hop, and another station answers.
 """
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address
 from typing import Protocol
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..wire.inet import BROADCAST
+from ..wire.inet import IpAddress
 from .frames import Station
 from .ip import IpStack, Route
 
@@ -41,7 +40,7 @@ class Carrier(Protocol):
 
 @dataclass
 class _Check:
-    local: IPv4Address
+    local: IpAddress
     silent: set[bytes] = field(default_factory=set)  # In use, and yet to answer.
     answered: bytes | None = None
 
@@ -54,7 +53,7 @@ class NextHops:
         self._doubted: set[Station] = set()
         self._checks: dict[Station, _Check] = {}
         self._is_checking = False
-        ip.on_heard = self._hear
+        ip.neighbours.on_heard = self._hear
 
     def follow_routes(self) -> None:
         """Check the connections whose gateway may have been changed."""
@@ -109,7 +108,7 @@ class NextHops:
 
     def _ask(self, everyone: bool) -> Task[None]:
         for hop, check in self._checks.items():
-            for mac in [BROADCAST] if everyone and check.silent else sorted(check.silent):
+            for mac in [None] if everyone and check.silent else sorted(check.silent):
                 self._ip.frames.ask(hop, check.local, mac)
                 yield 0  # Hundreds of hosts must not hold up a Connect.
 

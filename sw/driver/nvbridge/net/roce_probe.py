@@ -3,7 +3,7 @@
 from ..wire import roce
 from ..wire.inet import IpProtocol, Udp
 from ..wire.roce import Bth
-from .ip import IpStack, ipv4_header
+from .ip import IpStack
 from .mad import marking
 from .paths import QueuePair
 
@@ -33,5 +33,5 @@ def send_probe(ip: IpStack, pair: QueuePair, conn: int, unanswered_psn: int) -> 
         ),
     )
     datagram = b"".join(map(bytes, parts)) + bytes(roce.RETH_BYTES)
-    icrc = roce.icrc(ipv4_header(pair.route, IpProtocol.UDP, _DATAGRAM_BYTES) + datagram)
+    icrc = roce.icrc(pair.route.header(IpProtocol.UDP, _DATAGRAM_BYTES) + datagram)
     ip.send(pair.route, IpProtocol.UDP, datagram + icrc, marking(ip.port(pair.route)))

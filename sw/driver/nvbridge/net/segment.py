@@ -25,7 +25,7 @@ class Flow(NamedTuple):
     remote_port: int
 
     def __str__(self) -> str:
-        return f"{self.route.remote}:{self.remote_port}"
+        return inet.endpoint(self.route.remote, self.remote_port)
 
 
 @dataclass(frozen=True)

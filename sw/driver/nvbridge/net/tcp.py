@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
 from ..wire import inet
-from ..wire.inet import Ipv4, Tcp, TcpFlag, TcpOption
+from ..wire.inet import Tcp, TcpFlag, TcpOption
 from .engine import RECEIVE_WINDOW, WINDOW_SCALE, Stream
 from .ip import IpStack
 from .segment import Flow, Segment, distance
@@ -29,7 +29,7 @@ class Sender:
 
     def mss(self, flow: Flow) -> int:
         """Return the largest payload that the flow's port can carry."""
-        return self.ip.port(flow.route).mtu - Ipv4.size() - Tcp.size()
+        return self.ip.port(flow.route).mtu - inet.ip_header_bytes(flow.route.local) - Tcp.size()
 
     def send(self, segment: Segment) -> None:
         self.ip.send(segment.flow.route, inet.IpProtocol.TCP, segment.build())

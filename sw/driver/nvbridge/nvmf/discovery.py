@@ -42,9 +42,10 @@ _TRANSPORTS = {
 def _template(place: Listener, subtype: int) -> bytes:
     """Return an entry without its NQN."""
     transport = _TRANSPORTS[place.transport]
+    is_ipv6 = place.address and place.address.version == 6
     entry = DiscoveryLogEntry(
         trtype=transport.trtype,
-        adrfam=nvme_data.ADRFAM_IPV4,
+        adrfam=nvme_data.ADRFAM_IPV6 if is_ipv6 else nvme_data.ADRFAM_IPV4,
         subtype=subtype,
         treq=nvme_data.TREQ_SQ_FLOW_CONTROL_OPTIONAL if subtype == nvme_data.SUBTYPE_NVM else 0,
         portid=transport.first_portid + place.port,

@@ -15,6 +15,7 @@ from ..base.errors import BridgeError
 from ..base.interleaving import Interleaving
 from ..base.streams import Stream, StreamServer, descriptors
 from ..config.model import Metrics
+from ..wire.inet import endpoint
 
 MAX_CLIENTS, DESCRIPTOR_SHARE = 128, 1 / 8
 MAX_REQUEST_BYTES = 1 << 16
@@ -98,11 +99,13 @@ class MetricsEndpoint:
             self._listener.close()
         self._server = self._listener = self.settings = None
         if settings:
-            address, port = str(settings.address), settings.port
+            address, port = settings.address, settings.port
+            family = socket.AF_INET if address.version == 4 else socket.AF_INET6
             try:
-                self._listener = socket.create_server((address, port))
+                self._listener = socket.create_server((str(address), port), family=family)
             except OSError as error:
                 cause = os.strerror(error.errno or 0)
-                raise BridgeError(f"cannot serve metrics at {address}:{port}: {cause}") from error
+                where = endpoint(address, port)
+                raise BridgeError(f"cannot serve metrics at {where}: {cause}") from error
             self._server = self._start(self._listener) if self._start else None
             self.settings = settings

@@ -3,7 +3,7 @@
 import zlib
 from enum import IntEnum
 
-from .inet import Ipv4, Udp
+from .inet import IpAddress, Ipv4, Ipv6, Udp, eui64, ip_header_bytes
 from .struct import Big, sized, u8, u16, u32, u64
 
 UDP_PORT = 4791
@@ -153,8 +153,11 @@ MESSAGES: dict[int, type[Message]] = {
     Attribute.DREP: Drep,
 }
 
-# What the largest packet of a queue pair, the first of an RDMA Write, adds to the path MTU.
-PACKET_OVERHEAD_BYTES = Ipv4.size() + Udp.size() + Bth.size() + RETH_BYTES + ICRC_BYTES
+
+def packet_bytes(ip: IpAddress, mtu: int) -> int:
+    """Return the largest IP packet, the first of an RDMA Write, for a path MTU code."""
+    headers = ip_header_bytes(ip) + Udp.size() + Bth.size() + RETH_BYTES
+    return headers + PATH_MTU_BYTES[mtu] + ICRC_BYTES
 
 
 def timeout_us(code: int) -> int:
@@ -169,15 +172,20 @@ def is_default_partition(pkey: int) -> bool:
 
 def guid(mac: bytes) -> bytes:
     """Return the EUI-64 that RoCE adapters derive from their MAC address."""
-    return bytes([mac[0] ^ 2, *mac[1:3], 0xFF, 0xFE, *mac[3:]])
+    return eui64(mac)
 
 
 def icrc(packet: bytes) -> bytes:
-    """Return the bytes that end an IPv4 packet. They leave out what a router may change."""
-    ip, rest = Ipv4.split(packet)
+    """Return the bytes that end an IP packet. They leave out what a router may change."""
+    ip: Ipv4 | Ipv6
+    if packet[0] >> 4 == 6:
+        ip, rest = Ipv6.split(packet)
+        ip.traffic_class, ip.flow_label, ip.hop_limit = 0xFF, 0xF_FFFF, 0xFF
+    else:
+        ip, rest = Ipv4.split(packet)
+        ip.tos, ip.ttl, ip.checksum = 0xFF, 0xFF, 0xFFFF
     udp, rest = Udp.split(rest)
     bth, rest = Bth.split(rest)
-    ip.tos = ip.ttl = bth.congestion = 0xFF
-    ip.checksum = udp.checksum = 0xFFFF
+    udp.checksum, bth.congestion = 0xFFFF, 0xFF
     covered = b"\xff" * 8 + bytes(ip) + bytes(udp) + bytes(bth) + rest
     return zlib.crc32(covered).to_bytes(ICRC_BYTES, "little")

@@ -8,6 +8,7 @@ import typer
 from nvbridge.api.client import Client
 from nvbridge.api.results import ListenerStatus
 from nvbridge.base.errors import BridgeError
+from nvbridge.config.addresses import parse_ip, why_unreachable
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
 from .changing import Yes, asks, confirm, print_removals, remove
@@ -32,10 +33,17 @@ HostFilter = Annotated[
 
 
 def _port_of(bridge: Client, address: str) -> int:
+    try:
+        ip = parse_ip(address)
+    except ValueError as error:
+        raise BridgeError(f"--address: {error}") from error
+    if ip.is_unspecified:
+        return 0
     for port in bridge.port_list():
-        if any(str(each.ip.ip) == address for each in port.addresses):
+        if any(each.ip.ip == ip for each in port.addresses):
             return port.index
-    raise BridgeError(f"no port has the address {address}; set it first, or name one with --port")
+    unset = f"no port has the address {ip}; set it first, or name one with --port"
+    raise BridgeError(why_unreachable(ip) or unset)
 
 
 def _place(
@@ -74,7 +82,7 @@ def change_listener(
     address: Annotated[
         str | None,
         typer.Option(
-            "--address", "-a", help="Listen on this address. By default, on all of the port's."
+            "--address", "-a", help="By default, or with ::, all the port's; 0.0.0.0 is all IPv4."
         ),
     ] = None,
     service: Service = DEFAULT_SERVICE,

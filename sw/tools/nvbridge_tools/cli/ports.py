@@ -61,13 +61,17 @@ def set_port(
     context: typer.Context,
     port: int,
     ip: Annotated[
-        list[str] | None, typer.Option(help="Address and prefix length; repeat for several.")
+        list[str] | None,
+        typer.Option(help="IPv4 or IPv6 address and prefix length; repeat for several."),
     ] = None,
     mtu: Annotated[
         int | None, typer.Option(help="The largest IP packet, in bytes. Default: 1500.")
     ] = None,
     vlan: Annotated[int | None, typer.Option(help="VLAN ID; 0 for untagged.")] = None,
-    gateway: Annotated[str | None, typer.Option(help="Router; 0.0.0.0 for none.")] = None,
+    gateway: Annotated[
+        list[str] | None,
+        typer.Option(help="Router; repeat for IPv4 and IPv6. 0.0.0.0 or :: for none."),
+    ] = None,
     fec: Annotated[
         bool | None, typer.Option(help="Reed-Solomon error correction. Default: on.")
     ] = None,
@@ -89,7 +93,7 @@ def set_port(
         ips=ip or None,
         mtu=mtu,
         vlan=vlan,
-        gateway=gateway,
+        gateway=gateway or None,
         fec=fec,
         pause=pause,
         dscp=dscp,

@@ -14,6 +14,7 @@ from rich.table import Table
 from nvbridge.api.client import Client
 from nvbridge.api.measurements import PoolStatus
 from nvbridge.base.timing import SECOND
+from nvbridge.wire.inet import endpoint
 
 from .options import Json, daemon, given
 from .output import figures_table, plain, print_json, show, wide_console
@@ -213,4 +214,6 @@ def show_metrics(context: typer.Context, as_json: Json = False) -> None:
     if as_json:
         print_json(where)
     else:
-        print(f"http://{where.address}:{where.port}/metrics" if where else "Metrics are off.")
+        print(
+            f"http://{endpoint(where.address, where.port)}/metrics" if where else "Metrics are off."
+        )

@@ -4,14 +4,15 @@ import shlex
 import sys
 from contextlib import closing
 from enum import StrEnum
-from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from nvbridge.base.errors import BridgeError
+from nvbridge.config.addresses import parse_interface
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
+from nvbridge.wire.inet import IpInterface
 
 from ..cli.options import SsdTimeout, size_option
 from .bench import bench
@@ -33,7 +34,7 @@ from .options import (
 )
 from .simulation import Simulation
 
-GUEST_ADDRESS = IPv4Interface("192.0.2.2/24")
+GUEST_ADDRESS = "192.0.2.2/24"
 PEER_MARK = "attach-peer"  # A file in the folder, with a line for each core after the first.
 CARD_IDS = "card-ids"  # Another, with what --card-ids last gave.
 
@@ -234,11 +235,11 @@ def core(
         bus.command("core", core=number, up=works)
 
 
-def _parse_interface(text: str) -> IPv4Interface:
+def _parse_interface(text: str) -> IpInterface:
     try:
-        return IPv4Interface(text if "/" in text else f"{text}/24")
+        return parse_interface(text if "/" in text else f"{text}/{64 if ':' in text else 24}")
     except ValueError as error:
-        raise typer.BadParameter(str(error)) from error
+        raise typer.BadParameter(str(error), param_hint="--ip") from error
 
 
 @app.command()
@@ -252,11 +253,11 @@ def guest(
         list[int] | None, typer.Option(help="Cable eth0, eth1... to these ports. Default: 0.")
     ] = None,
     ip: Annotated[
-        list[IPv4Interface] | None,
+        list[str] | None,
         typer.Option(
-            parser=_parse_interface,
             metavar="ADDRESS/PREFIX",
-            help=f"Addresses of eth0, eth1... Default: {GUEST_ADDRESS}.",
+            help=f"Addresses of eth0, eth1..., and then each one's of the other family. "
+            f"Default: {GUEST_ADDRESS}.",
         ),
     ] = None,
     vfio: Annotated[
@@ -270,9 +271,10 @@ def guest(
         run_guest,
     )
 
-    ports, addresses = port or [0], ip or [GUEST_ADDRESS]
-    if len(addresses) > len(ports):
-        raise BridgeError("every --ip needs a --port")
+    ports, addresses = port or [0], [_parse_interface(each) for each in ip or [GUEST_ADDRESS]]
+    places = [(index % len(ports), each.version) for index, each in enumerate(addresses)]
+    if len(set(places)) < len(places):
+        raise BridgeError("every --ip needs a --port, which takes one address of each family")
     simulation = Simulation(folder)
     if vfio and (simulation.daemon.pid() or _has_vfio_host(simulation)):
         raise BridgeError(f"the card in {folder} has a host; start one with `sim up --no-daemon`")

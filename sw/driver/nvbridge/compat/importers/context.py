@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from ipaddress import IPv4Address, IPv4Interface
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +13,7 @@ from ...config.identities import Identities
 from ...config.json_file import Document, Place
 from ...config.model import Config
 from ...config.volumes import Extent
+from ...wire.inet import IpAddress
 from ..settings import Settings, UnsupportedError
 
 _S = TypeVar("_S", bound=Settings)
@@ -117,16 +117,17 @@ class Context:
                 missing[0][0], f"say which SSD stands for each device: {options}"
             )
 
-    def with_address(self, config: Config, ip: IPv4Address) -> Config:
+    def with_address(self, config: Config, ip: IpAddress) -> Config:
         """Give a listener's address to the port whose network it is in, if there is one."""
         if ip.is_unspecified:
-            self.note("0.0.0.0 stands for every address of the ports that are set")
+            families = "IPv4" if ip.version == 4 else "IPv4 and IPv6"
+            self.note(f"{ip} stands for every address of the ports that are set, of {families}")
         if ip.is_unspecified or any(port.has(ip) for port in config.ports):
             return config
         for port in config.ports:
             known = next((each for each in port.addresses if ip in each.ip.network), None)
             if known and len(port.addresses) < self.card.addresses_per_port:
-                added = known.replace(ip=IPv4Interface((ip, known.ip.network.prefixlen)))
+                added = known.replace(ip=f"{ip}/{known.ip.network.prefixlen}")
                 self.note(f"port {port.index} gets {added.ip}, which no other machine may keep")
                 grown = port.replace(addresses=[*port.addresses, added])
                 return config.replace(

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from ...base.errors import BridgeError, ExistsError, NotFoundError
 from ...config import ana, edits
+from ...config.addresses import ANY_IPV4
 from ...config.disks import Disk, Disks
 from ...config.edits import with_namespace
 from ...config.fields import (
@@ -208,7 +209,7 @@ class Target:
                     )
             return
         subsystem = self._subsystem(request)
-        if set(listeners) <= set(subsystem.listeners):
+        if set(listeners) <= set(map(as_listed, subsystem.listeners)):
             raise ExistsError(f"{subsystem.nqn} has the listener {listeners[0]} already")
         limits: dict[str, Any] = {}
         for transport in self.config.transports:
@@ -223,6 +224,7 @@ class Target:
     def set_ana_state(self, request: params.SetAnaState) -> None:
         own = self._subsystem(request).listeners
         named = request.listen_address.listeners(self.config)
+        named += [each for each in own if each not in named and as_listed(each) in named]
         # If none is the subsystem's, the first is named in the error.
         places = [each for each in named if any(map(each.meets, own))] or named
         self._set_state(request, places, request.ana_state, request.anagrpid or None)
@@ -231,7 +233,7 @@ class Target:
         subsystem, address = self._subsystem(request), request.listen_address
         named = address.listeners(self.config)[0]
         # On whichever port, since an address may have moved.
-        kept = [each for each in subsystem.listeners if each.replace(port=named.port) != named]
+        kept = [x for x in subsystem.listeners if as_listed(x).replace(port=named.port) != named]
         if len(kept) == len(subsystem.listeners):
             where = f"{address.trtype} {address.traddr} service {named.service}"
             raise NotFoundError(f"{subsystem.nqn} has no listener {where}")
@@ -303,6 +305,11 @@ class Target:
                 for each in self.config.subsystems
             ],
         )
+
+
+def as_listed(listener: Listener) -> Listener:
+    """SPDK has no listener without an address, so its tools know such a one as 0.0.0.0."""
+    return listener if listener.address else listener.replace(address=ANY_IPV4)
 
 
 def find_bdev(config: Config, name: str) -> Bdev:
