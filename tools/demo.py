@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
+from ipaddress import ip_network
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
@@ -26,13 +27,18 @@ class Route(NamedTuple):
     trtype: str  # As nvme-cli names it.
     port: int
     rdma_prtype: str = ""
+    ip_version: int = 4
 
     @property
     def address(self) -> str:
-        return f"{NETWORKS[self.port]}.1"
+        return str(NETWORKS[self.ip_version][self.port][1])
 
 
-NETWORKS = ("192.0.2", "198.51.100")  # By port. The bridge is .1 and the guest .2.
+# By version of IP, and by port. The bridge has the first address, and the guest the second.
+NETWORKS = {
+    4: (ip_network("192.0.2.0/24"), ip_network("198.51.100.0/24")),
+    6: (ip_network("2001:db8::/64"), ip_network("2001:db8:1::/64")),
+}
 # Linux picks the RDMA device by interface, so rxe and siw need one each.
 TRANSPORTS = {
     "tcp": Route("tcp", 0),
@@ -76,10 +82,11 @@ def require(condition: object, problem: str) -> None:
 class Demo:
     """A virtual card and a guest. `say` is given every command and what is worth showing."""
 
-    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, say: Callable[[str], None], ip_version: int = 4) -> None:
         self.folder = folder
         self.say = say
-        self.route = TRANSPORTS["tcp"]  # Of the connections to come.
+        self.routes = {name: x._replace(ip_version=ip_version) for name, x in TRANSPORTS.items()}
+        self.route = self.routes["tcp"]  # Of the connections to come.
         self.fio_jobs = fio_jobs()
         self.guest: GuestShell
 
@@ -163,21 +170,22 @@ def running(
     say: Callable[[str], None],
     cable: Callable[[Path], AbstractContextManager[Path]] = nullcontext,
     attach: str = "root",
+    ip_version: int = 4,
 ) -> Iterator[Demo]:
     """Start the card, map every SSD, boot the guest; and leave nothing behind.
 
     `cable` turns the card's folder into the one in which the guest finds its ports.
     """
     with tempfile.TemporaryDirectory(prefix="bridge-") as folder:
-        demo = Demo(Path(folder), say)
+        demo = Demo(Path(folder), say, ip_version)
         try:
             ssds = f"--ssds {len(SSDS)} --ssd-size 256M --attach {attach}"
             demo.bridgectl(f"sim up --dir {folder} {ssds}")
             say(demo.bridgectl("ssd list"))
             guest_options = []
-            for port, network in enumerate(NETWORKS):
-                demo.bridgectl(f"port set {port} --ip {network}.1/24 --mtu 9000")
-                guest_options += [f"--port={port}", f"--ip={network}.2/24"]
+            for port, network in enumerate(NETWORKS[ip_version]):
+                demo.bridgectl(f"port set {port} --ip {network[1]}/{network.prefixlen} --mtu 9000")
+                guest_options += [f"--port={port}", f"--ip={network[2]}/{network.prefixlen}"]
             with (
                 cable(demo.folder) as ports,
                 closing(GuestShell(ports, *guest_options)) as demo.guest,
@@ -204,6 +212,8 @@ def discover(demo: Demo) -> None:
     route = demo.route
     expected = [(route.trtype, NQN.format(ssd), route.address) for ssd in SSDS]
     require(found == expected, f"discovery shows {found}")
+    families = set(re.findall(r"adrfam: +(\S+)", log))
+    require(families == {f"ipv{route.ip_version}"}, f"discovery names the families {families}")
     kinds = re.findall(r"rdma_prtype: +(\S+)", log)
     expected_kinds = [route.rdma_prtype] * len(SSDS) if route.rdma_prtype else []
     require(kinds == expected_kinds, f"discovery names the kinds of RDMA {kinds}")
@@ -262,10 +272,11 @@ def fio(demo: Demo, ssd: int, mtu: int, digests: bool = False) -> None:
     demo.run(f"nvme disconnect -n {NQN.format(ssd)}")
 
 
-def share_namespace(demo: Demo, routes: Sequence[Route] = (*TRANSPORTS.values(),)) -> None:
+def share_namespace(demo: Demo, routes: Sequence[Route] = ()) -> None:
     """Linux would hide one path behind the other, so the commands go to each controller itself."""
     controllers = []
-    for demo.route in routes:
+    for route in routes or demo.routes.values():
+        demo.route = route
         demo.connect(0)
         controllers.append(demo.controller(0))
     for controller in controllers:  # It takes I/O commands once it has found its namespace.
@@ -298,7 +309,7 @@ Step = Callable[[Demo], None]
 
 
 def _over(transport: str, step: Step, demo: Demo) -> None:
-    demo.route = TRANSPORTS[transport]
+    demo.route = demo.routes[transport]
     step(demo)
 
 
@@ -345,11 +356,13 @@ def main() -> int:
     """Run every step and print a summary."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--attach", choices=("root", "peer"), default="root")
-    attach = parser.parse_args().attach
+    parser.add_argument("--ipv6", action="store_true", help="give both ends only IPv6 addresses")
+    options = parser.parse_args()
+    attach, ip_version = options.attach, 6 if options.ipv6 else 4
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = []
     try:
-        with running(partial(print, flush=True), attach=attach) as demo:
+        with running(partial(print, flush=True), attach=attach, ip_version=ip_version) as demo:
             for title, step in STEPS.items():
                 print(f"\n== {title}")
                 step(demo)
@@ -358,7 +371,8 @@ def main() -> int:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
         return 1
     finally:
-        print("\nLinux over NVMe/TCP, RoCEv2 and iWARP, against the simulated card:")
+        transports = "NVMe/TCP, RoCEv2 and iWARP" + " on IPv6" * options.ipv6
+        print(f"\nLinux over {transports}, against the simulated card:")
         for title in STEPS:
             print(f"  {'passed ' if title in passed else 'NOT MET'}  {title}")
     return 0

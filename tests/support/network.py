@@ -86,9 +86,9 @@ class Nic:
         self.inbox = []  # Packets that belong to no connection.
         self.lose = lambda packet: False  # Picks received packets to drop.
         self._bridge_mac = None
-        self._accepted = {self.mac, BROADCAST}
+        self.groups = {BROADCAST}  # The MAC addresses that it takes beside its own.
         if self.is_ipv6:
-            self._accepted = {self.mac, *map(group_mac, ("ff02::1", solicited_node(self.link_ip)))}
+            self.groups = set(map(group_mac, ("ff02::1", solicited_node(self.link_ip))))
 
     def frame(self, packet, destination=None):
         """Return the bytes of a frame to the bridge."""
@@ -133,7 +133,7 @@ class Nic:
 
     def _take(self, packet):
         vlan = (packet[Dot1Q].vlan or None) if Dot1Q in packet else None
-        if packet.dst not in self._accepted or vlan != self.vlan or self.lose(packet):
+        if packet.dst not in (self.mac, *self.groups) or vlan != self.vlan or self.lose(packet):
             return
         if ICMPv6ND_NS in packet:
             asker = packet[IPv6].src

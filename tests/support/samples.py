@@ -47,7 +47,8 @@ def call(method, **params):
 
 
 def address(traddr="192.0.2.1", trsvcid="4420", trtype="TCP"):
-    return {"trtype": trtype, "adrfam": "IPv4", "traddr": traddr, "trsvcid": trsvcid}
+    adrfam = "IPv6" if ":" in traddr else "IPv4"
+    return {"trtype": trtype, "adrfam": adrfam, "traddr": traddr, "trsvcid": trsvcid}
 
 
 def spdk(*more):

@@ -46,6 +46,7 @@ class PaperBridge(Bridge):
         self.functions = SimpleNamespace(count=1, seats=(), problem=lambda _: None)
         self.namespaces.why_waiting.return_value = None
         self.cores[0].ethernet.why_down.return_value = None
+        self.cores[0].lldp.sends.return_value = True
         self.build = SimpleNamespace(transports=("tcp", "roce", "iwarp"))
         self.namespaces.capacity = 256
         self.addresses_per_port = 8

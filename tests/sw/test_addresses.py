@@ -3,12 +3,14 @@
 import pytest
 from pydantic import ValidationError
 
+from desk import Desk
 from fakes import NQN, mapped, with_port
 from nvbridge.base.errors import BridgeError
 from nvbridge.config import ana
 from nvbridge.config.model import Config, Listener, Referral
 from nvbridge.nvmf.discovery import DiscoveryLog
 from support.nvme import HOST
+from support.samples import address as spdk_address
 
 BOTH = ["192.0.2.1/24", "2001:db8::1/64"]
 
@@ -105,3 +107,30 @@ def test_a_state_is_set_only_at_an_address_that_a_listener_has_or_waits_for():
     for address in "2001:db8::6", "192.0.2.6":
         with pytest.raises(BridgeError, match=f"port 0 has no address {address}"):
             set_at(address)
+
+
+def test_spdks_tools_find_each_listener_as_they_named_it():
+    desk = Desk()
+    desk.call("port_set", port=0, ips=BOTH)
+    desk.map("ssd0", to=NQN, listeners=[{"service": 1}])
+
+    def change(verb, *place):
+        desk.call(f"nvmf_subsystem_{verb}_listener", nqn=NQN, listen_address=spdk_address(*place))
+
+    def listed():
+        return [each["address"] for each in desk.call("nvmf_subsystem_get_listeners", nqn=NQN)]
+
+    for traddr in "0.0.0.0", "::", "[2001:DB8::1]":
+        change("add", traddr)
+    places = [("0.0.0.0", "1"), ("0.0.0.0",), ("::",), ("2001:db8::1",)]
+    assert listed() == [spdk_address(*each) for each in places]
+    with pytest.raises(BridgeError, match="already"):
+        change("add", "0.0.0.0", "1")
+    with pytest.raises(BridgeError, match="no port has the address 2001:db8::2"):
+        change("add", "2001:db8::2")
+    while places:
+        change("remove", *places.pop(0))
+        assert listed() == [spdk_address(*each) for each in places]
+    desk.call("nvmf_discovery_add_referral", address=spdk_address("2001:db8:9::9"))
+    (referral,) = desk.call("nvmf_discovery_get_referrals")
+    assert referral["address"] == spdk_address("2001:db8:9::9")

@@ -3,20 +3,28 @@
 import gc
 import itertools
 from collections import Counter
+from ipaddress import ip_address
 from random import Random
 
-from scapy.layers.inet import ICMP, IP
+import pytest
+from scapy.layers.inet import ICMP, IP, TCP
+from scapy.layers.inet6 import ICMPv6EchoRequest, ICMPv6MLQuery
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 import test_controllers
+import test_ipv6
 import test_mpa
 import test_rdma_cm
 from fakes import NQN, PEER_MAC
-from nvbridge.base.timing import SECOND
+from nvbridge.base.timing import MILLISECOND, SECOND
+from nvbridge.net import lldp as agent
+from nvbridge.net import neighbours
 from nvbridge.net.tcp import Opening
+from nvbridge.wire import inet
 from nvbridge.wire.inet import Ipv4, Tcp, TcpFlag
-from support import cm, fuzz, iwarp, nvme
+from support import cm, fuzz, iwarp, lldp, nvme
 from support.host import ic_req
+from support.network import advertisement, solicitation
 
 HOUR = 3600 * SECOND
 ETHERNET = Ether(src=PEER_MAC, dst="02:00:00:00:00:00")
@@ -76,6 +84,82 @@ def test_frames_of_no_connection(rounds):
     assert answers > rounds // 20
     assert close_all(bench) == 0
     assert feed(bench, frames[1]), "a ping is no longer answered"
+
+
+def summed(frame):
+    """Put an ICMP checksum right, so that damage gets past it."""
+    if frame[12:14] == b"\x08\x00" and frame[23:24] == b"\x01":
+        return frame[:36] + inet.checksum(frame[34:36] + frame[38:]).to_bytes(2) + frame[38:]
+    at = {b"\x3a": 54, b"\x00": 62}.get(frame[20:21])
+    if frame[12:14] != b"\x86\xdd" or not at or len(frame) < at + 4:
+        return frame
+    ends = ip_address(frame[22:38]), ip_address(frame[38:54])
+    right = inet.transport_checksum(
+        *ends, inet.IpProtocol.ICMPV6, frame[at : at + 2] + bytes(2) + frame[at + 4 :]
+    )
+    return frame[: at + 2] + right.to_bytes(2) + frame[at + 4 :]
+
+
+def dual_stack():
+    bench = test_ipv6.with_ipv6(test_mpa.Bench())
+    bench.lldp = agent.Lldp(bench.ip.frames, bench.clock.scheduler, bench.ip.drops, True)
+    bench.ip.on_lldp = bench.lldp.receive
+    return bench
+
+
+@fuzz.rounds(3000, 100_000)
+def test_frames_of_ipv6_icmp_errors_and_lldp(rounds):
+    random, bench, six = Random(fuzz.SEED), dual_stack(), test_ipv6
+    reports = []
+    bench.ip.too_big[inet.IpProtocol.TCP] = lambda route, *_: reports.append(route.local)
+    packets = [
+        six.TO_US / ICMPv6EchoRequest(),
+        *(six.ASKS, solicitation("::", six.LINK_LOCAL)),
+        *(six.TELLS, advertisement(six.GATEWAY, PEER_MAC, six.OURS), advertisement(six.OURS, None)),
+        *(six.query(), six.query(ICMPv6MLQuery), six.too_big(), six.needs_fragments()),
+        six.TO_US / TCP(dport=4420),
+    ]
+    frames = [bytes(ETHERNET / packet) for packet in packets]
+    management = lldp.tlv(8, bytes([5, 1, 192, 0, 2, 9, *bytes(6)]))
+    frames.append(lldp.frame(lldp.CHASSIS, lldp.PORT, lldp.TTL, management, lldp.tlv(5, b"name")))
+    answers, texts = 0, set()
+    for _ in range(rounds):
+        answers += len(feed(bench, summed(fuzz.damaged(random.choice(frames), random, 128))))
+        texts.update(text for each in bench.lldp.neighbours(0) for text in each[:5] if text)
+        bench.clock.run(random.choice((0, 0, SECOND // 10)))
+    assert answers > rounds // 20
+    assert set(map(str, reports)) == {six.OURS, "192.0.2.1"}
+    assert len(texts) > 20 and all(map(str.isprintable, texts))
+    assert close_all(bench) == 0
+    assert feed(bench, frames[0]), "a ping is no longer answered"
+
+
+@pytest.mark.parametrize("kind", ["solicitation", "echo", "echo from no station", "ARP", "MLD"])
+def test_a_flood_from_many_addresses_fills_no_table(kind, monkeypatch):
+    monkeypatch.setattr(neighbours, "MAX_NEIGHBOURS", 40)
+    monkeypatch.setattr(neighbours, "MAX_RESOLVING", 10)
+    bench, six = dual_stack(), test_ipv6
+    bench.ethernet.send = lambda _, frame: bench.ethernet.sent.append(frame)
+    echo = six.TO_US / ICMPv6EchoRequest()
+    template, last_byte = {
+        "solicitation": (ETHERNET / solicitation(six.HOST, six.OURS, PEER_MAC), 37),
+        "echo": (ETHERNET / echo, 37),
+        "echo from no station": (Ether(src="00:00:00:00:00:00", dst=PEER_MAC) / echo, 37),
+        "ARP": (ETHERNET / ARP(hwsrc=PEER_MAC, psrc="192.0.2.2", pdst="192.0.2.1"), 31),
+        "MLD": (ETHERNET / six.query(mrd=0), 37),
+    }[kind]
+    frame, table = bytearray(bytes(template)), bench.ip.neighbours
+    bench.deliver(advertisement(six.GATEWAY, PEER_MAC, six.OURS))
+    distant, reports = bytes(ETHERNET / six.changed(echo, six.IPv6, src=six.DISTANT)), 0
+    for frame[last_byte] in range(2, 252):
+        feed(bench, summed(bytes(frame)))
+        bench.clock.run(MILLISECOND)
+        reports += sum(each.startswith(b"\x33\x33\0\0\0\x16") for each in bench.ethernet.sent)
+        if frame[last_byte] % 20 == 0:
+            assert feed(bench, distant)[0][:6].hex(":") == PEER_MAC, "the gateway was forgotten"
+    sizes = len(table._entries), len(table._resolving), reports
+    assert sizes == {"MLD": (2, 0, 3), "echo from no station": (2, 10, 0)}.get(kind, (40, 0, 0))
+    assert close_all(bench) == 0
 
 
 @fuzz.rounds(150, 1000)

@@ -224,6 +224,14 @@ def test_each_kind_of_port_has_a_stated_outcome(port, listeners, said):
     assert result.config.ports == BLANK.ports
 
 
+def test_a_port_gets_an_old_targets_ipv6_address_with_its_own_gateway():
+    config = with_port(ips=["192.0.2.1/24", "2001:db8::1/64"], gateway="fe80::1")
+    port = samples.nvmet_port(0, adrfam="ipv6", traddr="2001:db8::7")
+    result = planned(samples.nvmetcli() | {"ports": [port]}, config)
+    added = result.config.port(0).addresses[-1]
+    assert (str(added.ip), str(added.gateway)) == ("2001:db8::7/64", "fe80::1")
+
+
 def test_rdma_may_stand_for_iwarp_in_another_programs_file():
     file = samples.spdk(
         call("nvmf_create_transport", trtype="RDMA", max_queue_depth=16),

@@ -145,7 +145,7 @@ def serve(
                 cards = FixedCards(bus, virtual_cores(bus))
             elif nic:
                 waiter = polled = stack.enter_context(mqnic.open_card(nic))
-                cards = FixedCards(polled, [Reach(polled)])
+                cards = FixedCards(polled, [Reach(polled, shares_ports=True)])
             else:
                 chosen = vfio_cards.choose(card or ())
                 keeper = systemd.Store() if systemd.is_manager() else Holder(chosen[0])

@@ -48,6 +48,18 @@ class CoreStatus(Result):
     pcie: str | None = Field(description="Its PCI address; for a missing core, the likely one.")
 
 
+class LldpNeighbour(Result):
+    """What a station on a port's cable says of itself, with what cannot be printed spelt out."""
+
+    chassis_id: str
+    port_id: str
+    system_name: str | None
+    port_description: str | None
+    system_description: str | None
+    management_addresses: tuple[Ip, ...]
+    seconds_left: int = Field(description="Until it is forgotten, unless it speaks again.")
+
+
 class PortStatus(Result):
     """An Ethernet port. The settings of one that was never set are null."""
 
@@ -61,6 +73,9 @@ class PortStatus(Result):
     priority: int | None = None
     read_depth: int | None = None
     drained: bool = False
+    lldp: bool | None = Field(default=None, description="Whether it sends LLDP.")
+    neighbours: tuple[LldpNeighbour, ...] = ()
+    link_local: Ip | None = Field(default=None, description="It has one if it has IPv6.")
     transports: tuple[TransportName, ...] = Field(
         default=get_args(TransportName), description="Those that the bitstream has."
     )

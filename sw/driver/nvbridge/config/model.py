@@ -107,6 +107,7 @@ class Port(Model):
     priority: Annotated[int, Field(ge=0, le=7)] = 0  # RoCEv2 only.
     read_depth: Annotated[int, Field(ge=1, le=255)] = 128  # RoCEv2 and iWARP.
     drained: bool = False  # Every path through it is inaccessible.
+    lldp: bool | None = None  # Whether it sends LLDP. None: unless it shares the port with a NIC.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -38,6 +38,7 @@ class PortRequest(Model):
     dscp: int | None = None
     priority: int | None = None
     read_depth: int | None = None
+    lldp: bool | None = Field(default=None, description="Whether it sends LLDP. It always listens.")
 
 
 def new_port(index: int, random: Random) -> Port:

@@ -1,6 +1,7 @@
 """The whole bridge: brings cores and SSDs up, keeps them to a configuration, and serves them."""
 
 import logging
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,7 +12,7 @@ from ..api.measurements import PerfStatus
 from ..base.errors import BridgeError, BusyError, NoSpaceError, NotFoundError
 from ..base.interleaving import Interleaving
 from ..base.scheduler import Scheduler, Task
-from ..base.timing import Timing
+from ..base.timing import SECOND, Timing
 from ..config.disks import Disks
 from ..config.model import Config, Subsystem
 from ..config.volumes import Device, SsdDevice
@@ -157,9 +158,16 @@ class Bridge:
         return self.why_unwired(port) or problem
 
     def announce(self, port: int) -> None:
-        """Tell a port's neighbours its addresses."""
+        """Tell a port's neighbours who is there."""
         if core := self.core_of(port):
             core.ip.announce(port)
+            core.lldp.hurry(port)
+
+    def send_lldp(self) -> Task[None]:
+        while True:
+            for core in self.cores.values():
+                core.lldp.tick(socket.gethostname())
+            yield SECOND
 
     def why_unwired(self, port: int) -> str | None:
         """Say so if a port's core is there, and has no MAC for it."""

@@ -13,6 +13,7 @@ from ..journal.file import CoreJournal, Journal, Snapshot
 from ..journal.records import ONLY, CardRecord, PerfRecord, QueueRecord, RepliesRecord
 from ..net.ethernet import EthernetPorts
 from ..net.ip import IpStack
+from ..net.lldp import Lldp
 from ..net.next_hops import NextHops
 from ..nvmf.associations import Associations
 from ..nvmf.fabric import Fabric
@@ -69,6 +70,9 @@ class Core:
         tasks.spawn(end_deserted(self.fabric, timing))
         self.ethernet = EthernetPorts(card.net, card.mgmt, self.ports.start)
         self.ip = IpStack(self.ethernet, tasks)
+        # A switch that hears two LLDP agents on a link stops DCBX there, and the NIC may need it.
+        self.lldp = Lldp(self.ip.frames, tasks, self.ip.drops, not function.shares_ports)
+        self.ip.on_lldp = self.lldp.receive
         self._transports = create_transports(card, self.ip, self.fabric, tasks, timing, random)
         self._next_hops = NextHops(self.ip, self._transports, tasks, timing)
         tasks.spawn(self._next_hops.watch())
@@ -135,4 +139,7 @@ class Core:
         self.perf.abandon(f"core {self.number} was lost")
 
     def _configure_ports(self, config: Config) -> None:
-        self.ip.configure(port for port in config.ports if port.index in self.wired_ports)
+        ports = [port for port in config.ports if port.index in self.wired_ports]
+        first = min(config.ports, key=lambda port: port.index, default=None)
+        self.lldp.configure(ports, chassis=first.mac_bytes if first else b"")
+        self.ip.configure(ports)

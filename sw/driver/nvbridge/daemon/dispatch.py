@@ -43,6 +43,7 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
     bridge = store.bridge
     bridge.scheduler.spawn(statistics.keep_up())
     bridge.scheduler.spawn(watch_links(bridge.why_down, lambda: bridge.ports, bridge.announce))
+    bridge.scheduler.spawn(bridge.send_lldp())
     own = {
         **change_methods.handlers(store),
         **_cores(store),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..api import results
 from ..api.measurements import PoolStatus
+from ..base.timing import SECOND
 from ..config import ana, keys
 from ..config.addresses import ANY_IPV4
 from ..config.disks import Disks
@@ -15,6 +16,7 @@ from ..hw.capabilities import PORTS_PER_CORE
 from ..nvmf.controller import Controller
 from ..nvmf.queues import Queue, Trust
 from ..ssd.device import Ssd
+from ..wire.icmpv6 import link_local
 from .store import ConfigStore
 
 IDS_PER_CORE = 10_000  # Of connections.
@@ -45,8 +47,18 @@ def ports(store: ConfigStore) -> list[results.PortStatus]:
 def _port(store: ConfigStore, index: int) -> results.PortStatus:
     ethernet = core.ethernet if (core := store.bridge.core_of(index)) else None
     problem = store.bridge.why_down(index)
+    settings: dict[str, object] = {"index": index}
+    if port := store.config.port(index):
+        has_ipv6 = any(each.ip.version == 6 for each in port.addresses)
+        settings = dict(port, link_local=link_local(port.mac_bytes) if has_ipv6 else None)
+        settings["lldp"] = core.lldp.sends(port) if core else port.lldp
+    now_us = store.bridge.scheduler.now_us
     return results.PortStatus(
-        **dict(store.config.port(index) or {"index": index}),
+        **settings,
+        neighbours=[
+            results.LldpNeighbour(**x._asdict(), seconds_left=(x.expires_us - now_us) // SECOND)
+            for x in (core.lldp.neighbours(index) if core else ())
+        ],
         transports=store.bridge.build.transports,
         link_up=not problem,
         link_gbps=ethernet.link_gbps(index) if ethernet else 0,

@@ -19,6 +19,7 @@ class Reach(NamedTuple):
     bus: RegisterBus
     server: Server | None = None
     address: str = ""  # On the server's PCI bus. The only core may do without.
+    shares_ports: bool = False  # With a NIC.
 
 
 class Function:
@@ -36,7 +37,7 @@ class Function:
         on_silence: Callable[["Function", CardError], None],
     ) -> None:
         self.number, self.server = number, reach.server
-        self.who, self.address = who, reach.address
+        self.who, self.address, self.shares_ports = who, reach.address, reach.shares_ports
         self.ports = range(number * PORTS_PER_CORE, (number + 1) * PORTS_PER_CORE)
         self.is_lost = False
         self.is_watched = False  # Its interrupts have been enabled, and it is one of several.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..base.scheduler import Scheduler
 from ..config.model import Port
 from ..hw.capabilities import local_port
-from ..wire import icmpv6, inet, roce
+from ..wire import icmpv6, inet, lldp, roce
 from ..wire.inet import Arp, Ethernet, EtherType, Icmp, IpAddress, IpProtocol, Ipv4, Ipv6, Udp
 from ..wire.struct import TruncatedError
 from .claims import Claims
@@ -65,6 +65,7 @@ class IpStack:
         # By protocol, for a router's word that a packet from one of our addresses was too big. It
         # gets that packet's route, its bytes after the IP header, and the MTU: all unchecked.
         self.too_big: dict[int, Callable[[Route, bytes, int], None]] = {}
+        self.on_lldp: Callable[[int, bytes], None] = lambda *_: None  # With its port.
         self.frames = Frames(ethernet)
         self.neighbours = Neighbours(self.frames, scheduler, self.drops)
         self.claims = Claims(self.frames, scheduler)
@@ -146,6 +147,8 @@ class IpStack:
             self._receive_ipv4(port, vlan, bytes(ethernet.source), payload)
         elif ethertype == EtherType.IPV6:
             self._receive_ipv6(port, vlan, bytes(ethernet.source), payload)
+        elif ethertype == EtherType.LLDP and not vlan and frame.startswith(lldp.NEAREST_BRIDGE):
+            self.on_lldp(port, payload)
         else:
             self.drops["unknown_protocol"] += 1
 

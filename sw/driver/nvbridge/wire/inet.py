@@ -24,6 +24,7 @@ class EtherType(IntEnum):
     ARP = 0x0806
     VLAN = 0x8100
     IPV6 = 0x86DD
+    LLDP = 0x88CC
 
 
 class ArpOperation(IntEnum):

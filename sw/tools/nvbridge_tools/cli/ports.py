@@ -1,5 +1,6 @@
 """`bridgectl port`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -11,6 +12,15 @@ from .options import Json, Pause, daemon
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="The card's Ethernet ports.")
+
+
+class Switch(StrEnum):
+    ON = "on"
+    OFF = "off"
+
+
+def _neighbours(port: PortStatus) -> str:
+    return "; ".join(f"{x.system_name or x.chassis_id} {x.port_id}" for x in port.neighbours)
 
 
 def _fec(port: PortStatus) -> str:
@@ -25,7 +35,7 @@ def link(port: PortStatus) -> str:
 
 @app.command("list")
 def list_ports(context: typer.Context, as_json: Json = False) -> None:
-    """List the ports and their addresses."""
+    """List the ports, their addresses, and what they are cabled to."""
     ports = daemon(context).port_list()
     rows = (
         [
@@ -34,14 +44,17 @@ def list_ports(context: typer.Context, as_json: Json = False) -> None:
             *((address.ip, address.vlan, address.gateway) if address else (None,) * 3),
             *(port.pause, port.dscp, port.priority, port.read_depth),
             f"{port.link_gbps}G" if port.link_gbps else None,
-            *(port.fec_corrected, port.fec_uncorrected, port.problem),
+            *(port.fec_corrected, port.fec_uncorrected),
+            None if port.lldp is None else Switch.ON if port.lldp else Switch.OFF,
+            *(_neighbours(port), port.problem),
         ]
         for port in ports
         for address in port.addresses or [None]
     )
     header = ["Port", "Link", "FEC", "MAC", "MTU", "Address", "VLAN", "Gateway"]
     header += ["Pause", "DSCP", "Priority", "Read depth", "Speed"]
-    show(ports, as_json, [*header, "FEC corrected", "FEC uncorrected", "Problem"], rows)
+    header += ["FEC corrected", "FEC uncorrected", "LLDP", "Neighbour", "Problem"]
+    show(ports, as_json, header, rows)
 
 
 @app.command("drain")
@@ -83,6 +96,9 @@ def set_port(
     read_depth: Annotated[
         int | None, typer.Option(help="The most RDMA Reads a queue has outstanding. Default: 128.")
     ] = None,
+    lldp: Annotated[
+        Switch | None, typer.Option(help="Send LLDP. Default: on, except inside a Corundum NIC.")
+    ] = None,
     yes: Yes = False,
 ) -> None:
     """Change a port. What is not named stays as it is."""
@@ -99,4 +115,5 @@ def set_port(
         dscp=dscp,
         priority=priority,
         read_depth=read_depth,
+        lldp=lldp and lldp == Switch.ON,
     )
