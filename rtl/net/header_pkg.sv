@@ -258,10 +258,18 @@ package header_pkg;
     return head.vlan.tpid[15];
   endfunction
 
-  function automatic head_t parse_head(beat_t beat);
+  // It steers hundreds of multiplexers, so it is best found a cycle before the beat is parsed.
+  function automatic layout_t layout_of(beat_t beat);
+    localparam int At = 2 * $bits(mac_t) / 8;
+    logic has_tag = {beat[At], beat[At+1]} == EthertypeVlan;
+    // This bit tells IPv6's EtherType from IPv4's and ARP's.
+    return '{has_tag: has_tag, ipv6: has_tag ? beat[At+VlanTagBytes][7] : beat[At][7]};
+  endfunction
+
+  function automatic head_t parse_head(beat_t beat, layout_t layout);
     beat_t reversed = reverse_bytes(beat);
     head_t head = reversed[BeatBytes-1-:$bits(head_t)/8];
-    if (head.vlan.tpid != EthertypeVlan) begin
+    if (!layout.has_tag) begin
       {head.ethertype, head.body} = {head.vlan, head.ethertype, head.body[$bits(body_t)-1:32]};
       head.vlan = '0;
     end
@@ -300,11 +308,10 @@ package header_pkg;
     return layout.ipv6 ? transport_offset(layout) : ip_offset(layout.has_tag);
   endfunction
 
-  function automatic headers_t parse_headers(beat_t beat);
-    head_t        head = parse_head(beat);
+  function automatic headers_t parse_headers(beat_t beat, layout_t layout);
+    head_t        head = parse_head(beat, layout);
     ipv4_header_t v4 = head.body.ipv4.header;
     ipv6_header_t v6 = head.body.ipv6;
-    layout_t      layout = '{has_tag: is_tagged(head), ipv6: head.ethertype[15]};
     ip_t          ip;
     if (layout.ipv6) begin
       ip = '{

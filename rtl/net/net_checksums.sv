@@ -12,9 +12,9 @@ module net_checksums
   input  logic       valid_i,
   input  logic       first_i,
   input  beat_t      data_i,
+  input  layout_t    layout_i,  // With the first beat.
 
-  output checksums_t sums_o,
-  output places_t    places_o
+  output checksums_t sums_o
 );
   localparam int Stages = ChecksumLatency - 1;
   localparam int Ipv4Addresses = 2 * $bits(ipv4_addr_t) / 8;
@@ -32,7 +32,7 @@ module net_checksums
   logic signed [16:0]         left_q;  // Bytes from this beat's end to the end of the IP packet.
   ipv4_header_t               ip_q;
   logic [15:0]                length_q;
-  places_t                    places_q[1:6];
+  logic                       ipv6_q, icmp_q;
   logic [9:0][15:0]           ip_words;
   beat_t                      words_q;
   word_sum_t                  words_sum;
@@ -53,15 +53,15 @@ module net_checksums
       left_q <= left_q - 17'(BeatBytes);
       if (first_i) begin
         /* verilator lint_off UNUSEDSIGNAL */
-        automatic headers_t headers = parse_headers(data_i);
+        automatic headers_t headers = parse_headers(data_i, layout_i);
         /* verilator lint_on UNUSEDSIGNAL */
-        automatic layout_t  layout = headers.layout;
-        ip_q        <= headers.head.body.ipv4.header;
-        length_q    <= headers.ip.length;
-        places_q[1] <= '{layout: layout, icmp: headers.ip.protocol == ProtocolIcmpv6};
-        skip_q <= layout.ipv6 ? transport_offset(layout, -Ipv6Addresses)
-                              : transport_offset(layout, -Ipv4Addresses);
-        left_q <= 17'(headers.ip.length) + {11'('1), lane_t'(length_offset(layout))};
+        ip_q     <= headers.head.body.ipv4.header;
+        length_q <= headers.ip.length;
+        ipv6_q   <= layout_i.ipv6;
+        icmp_q   <= headers.head.body.ipv6.next_header == ProtocolIcmpv6;
+        skip_q <= layout_i.ipv6 ? transport_offset(layout_i, -Ipv6Addresses)
+                                : transport_offset(layout_i, -Ipv4Addresses);
+        left_q <= 17'(headers.ip.length) + {11'('1), lane_t'(length_offset(layout_i))};
       end
     end
 
@@ -76,8 +76,8 @@ module net_checksums
     if (valid_q[6]) sums_o.transport <= 16'(fold(32'(folded_q)));
 
     if (first_q[1]) begin
-      pseudo_q[2] <= length_q + (!places_q[1].layout.ipv6 ? 16'(int'(ProtocolTcp) - Ipv4HeaderBytes)
-          : 16'(places_q[1].icmp ? ProtocolIcmpv6 : ProtocolTcp));
+      pseudo_q[2] <= length_q + (!ipv6_q ? 16'(int'(ProtocolTcp) - Ipv4HeaderBytes)
+          : 16'(icmp_q ? ProtocolIcmpv6 : ProtocolTcp));
       ip_parts_q[0] <= 18'(ip_words[0]) + 18'(ip_words[1]) + 18'(ip_words[2]) + 18'(ip_words[3]);
       ip_parts_q[1] <= 18'(ip_words[4]) + 18'(ip_words[5]) + 18'(ip_words[6]);
       ip_parts_q[2] <= 18'(ip_words[7]) + 18'(ip_words[8]) + 18'(ip_words[9]);
@@ -92,7 +92,6 @@ module net_checksums
     end
     if (first_q[4]) ip_sum_q[5] <= 16'(fold(32'(ip_folded_q)));
     if (first_q[5]) ip_sum_q[6] <= ip_sum_q[5];
-    if (first_q[6]) {sums_o.ip, places_o} <= {ip_sum_q[6], places_q[6]};
-    for (int i = 1; i < Stages; i++) if (first_q[i]) places_q[i+1] <= places_q[i];
+    if (first_q[6]) sums_o.ip <= ip_sum_q[6];
   end
 endmodule

@@ -105,6 +105,7 @@ module net_control
         remote_port: regs.path.services.remote_port.value,
         default:     '0
       },
+      has_tag:   regs.path.link.vid.value != '0 || regs.path.link.pcp.value != '0,
       pcp:       regs.path.link.pcp.value,
       tos:       regs.path.link.tos.value,
       next_hop:  {regs.path.mac_high.value.value, regs.path.mac_low.value.value},

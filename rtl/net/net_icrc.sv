@@ -15,6 +15,7 @@ module net_icrc
   input  logic        first_i,
   input  logic        last_i,
   input  beat_t       data_i,
+  input  layout_t     layout_i,  // With the first beat.
 
   output logic [31:0] icrc_o
 );
@@ -92,7 +93,7 @@ module net_icrc
       second_q <= starts_q && !first_i;
       if (first_i) begin
         /* verilator lint_off UNUSEDSIGNAL */
-        automatic headers_t headers = parse_headers(data_i);
+        automatic headers_t headers = parse_headers(data_i, layout_i);
         /* verilator lint_on UNUSEDSIGNAL */
         is_udp_q <= headers.ip.protocol == ProtocolUdp;
         layout_q <= headers.layout;

@@ -80,7 +80,9 @@ module net_outbox
   always_comb begin
     literal = reply_i;
     if (fetched_q) begin
-      literal = '{port_q, 1'b0, '0, '{last: !sending_q, lane: '0, count: count_q, data: row}};
+      literal = '{
+        port: port_q, chunk: '{last: !sending_q, lane: '0, count: count_q, data: row}, default: '0
+      };
     end
   end
 

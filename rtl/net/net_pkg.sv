@@ -40,6 +40,7 @@ package net_pkg;
 
   typedef struct packed {
     flow_key_t   key;
+    logic        has_tag;
     logic [2:0]  pcp;
     logic [7:0]  tos;
     mac_t        next_hop;
@@ -48,7 +49,7 @@ package net_pkg;
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic layout_t layout_for(path_t path);
-    return '{has_tag: path.key.vid != '0 || path.pcp != '0, ipv6: path.key.ipv6};
+    return '{has_tag: path.has_tag, ipv6: path.key.ipv6};
   endfunction
 
   // The Ethernet and IP headers of a packet that has `bytes` bytes after them.
@@ -199,6 +200,7 @@ package net_pkg;
   typedef struct packed {
     port_t        port;
     logic         summed;  // The frame is to get its checksums.
+    layout_t      layout;  // If so, or if it is RoCEv2.
     frame_bytes_t payload_bytes;
     chunk_t       chunk;
   } literal_t;
@@ -208,16 +210,11 @@ package net_pkg;
     logic [15:0] transport;  // TCP's, or ICMPv6's.
   } checksums_t;
 
-  // Where a frame's checksums belong.
-  typedef struct packed {
-    layout_t layout;
-    logic    icmp;
-  } places_t;
-
   // Releases a stored frame to the MAC. If `summed`, it gets these checksums on its way out.
   typedef struct packed {
     logic       summed;
-    places_t    places;
+    logic       icmp;
+    layout_t    layout;
     checksums_t checksums;
   } seal_t;
 

@@ -110,6 +110,7 @@ module net_responder
       second_q <= request.ipv6 && !second_q;
       reply_o <= '{
         port: request.port, summed: request.ipv6, payload_bytes: '0,
+        layout: '{has_tag: request.vlan.tpid[15], ipv6: request.ipv6},
         chunk: request.ipv6 ? advertisement(request, mac, answer.is_probe) : arp_reply(request, mac)
       };
     end

@@ -39,6 +39,7 @@ module net_roce_builder
 
   typedef struct packed {
     port_t        port;
+    layout_t      layout;
     frame_bytes_t icrc_offset;
   } meta_t;
 
@@ -46,7 +47,10 @@ module net_roce_builder
   logic   chunk_valid, packer_ready, beat_valid, beat_first, packer_idle, sealed, seal_idle;
   logic   begun_q;  // A whole beat of headers has gone.
   chunk_t chunk;
-  meta_t  meta_q, beat_meta, sealed_meta;
+  meta_t  meta, meta_q, beat_meta;
+  /* verilator lint_off UNUSEDSIGNAL */
+  meta_t  sealed_meta;
+  /* verilator lint_on UNUSEDSIGNAL */
 
   // The packer pauses only between frames.
   assign header_ready_o  = state_q == HEADER && (begun_q || room_i[header_i.port]) && packer_ready;
@@ -57,6 +61,8 @@ module net_roce_builder
   always_comb begin
     chunk      = state_q == HEADER ? header_i.chunk : payload_i;
     chunk.last = state_q == TRAILER;
+    meta       = meta_q;  // Only the last beat needs icrc_offset.
+    if (state_q == HEADER) {meta.port, meta.layout} = {header_i.port, header_i.layout};
     if (state_q == TRAILER) begin
       chunk.lane                = '0;
       chunk.count               = lane_count_t'(IcrcBytes);
@@ -71,7 +77,7 @@ module net_roce_builder
           state_q <= is_whole(header_i.chunk) ? HEADER : PAYLOAD;
           begun_q <= is_whole(header_i.chunk);
           meta_q <= '{
-            port: header_i.port,
+            port: header_i.port, layout: header_i.layout,
             icrc_offset: header_i.payload_bytes +
                 frame_bytes_t'({begun_q, lane_t'(header_i.chunk.count)})
           };
@@ -83,12 +89,10 @@ module net_roce_builder
     if (rst_i) {state_q, begun_q} <= {HEADER, 1'b0};
   end
 
-  // Only the last beat needs icrc_offset.
   byte_packer #(.meta_t(meta_t)) u_packer (
     .clk_i, .rst_i,
     .in_valid_i(chunk_valid), .in_ready_o(packer_ready), .in_chunk_i(chunk),
-    .in_start_i('0),
-    .in_meta_i('{state_q == HEADER ? header_i.port : meta_q.port, meta_q.icrc_offset}),
+    .in_start_i('0), .in_meta_i(meta),
     .out_valid_o(beat_valid), .out_first_o(beat_first), .out_last_o(beat_o.last),
     .out_mask_o(beat_o.keep), .out_data_o(beat_o.data), .out_meta_o(beat_meta),
     .idle_o(packer_idle)
@@ -96,7 +100,7 @@ module net_roce_builder
 
   net_icrc u_icrc (
     .clk_i, .rst_i, .valid_i(beat_valid), .first_i(beat_first), .last_i(beat_o.last),
-    .data_i(beat_o.data), .icrc_o(seal_o.icrc)
+    .data_i(beat_o.data), .layout_i(beat_meta.layout), .icrc_o(seal_o.icrc)
   );
 
   delay_line #(.data_t(meta_t), .Cycles(ChecksumLatency)) u_meta (

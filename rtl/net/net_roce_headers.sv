@@ -92,7 +92,7 @@ module net_roce_headers
         draft.head.body.ipv4.header.header_checksum = ~16'(fold(32'(fold(32'(sum_q)))));
       end
       literal_q <= '{
-        port: draft.port, summed: 1'b0, payload_bytes: draft.payload_bytes,
+        port: draft.port, summed: 1'b0, layout: draft.layout, payload_bytes: draft.payload_bytes,
         chunk: header_chunk(
           format_headers(draft.head, roce), transport_offset(draft.layout, RoceHeaderBytes),
           second_q, 1'b0

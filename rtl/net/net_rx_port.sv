@@ -53,6 +53,7 @@ module net_rx_port
   logic        valid_q, first_q, last_q, error_q;
   lane_count_t count_q;
   beat_t       data_q;
+  layout_t     layout_q;
 
   assign admit = in_frame_q ? admitted_q : enable_i && room_q;
 
@@ -68,6 +69,7 @@ module net_rx_port
       error_q    <= rx_error_i;
       data_q     <= rx_data_i;
       count_q    <= lane_count_t'(BeatBytes);
+      if (!in_frame_q) layout_q <= layout_of(rx_data_i);
       if (rx_last_i) count_q <= count_lanes(rx_keep_i);
     end
     if (rst_i) begin
@@ -92,11 +94,10 @@ module net_rx_port
     ended_q <= valid_q && last_q && !rst_i;
     if (valid_q) begin
       if (first_q) begin
-        automatic headers_t headers = parse_headers(data_q);
-        headers_q   <= headers;
-        transport_q <= parse_transport(headers.layout, {beat_t'(0), data_q});
+        headers_q   <= parse_headers(data_q, layout_q);
+        transport_q <= parse_transport(layout_q, {beat_t'(0), data_q});
       end else if (beats_q == 8'd1) begin
-        transport_q <= transport_q | parse_transport(headers_q.layout, {data_q, beat_t'(0)});
+        transport_q <= transport_q | parse_transport(layout_q, {data_q, beat_t'(0)});
       end
       beats_q   <= last_q ? '0 : beats_q + 8'(store);
       length_q  <= {beats_q, lane_t'(0)} + frame_bytes_t'(count_q);
@@ -258,13 +259,13 @@ module net_rx_port
   );
 
   net_checksums u_checksums (
-    .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .data_i(data_q),
-    .sums_o(sums), .places_o()
+    .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .data_i(data_q), .layout_i(layout_q),
+    .sums_o(sums)
   );
 
   net_icrc u_icrc (
     .clk_i, .rst_i, .valid_i(valid_q), .first_i(first_q), .last_i(last_q), .data_i(data_q),
-    .icrc_o(icrc_error)
+    .layout_i(layout_q), .icrc_o(icrc_error)
   );
 
   assign ours         = checked_valid && checked.ours;

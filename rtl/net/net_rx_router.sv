@@ -62,6 +62,7 @@ module net_rx_router
   logic        copied_q, copied_first_q;
   frame_t      frame_q;
   frame_beat_t beat_q;
+  layout_t     copied_layout_q;
   level_t      beat_level, segment_level, packet_level;
 
   assign copy = copying_q && room_q;
@@ -84,6 +85,7 @@ module net_rx_router
       copied_first_q <= starts_q;
       frame_q        <= frame_i[port_q];
       beat_q         <= beat_i[port_q];
+      if (starts_q) copied_layout_q <= layout_of(beat_i[port_q].data);
     end else if (!copying_q && frame_valid_i != '0) begin
       copying_q <= 1'b1;
       starts_q  <= 1'b1;
@@ -156,7 +158,7 @@ module net_rx_router
   always_ff @(posedge clk_i) begin
     parsed_q <= copied_q && copied_first_q && !rst_i;
     if (copied_q && copied_first_q) begin
-      automatic headers_t   headers = parse_headers(beat_q.data);
+      automatic headers_t   headers = parse_headers(beat_q.data, copied_layout_q);
       automatic transport_t transport =
           parse_transport(headers.layout, {beat_i[port_q].data, beat_q.data});
       layout_q       <= headers.layout;

@@ -2,6 +2,7 @@
 // both wait they alternate. A segment waits for room in its port; a control frame is dropped.
 module net_tx_builder
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic                clk_i,
@@ -47,14 +48,17 @@ module net_tx_builder
   } state_e;
 
   typedef struct packed {
-    port_t port;
-    logic  summed;
-    logic  is_sealed;
+    port_t   port;
+    layout_t layout;
+    logic    summed;
+    logic    is_control;
+    logic    is_sealed;
   } meta_t;
 
   state_e       state_q;
   logic         control_turn_q, to_control;
   logic         begun_q;  // A whole beat of headers has gone.
+  layout_t      layout_q, foretold_layout_q;
   frame_bytes_t left_q, unfilled;
   logic         piece_valid, fills, chunk_valid, packer_ready;
   chunk_t       piece, chunk;
@@ -83,18 +87,24 @@ module net_tx_builder
       HEADER: begin
         chunk_valid = header_valid_i && header_ready_o;
         chunk       = header_i.chunk;
-        meta        = '{port: header_i.port, summed: 1'b1, is_sealed: 1'b0};
+        meta        = '{port: header_i.port, layout: header_i.layout, summed: 1'b1, default: '0};
       end
       PAYLOAD: begin
         chunk_valid = piece_valid;
         chunk       = piece;
         chunk.last  = fills;
-        meta        = '{port: queued_o.port, summed: 1'b1, is_sealed: foretold || foretold_q};
+        meta = '{
+          port: queued_o.port, layout: layout_q, summed: 1'b1, is_control: 1'b0,
+          is_sealed: foretold || foretold_q
+        };
       end
       default: begin
         chunk_valid = control_valid_i && state_q == CONTROL;
         chunk       = control_i.chunk;
-        meta        = '{port: control_i.port, summed: control_i.summed, is_sealed: 1'b0};
+        meta = '{
+          port: control_i.port, layout: control_i.layout, summed: control_i.summed,
+          is_control: 1'b1, is_sealed: 1'b0
+        };
       end
     endcase
   end
@@ -103,6 +113,7 @@ module net_tx_builder
     queued_valid_o    <= 1'b0;
     control_dropped_o <= 1'b0;
     foretold_q        <= state_q == PAYLOAD && (foretold || foretold_q);
+    if (foretold) foretold_layout_q <= layout_q;
     if (payload_valid_i && payload_ready_o) forecast_q <= forecast_i;
     unique case (state_q)
       HEADER: begin
@@ -112,6 +123,7 @@ module net_tx_builder
           control_turn_q    <= 1'b0;
         end else if (header_valid_i) begin
           control_turn_q <= 1'b1;
+          layout_q       <= header_i.layout;
           left_q         <= header_i.payload_bytes;
           queued_o       <= '{port: header_i.port, payload_bytes: header_i.payload_bytes};
           if (header_ready_o) begin
@@ -143,15 +155,15 @@ module net_tx_builder
   /* verilator lint_on UNUSEDSIGNAL */
   port_t      early_port;
   checksums_t sums, early_sums;
-  places_t    places, early_places;
 
   net_tx_forecast u_forecast (
     .clk_i, .rst_i,
     .header_valid_i(header_valid_i && header_ready_o), .header_first_i(!begun_q),
-    .header_i(header_i.chunk.data), .payload_bytes_i(queued_o.payload_bytes),
+    .header_i(header_i.chunk.data), .layout_i(header_i.layout),
+    .payload_bytes_i(queued_o.payload_bytes),
     .piece_valid_i(state_q == PAYLOAD && piece_valid), .forecast_i(forecast_q),
     .port_i(queued_o.port), .used_o(foretold),
-    .seal_valid_o(early), .seal_port_o(early_port), .sums_o(early_sums), .places_o(early_places),
+    .seal_valid_o(early), .seal_port_o(early_port), .sums_o(early_sums),
     .idle_o(forecast_idle)
   );
 
@@ -166,7 +178,7 @@ module net_tx_builder
 
   net_checksums u_checksums (
     .clk_i, .rst_i, .valid_i(beat_valid), .first_i(beat_first), .data_i(beat_data_o),
-    .sums_o(sums), .places_o(places)
+    .layout_i(beat_meta.layout), .sums_o(sums)
   );
 
   delay_line #(.data_t(meta_t), .Cycles(ChecksumLatency)) u_meta (
@@ -178,8 +190,8 @@ module net_tx_builder
 
   assign beat_valid_o = EthPorts'(beat_valid) << beat_meta.port;
   assign seal_valid_o = EthPorts'(sealed || early) << (early ? early_port : sealed_meta.port);
-  assign seal_o       = early ? '{summed: 1'b1, places: early_places, checksums: ~early_sums}
-                              : '{summed: sealed_meta.summed, places: places, checksums: ~sums};
+  assign seal_o = early ? '{1'b1, 1'b0, foretold_layout_q, ~early_sums}
+      : '{sealed_meta.summed, sealed_meta.is_control, sealed_meta.layout, ~sums};
   assign idle_o       = state_q == HEADER && packer_idle && seal_idle && forecast_idle;
 
 `ifndef SYNTHESIS

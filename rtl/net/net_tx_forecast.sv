@@ -2,6 +2,7 @@
 // The seal is timed so that the MAC can then take a beat in every cycle.
 module net_tx_forecast
   import bridge_pkg::*;
+  import header_pkg::*;
   import net_pkg::*;
 (
   input  logic         clk_i,
@@ -10,6 +11,7 @@ module net_tx_forecast
   input  logic         header_valid_i,
   input  logic         header_first_i,
   input  beat_t        header_i,  // Zero after the headers.
+  input  layout_t      layout_i,
   input  frame_bytes_t payload_bytes_i,  // From the next cycle on.
 
   input  logic         piece_valid_i,  // Of that payload; it enters the packer now.
@@ -20,7 +22,6 @@ module net_tx_forecast
   output logic         seal_valid_o,
   output port_t        seal_port_o,
   output checksums_t   sums_o,
-  output places_t      places_o,
 
   output logic         idle_o
 );
@@ -28,7 +29,6 @@ module net_tx_forecast
   localparam int Stages = 5;
 
   checksums_t                 header_sums, header_sums_q;
-  places_t                    places;
   logic [ChecksumLatency:1]   summed_q;
   logic [Stages:1]            valid_q;
   logic [16:0]                folded_q, total_q;
@@ -37,7 +37,7 @@ module net_tx_forecast
   net_checksums u_headers (
     .clk_i, .rst_i,
     .valid_i(header_valid_i), .first_i(header_first_i), .data_i(header_i),
-    .sums_o(header_sums), .places_o(places)
+    .layout_i, .sums_o(header_sums)
   );
 
   // Once the headers are summed, the frame before has its seal too, so seals stay in order.
@@ -51,7 +51,6 @@ module net_tx_forecast
     valid_q  <= rst_i ? '0 : {valid_q[Stages-1:1], used_o};
     if (used_o) begin
       seal_port_o   <= port_i;
-      places_o      <= places;
       header_sums_q <= header_sums;
       folded_q      <= fold(32'(forecast_i.sum));
     end

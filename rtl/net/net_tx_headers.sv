@@ -29,7 +29,7 @@ module net_tx_headers
   logic                   room_q, accept, read_q, second_q, ect_q;
   tcp_start_t             tcp_q;
   frame_bytes_t           payload_bytes_q, segment_bytes_q;
-  lane_count_t            header_bytes_q;
+  lane_count_t            header_bytes_q[2**$bits(layout_t)];  // Of the frame, by its layout.
   logic [$clog2(Depth):0] level;
   literal_t               literal, rest_q;
 
@@ -69,13 +69,13 @@ module net_tx_headers
     path_t       path = path_i;
     tcp_start_t  tcp = tcp_q;
     head_t       head;
-    lane_count_t bytes = transport_offset(layout_for(path)) + header_bytes_q;
+    lane_count_t bytes = header_bytes_q[layout_for(path)];
     path.tos[1:0]               = ect_q ? EcnCapable : '0;
     tcp.header.source_port      = path.key.local_port;
     tcp.header.destination_port = path.key.remote_port;
     head = head_for(path, mac_i[path.key.port], ProtocolTcp, segment_bytes_q);
     return '{
-      port: path.key.port, summed: 1'b1, payload_bytes: payload_bytes_q,
+      port: path.key.port, summed: 1'b1, layout: layout_for(path), payload_bytes: payload_bytes_q,
       chunk: header_chunk(format_headers(head, tcp), bytes, second, payload_bytes_q == '0)
     };
   endfunction
@@ -92,9 +92,11 @@ module net_tx_headers
     if (accept) begin
       tcp_q           <= tcp_for(segment_i);
       ect_q           <= segment_i.ect;
-      header_bytes_q  <= header_bytes(segment_i.sack);
       payload_bytes_q <= segment_i.payload_bytes;
       segment_bytes_q <= segment_i.payload_bytes + frame_bytes_t'(header_bytes(segment_i.sack));
+      foreach (header_bytes_q[i]) begin
+        header_bytes_q[i] <= transport_offset(layout_t'(i)) + header_bytes(segment_i.sack);
+      end
     end
     if (read_q && (path_i.key.ipv6 || tcp_q.option.kind != '0)) rest_q <= write_headers(1'b1);
   end

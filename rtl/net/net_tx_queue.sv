@@ -103,7 +103,7 @@ module net_tx_queue
     // The field is zero so far.
     function automatic beat_t with_sum(beat_t beat, int at, logic [15:0] sum);
       beat_t made = beat;
-      if (seal.places.layout.has_tag) made[at+VlanTagBytes+:2] |= {sum[7:0], sum[15:8]};
+      if (seal.layout.has_tag) made[at+VlanTagBytes+:2] |= {sum[7:0], sum[15:8]};
       else made[at+:2] |= {sum[7:0], sum[15:8]};
       return made;
     endfunction
@@ -113,11 +113,11 @@ module net_tx_queue
       finished = stored;
       if (sealed && first_q) finished.keep |= lanes_below(lane_count_t'(MinFrameBytes));
       if (sealed && seal.summed) begin
-        if (!seal.places.layout.ipv6) begin
+        if (!seal.layout.ipv6) begin
           if (first_q) begin
             finished.data = with_sum(with_sum(stored.data, Ipv4, sums.ip), Tcp, sums.transport);
           end
-        end else if (seal.places.icmp) begin
+        end else if (seal.icmp) begin
           if (first_q) finished.data = with_sum(stored.data, Icmpv6, sums.transport);
         end else if (second_q && !first_q) begin
           finished.data = with_sum(stored.data, Tcpv6, sums.transport);

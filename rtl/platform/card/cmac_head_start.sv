@@ -36,7 +36,7 @@ module cmac_head_start
   /* verilator lint_on UNUSEDSIGNAL */
   count_t               units_q, waits_q, taken_q;
 
-  assign headers    = header_pkg::parse_headers(data_i);
+  assign headers    = header_pkg::parse_headers(data_i, header_pkg::layout_of(data_i));
   assign is_ahead_o = inside_i && taken_q == waits_q;
 
   always_ff @(posedge clk_i) begin

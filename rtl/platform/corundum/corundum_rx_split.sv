@@ -40,7 +40,7 @@ module corundum_rx_split
   logic  own, shared, inside_q, valid_q, first_q, for_bridge_q, for_nic_q;
   item_t item_q;
 
-  assign head   = parse_head(mac_i.data);
+  assign head   = parse_head(mac_i.data, layout_of(mac_i.data));
   assign own    = station_i.enable && head.destination == station_i.mac;
   assign shared = station_i.enable && (is_neighbor_group(head.destination) ||
       head.destination inside {MacControlAddress, NearestBridgeAddress} ||
