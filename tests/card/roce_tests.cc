@@ -51,7 +51,7 @@ void wire() {
   Bytes ack = copy_of(bytes_of(words));
   EXPECT(!problem_with(ack));
   Packet ours(kAcknowledge, 0x9c9451, bytes_of(Aeth{kNoCredits, kAck, 2}));
-  Bytes datagram = copy_of(ByteView(ack).first(sizeof(IpHeader)));
+  Bytes datagram = copy_of(ByteView(ack).first(sizeof(Ipv4Header)));
   append(datagram, ours.encode(0xcdb6, 0x11));
   seal(datagram);
   EXPECT(datagram == ack);
@@ -59,7 +59,7 @@ void wire() {
   EXPECT(problem_with(ack));
 
   EXPECT(path_mtu(1500) == 1024 && path_mtu(5000) == 4096 && path_mtu(9000) == 4096);
-  EXPECT(message_time(4096, sizeof(Reth), 4096) + message_time(16, sizeof(Ieth), 4096) ==
+  EXPECT(message_time(4096, sizeof(Reth), 4096, 20) + message_time(16, sizeof(Ieth), 4096, 20) ==
          4296 * kByteTime);
   EXPECT(rnr_delay(3) == 30 * kMicrosecond && rnr_delay(14) == 1280 * kMicrosecond);
   EXPECT(rnr_delay(31) == 491'520 * kMicrosecond && rnr_delay(0) == 655'360 * kMicrosecond);

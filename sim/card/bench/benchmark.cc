@@ -248,7 +248,7 @@ std::string Benchmark::describe_waits() const {
   size_t waiting = 0;
   for (const Hosts& hosts : ports_) {
     if (!hosts.network().resolved()) {
-      return "no ARP reply from " + describe_address(hosts.network().bridge_address());
+      return "no MAC address for " + describe_address(hosts.network().bridge_address());
     }
     for (const auto& queue : hosts.queues()) {
       std::string wait = queue->describe_wait();

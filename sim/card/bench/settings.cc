@@ -42,7 +42,7 @@ BenchSettings::Port read_port(const json& port) {
   auto known = std::ranges::find_if(kTransportNames, [&](auto each) { return name == each; });
   require(known != std::end(kTransportNames),
           "transport must be tcp, roce or iwarp, not " + name.dump());
-  return {int(number(port, "port", 0, 255)), IpAddress(number(port, "address", 0, ~u32{0})),
+  return {int(number(port, "port", 0, 255)), parse_address(port.at("address")),
           Transport(known - kTransportNames)};
 }
 

@@ -18,7 +18,7 @@ struct EchoRequest {
 Bytes flood_frame(FloodKind kind, Network& network, Random& random) {
   IpAddress stranger = network.host_address(kFirstStranger + random.below(kStrangers));
   u16 number = random.next();
-  if (kind == FloodKind::kArp) return network.arp_request(stranger);
+  if (kind == FloodKind::kArp) return network.request_from(stranger);
   if (kind == FloodKind::kSyn) {
     return network.encapsulate(stranger, kProtocolTcp, TcpConnection::lone_syn(stranger, number));
   }

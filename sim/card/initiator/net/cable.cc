@@ -30,7 +30,8 @@ void Cable::carry(Bytes frame, Time arrival, bool through_switch, const Receiver
   bool damaged = false;
   if (happens(impairments_.corruption)) {
     corrupted_++;
-    bool is_ip = load<EthernetHeader>(frame).ethertype == kEthertypeIp;
+    u16 ethertype = load<EthernetHeader>(frame).ethertype;
+    bool is_ip = ethertype == kEthertypeIpv4 || ethertype == kEthertypeIpv6;
     damaged = !(through_switch && is_ip && random_.chance(0.5));
     size_t first = damaged ? 0 : sizeof(EthernetHeader);
     frame[first + random_.below(frame.size() - first)] ^= 1 << random_.below(8);

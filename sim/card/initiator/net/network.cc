@@ -5,24 +5,11 @@
 
 namespace {
 
-constexpr u16 kEthertypeArp = 0x0806, kEthertypeControl = 0x8808;
-constexpr u16 kArpRequest = 1, kArpReply = 2;
+constexpr u16 kEthertypeControl = 0x8808, kEthertypeLldp = 0x88cc;
 constexpr u8 kIpv4NoOptions = 0x45;
 constexpr MacAddress kPauseAddress{0x01, 0x80, 0xc2, 0x00, 0x00, 0x01};
 constexpr u16 kPauseOpcode = 1, kLongestPause = 0xffff;
 constexpr size_t kPauseQuantumBytes = 64;
-
-struct ArpFrame {
-  EthernetHeader ethernet;
-  Be16 htype = 1, ptype = kEthertypeIp;
-  u8 hlen = 6, plen = 4;
-  Be16 oper;
-  MacAddress sha;
-  Be32 spa;
-  MacAddress tha;
-  Be32 tpa;
-};
-static_assert(sizeof(ArpFrame) == 42);
 
 struct Ports {
   Be16 source, destination;
@@ -33,24 +20,33 @@ struct PauseFrame {
   Be16 opcode, quanta;
 };
 
+bool is_group(MacAddress mac) { return mac[0] & 1; }
+
 MacAddress host_mac(IpAddress address) {
   return {0x02, 0x49, 0x4e, 0x49, u8(address >> 8), u8(address)};
 }
 
-Bytes arp_frame(u16 operation, IpAddress sender, MacAddress target_mac, IpAddress target) {
-  MacAddress destination = operation == kArpRequest ? kBroadcast : target_mac;
-  return copy_of(bytes_of(ArpFrame{.ethernet = {destination, host_mac(sender), kEthertypeArp},
-                                   .oper = operation,
-                                   .sha = host_mac(sender),
-                                   .spa = sender,
-                                   .tha = target_mac,
-                                   .tpa = target}));
+// What both versions of the IP header say.
+struct Datagram {
+  IpAddress source, destination;
+  u8 protocol;
+  size_t bytes;
+};
+
+Datagram read_ipv4(ByteView frame) {
+  auto ip = load<Ipv4Header>(frame, sizeof(EthernetHeader));
+  require_of_frame(ip.version_ihl == kIpv4NoOptions, "not IPv4 with a 20-byte header", frame);
+  require_of_frame(internet_checksum(bytes_of(ip)) == 0, "wrong IP header checksum", frame);
+  require_of_frame(!(ip.flags_fragment & ~kDontFragment) && ip.ttl > 0, "a fragment, or TTL zero",
+                   frame);
+  return {u32(ip.source), u32(ip.destination), ip.protocol, ip.total_length};
 }
 
-void require(bool condition, const char* problem, ByteView frame) {
-  if (condition) return;
-  throw ProtocolError(format("%s, in the bridge's %zu-byte frame %s", problem, frame.size(),
-                             hex(frame, 64).c_str()));
+Datagram read_ipv6(ByteView frame) {
+  auto ip = load<Ipv6Header>(frame, sizeof(EthernetHeader));
+  require_of_frame(ip.version_class_label >> 28 == 6 && ip.hop_limit > 0,
+                   "not IPv6, or no hop left", frame);
+  return {ip.source, ip.destination, ip.next_header, sizeof ip + ip.payload_length};
 }
 
 }  // namespace
@@ -79,7 +75,7 @@ Network::Network(Scheduler& scheduler, Mac& mac, IpAddress bridge_address, unsig
 void Network::resolve(std::function<void()> done) {
   on_resolved_ = std::move(done);
   for (unsigned host = 0; host < resolved_.size(); host++) {
-    send_first(arp_request(host_address(host)));
+    send_first(request_from(host_address(host)));
   }
 }
 
@@ -92,8 +88,8 @@ void Network::wake(Flow& flow) {
   if (!link_free_.running()) link_free_.start(0);
 }
 
-Bytes Network::arp_request(IpAddress sender) const {
-  return arp_frame(kArpRequest, sender, {}, bridge_address_);
+Bytes Network::request_from(IpAddress sender) const {
+  return frame_for({true, host_mac(sender), sender, bridge_address_});
 }
 
 void Network::set_link(bool up) {
@@ -167,19 +163,28 @@ void Network::transmit() {
 }
 
 Bytes Network::encapsulate(IpAddress source, u8 protocol, ByteView packet) {
-  IpHeader ip{.version_ihl = kIpv4NoOptions,
-              .tos = 0,
-              .total_length = u16(sizeof ip + packet.size()),
-              .identification = next_ip_id_++,
-              .flags_fragment = kDontFragment,
-              .ttl = kTimeToLive,
-              .protocol = protocol,
-              .checksum = 0,
-              .source = source,
-              .destination = bridge_address_};
-  ip.checksum = internet_checksum(bytes_of(ip));
-  Bytes frame = copy_of(bytes_of(EthernetHeader{*bridge_mac_, host_mac(source), kEthertypeIp}));
-  append(frame, bytes_of(ip));
+  u16 ethertype = is_ipv6(source) ? kEthertypeIpv6 : kEthertypeIpv4;
+  Bytes frame = copy_of(bytes_of(EthernetHeader{*bridge_mac_, host_mac(source), ethertype}));
+  if (is_ipv6(source)) {
+    append(frame, bytes_of(Ipv6Header{.payload_length = u16(packet.size()),
+                                      .next_header = protocol,
+                                      .hop_limit = kTimeToLive,
+                                      .source = source,
+                                      .destination = bridge_address_}));
+  } else {
+    Ipv4Header ip{.version_ihl = kIpv4NoOptions,
+                  .tos = 0,
+                  .total_length = u16(sizeof ip + packet.size()),
+                  .identification = next_ip_id_++,
+                  .flags_fragment = kDontFragment,
+                  .ttl = kTimeToLive,
+                  .protocol = protocol,
+                  .checksum = 0,
+                  .source = u32(source),
+                  .destination = u32(bridge_address_)};
+    ip.checksum = internet_checksum(bytes_of(ip));
+    append(frame, bytes_of(ip));
+  }
   append(frame, packet);
   if (protocol == kProtocolUdp) roce::seal(std::span(frame).subspan(sizeof(EthernetHeader)));
   return frame;
@@ -191,76 +196,81 @@ void Network::receive(ByteView frame) {
   if (silent_ && ethernet.destination == host_mac(host_address(0))) {
     return held_back_.push_back(copy_of(frame));
   }
-  IpAddress addressee = (bridge_address_ & ~0xffu) | ethernet.destination.back();
+  IpAddress addressee = bridge_address_ >> 8 << 8 | ethernet.destination.back();
   if (flood_frames_ && ethernet.destination == host_mac(addressee) && !is_host(addressee)) {
     flood_answers_++;
     return;
   }
   switch (ethernet.ethertype) {
-    case kEthertypeIp:
+    case kEthertypeIpv6:
+      if (auto message = read_neighbor_message(frame)) return receive_resolution(*message, frame);
+      if (is_group(ethernet.destination)) return;  // An announcement, or MLD.
+      [[fallthrough]];
+    case kEthertypeIpv4:
       return receive_ip(frame);
     case kEthertypeArp:
-      return receive_arp(frame);
+      return receive_resolution(read_arp(frame), frame);
+    case kEthertypeLldp:
+      return;
     case kEthertypeControl:
       return receive_pause(frame);
     default:
-      require(false, "unexpected EtherType", frame);
+      require_of_frame(false, "unexpected EtherType", frame);
   }
 }
 
-void Network::receive_arp(ByteView frame) {
-  auto arp = load<ArpFrame>(frame);
-  require(arp.htype == 1 && arp.ptype == kEthertypeIp && arp.hlen == 6 && arp.plen == 4 &&
-              (arp.oper == kArpRequest || arp.oper == kArpReply),
-          "malformed ARP header", frame);
-  bool is_probe = arp.oper == kArpRequest && arp.spa == 0 && arp.tpa == bridge_address_;
-  require(arp.sha == arp.ethernet.source && !(arp.sha[0] & 1) &&
-              (arp.spa == bridge_address_ || is_probe),
-          "the ARP sender is not the bridge", frame);
-  if (arp.oper == kArpRequest) {
-    if (is_host(arp.tpa)) send_first(arp_frame(kArpReply, arp.tpa, arp.sha, arp.spa));
-    return;
+void Network::receive_resolution(const Resolution& message, ByteView frame) {
+  bool is_probe = message.is_request && !message.sender && !is_host(message.target);
+  require_of_frame(!is_group(message.sender_mac) && (message.sender == bridge_address_ || is_probe),
+                   "the sender of a request or reply is not the bridge", frame);
+  if (message.is_request) {
+    if (!is_host(message.target)) return;
+    Resolution reply{false, host_mac(message.target), message.target, message.sender};
+    return send_first(frame_for(reply, message.sender_mac));
   }
-  require(is_host(arp.tpa) && arp.tha == host_mac(arp.tpa) && arp.ethernet.destination == arp.tha,
-          "the ARP reply is not addressed to a host that asked", frame);
-  bridge_mac_ = arp.sha;
-  resolved_[arp.tpa - host_address(0)] = true;
+  require_of_frame(is_host(message.target) &&
+                       load<EthernetHeader>(frame).destination == host_mac(message.target),
+                   "the reply is not addressed to a host that asked", frame);
+  bridge_mac_ = message.sender_mac;
+  resolved_[message.target - host_address(0)] = true;
   if (on_resolved_ && resolved()) std::exchange(on_resolved_, {})();
 }
 
 void Network::receive_ip(ByteView frame) {
   auto ethernet = load<EthernetHeader>(frame);
-  auto ip = load<IpHeader>(frame, sizeof ethernet);
-  require(ip.version_ihl == kIpv4NoOptions, "not IPv4 with a 20-byte header", frame);
-  require(internet_checksum(bytes_of(ip)) == 0, "wrong IP header checksum", frame);
-  require(ip.total_length >= sizeof ip + sizeof(Ports) &&
-              frame.size() == std::max(kMinFrame, sizeof ethernet + ip.total_length),
-          "the IP total length does not match the frame", frame);
-  require(ip.total_length <= mtu_, "the packet exceeds the MTU", frame);
-  require(!(ip.flags_fragment & ~kDontFragment) && ip.ttl > 0, "a fragment, or TTL zero", frame);
-  require(ip.source == bridge_address_ && is_host(ip.destination), "wrong IP address", frame);
-  require(ethernet.source == bridge_mac_ && ethernet.destination == host_mac(ip.destination),
-          "wrong MAC address", frame);
-  ByteView padding = frame.subspan(sizeof ethernet + ip.total_length);
-  require(std::ranges::all_of(padding, std::logical_not{}), "the padding leaks stale bytes", frame);
+  Datagram ip = ethernet.ethertype == kEthertypeIpv6 ? read_ipv6(frame) : read_ipv4(frame);
+  size_t header_bytes = ip_header_bytes(ip.source);
+  require_of_frame(ip.bytes >= header_bytes + sizeof(Ports) &&
+                       frame.size() == std::max(kMinFrame, sizeof ethernet + ip.bytes),
+                   "the IP length does not match the frame", frame);
+  require_of_frame(ip.bytes <= mtu_, "the packet exceeds the MTU", frame);
+  require_of_frame(ip.source == bridge_address_ && is_host(ip.destination), "wrong IP address",
+                   frame);
+  require_of_frame(
+      ethernet.source == bridge_mac_ && ethernet.destination == host_mac(ip.destination),
+      "wrong MAC address", frame);
+  ByteView padding = frame.subspan(sizeof ethernet + ip.bytes);
+  require_of_frame(std::ranges::all_of(padding, std::logical_not{}),
+                   "the padding leaks stale bytes", frame);
 
-  ByteView datagram = frame.subspan(sizeof ethernet, ip.total_length);
-  ByteView packet = datagram.subspan(sizeof ip);
+  ByteView datagram = frame.subspan(sizeof ethernet, ip.bytes);
+  ByteView packet = datagram.subspan(header_bytes);
   u32 id = load<Ports>(packet).destination;
   if (ip.protocol == kProtocolUdp) {
     const char* problem = roce::problem_with(datagram);
-    require(!problem, problem, frame);
+    require_of_frame(!problem, problem, frame);
     id = load<roce::Bth>(packet, sizeof(roce::UdpHeader)).dest_qp;
   }
   auto flow = flows_.find({ip.destination, ip.protocol, id});
-  require(flow != flows_.end(), "no connection has this protocol and port or queue pair", frame);
+  require_of_frame(flow != flows_.end(), "no connection has this protocol and port or queue pair",
+                   frame);
   if (flow->second->conduct != Conduct::kGone) flow->second->receive(packet);
 }
 
 void Network::receive_pause(ByteView frame) {
   auto pause = load<PauseFrame>(frame);
-  require(pause.opcode == kPauseOpcode, "a MAC control frame other than PAUSE", frame);
-  require(pause.ethernet.destination == kPauseAddress, "wrong MAC address", frame);
+  require_of_frame(pause.opcode == kPauseOpcode, "a MAC control frame other than PAUSE", frame);
+  require_of_frame(pause.ethernet.destination == kPauseAddress, "wrong MAC address", frame);
   pauses_++;
   paused_until_ = scheduler_.now() + pause_time(pause.quanta);
   link_free_.start(0);

@@ -1,4 +1,4 @@
-// The initiators' side of the cable: their shared link, ARP and IPv4. Transports sit on top.
+// The initiators' side of the cable: their shared link, and IP. Transports sit on top.
 #pragma once
 
 #include <deque>
@@ -9,6 +9,7 @@
 #include "initiator/net/cable.h"
 #include "initiator/net/conduct.h"
 #include "initiator/net/ip.h"
+#include "initiator/net/resolution.h"
 #include "initiator/net/slow_link.h"
 
 // One connection's end of the link. It builds each packet only when its turn comes.
@@ -68,7 +69,7 @@ class Network {
   void set_silent(bool silent);
   void halt() { halted_ = true; }
 
-  Bytes arp_request(IpAddress sender) const;
+  Bytes request_from(IpAddress sender) const;
   Bytes encapsulate(IpAddress source, u8 protocol, ByteView packet);
 
   Scheduler& scheduler() { return scheduler_; }
@@ -94,7 +95,7 @@ class Network {
   void send_first(ByteView frame);
   void transmit();
   void receive(ByteView frame);
-  void receive_arp(ByteView frame);
+  void receive_resolution(const Resolution& message, ByteView frame);
   void receive_ip(ByteView frame);
   void receive_pause(ByteView frame);
 
@@ -114,7 +115,7 @@ class Network {
   std::function<void()> on_resolved_;
   std::optional<MacAddress> bridge_mac_;
   std::map<std::tuple<IpAddress, u8, u32>, Flow*> flows_;
-  std::deque<Bytes> urgent_frames_;  // ARP and pause, which pass the flows.
+  std::deque<Bytes> urgent_frames_;  // Resolution and pause, which pass the flows.
   std::deque<Flow*> turns_;
   Timer link_free_, pause_again_;
   Time busy_until_ = 0, paused_until_ = 0;

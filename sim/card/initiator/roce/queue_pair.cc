@@ -42,7 +42,7 @@ double QueuePair::wire_cost(Operation operation, u32 bytes) const {
   if (operation == Operation::kWrite || operation == Operation::kReadRequest)
     headers = sizeof(Reth);
   if (operation == Operation::kReadResponse) headers = (bytes > path_mtu_ ? 2 : 1) * sizeof(Aeth);
-  return message_time(bytes, headers, path_mtu_);
+  return message_time(bytes, headers, path_mtu_, ip_header_bytes(address));
 }
 
 Recoveries QueuePair::counters() const {

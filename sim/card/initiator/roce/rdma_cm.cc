@@ -24,16 +24,13 @@ struct MadHeader {
 };
 static_assert(sizeof(MadHeader) + kMessageBytes == 256);
 
-// An IPv4 address in 16 bytes. In a GID the marker is all ones, and in RDMA CM's header zero.
-struct WideAddress {
-  u8 zeros[10];
-  Be16 marker;
-  Be32 address;
-};
+IpAddress gid_for(IpAddress address) {
+  return is_ipv6(address) ? address : 0xffff'0000'0000 | address;
+}
 
 struct Path {
   Be16 local_lid, remote_lid;
-  WideAddress local_gid, remote_gid;
+  BeAddress local_gid, remote_gid;
   Be32 flow_label_and_packet_rate;
   u8 traffic_class, hop_limit, sl_and_subnet_local;
   u8 reserved : 3, local_ack_timeout : 5;
@@ -43,7 +40,7 @@ struct IpCmHeader {
   u8 version;
   u8 reserved : 4, ip_version : 4;
   Be16 source_port;
-  WideAddress source, destination;
+  BeAddress source, destination;
 };
 
 struct Req {
@@ -125,14 +122,14 @@ void ConnectionManager::connect(Request request) {
   req.path_packet_payload_mtu = mtu_code(request.path_mtu);
   req.max_cm_retries = kMaxCmRetries;
   req.primary.local_lid = req.primary.remote_lid = kPermissiveLid;
-  req.primary.local_gid = {{}, 0xffff, address};
-  req.primary.remote_gid = {{}, 0xffff, bridge_address_for(address)};
+  req.primary.local_gid = gid_for(address);
+  req.primary.remote_gid = gid_for(bridge_address_for(address));
   req.primary.hop_limit = kTimeToLive;
   req.primary.local_ack_timeout = kLocalAckTimeout;
-  req.ip.ip_version = 4;
+  req.ip.ip_version = is_ipv6(address) ? 6 : 4;
   req.ip.source_port = kFirstPort + connections_.size();
-  req.ip.source.address = address;
-  req.ip.destination.address = bridge_address_for(address);
+  req.ip.source = address;
+  req.ip.destination = bridge_address_for(address);
   std::ranges::copy(request.private_data, req.private_data);
   connections_[comm_id] = {std::move(request)};
   repeat(kReq, comm_id, copy_of(bytes_of(req)), kMaxCmRetries);

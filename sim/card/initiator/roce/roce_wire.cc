@@ -8,15 +8,18 @@ namespace roce {
 namespace {
 
 struct Headers {
-  IpHeader ip;
   UdpHeader udp;
   Bth bth;
 };
-static_assert(sizeof(Headers) == 40);
+static_assert(sizeof(Headers) == 20);
 
 constexpr u32 kSmallestMtu = 256, kLargestMtu = 4096;
 // Linux leaves room for IPv6 and the longest extended headers.
 constexpr unsigned kLinuxHeadroom = 96;
+
+size_t ip_bytes(ByteView datagram) {
+  return datagram[0] >> 4 == 6 ? sizeof(Ipv6Header) : sizeof(Ipv4Header);
+}
 
 ByteView body_and_padding(ByteView udp) {
   return udp.first(udp.size() - kIcrcBytes).subspan(sizeof(UdpHeader) + sizeof(Bth));
@@ -57,11 +60,23 @@ std::string Packet::describe() const {
 u32 icrc(ByteView datagram) {
   // Ones stand for InfiniBand's local route header, and for all that a router may change.
   constexpr u64 kLocalRouteHeader = ~u64{0};
-  auto masked = load<Headers>(datagram);
-  masked.ip.tos = masked.ip.ttl = masked.bth.fecn_becn = 0xff;
-  masked.ip.checksum = masked.udp.checksum = 0xffff;
-  u32 crc = crc32(bytes_of(masked), crc32(bytes_of(kLocalRouteHeader)));
-  return crc32(body_and_padding(datagram.subspan(sizeof(IpHeader))), crc);
+  u32 crc = crc32(bytes_of(kLocalRouteHeader));
+  if (ip_bytes(datagram) == sizeof(Ipv6Header)) {
+    auto ip = load<Ipv6Header>(datagram);
+    ip.version_class_label = ip.version_class_label | 0x0fff'ffff;
+    ip.hop_limit = 0xff;
+    crc = crc32(bytes_of(ip), crc);
+  } else {
+    auto ip = load<Ipv4Header>(datagram);
+    ip.tos = ip.ttl = 0xff;
+    ip.checksum = 0xffff;
+    crc = crc32(bytes_of(ip), crc);
+  }
+  ByteView packet = datagram.subspan(ip_bytes(datagram));
+  auto masked = load<Headers>(packet);
+  masked.udp.checksum = 0xffff;
+  masked.bth.fecn_becn = 0xff;
+  return crc32(body_and_padding(packet), crc32(bytes_of(masked), crc));
 }
 
 void seal(std::span<u8> datagram) {
@@ -70,16 +85,18 @@ void seal(std::span<u8> datagram) {
 }
 
 const char* problem_with(ByteView datagram) {
-  if (datagram.size() < sizeof(Headers) + kIcrcBytes || datagram.size() % 4) {
+  ByteView packet = datagram.subspan(ip_bytes(datagram));
+  if (packet.size() < sizeof(Headers) + kIcrcBytes || datagram.size() % 4) {
     return "not the length of a RoCEv2 packet";
   }
-  auto [ip, udp, bth] = load<Headers>(datagram);
-  ByteView body = body_and_padding(datagram.subspan(sizeof ip));
+  auto [udp, bth] = load<Headers>(packet);
+  ByteView body = body_and_padding(packet);
   if (udp.destination_port != kUdpPort) return "the UDP port is not RoCEv2's";
   if (udp.source_port < kFirstSourcePort) return "the UDP source port is not a dynamic one";
-  if (udp.length != datagram.size() - sizeof ip) return "wrong UDP length";
+  if (udp.length != packet.size()) return "wrong UDP length";
   if (udp.checksum != 0) return "the UDP checksum is not zero";
-  if (ip.flags_fragment != kDontFragment) return "DF is clear";
+  bool is_ipv4 = ip_bytes(datagram) == sizeof(Ipv4Header);
+  if (is_ipv4 && load<Ipv4Header>(datagram).flags_fragment != kDontFragment) return "DF is clear";
   if (load<u32>(datagram.last(kIcrcBytes)) != icrc(datagram)) return "wrong ICRC";
   if (bth.p_key != kDefaultPkey) return "wrong P_Key";
   if (bth.tver || bth.fecn_becn || bth.reserved) return "a version or reserved bit in the BTH";
@@ -91,10 +108,10 @@ u32 path_mtu(unsigned ethernet_mtu) {
   return std::clamp(std::bit_floor(ethernet_mtu - kLinuxHeadroom), kSmallestMtu, kLargestMtu);
 }
 
-Time message_time(u32 bytes, u32 header_bytes, u32 path_mtu) {
-  constexpr size_t kPerPacket =
-      sizeof(EthernetHeader) + sizeof(Headers) + kIcrcBytes + kWireOverhead;
-  return (bytes + header_bytes + packets_for(bytes, path_mtu) * kPerPacket) * kByteTime;
+Time message_time(u32 bytes, u32 header_bytes, u32 path_mtu, size_t ip_header_bytes) {
+  size_t per_packet =
+      sizeof(EthernetHeader) + ip_header_bytes + sizeof(Headers) + kIcrcBytes + kWireOverhead;
+  return (bytes + header_bytes + packets_for(bytes, path_mtu) * per_packet) * kByteTime;
 }
 
 Time rnr_delay(u8 timer) {

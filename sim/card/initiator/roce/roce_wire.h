@@ -103,7 +103,7 @@ inline u32 packets_for(u64 bytes, u32 path_mtu) {
   return std::max<u64>(1, (bytes + path_mtu - 1) / path_mtu);
 }
 // How long a message takes on the wire, with `header_bytes` of extended headers in all.
-Time message_time(u32 bytes, u32 header_bytes, u32 path_mtu);
+Time message_time(u32 bytes, u32 header_bytes, u32 path_mtu, size_t ip_header_bytes);
 Time rnr_delay(u8 timer);
 
 // PSNs are kept in 64 bits, where they never wrap. This is the one nearest to `near`.

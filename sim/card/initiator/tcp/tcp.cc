@@ -30,15 +30,8 @@ struct SynOptions {
   u8 nop = kOptionNop, scale_kind = kOptionWindowScale, scale_length = 3, scale = kWindowScale;
 };
 
-struct PseudoHeader {
-  Be32 source, destination;
-  u8 zero, protocol;
-  Be16 length;
-};
-
 u16 tcp_checksum(IpAddress host, ByteView packet) {
-  PseudoHeader pseudo{host, bridge_address_for(host), 0, kProtocolTcp, u16(packet.size())};
-  return internet_checksum(packet, bytes_of(pseudo));
+  return transport_checksum(host, bridge_address_for(host), kProtocolTcp, packet);
 }
 
 // The 64-bit relative number nearest to `near` that has these 32 bits on the wire.
@@ -54,7 +47,7 @@ TcpConnection::TcpConnection(Scheduler& scheduler, Network& network, IpAddress a
       network_(network),
       remote_port_(remote_port),
       iss_(initial_sequence),
-      mss_(network.mtu() - kIpHeaderBytes - kHeaderBytes),
+      mss_(network.mtu() - ip_header_bytes(address) - kHeaderBytes),
       retransmit_(scheduler, [this] { time_out(); }),
       delayed_ack_(scheduler, [this] {
         ack_due_ = true;
@@ -104,7 +97,7 @@ void TcpConnection::send(ByteView bytes) {
 }
 
 double TcpConnection::wire_cost(double stream_bytes) const {
-  double segments = stream_bytes / (network_.mtu() - kIpHeaderBytes - kHeaderBytes);
+  double segments = stream_bytes / (network_.mtu() - ip_header_bytes(address) - kHeaderBytes);
   return segments * wire_time(sizeof(EthernetHeader) + network_.mtu());
 }
 

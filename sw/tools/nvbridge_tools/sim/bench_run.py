@@ -81,7 +81,7 @@ class Run:
                 self._serve(store, nqns, [[ports[at] for at in each] for each in serving])
                 self._make_room(store, len(ports), sum(len(_connections(x)) for x in threads))
                 cabled = [
-                    {"port": x.number, "address": int(x.address.ip), "transport": x.transport}
+                    {"port": x.number, "address": str(x.address.ip), "transport": x.transport}
                     for x in ports
                 ]
                 command = self.command | {"limit_interval_us": self._limit_interval_us()}
