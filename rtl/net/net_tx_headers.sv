@@ -26,17 +26,18 @@ module net_tx_headers
 );
   localparam int Depth = 16;
 
-  logic                   room_q, accept, read_q, second_q, ect_q;
+  logic                   room_q, accept, read_q, second_q, ect_q, is_long, literal_valid_q;
   tcp_start_t             tcp_q;
   frame_bytes_t           payload_bytes_q, segment_bytes_q;
   lane_count_t            header_bytes_q[2**$bits(layout_t)];  // Of the frame, by its layout.
   logic [$clog2(Depth):0] level;
-  literal_t               literal, rest_q;
+  literal_t               literal_q, rest_q;
 
   assign path_asks_o     = segment_valid_i && room_q;
   assign segment_ready_o = room_q && path_granted_i;
   assign accept          = segment_valid_i && segment_ready_o;
-  assign idle_o          = !read_q && !second_q && level == '0;
+  assign idle_o          = !read_q && !second_q && !literal_valid_q && level == '0;
+  assign is_long         = path_i.key.ipv6 || tcp_q.option.kind != '0;
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic lane_count_t header_bytes(sack_t sack);
@@ -80,15 +81,16 @@ module net_tx_headers
     };
   endfunction
 
-  always_comb begin
-    literal = rest_q;
-    if (read_q) literal = write_headers(1'b0);
-  end
-
   always_ff @(posedge clk_i) begin
-    room_q   <= int'(level) < Depth - 6 && !accept;
+    room_q   <= int'(level) < Depth - 7 && !accept;
     read_q   <= accept && !rst_i;
-    second_q <= read_q && is_whole(literal.chunk) && !rst_i;
+    second_q <= read_q && is_long && !rst_i;
+
+    literal_valid_q <= (read_q || second_q) && !rst_i;
+    if (read_q) literal_q <= write_headers(1'b0);
+    else if (second_q) literal_q <= rest_q;
+    if (read_q && is_long) rest_q <= write_headers(1'b1);
+
     if (accept) begin
       tcp_q           <= tcp_for(segment_i);
       ect_q           <= segment_i.ect;
@@ -98,12 +100,11 @@ module net_tx_headers
         header_bytes_q[i] <= transport_offset(layout_t'(i)) + header_bytes(segment_i.sack);
       end
     end
-    if (read_q && (path_i.key.ipv6 || tcp_q.option.kind != '0)) rest_q <= write_headers(1'b1);
   end
 
-  stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1)) u_out (
+  stream_fifo #(.data_t(literal_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_out (
     .clk_i, .rst_i,
-    .in_valid_i(read_q || second_q), .in_ready_o(), .in_data_i(literal),
+    .in_valid_i(literal_valid_q), .in_ready_o(), .in_data_i(literal_q),
     .out_valid_o, .out_ready_i, .out_data_o,
     .level_o(level)
   );
