@@ -30,7 +30,7 @@ module iwarp_header_check
   control_t    control;
   /* verilator lint_on UNUSEDSIGNAL */
   logic [15:0] payload_bytes;
-  logic        stag_wrong_q, to_wrong_q, qn_wrong_q, msn_wrong_q, mo_wrong_q;
+  logic        stag_wrong_q, to_wrong_q, qn_wrong_q, msn_wrong_q, mo_wrong_q, foreign_q;
   logic        overruns_q, ends_early_q, is_empty_q;
 
   assign placed        = as_tagged(header_i);
@@ -59,7 +59,7 @@ module iwarp_header_check
     if (control.opcode == RDMA_READ_REQUEST) return CAUSE_READ_REQUEST;
     if (msn_wrong_q) return CAUSE_MSN;
     if (mo_wrong_q) return CAUSE_MO;
-    if (!is_send(control)) return CAUSE_INVALIDATE;
+    if (invalidates(control) && foreign_q) return CAUSE_INVALIDATE;
     return overruns_q ? CAUSE_TOO_LONG : ends_early_q ? CAUSE_TOO_SHORT : CAUSE_NONE;
   endfunction
 
@@ -69,13 +69,15 @@ module iwarp_header_check
       reach_o <= transfer_bytes_t'(payload_bytes) + (control.t ? read_i.offset : send_i.offset);
       has_body_o <= is_send(control) &&
           int'(control.ulpdu_length) + int'(send_i.offset) > HeadReach;
-      plain_o <= is_send(control) && control.l && control.dv == Version && control.rv == Version &&
+      plain_o <= is_send(control) && !invalidates(control) && control.l &&
+          control.dv == Version && control.rv == Version &&
           queued.qn == QueueSend && queued.msn == msn_i && queued.mo == '0 &&
           send_i.offset == '0 && !send_i.has_tag &&
           int'(control.ulpdu_length) >= HeadReach && int'(control.ulpdu_length) <= SpareReach;
 
       is_empty_q   <= payload_bytes_o == '0;
       stag_wrong_q <= !read_i.has_tag || placed.stag != sink_stag(conn_i, read_i.tag);
+      foreign_q    <= queued.invalidate_stag != sink_stag(conn_i, tag_in(queued.invalidate_stag));
       to_wrong_q   <= placed.to != 64'(read_i.offset);
       msn_wrong_q  <= queued.msn != msn_i;
       mo_wrong_q   <= queued.mo != 32'(send_i.offset);

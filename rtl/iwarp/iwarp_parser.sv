@@ -243,6 +243,17 @@ module iwarp_parser
   assign ends_send = ended_q && control.l && is_send(control);
   assign ends_read = ended_q && control.l && is_read_response(control);
 
+  // After a Send with Invalidate, a response to that Read finds no STag.
+  /* verilator lint_off UNUSEDSIGNAL */
+  untagged_t send_header;
+  /* verilator lint_on UNUSEDSIGNAL */
+  logic      revokes;
+  tag_t      revoked;
+
+  assign send_header = as_untagged(ctx.header);
+  assign revokes     = ends_send && invalidates(control);
+  assign revoked     = tag_in(send_header.invalidate_stag);
+
   always_comb begin
     ctx_d = ctx;
 
@@ -305,6 +316,7 @@ module iwarp_parser
     if (ends_send) ctx_d.msn = ctx.msn + 1'b1;
     if (ends_send || closes) {ctx_d.send.has_tag, ctx_d.send.offset} = '0;
     if (ends_read || closes) {ctx_d.read.has_tag, ctx_d.read.offset} = '0;
+    if (revokes && revoked == ctx.read.tag) ctx_d.read.has_tag = 1'b0;
     if (closes) {ctx_d.live, ctx_d.sorted} = '0;
 
     // Doing this twice does no harm, so it need not wait for `done`, which is late.
@@ -337,7 +349,7 @@ module iwarp_parser
   always_ff @(posedge clk_i) begin
     finding_valid_o <=
         (payload_valid_o && !in_run_q) || ended_q || closes || (valid && done && opens);
-    reads_op_valid_o <= peeks || ends_read || closes || (valid && done && opens);
+    reads_op_valid_o <= peeks || ends_read || revokes || closes || (valid && done && opens);
     ended_q          <= reads && fills && ctx.at.field == CRC && ctx.cause == CAUSE_NONE;
     copied_q         <= !done && (reads ? at_once : copied_q);
     spare_use_o      <= '{expects: fed && !done, conn: conn, takes: hurries && has_body};
@@ -357,8 +369,9 @@ module iwarp_parser
       denied_q <= !done && (denied_q || (grant_valid_i && !grant_i.granted) ||
                             (oldest_valid_i && !oldest_i.has_tag));
       reads_op_o <= '{
-        conn: conn, tag: '0, ord: opening.ord,
-        kind: opens ? READS_OPEN : cuts ? READS_CLOSE : ended_q ? READS_RETIRE : READS_PEEK
+        conn: conn, tag: revoked, ord: opening.ord,
+        kind: opens ? READS_OPEN : cuts ? READS_CLOSE : !ended_q ? READS_PEEK :
+            control.t ? READS_RETIRE : READS_REVOKE
       };
       finding_o <= '{
         opens:   opens,

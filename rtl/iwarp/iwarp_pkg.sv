@@ -86,7 +86,12 @@ package iwarp_pkg;
   endfunction
 
   function automatic logic is_send(control_t control);
-    return !control.t && control.opcode inside {SEND, SEND_SE};
+    return !control.t && control.opcode inside {SEND, SEND_SE, SEND_INVALIDATE, SEND_SE_INVALIDATE};
+  endfunction
+
+  // Of a Send.
+  function automatic logic invalidates(control_t control);
+    return control.opcode inside {SEND_INVALIDATE, SEND_SE_INVALIDATE};
   endfunction
 
   function automatic logic is_read_response(control_t control);
@@ -98,6 +103,12 @@ package iwarp_pkg;
   function automatic logic [31:0] sink_stag(conn_t conn, tag_t tag);
     return {3'b001, 21'({conn, tag}), 8'h00};
   endfunction
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic tag_t tag_in(logic [31:0] stag);
+    return stag[8+:$bits(tag_t)];
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 
   // As iwarp_regs.rdl has them.
   typedef enum logic [3:0] {
@@ -164,13 +175,14 @@ package iwarp_pkg;
     READS_CLOSE,
     READS_ADD,
     READS_PEEK,   // Which Read is to be answered next?
-    READS_RETIRE  // That one has been.
+    READS_RETIRE, // That one has been.
+    READS_REVOKE  // The peer has invalidated this tag's STag.
   } reads_op_e;
 
   typedef struct packed {
     conn_t      conn;
     reads_op_e  kind;
-    tag_t       tag;  // READS_ADD.
+    tag_t       tag;  // READS_ADD and READS_REVOKE.
     logic [7:0] ord;  // READS_OPEN.
   } reads_op_t;
 endpackage

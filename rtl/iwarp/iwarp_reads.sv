@@ -40,6 +40,7 @@ module iwarp_reads
   } ctx_t;
 
   typedef struct packed {
+    conn_t           conn;
     transfer_bytes_t length;
     logic [63:0]     address;
     logic [31:0]     key;
@@ -55,9 +56,10 @@ module iwarp_reads
     FINISH
   } step_e;
 
-  typedef enum logic [1:0] {
+  typedef enum logic [2:0] {
     ANSWER,
     RETIRE,
+    REVOKE,
     REQUEST,
     CANCEL
   } job_e;
@@ -82,21 +84,21 @@ module iwarp_reads
     .idle_o(engine_idle)
   );
 
-  logic    starts, adds, acts, all_requested;
-  tag_t    subject, link, link_q;
+  logic    starts, adds, acts, all_requested, revoked, revoked_q, marks_q;
+  tag_t    subject, link, link_q, marked_q;
   source_t source, source_q;
 
   assign starts        = valid && step_q == START;
   assign adds          = starts && op.kind == READS_ADD;
   assign all_requested = ctx.listed == count_t'(ctx.requested);
-  assign subject       = job_q == REQUEST ? ctx.cursor : ctx.head;
+  assign subject       = job_q == REQUEST ? ctx.cursor : job_q == REVOKE ? op.tag : ctx.head;
   assign acts = step_q == ACT &&
       (job_q == REQUEST ? request_ready_i : job_q != CANCEL || cancelled_ready_i);
 
   ram #(.data_t(source_t), .Depth(Tags), .Style("ultra")) u_sources (
     .clk_i,
     .write_i(work_valid_i), .write_addr_i(work_i.tag),
-    .write_data_i('{length: work_i.length, address: work_i.address, key: work_i.key}),
+    .write_data_i('{work_i.conn, work_i.length, work_i.address, work_i.key}),
     .read_i(step_q == LOOK), .read_addr_i(subject), .read_data_o(source)
   );
 
@@ -104,6 +106,13 @@ module iwarp_reads
     .clk_i,
     .write_i(adds && ctx.listed != '0), .write_addr_i(ctx.tail), .write_data_i(op.tag),
     .read_i(step_q == LOOK), .read_addr_i(subject), .read_data_o(link)
+  );
+
+  // A tag's STag is good from its request on. Only the connection that has the tag can revoke it.
+  ram #(.data_t(logic), .Depth(Tags), .Style("distributed")) u_revoked (
+    .clk_i,
+    .write_i(marks_q), .write_addr_i(marked_q), .write_data_i(job_q == REVOKE),
+    .read_i(step_q == LOOK), .read_addr_i(subject), .read_data_o(revoked)
   );
 
   always_comb begin
@@ -124,10 +133,12 @@ module iwarp_reads
   end
 
   always_ff @(posedge clk_i) begin
+    marks_q  <= acts && (job_q == REQUEST || (job_q == REVOKE && source_q.conn == conn));
+    marked_q <= subject;
     unique case (step_q)
       START: begin
-        if (valid) step_q <= op.kind inside {READS_PEEK, READS_RETIRE} ? LOOK : DECIDE;
-        job_q <= op.kind == READS_PEEK ? ANSWER : RETIRE;
+        if (valid) step_q <= op.kind inside {READS_PEEK, READS_RETIRE, READS_REVOKE} ? LOOK : DECIDE;
+        job_q <= op.kind == READS_PEEK ? ANSWER : op.kind == READS_REVOKE ? REVOKE : RETIRE;
       end
       DECIDE: begin
         step_q <= all_requested || (ctx.live && ctx.requested == ctx.ord) ? FINISH : LOOK;
@@ -135,11 +146,12 @@ module iwarp_reads
       end
       LOOK: step_q <= HOLD;
       HOLD: begin
-        step_q   <= ACT;
-        source_q <= source;
-        link_q   <= link;
+        step_q    <= ACT;
+        source_q  <= source;
+        link_q    <= link;
+        revoked_q <= revoked;
       end
-      ACT:     if (acts) step_q <= job_q == ANSWER ? FINISH : UPDATE;
+      ACT:     if (acts) step_q <= job_q inside {ANSWER, REVOKE} ? FINISH : UPDATE;
       UPDATE:  step_q <= DECIDE;
       default: step_q <= START;
     endcase
@@ -151,7 +163,7 @@ module iwarp_reads
   assign cancelled_valid_o = step_q == ACT && job_q == CANCEL;
   assign idle_o            = engine_idle;
   assign oldest_o =
-      '{has_tag: ctx.requested != '0, tag: ctx.head, limit: source_q.length, offset: '0};
+      '{has_tag: ctx.requested != '0 && !revoked_q, tag: ctx.head, limit: source_q.length, offset: '0};
   assign read_o = '{
     conn: conn, tag: subject, is_read: 1'b1,
     length: source_q.length, address: source_q.address, key: source_q.key, default: '0

@@ -164,7 +164,7 @@ BAD_INPUT = {
     "DDP": ((1, 2, 6), lambda msn, write, sink: b"\x42" + untagged(SEND, write, msn=msn)[1:]),
     "RDMAP": ((0, 2, 5), lambda msn, write, sink: b"A\x03" + untagged(SEND, write, msn=msn)[2:]),
     "opcode": ((0, 2, 6), lambda msn, write, sink: untagged(15, write, msn=msn)),
-    "invalidate": ((0, 2, 9), lambda msn, write, sink: untagged(4, write, msn=msn, stag=sink)),
+    "invalidate": ((0, 2, 9), lambda msn, write, sink: untagged(4, write, msn=msn, stag=sink + 1)),
     "Read": ((0, 1, 0), lambda *_: untagged(iwarp.READ_REQUEST, bytes(range(28)), qn=1)),
 }
 

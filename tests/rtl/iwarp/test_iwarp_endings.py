@@ -248,6 +248,51 @@ async def an_fpdu_shorter_than_its_header_is_a_runt_whatever_its_crc(dut, crc):
 
 
 @scenario
+@with_and_without_crc
+async def a_send_with_invalidate_is_a_command_and_ends_only_the_read_that_it_names(dut, crc):
+    bench = await Bench.create(dut)
+    unbegun, midway, later, answered, thief, robbed = victims = [
+        await Victim.create(bench, conn, crc) for conn in range(6)
+    ]
+    data = random.randbytes(READ_BYTES)
+
+    def halves(victim, read):
+        return victim.peer.respond(read, data, [60])
+
+    def invalidate(victim, stag, opcode=fpdus.SEND_INVALIDATE):
+        return [replace(each, stag=stag) for each in victim.peer.send(victim.command, [7], opcode)]
+
+    first, rest = halves(midway, midway.oldest)
+    bench.tell(midway.peer, first, *invalidate(midway, midway.oldest.sink), rest)
+    revoked = invalidate(unbegun, unbegun.oldest.sink, fpdus.SEND_SOLICITED_INVALIDATE)
+    bench.tell(unbegun.peer, *revoked, *halves(unbegun, unbegun.oldest))
+    first, rest = halves(later, later.oldest)
+    bench.tell(later.peer, first, *invalidate(later, later.second.sink), rest)
+    bench.tell(later.peer, *halves(later, later.second))
+    bench.tell(answered.peer, *halves(answered, answered.oldest))
+    bench.tell(answered.peer, *invalidate(answered, answered.oldest.sink))
+    bench.tell(answered.peer, *halves(answered, answered.second))
+    # Its own connection's number, with the tag of the other's Read.
+    stolen = thief.oldest.sink + (robbed.tags[0] - thief.tags[0] << 8)
+    bench.tell(thief.peer, *invalidate(thief, stolen))
+    bench.tell(robbed.peer, *halves(robbed, robbed.oldest))
+    await bench.settle()
+
+    faults = sorted((conn, cause) for conn, cause, _ in await bench.faults())
+    assert faults == [(each.peer.conn, Cause.STAG) for each in (unbegun, midway, later)]
+    assert bench.commands() == {x.peer.conn: [x.command] * (2 - (x is robbed)) for x in victims}
+    whole = {tag for tag, result in bench.results() if result == "OK"}
+    assert whole == {later.tags[0], *answered.tags[:2], robbed.tags[0]}
+
+    await bench.messages(answered.peer)
+    again = await bench.fetch(answered.peer, answered.tags[0], READ_BYTES)
+    third = again._replace(sink=again.sink + (2 << 8))
+    bench.tell(answered.peer, *halves(answered, third), *halves(answered, again))
+    await bench.settle()
+    assert bench.results() == [(answered.tags[2], "OK"), (answered.tags[0], "OK")]
+
+
+@scenario
 async def a_response_needs_an_outstanding_read(dut):
     bench = await Bench.create(dut)
     repeater, guesser, heir = [await bench.open(conn) for conn in range(3)]

@@ -33,7 +33,7 @@ FAULTS = {
     Cause.TOO_LONG: (Error.DDP_TOO_LONG, "a Send that is too long"),
     Cause.TOO_SHORT: (Error.RDMAP_UNSPECIFIED, "a Send shorter than a command"),
     Cause.READ_REQUEST: (Error.RDMAP_INVALID_STAG, "an RDMA Read request"),
-    Cause.INVALIDATE: (Error.RDMAP_CANNOT_INVALIDATE, "a Send with Invalidate"),
+    Cause.INVALIDATE: (Error.RDMAP_CANNOT_INVALIDATE, "a Send that invalidates a wrong STag"),
 }
 
 
