@@ -306,6 +306,22 @@ def test_a_queue_that_does_not_authenticate_in_time_is_closed(bench):
     assert bench.fabric.capacity.free == at_rest
 
 
+def test_a_queue_may_wait_while_its_host_authenticates_those_before_it(bench):
+    admin = bench.admin()
+    admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
+    admin.ok(nvme.set_queue_count(8))
+    *line, forgotten = [Link(bench) for _ in range(6)]
+    stranger = Link(bench, route="from elsewhere")
+    for qid, link in enumerate(line, 1):
+        link.ok(nvme.connect(NQN, HOST, qid=qid, cntlid=admin.result & 0xFFFF))
+        bench.clock.run(BOARD.connect_us // 2)
+        Handshake(link, NQN, HOST, KEY).run(groups=[0])
+    assert {each.closed_because for each in (admin, *line, forgotten)} == {None}
+    assert stranger.closed_because == "no Connect in time"
+    bench.clock.run(BOARD.connect_us)
+    assert forgotten.closed_because == "no Connect in time"
+
+
 def test_queues_that_wait_to_authenticate_count_against_the_cap(bench):
     admin, waiting = bench.admin(), Queue(bench)
     for _ in range(MAX_AWAITING_CONNECT):

@@ -89,8 +89,8 @@ class Bench:
 class Link:
     """Plays a transport's connection, and the hardware's mailbox."""
 
-    def __init__(self, bench, transport="tcp"):
-        self.listener = Listener(transport=transport)
+    def __init__(self, bench, transport="tcp", route="from the host"):
+        self.listener, self.route = Listener(transport=transport), route
         self.bench, self.closed_because = bench, None
         self.conn = bench.fabric.attach(self)
 

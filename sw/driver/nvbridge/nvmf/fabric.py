@@ -158,7 +158,7 @@ class Fabric:
             oldest.link.close(f"no {missing}, and others wait")
         if not self._free:
             return None
-        queue = Queue(self._free.popleft(), link)
+        queue = Queue(self._free.popleft(), link, connect_by_us=self._connect_deadline_us())
         self._registry.add(queue)
         self._awaiting_connect[queue.conn] = queue
         self._tables.store_queue(queue.conn, QueueState.NEW, size=1, port=link.listener.port)
@@ -353,6 +353,11 @@ class Fabric:
         queue.link.connected(io, c2h_success and not queue.flow_control)
         if io or not queue.qid:
             start_timer(self._tables, controller, self._timing.keep_alive_grace_us)
+        if io:
+            # Linux opens all its I/O queues, and then connects and authenticates one after another.
+            for each in self._awaiting_connect.values():
+                if each.link.route == queue.link.route:
+                    each.connect_by_us = self._connect_deadline_us()
         self._tables.store_queue(
             queue.conn,
             QueueState.IO if io else QueueState.ADMIN,
@@ -373,7 +378,12 @@ class Fabric:
         if not queue.stopped:
             self._mailbox.answer(queue.conn, request.cid, self._enable(queue, controller))
 
+    def _connect_deadline_us(self) -> int:
+        return self._scheduler.now_us + self._timing.connect_us
+
     def _expect_connect(self, queue: Queue) -> Task[None]:
-        yield self._timing.connect_us
-        if not queue.stopped and queue not in self._owners:
-            queue.link.close("no Connect in time")
+        while not queue.stopped and queue not in self._owners:
+            if (left_us := queue.connect_by_us - self._scheduler.now_us) <= 0:
+                queue.link.close("no Connect in time")
+                return
+            yield left_us

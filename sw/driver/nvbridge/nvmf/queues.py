@@ -1,7 +1,7 @@
 """Queues, and the connections that carry them."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
@@ -15,6 +15,10 @@ class Link(Protocol):
 
     listener: Listener  # Where it arrived, with the address.
     live: bool  # Hardware carries it.
+
+    @property
+    def route(self) -> Hashable:
+        """Equal for the connections between the same two addresses."""
 
     def record(self) -> TcpLink | RoceLink:
         """Return what the next daemon needs to take it up."""
@@ -50,6 +54,7 @@ class Queue:
     flow_control: bool = True
     trust: Trust = Trust.PENDING
     stopped: bool = False
+    connect_by_us: int = 0
     parked: list[Parked] = field(
         default_factory=list
     )  # Commands that the daemon has yet to answer.
