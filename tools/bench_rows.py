@@ -134,6 +134,14 @@ def iwarp_throughput() -> Iterator[Row]:
         yield Row(f"512-{way}", f"512 B {way}", SMALL | flags, 0.9 * limit)
 
 
+def over_ipv6(transport: str) -> Iterator[Row]:
+    """A segment carries 20 bytes less. Each of a command's two RoCEv2 packets takes 20 more."""
+    for way, flags in BOTH_WAYS.items():
+        limit = WIRE_LIMITS[transport][way]
+        limit = 12.5e9 / (12.5e9 / limit + 40) if transport == "roce" else limit * 8940 / 8960
+        yield Row(f"ipv6-{way}", way.title(), flags | {"ipv6": True}, 0.98 * limit)
+
+
 def conditions(transport: str) -> Iterator[Row]:
     targets = TARGETS[transport]
     read = targets["read"]
@@ -351,6 +359,7 @@ TABLES = {
     "tcp": _over("tcp", map(_with_capture, tcp_throughput())),
     "roce": _over("roce", map(_with_capture, roce_throughput())),
     "iwarp": _over("iwarp", iwarp_throughput()),
+    "ipv6": [row for name in TARGETS for row in _over(name, over_ipv6(name))],
     "tcp-conditions": _over("tcp", conditions("tcp")),
     "roce-conditions": _over("roce", conditions("roce")),
     **{f"{name}-isolation": _over(name, isolation(name)) for name in TARGETS},

@@ -151,6 +151,7 @@ def bench(
     ] = None,
     hosts: Annotated[int, typer.Option(min=1, max=200)] = 1,
     mtu: int = 9000,
+    ipv6: Annotated[bool, typer.Option("--ipv6", help="In place of IPv4.")] = False,
     ios: Annotated[int, typer.Option(help="Commands to measure, at least.")] = 20000,
     digests: Annotated[bool, typer.Option("--digests", help="Header and data digests.")] = False,
     mpa_crc: Annotated[bool, typer.Option("--mpa-crc", help="A CRC in every iWARP FPDU.")] = False,
@@ -232,7 +233,8 @@ def bench(
             {"ssds": 0} if null else {"ssds": used if job_file else ssds, "ssd_model": ssd_model}
         )
         card |= {"pcap": _capture_of(pcap, phase)}
-        results.append(Run(jobs, used, transports, card, command, limit, probe, profile).result())
+        run = Run(jobs, used, transports, card, command, limit, probe, profile, ipv6)
+        results.append(run.result())
         if not as_json:
             if len(phases) > 1:
                 print(f"Phase {phase} of {len(phases)}: {plain(', '.join(x.name for x in jobs))}")

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from ipaddress import IPv4Interface
+from ipaddress import IPv4Interface, IPv6Interface
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ from nvbridge.daemon.store import ConfigStore
 from nvbridge.hw.bus.virtual_card import VirtualCardBus
 from nvbridge.hw.bus.virtual_server import virtual_cores
 from nvbridge.hw.capabilities import PORTS_PER_CORE
+from nvbridge.wire.inet import IpInterface
 
 from .profile import SteadyProfile
 from .simulation import Simulation
@@ -34,6 +35,7 @@ from .workload import Dealer, Job, ssd_bytes
 
 BRIDGE_ADDRESSES = (IPv4Interface("192.0.2.1/24"), IPv4Interface("198.51.100.1/24"))  # By port.
 CORE_ADDRESS = "198.18.{}.1/24"  # Of several cores.
+OVER_IPV6 = "2001:db8::{}/120"  # With the IPv4 address in it.
 BENCH_NQN = "nqn.2025-01.org.example:bench{}"
 BENCH_HOST = "nqn.2014-08.org.nvmexpress:uuid:00000000-0000-4000-8000-{:012x}"
 MOST_CONNECTIONS = 1023  # On one core.
@@ -44,7 +46,7 @@ Json = dict[str, Any]
 
 class _Port(NamedTuple):
     number: int
-    address: IPv4Interface
+    address: IpInterface
     transport: str
 
 
@@ -58,9 +60,14 @@ class Run:
     limit: RateLimit  # Of the first subsystem.
     probe: bool
     profile: bool
+    ipv6: bool = False
 
     def result(self) -> Json:
         ports, serving = self._ports()
+        if self.ipv6:
+            ports = [
+                x._replace(address=IPv6Interface(OVER_IPV6.format(x.address.ip))) for x in ports
+            ]
         capacity = NULL_DISK.size if self.command["null"] else ssd_bytes(self.jobs)
         dealer = Dealer(serving, self.command["hosts"], MAX_QUEUE_DEPTH - 1, capacity, self.probe)
         threads = self._checked(dealer)
