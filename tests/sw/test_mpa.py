@@ -21,6 +21,7 @@ from nvbridge.hw.registers.iwarp import FaultCause
 from nvbridge.net import mpa
 from nvbridge.net.engine import Position, TcpEngine
 from nvbridge.net.iwarp_engine import IwarpEngine
+from nvbridge.net.path_mtu import PathMtus
 from nvbridge.net.tcp import Sender
 from nvbridge.transports import nvme_tcp
 from nvbridge.transports.nvme_iwarp import Iwarp
@@ -78,7 +79,7 @@ class Bench(TransportBench):
         self.tcp = create_autospec(TcpEngine, instance=True)
         self.tcp.events.return_value = self.tcp.faults.return_value = ()
         self.tcp.open.side_effect = self._take_over
-        sender = Sender(self.ip, self.clock.scheduler, BOARD)
+        sender = Sender(self.ip, self.clock.scheduler, BOARD, PathMtus(self.clock.scheduler))
         self.transport = TcpServer(sender, self.tcp, self.fabric, Random(1))
         self.transport.dialects.append(nvme_tcp.NvmeTcp(self.transport))
         self.transport.dialects.append(Iwarp(self.transport, IwarpEngine(self.bus.card)))

@@ -14,6 +14,7 @@ from fakes import CONN, PEER_MAC, ROUTER_MAC, TransportBench
 from nvbridge.base.timing import BOARD, SECOND
 from nvbridge.hw.registers.tcp import EventHeadKind as TcpEvent
 from nvbridge.net.engine import Fault, Position, TcpEngine
+from nvbridge.net.path_mtu import PathMtus
 from nvbridge.net.tcp import Sender
 from nvbridge.transports.nvme_tcp import NvmeTcp
 from nvbridge.transports.tcp_server import MAX_HANDSHAKES, TcpServer
@@ -28,7 +29,7 @@ class Bench(TransportBench):
         super().__init__()
         self.engine = create_autospec(TcpEngine, instance=True)
         self.engine.events.return_value = self.engine.faults.return_value = iter(())
-        sender = Sender(self.ip, self.clock.scheduler, BOARD)
+        sender = Sender(self.ip, self.clock.scheduler, BOARD, PathMtus(self.clock.scheduler))
         self.transport = TcpServer(sender, self.engine, self.fabric, Random(1))
         self.transport.dialects.append(NvmeTcp(self.transport))
         self.set_port()

@@ -50,6 +50,7 @@ class Timing:
     # Between probes of a silent host that has no Keep Alive. Linux answers two a second at most.
     probe_us: int = 5 * SECOND
     neighbour_us: int = 200 * MILLISECOND  # For a next hop to answer each of three ARP requests.
+    black_hole_us: int = 200 * MILLISECOND  # For a segment to pass after all, before the MSS falls.
     abort_us: int = 5 * SECOND  # For the command that an Abort names to be answered.
     rate_split_us: int = 100 * MILLISECOND  # Between looks at what each core uses of a rate limit.
     erase_stretch_us: int = 2 * SECOND  # Between flushes, after which the progress is stored.
@@ -96,6 +97,7 @@ WALL_CLOCK_SIMULATION = replace(
     host_us=300 * SECOND,
     probe_us=60 * SECOND,
     neighbour_us=SECOND,
+    black_hole_us=4 * SECOND,
     laggard_us=60 * SECOND,
     request_us=60 * SECOND,
     watch_us=4 * SECOND,

@@ -51,6 +51,10 @@ class Position:
     in_flight: int = 0  # Those of them that were sent.
     mss: int = 0
 
+    @property
+    def snd_una(self) -> int:
+        return self.snd_nxt - self.in_flight
+
 
 @dataclass(frozen=True)
 class Fault:

@@ -12,11 +12,16 @@ from ..base.timing import Timing
 from ..wire import inet
 from ..wire.inet import Tcp, TcpFlag, TcpOption
 from .engine import RECEIVE_WINDOW, WINDOW_SCALE, Stream
-from .ip import IpStack
+from .ip import IpStack, Route
+from .path_mtu import PathMtus
 from .segment import Flow, Segment, distance
 
 MAX_WINDOW_FIELD = 0xFFFF
 RETRIES = 8
+
+
+def header_bytes(route: Route) -> int:
+    return inet.ip_header_bytes(route.local) + Tcp.size()
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,16 @@ class Sender:
     ip: IpStack
     scheduler: Scheduler
     timing: Timing
+    path_mtus: PathMtus
 
     def mss(self, flow: Flow) -> int:
         """Return the largest payload that the flow's port can carry."""
-        return self.ip.port(flow.route).mtu - inet.ip_header_bytes(flow.route.local) - Tcp.size()
+        return self.ip.port(flow.route).mtu - header_bytes(flow.route)
+
+    def path_mss(self, flow: Flow) -> int:
+        """Return the largest that its path is thought to carry."""
+        mtu = self.path_mtus.limit(flow.route, self.ip.port(flow.route).mtu)
+        return mtu - header_bytes(flow.route)
 
     def send(self, segment: Segment) -> None:
         self.ip.send(segment.flow.route, inet.IpProtocol.TCP, segment.build())
@@ -88,8 +99,8 @@ class Opening:
         self._irs = syn.seq
         peer_mss = syn.options.get(TcpOption.MSS, b"")
         mss = int.from_bytes(peer_mss, "big") if len(peer_mss) == 2 else inet.DEFAULT_MSS
-        self.stream = Stream(iss + 1, syn.seq + 1, mss=min(mss, sender.mss(syn.flow)))
-        options: dict[int, bytes] = {TcpOption.MSS: sender.mss(syn.flow).to_bytes(2, "big")}
+        self.stream = Stream(iss + 1, syn.seq + 1, mss=min(mss, sender.path_mss(syn.flow)))
+        options: dict[int, bytes] = {TcpOption.MSS: sender.path_mss(syn.flow).to_bytes(2, "big")}
         if len(scale := syn.options.get(TcpOption.WINDOW_SCALE, b"")) == 1:
             self.stream.snd_scale = min(scale[0], inet.MAX_WINDOW_SCALE)
             self.stream.rcv_scale = WINDOW_SCALE

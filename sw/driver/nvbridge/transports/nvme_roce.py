@@ -11,12 +11,15 @@ from ..config.fields import Model
 from ..config.model import Config, Listener
 from ..hw.registers.roce import EventHeadCause as Failure
 from ..journal.records import RoceLink
+from ..net import path_mtu
 from ..net.cm import Acceptance, Channel, ConnectionManager, RefusedError
-from ..net.ip import UNMARKED, IpStack, Marking
+from ..net.ip import UNMARKED, IpStack, Marking, Route
 from ..net.mad import marking
 from ..net.roce_engine import RoceEngine
-from ..net.roce_probe import send_probe
+from ..net.roce_probe import FIRST_SOURCE_PORT, send_probe
 from ..nvmf.fabric import Fabric
+from ..wire import roce
+from ..wire.inet import IpProtocol, Udp
 from ..wire.roce import RejectReason
 from . import nvme_rdma
 from .nvme_rdma import check_request_data as check_request_data
@@ -53,6 +56,7 @@ class Connection:
             address=self.route.local,
         )
         self.closing = False
+        self.is_too_big = False  # For its path, as the log has said.
         self.live = True  # In hardware.
         self._transport = transport
 
@@ -102,6 +106,7 @@ class Transport:
         self._fabric = fabric
         self._cm = ConnectionManager(ip, scheduler, timing, random, self._accept)
         self._live: dict[int, Connection] = {}
+        ip.too_big[IpProtocol.UDP] = self._take_too_big
 
     def apply(self, config: Config) -> None:
         """Listen as configured, and end the connections that a port can no longer carry."""
@@ -159,6 +164,24 @@ class Transport:
             self._stop_queue_pair(connection)
         if is_first:
             self._scheduler.spawn(self._drain(connection))
+
+    def _take_too_big(self, route: Route, quoted: bytes, mtu: int) -> None:
+        """The host chose the path MTU, and it is fixed for a queue pair's life."""
+        udp = Udp.parse(quoted)
+        connection = self._live.get(udp.source_port ^ FIRST_SOURCE_PORT)
+        is_roce = udp.destination_port == roce.UDP_PORT
+        if not (connection and is_roce and connection.route == route):
+            self._ip.drops["stale_icmp"] += 1
+            return
+        code = connection.channel.request.mtu
+        needed = roce.packet_bytes(route.local, code)
+        if path_mtu.floor(route) <= mtu < needed and not connection.is_too_big:
+            connection.is_too_big = True
+            log.warning(
+                "on the way to %s, a router carries packets of %d bytes at most, and RoCEv2 with a "
+                "path MTU of %d needs %d; lower the host's MTU to %d and connect again",
+                *(connection, mtu, roce.PATH_MTU_BYTES[code], needed, mtu),
+            )
 
     def _drain(self, connection: Connection) -> Task[None]:
         yield from self._scheduler.until(

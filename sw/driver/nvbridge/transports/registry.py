@@ -13,6 +13,7 @@ from ..net.engine import TcpEngine
 from ..net.ip import IpStack
 from ..net.iwarp_engine import IwarpEngine
 from ..net.next_hops import Carrier
+from ..net.path_mtu import PathMtus
 from ..net.paths import Paths
 from ..net.roce_engine import RoceEngine
 from ..net.tcp import Sender
@@ -48,8 +49,8 @@ def create_transports(
     built, paths = transports_of(card), Paths(card.net)
     transports: list[Transport] = []
     if "tcp" in built or "iwarp" in built:
-        sender, engine = Sender(ip, scheduler, timing), TcpEngine(card, paths, timing)
-        server = TcpServer(sender, engine, fabric, random)
+        sender = Sender(ip, scheduler, timing, PathMtus(scheduler))
+        server = TcpServer(sender, TcpEngine(card, paths, timing), fabric, random)
         if "tcp" in built:
             server.dialects.append(nvme_tcp.NvmeTcp(server))
         if "iwarp" in built:

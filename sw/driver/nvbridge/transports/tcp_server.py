@@ -18,6 +18,7 @@ from ..net.segment import Flow, Segment, distance
 from ..net.tcp import Closing, Opening, Sender
 from ..nvmf.fabric import Fabric
 from ..wire.inet import IpProtocol, TcpFlag
+from .tcp_paths import TcpPaths
 
 MAX_HANDSHAKES = 1024  # Opening or closing at once; the oldest gives way.
 DUPLICATE_ACKS = 3  # So many start a fast retransmit (RFC 5681).
@@ -100,7 +101,7 @@ class Connection(ABC):
     def probe(self) -> None:
         """Send a keep-alive (RFC 9293, 3.8.4). A host that has forgotten us answers with a RST."""
         position = self.server.engine.position(self.conn)
-        old = position.snd_nxt - position.in_flight - 1
+        old = position.snd_una - 1
         stream = replace(self.stream, snd_nxt=old, rcv_nxt=position.rcv_nxt)
         self.server.sender.send_on(self.flow, stream)
 
@@ -129,6 +130,7 @@ class TcpServer:
         self._by_flow: dict[Flow, Connection] = {}
         self._by_number: dict[int, Connection] = {}
         self._draining: dict[int, Connection] = {}  # Taken back, but still being parsed.
+        self._paths = TcpPaths(sender, engine, self._by_flow)
         sender.ip.protocols[IpProtocol.TCP] = self._receive
 
     def apply(self, config: Config) -> None:
@@ -168,7 +170,10 @@ class TcpServer:
         for dialect in self.dialects:
             dialect.poll()
         for conn, event in self.engine.events():
-            if (connection := self._by_number.get(conn)) and event != TcpEvent.BLACK_HOLE:
+            connection = self._by_number.get(conn)
+            if connection and event == TcpEvent.BLACK_HOLE:
+                self._scheduler.spawn(self._paths.check_black_hole(connection))
+            elif connection:
                 connection.peer_finished |= event == TcpEvent.FIN
                 connection.broken |= event != TcpEvent.FIN
                 connection.timed_out = timed_out = event == TcpEvent.TIMED_OUT
@@ -254,7 +259,7 @@ class TcpServer:
         stream.snd_nxt, stream.rcv_nxt = position.snd_nxt, position.rcv_nxt
         if connection.timed_out:
             # A host that has shut its window is still there, and takes only this sequence number.
-            self.sender.reset(flow, replace(stream, snd_nxt=position.snd_nxt - position.in_flight))
+            self.sender.reset(flow, replace(stream, snd_nxt=position.snd_una))
         elif position.undelivered and not connection.broken:
             self.sender.reset(flow, stream)
         elif not connection.broken:
@@ -344,7 +349,7 @@ class TcpServer:
         if not connection.speaks_early:
             return False
         position = self.engine.position(connection.conn)
-        return not distance(connection.stream.snd_nxt, position.snd_nxt - position.in_flight)
+        return not distance(connection.stream.snd_nxt, position.snd_una)
 
     def _ask_again(self, connection: Connection, end: int) -> None:
         """Have bytes up to `end` resent now, if they came before hardware could take them."""

@@ -144,6 +144,13 @@ class Tcp(Big):
     )
 
 
+@sized(8)
+class QuotedTcp(Big):
+    """As much of a TCP header as every ICMP message quotes."""
+
+    _fields_ = (("source_port", u16), ("destination_port", u16), ("seq", u32))
+
+
 def is_individual(mac: bytes) -> bool:
     """Say whether a MAC address can be one station's."""
     return any(mac) and not mac[0] & 1
