@@ -126,6 +126,17 @@ def test_nsids_may_be_any_number():
     assert [each.namespace.nsid for each in mappings] == [4420, 4421]
 
 
+def test_the_ipv6_wildcard_listens_on_both_families_of_every_port():
+    file = (Path(__file__).parent / "cases" / "nvmet-dual-stack.json").read_bytes()
+    ports = with_port(with_port(ips=["192.0.2.1/24"]), port=1, ips=["2001:db8::1/64"])
+    config = planned(file, ports, {"/srv/boot.img": Choice("ssd0")}).config
+    places = [str(x) for each in config.subsystems[0].listeners for x in config.places(each)]
+    assert places == [
+        "tcp 192.0.2.1 on port 0 service 8009",
+        "tcp 2001:db8::1 on port 1 service 8009",
+    ]
+
+
 def test_a_rate_limit_of_spdk_comes_along_even_before_its_namespace():
     file = samples.spdk()
     (name,) = (each.name for each in planned(file).config.bdevs if each.controller)

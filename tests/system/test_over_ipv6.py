@@ -1,6 +1,7 @@
-"""IPv6 on a card in lock step: each transport, adoption, and floods of control frames."""
+"""IPv6 on a card in lock step: each transport, adoption, floods of control frames, and LLDP."""
 
 import os
+from functools import partial
 
 import pytest
 from scapy.layers.inet import ICMP, IP
@@ -17,7 +18,7 @@ from scapy.layers.l2 import ARP, Ether
 
 from nvbridge.base.timing import MILLISECOND
 from nvbridge.daemon import listings
-from support import lldp, nvme
+from support import lldp, lockstep, nvme
 from support.bridge import SUBSYSTEM
 from support.cluster import CONTROLLERS, Cluster
 from support.network import BROADCAST, advertisement, group_mac, solicitation
@@ -95,3 +96,11 @@ def test_floods_leave_io_and_keep_alive_alone(card):
         del card.host.cable.send
     assert card.core.lldp.neighbours(0), "the flood did not reach the daemon"
     CONTROLLERS["tcp"](card.host, SUBSYSTEM).admin.ok(nvme.identify(1))
+
+
+def test_a_port_that_is_shared_with_a_nic_sends_no_lldp_by_default(card, monkeypatch):
+    assert listings.ports(card.store)[0].lldp is True
+    monkeypatch.setattr(lockstep, "Reach", partial(lockstep.Reach, shares_ports=True))
+    card.new_daemon()
+    assert listings.ports(card.store)[0].lldp is False
+    assert card.call("port_set", port=0, lldp=True)["lldp"] is True
