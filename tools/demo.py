@@ -39,6 +39,12 @@ NETWORKS = {
     4: (ip_network("192.0.2.0/24"), ip_network("198.51.100.0/24")),
     6: (ip_network("2001:db8::/64"), ip_network("2001:db8:1::/64")),
 }
+# With a router, that has the second address, and the first of these. The guest has their second.
+FAR_NETWORKS = {
+    4: (ip_network("203.0.113.0/25"), ip_network("203.0.113.128/25")),
+    6: (ip_network("2001:db8:f0::/64"), ip_network("2001:db8:f1::/64")),
+}
+FAR_MTU = 1400
 # Linux picks the RDMA device by interface, so rxe and siw need one each.
 TRANSPORTS = {
     "tcp": Route("tcp", 0),
@@ -89,6 +95,7 @@ class Demo:
         self.route = self.routes["tcp"]  # Of the connections to come.
         self.fio_jobs = fio_jobs()
         self.guest: GuestShell
+        self.is_routed = False
 
     @property
     def target(self) -> str:
@@ -145,8 +152,37 @@ class Demo:
         return f"/dev/{name.strip()}"
 
     def set_mtu(self, mtu: int) -> None:
-        self.run(f"ip link set eth{self.route.port} mtu {mtu}")
+        self.run(f"ip {'-n router ' * self.is_routed}link set eth{self.route.port} mtu {mtu}")
         self.bridgectl(f"port set {self.route.port} --mtu {mtu}")
+
+    def add_router(self) -> None:
+        """Give the guest's cables to a router in a network namespace, and the guest narrower ones.
+
+        The guest still offers an MSS for jumbo frames, so only the router can tell the bridge.
+        """
+        version, self.is_routed = self.route.ip_version, True
+        flag = "nodad" * (version == 6)
+        self.run(
+            "modprobe veth; ip netns add router; ip netns exec router sh -c "
+            "'cd /proc/sys/net; echo 1 | tee ipv4/ip_forward ipv6/conf/all/forwarding'"
+        )
+        for port, (near, far) in enumerate(
+            zip(NETWORKS[version], FAR_NETWORKS[version], strict=True)
+        ):
+            link, peer = f"eth{port}", f"far{port}"
+            commands = (
+                f"link set {link} netns router",
+                f"link add {link} mtu {FAR_MTU} type veth peer {peer} mtu {FAR_MTU} netns router",
+                f"-n router address add {near[2]}/{near.prefixlen} dev {link} {flag}",
+                f"-n router address add {far[1]}/{far.prefixlen} dev {peer} {flag}",
+                f"address add {far[2]}/{far.prefixlen} dev {link} {flag}",
+                *(f"-n router link set {each} up" for each in (link, peer)),
+                f"link set {link} up",
+                f"route add {near} via {far[1]} advmss 8940",
+            )
+            self.run("; ".join(f"ip {each}" for each in commands))
+            self.bridgectl(f"port set {port} --gateway {near[2]}")
+            self.run(f"until ping -c 1 -W 5 {near[1]}; do ((++tries < 20)); done")
 
     def image(self, ssd: int, offset: int, length: int) -> bytes:
         with (self.folder / f"ssd{ssd}.img").open("rb") as image:
@@ -171,6 +207,7 @@ def running(
     cable: Callable[[Path], AbstractContextManager[Path]] = nullcontext,
     attach: str = "root",
     ip_version: int = 4,
+    router: bool = False,
 ) -> Iterator[Demo]:
     """Start the card, map every SSD, boot the guest; and leave nothing behind.
 
@@ -190,6 +227,8 @@ def running(
                 cable(demo.folder) as ports,
                 closing(GuestShell(ports, *guest_options)) as demo.guest,
             ):
+                if router:
+                    demo.add_router()
                 demo.run("modprobe -a rdma_rxe siw nvme-rdma")
                 demo.run("rdma link add rxe0 type rxe netdev eth0")
                 demo.run("rdma link add siw0 type siw netdev eth1")
@@ -357,12 +396,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--attach", choices=("root", "peer"), default="root")
     parser.add_argument("--ipv6", action="store_true", help="give both ends only IPv6 addresses")
+    parser.add_argument("--router", action="store_true", help=f"between them, with MTU {FAR_MTU}")
     options = parser.parse_args()
     attach, ip_version = options.attach, 6 if options.ipv6 else 4
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = []
     try:
-        with running(partial(print, flush=True), attach=attach, ip_version=ip_version) as demo:
+        say = partial(print, flush=True)
+        with running(say, attach=attach, ip_version=ip_version, router=options.router) as demo:
             for title, step in STEPS.items():
                 print(f"\n== {title}")
                 step(demo)

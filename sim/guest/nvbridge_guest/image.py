@@ -39,6 +39,7 @@ PROGRAMS = (
 MODULES = (
     *("virtio_pci", "virtio_net", "8021q", "configfs", "nvme-tcp", "nvme-rdma", "rdma_rxe"),
     *("ext4", "loop", "crc32_generic", "crc32c_generic", "vfio-pci", "vfio_iommu_type1", "nvme"),
+    "veth",
 )
 
 
