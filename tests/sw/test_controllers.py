@@ -285,6 +285,23 @@ def test_a_new_controller_gets_no_io_until_the_dead_one_has_drained(bench):
     assert (conn, cid, reply.status, reply.result) == (waiting.conn, 7, nvme.SUCCESS, new.cntlid)
 
 
+def test_no_host_gets_io_until_the_core_that_a_subsystem_left_has_drained(bench):
+    busy, _ = bench.connect_io(bench.controller())
+    bench.in_flight[busy.conn] = 1
+    config, listener = bench.associations.config, Listener(port=2)
+    moved = config.subsystems[0].model_copy(update={"listeners": (listener,)})
+    bench.apply(config.model_copy(update={"subsystems": (moved,)}))
+    admin, io = Link(bench), Link(bench)
+    admin.listener = io.listener = listener
+    cntlid = admin.ok(nvme.connect(NQN, OTHER_HOST)).result
+    admin.ok(nvme.property_set(nvme.CC, nvme.CC_ENABLE))
+    assert io.run(nvme.connect(NQN, OTHER_HOST, qid=1, cntlid=cntlid)) is None
+    bench.in_flight[busy.conn] = 0
+    bench.clock.run(SECOND)
+    conn, _, reply = bench.mailbox.answer.call_args.args
+    assert (conn, reply.status) == (io.conn, nvme.SUCCESS)
+
+
 @pytest.mark.parametrize(("cc", "during", "after"), [(0, 1, 0), (nvme.CC_SHUTDOWN, 5, 9)])
 def test_reset_and_shutdown_end_only_when_io_has_drained(bench, cc, during, after):
     admin = bench.controller()

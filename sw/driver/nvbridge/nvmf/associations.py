@@ -10,6 +10,7 @@ from itertools import chain
 from ..base.scheduler import Scheduler
 from ..base.timing import Timing
 from ..config.model import Config, Subsystem
+from ..hw.capabilities import PORTS_PER_CORE
 from ..hw.target import Access
 from ..journal.file import Journal, Snapshot
 from ..journal.records import ONLY, FabricRecord
@@ -20,6 +21,7 @@ from .access import access
 from .caches import Caches
 from .controller import Controller, Identity
 from .discovery import DiscoveryLog, DiscoveryPage
+from .fusing import cores_of
 from .host_counts import HostCounts
 from .namespaces import Export, NamespaceTable
 from .queues import Queue, Trust
@@ -118,13 +120,20 @@ class Associations:
         del self._notes[controller]
 
     def draining_for(self, who: Identity) -> Iterator[Queue]:
-        """Yield a host's I/O queues to a subsystem that have stopped, and may still write."""
+        """Yield the I/O queues to a subsystem that have stopped, and may still write.
+
+        They are the host's own, and those of a core that the subsystem has left: the locks of a
+        fused pair there say nothing to the new core.
+        """
+        subsystem = self.config.subsystem(who.subnqn)
+        cores = cores_of(subsystem) if subsystem else set()
         for owners in self.owners.values():
             for queue, owner in owners.items():
-                other = owner.identity
-                is_same = (other.hostnqn, other.subnqn) == (who.hostnqn, who.subnqn)
-                if is_same and queue.stopped and queue.qid and queue.trust is not Trust.PENDING:
-                    yield queue
+                may_write = queue.stopped and queue.qid and queue.trust is not Trust.PENDING
+                if may_write and owner.identity.subnqn == who.subnqn:
+                    is_left = queue.link.listener.port // PORTS_PER_CORE not in cores
+                    if owner.identity.hostnqn == who.hostnqn or (is_left and len(cores) == 1):
+                        yield queue
 
     def have_drained(self, queues: Collection[Queue]) -> bool:
         return not any(queue in owners for owners in self.owners.values() for queue in queues)
