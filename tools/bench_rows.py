@@ -167,6 +167,17 @@ def conditions(transport: str) -> Iterator[Row]:
     yield Row("silent-host", "One of 8 hosts stops acknowledging", silent, 0.97 * read)
 
 
+def tcp_conditions() -> Iterator[Row]:
+    yield from conditions("tcp")
+    for way, flags in BOTH_WAYS.items():
+        lossy = flags | {"loss": 0.01, "iodepth": 64}
+        workload = f"{way.title()}, 1% of frames lost, depth 64"
+        yield Row(f"heavy-loss-{way}", workload, lossy, 0.7 * WIRE_LIMITS["tcp"][way])
+    # Short segments on one connection, so that a cut window would take longest to grow again.
+    busy = ALONE | {"mtu": 1500, "stall": "busy", "ios": 3000}
+    yield Row("busy-host", "Read, MTU 1500, after a host's pause of 2 ms", busy, 2.78e6)
+
+
 def isolation(transport: str) -> Iterator[Row]:
     limits = WIRE_LIMITS[transport]
     for queues in SILENT_QUEUES:
@@ -360,7 +371,7 @@ TABLES = {
     "roce": _over("roce", map(_with_capture, roce_throughput())),
     "iwarp": _over("iwarp", iwarp_throughput()),
     "ipv6": [row for name in TARGETS for row in _over(name, over_ipv6(name))],
-    "tcp-conditions": _over("tcp", conditions("tcp")),
+    "tcp-conditions": _over("tcp", tcp_conditions()),
     "roce-conditions": _over("roce", conditions("roce")),
     **{f"{name}-isolation": _over(name, isolation(name)) for name in TARGETS},
     "features": [row for name in TARGETS for row in _over(name, features(name))],

@@ -71,10 +71,14 @@ module tcp
   delivery_t                new_delivery;
   sender_request_t          new_ack;
   logic [$clog2(RxDepth):0] extent_level, ack_level, store_order_level;
-  logic                     park_room, new_store_order_valid, store_order_valid, store_order_ready;
+  logic                     new_store_order_valid, store_order_valid, store_order_ready;
   store_order_t             new_store_order, store_order;
   logic                     trimmed_valid, trimmed_ready, store_idle;
   chunk_t                   trimmed;
+  park_chunks_t             spare_rows;
+  logic                     query_valid, query_ready, answered;
+  run_query_t               query;
+  run_t                     listed;
   logic [$clog2(DeliveryDepth):0] delivery_level;
 
   tcp_receiver u_receiver (
@@ -82,8 +86,10 @@ module tcp
     .segment_valid_i(rx_segment_valid_i), .segment_ready_o(rx_segment_ready_o),
     .segment_i(rx_segment_i),
     .order_valid_i(order_valid), .order_ready_o(order_ready), .order_i(order),
+    .query_valid_i(query_valid), .query_ready_o(query_ready), .query_i(query),
+    .listed_o(listed), .answered_o(answered),
     .bounds_read_o(bounds_read), .bounds_conn_o(bounds_conn), .bounds_i(bounds),
-    .room_i(rx_room_q), .park_room_i(park_room),
+    .room_i(rx_room_q), .spare_i(spare_rows),
     .store_order_valid_o(new_store_order_valid), .store_order_o(new_store_order),
     .extent_valid_o(new_extent_valid), .extent_o(new_extent),
     .delivery_valid_o(new_delivery_valid), .delivery_o(new_delivery),
@@ -138,7 +144,7 @@ module tcp
 
   // Beside those in the queue, two orders are in the store, and two on their way.
   tcp_store #(.OrdersAhead(RxDepth + 4)) u_store (
-    .clk_i, .rst_i, .room_o(park_room), .crowded_o(store_crowded), .roomy_o(store_roomy),
+    .clk_i, .rst_i, .spare_o(spare_rows), .crowded_o(store_crowded), .roomy_o(store_roomy),
     .order_valid_i(store_order_valid), .order_ready_o(store_order_ready), .order_i(store_order),
     .in_valid_i(trimmed_valid), .in_ready_o(trimmed_ready), .in_i(trimmed),
     .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_o(chunk_o),
@@ -274,6 +280,8 @@ module tcp
   tcp_segmenter u_segmenter (
     .clk_i, .rst_i,
     .burst_valid_i(burst_valid), .burst_ready_o(burst_ready), .burst_i(burst),
+    .query_valid_o(query_valid), .query_ready_i(query_ready), .query_o(query),
+    .listed_i(listed), .answered_i(answered),
     .segment_valid_o(tx_segment_valid_o), .segment_ready_i(tx_segment_ready_i),
     .segment_o(tx_segment_o),
     .idle_o(segmenter_idle)
@@ -315,9 +323,9 @@ module tcp
 
   always_ff @(posedge clk_i) begin
     now_q           <= now_us_i;
-    rx_room_q       <= int'(extent_level) < RxDepth - 2 &&
-        int'(delivery_level) < DeliveryDepth - 2 &&
-        int'(ack_level) < RxDepth - 2 && int'(store_order_level) < RxDepth - 2;
+    rx_room_q       <= int'(extent_level) < RxDepth - 3 &&
+        int'(delivery_level) < DeliveryDepth - 3 &&
+        int'(ack_level) < RxDepth - 3 && int'(store_order_level) < RxDepth - 3;
     tx_room_q       <= int'(pull_level) < PullDepth - 8;
     pipeline_room_q <= int'(burst_level) < BurstsAhead;
     idle_o <= receiver_idle && trim_idle && sender_idle && timers_idle && scheduler_idle &&

@@ -68,7 +68,9 @@ module tcp_control
       mss:       regs.stage.sizes.mss.value,
       burst:     regs.stage.sizes.burst.value,
       snd_scale: regs.stage.options.snd_scale.value,
-      rcv_scale: regs.stage.options.rcv_scale.value
+      rcv_scale: regs.stage.options.rcv_scale.value,
+      sack:      regs.stage.options.sack.value,
+      ecn:       regs.stage.options.ecn.value
     },
     snd_una: regs.stage.snd_una.value.value,
     rcv_nxt: regs.stage.rcv_nxt.value.value,
@@ -95,6 +97,8 @@ module tcp_control
     status.stage.options.snd_scale = '{we: loaded_valid_i, next: loaded_i.options.snd_scale};
     status.stage.options.rcv_scale = '{we: loaded_valid_i, next: loaded_i.options.rcv_scale};
     status.stage.options.port      = '{we: loaded_valid_i, next: loaded_i.options.port};
+    status.stage.options.sack      = '{we: loaded_valid_i, next: loaded_i.options.sack};
+    status.stage.options.ecn       = '{we: loaded_valid_i, next: loaded_i.options.ecn};
     status.state.flags.open        = '{we: loaded_valid_i, next: loaded_i.open};
     status.state.flags.parsing     = '{we: loaded_valid_i, next: loaded_i.parsing};
     status.state.flags.heard       = '{we: loaded_valid_i, next: loaded_i.heard};
@@ -116,5 +120,8 @@ module tcp_control
     status.out_of_order.value.incr     = out_of_order_i;
     status.parked.value.incr           = parked_i;
     status.bad_acks.value.incr         = bad_ack_i;
+
+    status.spurious_timeouts.value.incr = tally_i.spurious;
+    status.congestion_echoes.value.incr = tally_i.eased;
   end
 endmodule

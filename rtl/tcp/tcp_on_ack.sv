@@ -1,5 +1,7 @@
-// The sender's handling of a segment's ACK and window fields: NewReno (RFC 5681, 6582) in steps 0
-// to 2, and, when the ACK ends a timed round trip, the time-out (RFC 6298) in steps 3 to 7.
+// The sender's handling of what a segment says of our stream. Progress and the window take steps 0
+// to 2. Signs of loss or congestion take step 3: NewReno (RFC 5681, 6582), with duplicates counted
+// as RFC 6675 does under SACK, and ECN (RFC 3168). When the ACK ends a timed round trip, the
+// time-out (RFC 6298) takes steps 3 to 7.
 module tcp_on_ack
   import bridge_pkg::*;
   import byte_stream_pkg::*;
@@ -22,11 +24,13 @@ module tcp_on_ack
   localparam int MaxCwndBit = 22;  // Growth stops at 4 MiB, the whole page pool.
 
   seq_t              advance_q;
-  stream_bytes_t     acked, mss, credit_q, grown_q, deflated_q, inflated_q;
+  stream_bytes_t     acked, mss, credit_q, grown_q, deflated_q, sent_q, sacked_q;
+  mss_t              resent_q;
+  logic              sacks_q, marked_q, passes_q, shut_q, lingers_q;
   window_t           window_q;
   span_us_t          sample_q;
   logic              current_q, progress_q, duplicate_q, measured_q, recovered_q;
-  logic              has_lost_q, overtaken_q, updates_q, widest_q, strike_q;
+  logic              has_lost_q, overtaken_q, updates_q, widest_q;
   logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q, hole_q;
   logic signed [24:0] error_q;
   logic [27:0]       rto_q;
@@ -47,6 +51,10 @@ module tcp_on_ack
       automatic logic current = op_i.acceptable && ctx_i.open && advance_q <= seq_t'(ctx_i.sent);
       // The probe's byte was news to the peer, so what follows it is lost too.
       automatic logic hole = current && ctx_i.probed && acked == 1 && ctx_i.sent != 1;
+      automatic logic duplicate = current && !ctx_i.options.sack && acked == '0 && op_i.bare &&
+          ctx_i.sent != '0 && window_q == ctx_i.snd_wnd && window_q != '0;
+      automatic logic sacks = ctx_i.options.sack && op_i.sack.ahead;
+      automatic logic marked = ctx_i.options.ecn && op_i.ece;
       current_q    <= current;
       // A resent segment has an old sequence number. If its ACK is new, so is its window, and the
       // old one, which counts from snd_una, would reach too far. Linux makes the same exception.
@@ -55,10 +63,12 @@ module tcp_on_ack
       widest_q     <= window_q > ctx_i.max_snd_wnd;
       progress_q   <= current && acked != '0;
       measured_q   <= current && ctx_i.timing && acked >= ctx_i.timed && !hole;
-      duplicate_q  <= current && acked == '0 && op_i.bare && ctx_i.sent != '0 &&
-          window_q == ctx_i.snd_wnd && window_q != '0;
+      duplicate_q  <= duplicate;
+      sacks_q      <= current && sacks;
+      marked_q     <= current && marked;
+      lingers_q    <= hole || duplicate || sacks || marked || ctx_i.doubt != DOUBT_NONE;
+      shut_q       <= window_q == '0;
       hole_q       <= hole;
-      strike_q     <= hole && window_q != '0;
       recovered_q  <= acked >= ctx_i.recover;
       has_lost_q   <= ctx_i.recover != '0;
       overtook_q   <= acked > ctx_i.flight;
@@ -69,7 +79,10 @@ module tcp_on_ack
       // After a time-out, one ACK can cover much that left the network long ago.
       grown_q      <= ctx_i.cwnd + (ctx_i.recover != '0 ? mss : acked);
       deflated_q   <= beyond(ctx_i.cwnd, acked);
-      inflated_q   <= loss_window_i + mss + (mss << 1);
+      sent_q       <= ctx_i.sent - acked;
+      sacked_q     <= beyond(ctx_i.sacked, acked);
+      resent_q     <= ctx_i.resent - mss_t'(acked);
+      passes_q     <= current && acked > stream_bytes_t'(ctx_i.resent);
     end
     if (active_i && step_i[3]) begin
       first_sample_q <= ctx_i.srtt_x8 == '0;
@@ -79,17 +92,54 @@ module tcp_on_ack
     if (active_i && step_i[6]) rto_q <= 28'(ctx_i.srtt_x8 >> 3) + 28'(ctx_i.rttvar_x4);
   end
 
-  logic may_grow, starts_recovery;
+  // Step 3 acts on these, once step 2 has moved the context on.
+  logic          counts_q, starts_q, eases_q, goes_back_q, collapses_q, undoes_q;
+  stream_bytes_t left_network_q, inflated_q;
 
-  assign may_grow        = ctx_i.cwnd >> MaxCwndBit == '0;
-  assign starts_recovery = (hole_q || (duplicate_q && ctx_i.dupacks == 2'd2)) && !has_lost_q;
+  always_ff @(posedge clk_i) begin
+    if (active_i && step_i[2]) begin
+      {counts_q, starts_q, eases_q, goes_back_q, collapses_q, undoes_q} <= '0;
+      if (lingers_q) begin
+        automatic logic counts =
+            duplicate_q || (sacks_q && op_i.sack.lead > sacked_q && op_i.sack.lead <= sent_q);
+        // A host that merges segments, as Linux does, answers many with one ACK.
+        automatic logic enough = (ctx_i.dupacks == 2'd2 && !progress_q) ||
+            (sacks_q && op_i.sack.bytes > {ctx_i.options.mss, 1'b0});
+        automatic logic gap = hole_q || counts;
+        automatic logic echoed = current_q && ctx_i.options.sack && op_i.sack.repeated;
+
+        counts_q       <= counts;
+        left_network_q <= sacks_q ? op_i.sack.lead - sacked_q : mss;
+        inflated_q     <= loss_window_i + mss + (mss << 1);
+        if (ctx_i.doubt == DOUBT_NONE) begin
+          starts_q <= (hole_q || (counts && enough)) &&
+              (!has_lost_q || (ctx_i.eased && !recovered_q));
+          eases_q  <= marked_q && !has_lost_q;
+        end else begin
+          goes_back_q <= gap;
+          collapses_q <= gap || (passes_q && ctx_i.doubt == DOUBT_ALL);
+          undoes_q    <= !gap && (passes_q ? ctx_i.doubt == DOUBT_PART : echoed);
+        end
+      end
+    end
+  end
+
+  logic may_grow;
+
+  assign may_grow = ctx_i.cwnd >> MaxCwndBit == '0;
 
   always_comb begin
     ctx_o     = ctx_i;
     effects_o = '0;
 
     if (active_i && step_i[2]) begin
-      if (op_i.acceptable) ctx_o.heard = 1'b1;
+      ctx_o.has_runs = op_i.has_runs;
+      if (op_i.acceptable) begin
+        ctx_o.heard   = 1'b1;
+        ctx_o.echoing = ctx_i.options.ecn && (op_i.congested || (ctx_i.echoing && !op_i.cwr));
+      end
+      // A peer may keep its window shut for as long as it answers (RFC 9293, 3.8.6.1).
+      if (current_q && shut_q) ctx_o.retries = '0;
       if (updates_q) begin
         ctx_o.snd_wnd = window_q;
         ctx_o.snd_wl1 = op_i.seq;
@@ -103,10 +153,13 @@ module tcp_on_ack
       if (progress_q) begin
         ctx_o.snd_una     = op_i.ack;
         ctx_o.queued      = ctx_i.queued - acked;
-        ctx_o.sent        = ctx_i.sent - acked;
+        ctx_o.sent        = sent_q;
+        ctx_o.sacked      = sacked_q;
+        ctx_o.resent      = resent_q;
         ctx_o.flight      = overtook_q ? '0 : ctx_i.flight - acked;
         ctx_o.restart     = ctx_i.restart || overtook_q;
         ctx_o.recover     = recovered_q ? '0 : ctx_i.recover - acked;
+        ctx_o.eased       = ctx_i.eased && !recovered_q;
         ctx_o.timed       = ctx_i.timed - acked;
         ctx_o.timing      = ctx_i.timing && !measured_q && !hole_q;
         ctx_o.timers.send = '{armed: !all_acked_q, at: probe_at_i};
@@ -114,7 +167,7 @@ module tcp_on_ack
         ctx_o.recovering  = ctx_i.recovering && !recovered_q;
         {ctx_o.probe, ctx_o.probed, ctx_o.dupacks} = '0;
 
-        if (strike_q) begin
+        if (hole_q && !shut_q) begin
           ctx_o.strikes = ctx_i.strikes + 3'(ctx_i.strikes != BlackHoleStrikes);
           // From the last strike on, silence is a time-out, so the connection cannot creep for ever.
           ctx_o.probed  = ctx_i.strikes >= BlackHoleStrikes - 1'b1;
@@ -124,35 +177,53 @@ module tcp_on_ack
 
         if (ctx_i.recovering) begin
           ctx_o.cwnd = recovered_q ? ctx_i.ssthresh : deflated_q + mss;
-        end else if (may_grow && slow_start_q) begin
+        end else if (may_grow && !marked_q && slow_start_q) begin
           ctx_o.cwnd = grown_q;
-        end else if (may_grow) begin
+        end else if (may_grow && !marked_q) begin
           ctx_o.credit = earned_q ? acked : credit_q;
           if (earned_q) ctx_o.cwnd = ctx_i.cwnd + mss;
         end
-      end else if (duplicate_q) begin
-        ctx_o.dupacks = ctx_i.dupacks + 2'(ctx_i.dupacks < 2'd2);
-        if (ctx_i.recovering && may_grow) ctx_o.cwnd = ctx_i.cwnd + mss;
       end
 
-      if (starts_recovery) begin
-        ctx_o.ssthresh   = loss_window_i;
-        ctx_o.cwnd       = inflated_q;
-        ctx_o.credit     = '0;
-        ctx_o.recover    = ctx_o.sent;
-        ctx_o.recovering = 1'b1;
-        ctx_o.resend     = 1'b1;
-        ctx_o.probe      = 1'b0;
-        ctx_o.timing     = 1'b0;
-      end
-
-      effects_o.pull            = progress_q;
-      effects_o.fast_retransmit = starts_recovery;
-      effects_o.wants_turn      = op_i.answer || starts_recovery || hole_q ||
+      effects_o.pull       = progress_q;
+      effects_o.wants_turn = op_i.answer || hole_q ||
           (current_q && (ctx_i.recovering || ctx_i.queued != ctx_i.flight));
     end
 
-    if (active_i && step_i[3] && (ctx_i.srtt_x8 == '0 || sample_q < ctx_i.rtt_min)) begin
+    if (active_i && step_i[3]) begin
+      if (counts_q) begin
+        ctx_o.dupacks = ctx_i.dupacks + 2'(ctx_i.dupacks < 2'd2);
+        if (sacks_q) ctx_o.sacked = op_i.sack.lead;
+        if (ctx_i.recovering && may_grow) ctx_o.cwnd = ctx_i.cwnd + left_network_q;
+      end
+      if (starts_q || eases_q) begin
+        ctx_o.ssthresh = loss_window_i;
+        ctx_o.cwnd     = starts_q ? inflated_q : loss_window_i;
+        ctx_o.credit   = '0;
+        ctx_o.cwr_due  = ctx_i.cwr_due || !ctx_i.eased;
+        // The peer echoes until it has the CWR, which goes with the next new byte.
+        ctx_o.recover  = ctx_i.sent + stream_bytes_t'(!starts_q);
+        ctx_o.eased    = !starts_q;
+      end
+      if (starts_q) begin
+        {ctx_o.recovering, ctx_o.resend} = '1;
+        {ctx_o.probe, ctx_o.timing}      = '0;
+      end
+      if (goes_back_q) ctx_o = gone_back(ctx_o);
+      if (collapses_q) ctx_o = collapsed(ctx_o, loss_window_i);
+      if (undoes_q) begin
+        ctx_o.doubt = DOUBT_NONE;
+        // Under SACK the ACKs for the needless resends are known for what they are.
+        if (ctx_i.options.sack) ctx_o.recover = '0;
+      end
+
+      effects_o.fast_retransmit = starts_q;
+      effects_o.eased           = eases_q && !starts_q;
+      effects_o.spurious        = undoes_q;
+      effects_o.wants_turn      = starts_q || goes_back_q;
+    end
+
+    if (active_i && step_i[3] && measured_q && (ctx_i.srtt_x8 == '0 || sample_q < ctx_i.rtt_min)) begin
       ctx_o.rtt_min = sample_q;
     end
     if (active_i && step_i[4]) begin
@@ -165,7 +236,7 @@ module tcp_on_ack
           rto_q > 28'(settings_i.max_rto) ? settings_i.max_rto : span_us_t'(rto_q);
     end
 
-    effects_o.done      = (step_i[2] && !measured_q) || step_i[7];
+    effects_o.done      = (!measured_q && (lingers_q ? step_i[3] : step_i[2])) || step_i[7];
     effects_o.pull_kind = PULL_ACKED;
     effects_o.bytes     = acked;
   end

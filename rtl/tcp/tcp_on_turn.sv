@@ -19,7 +19,7 @@ module tcp_on_turn
   output effects_t  effects_o
 );
   stream_bytes_t mss, unsent_q, limit_q, room_q, want_q, head_q, repeat_q, reach, bytes_q;
-  logic          clipped_q, blocked_q, more_q;
+  logic          clipped_q, blocked_q, more_q, fresh_q;
   logic          duplicate_q, probe_q, resend_q, data_q, ack_q;
 
   assign mss = stream_bytes_t'(ctx_i.options.mss);
@@ -27,7 +27,7 @@ module tcp_on_turn
   always_ff @(posedge clk_i) begin
     if (active_i && step_i[0]) begin
       unsent_q <= ctx_i.queued - ctx_i.flight;
-      limit_q  <= smaller(ctx_i.cwnd, stream_bytes_t'(ctx_i.snd_wnd));
+      limit_q  <= smaller(ctx_i.doubt == DOUBT_NONE ? ctx_i.cwnd : mss, stream_bytes_t'(ctx_i.snd_wnd));
       head_q   <= smaller(ctx_i.sent, mss);
     end
     if (active_i && step_i[1]) begin
@@ -49,6 +49,7 @@ module tcp_on_turn
       probe_q     <= may && ctx_i.bare_acks == '0 && ctx_i.probe;
       resend_q    <= may && ctx_i.bare_acks == '0 && !ctx_i.probe && ctx_i.resend;
       data_q      <= may && !other && worthwhile;
+      fresh_q     <= repeat_q == '0;
       ack_q       <= may && !other && !worthwhile && ctx_i.ack_due;
       more_q      <= may && (other || (clipped_q && fits));
       bytes_q     <= ctx_i.probe ? 1 : ctx_i.resend ? head_q : fits ? want_q : room_q;
@@ -84,8 +85,9 @@ module tcp_on_turn
         ctx_o.restart = 1'b0;
         if (bytes_q > repeat_q) ctx_o.sent = reach;
         if (ctx_i.flight == '0) ctx_o.timers.send.at = ctx_i.probed ? timeout_at_i : probe_at_i;
+        if (fresh_q) ctx_o.cwr_due = 1'b0;
         // Karn's rule: only bytes sent for the first time are timed.
-        if (!ctx_i.timing && repeat_q == '0 && !ctx_i.recovering) begin
+        if (!ctx_i.timing && fresh_q && !ctx_i.recovering) begin
           ctx_o.timing      = 1'b1;
           ctx_o.timed       = ctx_i.flight + 1'b1;
           ctx_o.timed_since = span_us_t'(now_i);
@@ -93,6 +95,7 @@ module tcp_on_turn
       end
 
       effects_o.send       = sends;
+      effects_o.fresh      = data_q && fresh_q;
       effects_o.pull       = carries;
       effects_o.probe      = probe_q;
       effects_o.wants_turn = blocked_q || more_q;

@@ -25,6 +25,8 @@ package tcp_pkg;
     burst_bytes_t burst;
     logic [3:0]   snd_scale;
     logic [3:0]   rcv_scale;
+    logic         sack;
+    logic         ecn;
   } options_t;
 
   typedef struct packed {
@@ -44,6 +46,14 @@ package tcp_pkg;
   /* verilator lint_off UNUSEDPARAM */
   localparam logic [2:0] BlackHoleStrikes = 3'd6;
   /* verilator lint_on UNUSEDPARAM */
+
+  // A time-out may be a peer that pauses. So at first only the first segment is resent, and the
+  // congestion window is suspended, not cut, until ACKs tell which it was (after RFC 5682).
+  typedef enum logic [1:0] {
+    DOUBT_NONE,
+    DOUBT_PART,  // More was in flight than was resent. An ACK of any of that shows a pause.
+    DOUBT_ALL    // Only a D-SACK of the probe's byte can show one.
+  } doubt_e;
 
   // Byte counts start at snd_una, which keeps them short and free of wrap-around.
   typedef struct packed {
@@ -72,6 +82,11 @@ package tcp_pkg;
     stream_bytes_t recover;    // RFC 6582; 0 once passed.
     logic          recovering; // Fast recovery, not a time-out's.
     logic [1:0]    dupacks;
+    stream_bytes_t sacked;     // The furthest that the peer's SACK blocks have reached.
+    doubt_e        doubt;
+    mss_t          resent;     // By the time-out that is in doubt.
+    logic          eased;      // `recover` was set by an ECN echo, not by a loss.
+    logic          cwr_due;
 
     logic          timing;
     stream_bytes_t timed;
@@ -89,6 +104,8 @@ package tcp_pkg;
     logic          ack_due;
     logic [2:0]    bare_acks;  // Owed without data, so that the peer counts them as duplicates.
     logic [3:0]    quick_acks; // Deliveries to acknowledge at once, while the peer recovers.
+    logic          has_runs;
+    logic          echoing;    // A congestion mark has come, and no CWR since.
     logic          refusing;
     logic          paused;
     logic [15:0]   told_window;
@@ -113,6 +130,14 @@ package tcp_pkg;
     COMMAND_RESIZE
   } command_e;
 
+  // What a segment's first SACK block says.
+  typedef struct packed {
+    logic          ahead;     // It has `bytes`, and ends `lead` beyond the ACK number.
+    logic          repeated;  // It is a D-SACK of one byte, and so of a probe.
+    stream_bytes_t lead;
+    burst_bytes_t  bytes;     // Saturates.
+  } sack_news_t;
+
   // Each kind reads only its own fields.
   typedef struct packed {
     sender_op_e   kind;
@@ -129,6 +154,11 @@ package tcp_pkg;
     logic [15:0]  window;
     logic         bare;        // Neither data nor FIN.
     logic         answer;      // The segment calls for a duplicate ACK.
+    logic         has_runs;
+    logic         congested;
+    logic         ece;
+    logic         cwr;
+    sack_news_t   sack;
   } sender_op_t;
 
   typedef struct packed {
@@ -144,10 +174,13 @@ package tcp_pkg;
     stream_bytes_t bytes;
     logic          send;
     stream_bytes_t send_offset;
+    logic          fresh;  // None of the bytes sent were sent before.
     logic          wants_turn;
     logic          gave_up;
     logic          black_hole;
     logic          timeout;
+    logic          spurious;
+    logic          eased;
     logic          fast_retransmit;
     logic          probe;
   } effects_t;
@@ -160,6 +193,10 @@ package tcp_pkg;
     seq_t         ack;
     logic [15:0]  window;
     burst_bytes_t bytes;
+    logic         sacks;  // Only with no bytes.
+    logic         ect;
+    logic         ece;
+    logic         cwr;    // For the first segment.
   } burst_t;
 
   // Where a connection's sender stands after an operation.
@@ -183,8 +220,9 @@ package tcp_pkg;
     seq_t      right_edge;  // The furthest that any window of ours has reached.
   } bounds_t;
 
-  typedef enum logic [1:0] {
+  typedef enum logic [2:0] {
     RECEIVE_SEGMENT,
+    RECEIVE_QUERY,
     RECEIVE_OPEN,
     RECEIVE_REWIND,
     RECEIVE_CLOSE
@@ -197,34 +235,75 @@ package tcp_pkg;
   } receiver_order_t;
 
   // Beyond a gap, a connection keeps this many runs of adjacent bytes. They lie in shared pages.
-  /* verilator lint_off UNUSEDPARAM */
-  localparam int Runs = 2;
-  /* verilator lint_on UNUSEDPARAM */
+  localparam int Runs = 4;
   localparam int ParkPages = build_pkg::SizeReorderPages;
   localparam int ParkPageChunks = 16;
 
   typedef logic [$clog2(ParkPages)-1:0] park_page_t;
   typedef logic [$clog2(ParkPageChunks)-1:0] park_row_t;
   typedef logic [$clog2(ParkPages*ParkPageChunks)-1:0] park_chunks_t;
+  typedef logic [$clog2(Runs)-1:0] run_id_t;
+
+  // The low bits of a sequence number, or its distance from another. No window of ours is longer.
+  typedef logic [19:0] place_t;
+
+  typedef struct packed {
+    logic   used;
+    place_t start;
+    place_t stop;
+  } run_t;
+
+  // No two runs touch, and none touches rcv_nxt.
+  typedef struct packed {
+    run_t [Runs-1:0]    runs;
+    run_id_t [Runs-1:0] recent;  // Each run's number, from the one that a segment met last.
+    park_chunks_t       charge;  // At least the rows of the pages that they hold.
+  } parked_t;
+
+  // Where a segment's first stretch of new bytes lies among the runs.
+  typedef struct packed {
+    logic                  fits;      // There is such a stretch, and room to park it.
+    logic                  follows;   // It goes on from `run`.
+    logic                  precedes;  // `next` goes on from it.
+    run_id_t               run;       // That it becomes part of.
+    run_id_t               next;
+    net_pkg::frame_bytes_t first;     // Within the payload.
+    net_pkg::frame_bytes_t stop;
+    place_t                reach;     // From rcv_nxt to its end, or to that of `next`.
+  } placement_t;
+
+  typedef struct packed {
+    conn_t conn;
+    seq_t  ack;
+  } run_query_t;
 
   // What to do with a segment's bytes.
   typedef enum logic [1:0] {
     STORE_PASS,
-    STORE_JOIN,  // Pass them, and then the first run.
-    STORE_PARK,  // At the end of `run`.
+    STORE_JOIN,  // Pass them, and then `run`.
+    STORE_PARK,
     STORE_DROP   // There are none: forget the runs.
   } store_op_e;
 
   typedef struct packed {
-    conn_t                   conn;
-    store_op_e               kind;
-    logic [$clog2(Runs)-1:0] run;
+    conn_t     conn;
+    store_op_e kind;
+    run_id_t   run;  // These four are a placement's.
+    run_id_t   next;
+    logic      follows;
+    logic      precedes;
   } store_order_t;
 
+  // The last row that is used in a page.
   typedef struct packed {
-    park_page_t   head;
-    park_chunks_t chunks;
-    logic         discards;
+    park_page_t page;
+    park_row_t  row;
+  } page_end_t;
+
+  typedef struct packed {
+    park_page_t head;
+    page_end_t  tail;
+    logic       discards;
   } play_t;
 
   typedef enum logic [1:0] {
@@ -241,10 +320,18 @@ package tcp_pkg;
 
   typedef struct packed {
     logic timeout;
+    logic spurious;
+    logic eased;
     logic fast_retransmit;
     logic probe;
     logic refusal;
   } sender_tally_t;
+
+  function automatic logic any_run(run_t [Runs-1:0] runs);
+    logic any = 1'b0;
+    for (int i = 0; i < Runs; i++) any |= runs[i].used;
+    return any;
+  endfunction
 
   function automatic logic is_before(seq_t a, seq_t b);
     seq_t distance = a - b;
@@ -263,5 +350,24 @@ package tcp_pkg;
   function automatic stream_bytes_t beyond(stream_bytes_t a, stream_bytes_t b);
     logic [$bits(stream_bytes_t):0] difference = {1'b0, a} - {1'b0, b};
     return difference[$bits(stream_bytes_t)] ? '0 : stream_bytes_t'(difference);
+  endfunction
+
+  // The sender, about to send everything again. The peer may have dropped what it has SACKed.
+  function automatic sender_t gone_back(sender_t sender);
+    sender.flight  = '0;
+    sender.restart = 1'b1;
+    sender.doubt   = DOUBT_NONE;
+    {sender.resend, sender.recovering, sender.dupacks, sender.sacked} = '0;
+    return sender;
+  endfunction
+
+  // The sender after a time-out that was for loss (RFC 5681, 3.1).
+  function automatic sender_t collapsed(sender_t sender, stream_bytes_t loss_window);
+    sender.cwnd     = stream_bytes_t'(sender.options.mss);
+    sender.ssthresh = loss_window;
+    sender.credit   = '0;
+    sender.doubt    = DOUBT_NONE;
+    sender.cwr_due  = 1'b1;
+    return sender;
   endfunction
 endpackage

@@ -1,6 +1,6 @@
 // Checks each segment's sequence and ACK numbers (RFC 9293, 3.10.7.4, and RFC 5961) in three
 // cycles, and decides which of its bytes are the next of the stream. Bytes beyond a gap are parked
-// if they lie in the window and extend the connection's last run or can start another.
+// if they lie in the window. While a connection has a gap, a segment with data takes eight cycles.
 //
 // rcv_nxt runs ahead of what the framer has taken. After a refusal the sender rewinds it.
 module tcp_receiver
@@ -21,13 +21,20 @@ module tcp_receiver
   output logic            order_ready_o,
   input  receiver_order_t order_i,
 
+  // A query never waits for room_i, since that may wait for the one who asks.
+  input  logic            query_valid_i,
+  output logic            query_ready_o,
+  input  run_query_t      query_i,
+  output run_t            listed_o,  // Each run for one cycle, counted from the query's ACK number.
+  output logic            answered_o,
+
   output logic            bounds_read_o,
   output conn_t           bounds_conn_o,
   input  bounds_t         bounds_i,  // From the next cycle until the next read.
 
-  // The outputs have no ready: room_i promises space for two more of each.
+  // The outputs have no ready: room_i promises space for four more of each.
   input  logic            room_i,
-  input  logic            park_room_i,
+  input  park_chunks_t    spare_i,
   output logic            store_order_valid_o,
   output store_order_t    store_order_o,
   output logic            extent_valid_o,
@@ -42,22 +49,12 @@ module tcp_receiver
   output logic            bad_ack_o,
   output logic            idle_o
 );
-  // No window that we advertise reaches further than this.
-  localparam int WindowBits = 20;
-
-  // Parked bytes. Runs are in order, with gaps between them and before the first.
   typedef struct packed {
-    logic used;
-    seq_t start;
-    seq_t stop;
-  } run_t;
-
-  typedef struct packed {
-    logic            open;
-    logic            finished;
-    logic            resume;
-    seq_t            rcv_nxt;
-    run_t [Runs-1:0] runs;
+    logic    open;
+    logic    finished;
+    logic    resume;
+    seq_t    rcv_nxt;
+    parked_t parked;
   } ctx_t;
 
   typedef struct packed {
@@ -72,26 +69,31 @@ module tcp_receiver
   /* verilator lint_on UNUSEDSIGNAL */
   conn_t      conn;
   ctx_t       ctx, ctx_d;
-  logic [1:0] step_q;
+  logic [7:0] step_q;
 
   always_comb begin
     in_op = '{kind: RECEIVE_SEGMENT, segment: segment_i};
-    if (order_valid_i) begin
+    if (query_valid_i) begin
+      in_op.kind         = RECEIVE_QUERY;
+      in_op.segment.conn = query_i.conn;
+      in_op.segment.seq  = query_i.ack;
+    end else if (order_valid_i) begin
       in_op.kind         = order_i.kind;
       in_op.segment.conn = order_i.conn;
       in_op.segment.seq  = order_i.rcv_nxt;
     end
   end
 
-  assign order_ready_o   = in_ready;
-  assign segment_ready_o = in_ready && !order_valid_i;
+  assign query_ready_o   = in_ready;
+  assign order_ready_o   = in_ready && room_i && !query_valid_i;
+  assign segment_ready_o = order_ready_o && !order_valid_i;
   assign bounds_read_o   = segment_valid_i && segment_ready_o;
   assign bounds_conn_o   = segment_i.conn;
 
   context_engine #(.ctx_t(ctx_t), .op_t(op_t), .Depth(Connections)) u_contexts (
     .clk_i, .rst_i,
-    .in_valid_i(order_valid_i || segment_valid_i), .in_ready_o(in_ready),
-    .in_id_i(in_op.segment.conn), .in_op_i(in_op),
+    .in_valid_i(query_valid_i || (room_i && (order_valid_i || segment_valid_i))),
+    .in_ready_o(in_ready), .in_id_i(in_op.segment.conn), .in_op_i(in_op),
     .valid_o(valid), .id_o(conn), .op_o(op), .ctx_o(ctx), .ctx_i(ctx_d), .done_i(done),
     .idle_o(engine_idle)
   );
@@ -113,87 +115,121 @@ module tcp_receiver
 
   seq_t         behind_q;  // How much of the segment we already have; negative beyond a gap.
   frame_bytes_t span_q, fresh_q;
-  logic         exact_q, ahead_q, overlaps_q;
-  logic         is_segment, counts, in_window, acceptable, resets, delivers, closes, has_bytes;
+  logic         exact_q, ahead_q, overlaps_q, meets_runs_q, scans, scanned, has_runs;
+  logic         is_segment, counts, in_window, acceptable, resets, takes, delivers, closes;
+  logic         has_bytes, parks, joins;
   /* verilator lint_off UNUSEDSIGNAL */
   tcp_flags_t   flags;
   /* verilator lint_on UNUSEDSIGNAL */
 
-  assign flags = op.segment.flags;
-  assign done  = step_q == 2'd2 && room_i;
-
-  seq_t                    to_run_q, past_runs_q, stop_q;
-  frame_bytes_t            length_q;  // Of the payload, up to the first run.
-  logic                    joins_q, extends_q, follows_q, parks;
-  logic [$clog2(Runs)-1:0] last_run, run_q;
-
-  always_comb begin
-    last_run = '0;
-    for (int i = 1; i < Runs; i++) if (ctx.runs[i].used) last_run = $bits(last_run)'(i);
-  end
-
-  always_ff @(posedge clk_i) begin
-    if (valid) begin
-      automatic logic joins = ctx.runs[0].used && to_run_q <= seq_t'(op.segment.payload_bytes);
-      automatic logic extends_last = ctx.runs[0].used && past_runs_q == '0;
-      to_run_q    <= ctx.runs[0].start - op.segment.seq;
-      past_runs_q <= op.segment.seq - ctx.runs[last_run].stop;
-      stop_q      <= op.segment.seq + seq_t'(op.segment.payload_bytes);
-      joins_q     <= joins;
-      length_q    <= joins ? frame_bytes_t'(to_run_q) : op.segment.payload_bytes;
-      extends_q   <= extends_last;
-      follows_q   <= !ctx.runs[0].used || (!ctx.runs[Runs-1].used && !past_runs_q[31]);
-      run_q       <= last_run + $bits(run_q)'(ctx.runs[0].used && !extends_last);
-    end
-  end
-
-  always_ff @(posedge clk_i) begin
-    if (valid) begin
-      step_q     <= done ? '0 : step_q + 2'(step_q != 2'd2);
-      behind_q   <= ctx.rcv_nxt - op.segment.seq;
-      span_q     <= op.segment.payload_bytes + frame_bytes_t'(flags.fin);
-      exact_q    <= behind_q == '0;
-      ahead_q    <= behind_q[31:WindowBits] == '1 && !to_edge_q[31];
-      overlaps_q <= behind_q < seq_t'(span_q);
-      fresh_q    <= span_q - frame_bytes_t'(behind_q);
-    end
-    if (rst_i) step_q <= '0;
-  end
-
+  assign flags      = op.segment.flags;
   assign is_segment = op.kind == RECEIVE_SEGMENT;
+  assign has_runs   = any_run(ctx.parked.runs);
+  assign scanned    = step_q[7];
+
+  // From step 1.
+  assign scans = valid && (meets_runs_q || (is_segment && behind_q[31] && span_q != '0));
+
+  always_ff @(posedge clk_i) begin
+    if (valid) begin
+      step_q       <= done ? 8'd1 : step_q << 1;
+      done         <= (step_q[1] && !scans) || step_q[6];
+      behind_q     <= ctx.rcv_nxt - op.segment.seq;
+      span_q       <= op.segment.payload_bytes + frame_bytes_t'(flags.fin);
+      meets_runs_q <=
+          op.kind == RECEIVE_QUERY || (is_segment && has_runs && op.segment.payload_bytes != '0);
+      exact_q      <= behind_q == '0;
+      ahead_q      <= behind_q[31:$bits(place_t)] == '1 && !to_edge_q[31];
+      overlaps_q   <= behind_q < seq_t'(span_q);
+      fresh_q      <= span_q - frame_bytes_t'(behind_q);
+    end
+    if (rst_i) {step_q, done} <= {8'd1, 1'b0};
+  end
+
+  run_t       listed;
+  placement_t placement;
+  parked_t    after_park, after_join, after_repeat;
+
+  tcp_runs u_runs (
+    .clk_i, .active_i(scans), .step_i(step_q),
+    .rcv_nxt_i(place_t'(ctx.rcv_nxt)), .behind_i(place_t'(behind_q)), .ahead_i(behind_q[31]),
+    .bytes_i(op.segment.payload_bytes), .spare_i, .parked_i(ctx.parked),
+    .listed_o(listed), .placement_o(placement),
+    .after_park_o(after_park), .after_join_o(after_join), .after_repeat_o(after_repeat)
+  );
+
+  // Blocks beside an ACK number that lags would make the peer take the bytes between for lost.
+  always_ff @(posedge clk_i) begin
+    if (op.kind == RECEIVE_QUERY) listed_o <= listed;
+    listed_o.used <= op.kind == RECEIVE_QUERY && listed.used && exact_q;
+    answered_o    <= op.kind == RECEIVE_QUERY && step_q[6];
+  end
+
   assign counts     = is_segment && ctx.open && (flags.ack || flags.rst);
   assign in_window  = !flags.rst && (exact_q || ahead_q || overlaps_q);
   assign acceptable = in_window && ack_fits_q;
   assign resets     = counts && flags.rst && exact_q;
-  assign delivers   = counts && !flags.rst && ack_fits_q && overlaps_q && !ctx.finished;
+  assign takes      = counts && !flags.rst && ack_fits_q && !ctx.finished;
+  assign delivers   = takes && overlaps_q;
   assign closes     = resets || (op.kind == RECEIVE_CLOSE && ctx.open);
-  assign parks = counts && !flags.rst && ack_fits_q && ahead_q && bytes_fit_q && !ctx.finished &&
-      park_room_i && op.segment.payload_bytes != '0 && (extends_q || follows_q);
   assign has_bytes  = delivers && fresh_q != frame_bytes_t'(flags.fin);
+  assign joins      = scanned && placement.precedes;
+
+  logic waits_q;  // In step 7: its bytes are valid, and lie beyond a gap.
+
+  always_ff @(posedge clk_i) begin
+    if (valid) waits_q <= step_q[6] && takes && ahead_q && bytes_fit_q;
+  end
+
+  assign parks = waits_q && placement.fits;
 
   always_comb begin
     ctx_d = ctx;
     if (done) begin
       if (delivers) begin
-        ctx_d.rcv_nxt  = joins_q ? ctx.runs[0].stop : ctx.rcv_nxt + seq_t'(fresh_q);
-        ctx_d.finished = flags.fin && !joins_q;
+        ctx_d.rcv_nxt  = ctx.rcv_nxt + (joins ? seq_t'(placement.reach) : seq_t'(fresh_q));
+        ctx_d.finished = flags.fin && !joins;
         ctx_d.resume   = 1'b0;
-        if (joins_q) ctx_d.runs = ctx.runs >> $bits(run_t);
+        if (joins) ctx_d.parked = after_join;
       end
-      if (parks) begin
-        ctx_d.runs[run_q] =
-            '{used: 1'b1, start: extends_q ? ctx.runs[run_q].start : op.segment.seq, stop: stop_q};
-      end
+      if (parks) ctx_d.parked = after_park;
+      else if (waits_q && placement.follows) ctx_d.parked = after_repeat;
       if (op.kind inside {RECEIVE_OPEN, RECEIVE_REWIND}) begin
         ctx_d.rcv_nxt  = op.segment.seq;
         ctx_d.finished = 1'b0;
         ctx_d.resume   = op.kind == RECEIVE_REWIND;
       end
-      if (op.kind == RECEIVE_OPEN) ctx_d.open = 1'b1;
+      if (op.kind == RECEIVE_OPEN) begin
+        ctx_d.open          = 1'b1;
+        ctx_d.parked.charge = '0;
+        for (int i = 0; i < Runs; i++) begin
+          ctx_d.parked.runs[i].used = 1'b0;
+          ctx_d.parked.recent[i]    = run_id_t'(i);
+        end
+      end
       if (closes) ctx_d.open = 1'b0;
-      if (closes) for (int i = 0; i < Runs; i++) ctx_d.runs[i].used = 1'b0;
     end
   end
+
+  // The first SACK block tells of the segment that the peer got last (RFC 2018, 2883).
+  seq_t block_lead_q, block_bytes_q;
+
+  always_ff @(posedge clk_i) begin
+    if (valid && op.segment.sack.count != '0) begin
+      block_lead_q  <= op.segment.sack.blocks[0].right - op.segment.ack;
+      block_bytes_q <= op.segment.sack.blocks[0].right - op.segment.sack.blocks[0].left;
+    end
+  end
+
+  function automatic sack_news_t news_of(seq_t lead, seq_t bytes);
+    logic is_ahead = lead != '0 && lead >> $bits(stream_bytes_t) == '0;
+    return '{
+      ahead:    is_ahead,
+      repeated: !is_ahead && bytes == 1,
+      lead:     stream_bytes_t'(lead),
+      bytes:    bytes >> $bits(burst_bytes_t) != '0 ? '1 : burst_bytes_t'(bytes)
+    };
+  endfunction
 
   always_ff @(posedge clk_i) begin
     extent_valid_o   <= done && is_segment;
@@ -206,16 +242,19 @@ module tcp_receiver
     store_order_valid_o <= done && (has_bytes || parks || closes) && !rst_i;
     if (done) begin
       store_order_o <= '{
-        conn: conn, run: run_q,
-        kind: closes ? STORE_DROP : parks ? STORE_PARK : joins_q ? STORE_JOIN : STORE_PASS
+        conn: conn, run: placement.run, next: placement.next,
+        follows: placement.follows, precedes: placement.precedes,
+        kind: closes ? STORE_DROP : parks ? STORE_PARK : joins ? STORE_JOIN : STORE_PASS
       };
       extent_o <= '{
         any:   has_bytes || parks,
-        first: frame_bytes_t'(op.segment.payload_offset) + (ahead_q ? '0 : frame_bytes_t'(behind_q)),
-        last:  frame_bytes_t'(op.segment.payload_offset) + length_q - 1'b1
+        first: frame_bytes_t'(op.segment.payload_offset) +
+               (scanned ? placement.first : frame_bytes_t'(behind_q)),
+        last:  frame_bytes_t'(op.segment.payload_offset) +
+               (scanned ? placement.stop : op.segment.payload_bytes) - 1'b1
       };
       delivery_o <= '{
-        conn: conn, closed: closes, empty: !has_bytes, fin: flags.fin && !joins_q,
+        conn: conn, closed: closes, empty: !has_bytes, fin: flags.fin && !joins,
         resume: ctx.resume
       };
       request_o.conn <= conn;
@@ -228,8 +267,13 @@ module tcp_receiver
         window:     op.segment.window,
         bare:       span_q == '0,
         answer:     !acceptable || (ahead_q && span_q != '0),
+        has_runs:   parks || (delivers && joins ? any_run(after_join.runs) : has_runs),
+        congested:  op.segment.congested,
+        ece:        flags.ece,
+        cwr:        flags.cwr,
         default:    '0
       };
+      if (op.segment.sack.count != '0) request_o.op.sack <= news_of(block_lead_q, block_bytes_q);
     end
     if (rst_i) begin
       extent_valid_o   <= 1'b0;

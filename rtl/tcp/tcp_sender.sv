@@ -1,6 +1,7 @@
 // Owns the context from which segments are sent, and applies one operation at a time to it. An ACK
-// takes three cycles, a turn four, a push or a receipt one, on one connection or on many. A push
-// goes straight on to its turn if no other connection waits for one.
+// takes three cycles, or four if it tells of loss or congestion, a turn four, a push or a receipt
+// one, on one connection or on many. A push goes straight on to its turn if no other connection
+// waits for one.
 module tcp_sender
   import bridge_pkg::*;
   import byte_stream_pkg::*;
@@ -87,7 +88,8 @@ module tcp_sender
     .read_i(valid), .read_addr_i(conn), .read_data_o({capped, cap_units})
   );
 
-  // A peer counts a duplicate ACK only if it repeats the window, unless that is to open or shut.
+  // Without SACK, a peer counts a duplicate ACK only if it repeats the window. So it does, unless
+  // that is to open or shut.
   logic        repeats_q;
   logic [15:0] window;
 
@@ -101,7 +103,8 @@ module tcp_sender
   always_ff @(posedge clk_i) begin
     if (valid) begin
       cap_q     <= capped ? 20'(int'(cap_units) * CapUnitBytes) : '1;
-      repeats_q <= ctx.bare_acks != '0 && ctx.told_window != '0 && !ctx.refusing;
+      repeats_q <= ctx.bare_acks != '0 && ctx.told_window != '0 && !ctx.refusing &&
+          !ctx.options.sack;
       window_q  <= ctx.refusing || ctx.paused ? '0
                    : cap_q < settings_i.window ? cap_q : settings_i.window;
     end
@@ -122,7 +125,9 @@ module tcp_sender
       // Congestion, too, can drop long segments and pass short ones, but not for long.
       probe_at_q    <= now_i + (time_us_t'(probe_after_q) << ctx.strikes);
       timeout_at_q  <= now_i + time_us_t'(ctx.rto);
-      loss_window_q <= larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
+      // The window is cut once for each window of data (RFC 3168, 6.1.2).
+      loss_window_q <= ctx.eased ? ctx.ssthresh
+                       : larger(ctx.sent >> 1, stream_bytes_t'(ctx.options.mss) << 1);
     end
     if (rst_i) {step_q, went_on_q} <= {8'd1, 1'b0};
   end
@@ -149,11 +154,13 @@ module tcp_sender
     .ctx_i(ctx), .ctx_o(after_timer), .effects_o(timer_effects)
   );
 
-  logic opens, resizes, closes, received, asks_turn;
+  logic opens, resizes, closes, received, sacks, asks_turn;
 
   assign opens    = op.kind == DO_COMMAND && op.command == COMMAND_OPEN && !ctx.open;
   assign resizes  = op.kind == DO_COMMAND && op.command == COMMAND_RESIZE && ctx.open;
   assign received = op.kind == DO_RECEIPT && ctx.open;
+  // During a refusal, blocks would only draw resends that must be refused again.
+  assign sacks    = ctx.options.sack && ctx.has_runs && !ctx.refusing;
 
   always_comb begin
     automatic logic [14:0] slack = 15'(ctx.ack_slack) - op.bytes;
@@ -181,7 +188,7 @@ module tcp_sender
 
       DO_RECEIPT: begin
         effects.wants_turn = slack[14] || op.fin || op.refused || ctx.refusing ||
-            op.pause != ctx.paused || ctx.quick_acks != '0;
+            op.pause != ctx.paused || ctx.quick_acks != '0 || sacks;
         if (ctx.open) begin
           ctx_d.rcv_acked  = ctx.rcv_acked + seq_t'(op.taken);
           ctx_d.ack_slack  = mss_t'(slack);
@@ -189,6 +196,8 @@ module tcp_sender
           ctx_d.quick_acks = ctx.quick_acks - 4'(ctx.quick_acks != '0);
           ctx_d.refusing   = op.refused;
           ctx_d.paused     = op.pause;
+          // Only a bare ACK has room for blocks, and only one that covers all before the gap.
+          if (sacks && ctx.bare_acks == '0) ctx_d.bare_acks = 3'd1;
           if (op.reopen && ctx.refusing) ctx_d.bare_acks = ReopeningAcks;
           if (!ctx.timers.ack.armed) ctx_d.timers.ack = '{armed: 1'b1, at: ack_at_q};
         end
@@ -201,13 +210,11 @@ module tcp_sender
         if (resizes) begin
           // What is in flight was too long for the path. That is no sign of congestion, so ssthresh
           // stays, but slow start begins again (RFC 1191).
+          ctx_d               = gone_back(ctx);
           ctx_d.options.mss   = opening_i.options.mss;
           ctx_d.options.burst = opening_i.options.burst;
-          ctx_d.flight        = '0;
-          ctx_d.restart       = 1'b1;
           ctx_d.recover       = ctx.sent;
-          {ctx_d.resend, ctx_d.probe, ctx_d.probed, ctx_d.recovering, ctx_d.dupacks} = '0;
-          {ctx_d.timing, ctx_d.strikes, ctx_d.warned} = '0;
+          {ctx_d.probe, ctx_d.probed, ctx_d.timing, ctx_d.eased, ctx_d.strikes, ctx_d.warned} = '0;
           if (ctx.sent != '0) ctx_d.cwnd = stream_bytes_t'(opening_i.options.mss);
           effects.wants_turn = 1'b1;
         end
@@ -223,6 +230,7 @@ module tcp_sender
             cwnd:      stream_bytes_t'(opening_i.options.mss)
                        * stream_bytes_t'(InitialWindowSegments),
             ssthresh:  '1,
+            doubt:     DOUBT_NONE,
             rto:       settings_i.initial_rto,
             rcv_acked: opening_i.rcv_nxt,
             ack_slack: opening_i.options.mss,
@@ -289,7 +297,11 @@ module tcp_sender
         seq:    ctx.snd_una + seq_t'(turn_effects.send_offset),
         ack:    ctx.rcv_acked,
         window: window,
-        bytes:  burst_bytes_t'(turn_effects.bytes)
+        bytes:  burst_bytes_t'(turn_effects.bytes),
+        sacks:  sacks && !turn_effects.pull,
+        ect:    ctx.options.ecn && turn_effects.fresh,
+        ece:    ctx.echoing,
+        cwr:    ctx.options.ecn && turn_effects.fresh && ctx.cwr_due
       };
       order_o <= '{
         conn:    conn,
@@ -303,6 +315,8 @@ module tcp_sender
       };
       tally_o <= '{
         timeout:         effects.timeout,
+        spurious:        effects.spurious,
+        eased:           effects.eased,
         fast_retransmit: effects.fast_retransmit,
         probe:           effects.probe,
         refusal:         received && op.refused

@@ -8,12 +8,12 @@ module tcp_store
   import bridge_pkg::*;
   import tcp_pkg::*;
 #(
-  parameter int OrdersAhead = 18  // That may be given after room_o has fallen.
+  parameter int OrdersAhead = 18  // That may be given after spare_o has fallen to 0.
 ) (
   input  logic         clk_i,
   input  logic         rst_i,
 
-  output logic         room_o,     // For parking.
+  output park_chunks_t spare_o,    // Rows that are free for parking.
   output logic         crowded_o,  // The queue is three quarters full.
   output logic         roomy_o,    // It is under half full.
   input  logic         order_valid_i,
@@ -32,14 +32,15 @@ module tcp_store
   localparam int QueueChunks = 16384;
   localparam int SpillLevel = QueueChunks * 3 / 4;
   localparam int PagesPerFrame = MaxFrameBytes / BeatBytes / ParkPageChunks + 1;
+  localparam int ReservedPages = OrdersAhead * PagesPerFrame;
 
   typedef struct packed {
-    park_page_t   head;
-    park_page_t   tail;
-    park_chunks_t chunks;
-  } run_t;
+    logic       used;
+    park_page_t head;
+    page_end_t  tail;
+  } list_t;
 
-  typedef run_t [Runs-1:0] ctx_t;
+  typedef list_t [Runs-1:0] ctx_t;
 
   typedef struct packed {
     logic   joins;  // The next play goes on from it.
@@ -60,44 +61,65 @@ module tcp_store
     .idle_o(engine_idle)
   );
 
-  logic       drops, to_pages, parks, moves, turns_page, has_run, plays, queue_room, blank_valid;
-  logic       may_spill_q, spills, spilling_q;
+  // Parking takes a cycle to fetch the list that it adds to, and one to store it.
+  logic       drops, passes, to_pages, parks, moves, turns_page, plays, queue_room, blank_valid;
+  logic       parking_q, closing_q, room_q, may_spill_q, spills, spilling_q;
   logic [1:0] chunks_q;  // Of this segment so far, up to 2. A short one would waste its page.
+  run_id_t    dropping_q, chosen;
   park_page_t blank;
-  run_t       spill_q, run, longer;
+  list_t      list_q, longer, run;
+  /* verilator lint_off UNUSEDSIGNAL */
+  list_t      next;
+  /* verilator lint_on UNUSEDSIGNAL */
   play_t      play;
 
-  assign run        = spilling_q ? spill_q : ctx[order.run];
   assign drops      = order.kind == STORE_DROP;
-  assign to_pages   = order.kind == STORE_PARK || spilling_q;
-  assign has_run    = ctx[0].chunks != '0;
-  assign turns_page = int'(run.chunks) % ParkPageChunks == 0;
-  assign in_ready_o = valid && !drops && (to_pages ? blank_valid : queue_room);
+  assign chosen     = drops ? dropping_q : order.run;
+  assign run        = ctx[chosen];
+  assign next       = ctx[order.next];
+  assign to_pages   = parking_q || spilling_q;
+  assign passes     = order.kind inside {STORE_PASS, STORE_JOIN} && !spilling_q;
+  assign turns_page = !list_q.used || list_q.tail.row == '1;
+  assign in_ready_o = to_pages ? blank_valid : valid && passes && queue_room;
   assign moves      = in_valid_i && in_ready_o;
   assign parks      = moves && to_pages;
   assign spills     = order.kind == STORE_PASS && may_spill_q && !in_i.last;
-  assign plays      = drops ? valid && has_run : moves && in_i.last && order.kind == STORE_JOIN;
-  assign done       = drops ? !has_run : moves && in_i.last;
+  assign plays      = drops ? valid && run.used : moves && in_i.last && order.kind == STORE_JOIN;
+  assign done       = drops ? dropping_q == '1 : closing_q || (moves && in_i.last && !parking_q);
   assign longer = '{
-    head: run.chunks == '0 ? blank : run.head, tail: turns_page ? blank : run.tail,
-    chunks: run.chunks + 1'b1
+    used: 1'b1,
+    head: list_q.used ? list_q.head : blank,
+    tail: turns_page ? '{page: blank, row: '0} : '{page: list_q.tail.page, row: list_q.tail.row + 1'b1}
   };
-  assign play = spilling_q ? '{head: longer.head, chunks: longer.chunks, discards: 1'b0}
-                           : '{head: ctx[0].head, chunks: ctx[0].chunks, discards: drops};
+  assign play = spilling_q ? '{head: longer.head, tail: longer.tail, discards: 1'b0}
+                           : '{head: run.head, tail: run.tail, discards: drops};
 
   always_comb begin
-    ctx_d = plays ? ctx >> $bits(run_t) : ctx;
-    if (parks && !spilling_q) ctx_d[order.run] = longer;
+    ctx_d = ctx;
+    if (plays) ctx_d[chosen].used = 1'b0;
+    if (closing_q) begin
+      if (order.precedes) ctx_d[order.next].used = 1'b0;
+      ctx_d[order.run] =
+          '{used: 1'b1, head: list_q.head, tail: order.precedes ? next.tail : list_q.tail};
+    end
   end
 
   always_ff @(posedge clk_i) begin
+    closing_q <= parking_q && moves && in_i.last;
+    if (valid && drops) dropping_q <= dropping_q + 1'b1;
+    if (valid && order.kind == STORE_PARK && !parking_q && !closing_q) begin
+      parking_q <= 1'b1;
+      list_q    <= '{used: order.follows, head: run.head, tail: run.tail};
+    end
     if (moves) begin
       chunks_q    <= in_i.last ? '0 : chunks_q + 2'(!chunks_q[1]);
-      may_spill_q <= crowded_o && room_o && chunks_q[1] && !in_i.last;
+      may_spill_q <= crowded_o && room_q && chunks_q[1] && !in_i.last;
       spilling_q  <= spills || (spilling_q && !in_i.last);
-      spill_q     <= spilling_q ? longer : '0;
+      parking_q   <= parking_q && !in_i.last;
+      list_q      <= longer;
+      list_q.used <= to_pages;
     end
-    if (rst_i) {chunks_q, may_spill_q, spilling_q} <= '0;
+    if (rst_i) {chunks_q, may_spill_q, spilling_q, parking_q, closing_q, dropping_q} <= '0;
   end
 
   logic                       freed_valid, pages_ready, park_idle, played_valid, played_ready;
@@ -114,9 +136,10 @@ module tcp_store
 
   tcp_reorder_buffer u_reorder_buffer (
     .clk_i, .rst_i,
-    .write_i(parks), .write_page_i(turns_page ? blank : run.tail),
-    .write_row_i(park_row_t'(run.chunks)), .write_chunk_i(in_i),
-    .link_i(parks && turns_page && run.chunks != '0), .link_from_i(run.tail),
+    .write_i(parks), .write_page_i(longer.tail.page), .write_row_i(longer.tail.row),
+    .write_chunk_i(in_i),
+    .link_i(closing_q ? order.precedes : parks && turns_page && list_q.used),
+    .link_from_i(list_q.tail), .link_to_i(closing_q ? next.head : blank),
     .play_valid_i(plays || (spilling_q && moves && in_i.last)), .play_i(play),
     .freed_valid_o(freed_valid), .freed_o(freed),
     .chunk_valid_o(played_valid), .chunk_ready_i(played_ready), .chunk_o(played),
@@ -129,7 +152,7 @@ module tcp_store
 
   long_fifo #(.data_t(queued_t), .Depth(QueueChunks)) u_queue (
     .clk_i, .rst_i,
-    .in_valid_i(in_valid_i && valid && !drops && !to_pages),
+    .in_valid_i(in_valid_i && valid && passes),
     .in_ready_o(queue_room),
     .in_data_i('{joins: spills || (in_i.last && order.kind == STORE_JOIN), chunk: in_i}),
     .out_valid_o(queued_valid), .out_ready_i(out_ready_i && !playing_q), .out_data_o(queued),
@@ -146,7 +169,9 @@ module tcp_store
   end
 
   always_ff @(posedge clk_i) begin
-    room_o    <= int'(free_pages) > OrdersAhead * PagesPerFrame;
+    room_q    <= int'(free_pages) > ReservedPages;
+    spare_o   <= int'(free_pages) > ReservedPages
+                 ? park_chunks_t'((int'(free_pages) - ReservedPages) * ParkPageChunks) : '0;
     crowded_o <= int'(level) >= SpillLevel;
     roomy_o   <= int'(level) < QueueChunks / 2;
     if (out_valid_o && out_ready_i) playing_q <= playing_q ? !played.last : queued.joins;

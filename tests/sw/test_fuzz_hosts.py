@@ -64,6 +64,29 @@ def close_all(bench):
     return opened
 
 
+@fuzz.rounds(1000, 50_000)
+def test_options_of_a_syn(rounds):
+    random, bench = Random(fuzz.SEED), test_mpa.Bench()
+    linux = bytes.fromhex("020405b4 0402 080a0000000100000000 01 030307")
+    agreed = set()
+    for port in range(1, 1 + rounds):
+        options = fuzz.damaged(linux, random)[:40]
+        options += bytes(-len(options) % 4)
+        syn = Tcp(source_port=port, destination_port=4420, data_offset=5 + len(options) // 4)
+        syn.flags = TcpFlag.SYN | random.getrandbits(2) << 6
+        for answer in feed(bench, in_ip(6, bytes(syn) + options)):
+            tcp = TCP(answer[TCP_AT:])
+            if tcp.flags.S:
+                offered = {name for name, _ in tcp.options} - {"NOP"}
+                assert {"MSS"} <= offered <= {"MSS", "WScale", "SAckOK"}
+                assert "SAckOK" not in offered or b"\x04\x02" in options
+                assert "WScale" not in offered or b"\x03\x03" in options
+                assert tcp.flags == ("SAE" if syn.flags >> 6 == 3 else "SA")
+                agreed.add(frozenset(offered))
+    assert len(agreed) == 4
+    assert close_all(bench) == 0
+
+
 @fuzz.rounds(2000, 100_000)
 def test_frames_of_no_connection(rounds):
     random, bench = Random(fuzz.SEED), test_mpa.Bench()

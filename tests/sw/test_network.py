@@ -108,14 +108,37 @@ def test_a_packet_that_cannot_be_served_is_dropped_and_counted(bench, packet, ca
     assert bench.ip.drops == {cause: 1}
 
 
-def test_syn_ack_offers_mss_and_scale_only_and_repeats_with_back_off(bench):
+def test_syn_ack_offers_no_timestamps_and_repeats_with_back_off(bench):
     linux = [("MSS", 8960), ("SAckOK", b""), ("Timestamp", (1, 0)), ("NOP", None), ("WScale", 7)]
     (syn_ack,) = bench.segment("S", 0, options=linux)
-    assert syn_ack[TCP].options == [("MSS", 1460), ("WScale", 4), ("NOP", None)]
+    assert syn_ack[TCP].options == [
+        ("MSS", 1460),
+        ("WScale", 4),
+        ("SAckOK", b""),
+        *[("NOP", None)] * 3,
+    ]
     bench.clock.run(7 * BOARD.initial_rto_us)
     assert bench.sent() == [syn_ack] * 3
     bench.clock.run(BOARD.connect_us)
     assert bench.sent()[-1][TCP].flags.R
+
+
+@pytest.mark.parametrize(
+    ("flags", "options", "sack", "ecn"),
+    [
+        ("S", [], False, False),
+        ("SEC", [("SAckOK", b"")], True, True),
+        ("SE", [(4, b"\0")], False, False),
+        ("SC", [("SAckOK", b"")], True, False),
+    ],
+)
+def test_sack_and_ecn_are_agreed_only_if_the_syn_asks(bench, flags, options, sack, ecn):
+    (syn_ack,) = bench.segment(flags, 0, options=options)
+    assert syn_ack[TCP].flags == ("SAE" if ecn else "SA")
+    assert (("SAckOK", b"") in syn_ack[TCP].options) == sack
+    bench.segment("A", 1, ic_req(), syn_ack.seq + 1)
+    stream = bench.engine.open.call_args.args[3]
+    assert (stream.sack, stream.ecn) == (sack, ecn)
 
 
 def test_an_ic_req_in_overlapping_pieces_hands_over_the_right_state(bench):
@@ -188,6 +211,15 @@ def test_a_host_that_takes_no_more_data_is_reset_after_a_while(bench):
     bench.engine.close.assert_not_called()
     bench.clock.run(BOARD.flush_us)
     assert [frame[TCP].flags for frame in bench.sent()] == ["RA"]
+
+
+@pytest.mark.parametrize(("shut", "seq"), [(False, 7000), (True, 6999)])
+def test_a_host_whose_window_is_shut_is_reset_at_the_number_that_it_expects(bench, shut, seq):
+    connection = bench.offloaded(undelivered=100)
+    bench.engine.close.return_value = Position(7000, 0, 100, in_flight=1, window_shut=shut)
+    connection.close("it takes no responses")
+    bench.clock.run(2 * BOARD.flush_us)
+    assert [(frame[TCP].flags, frame.seq) for frame in bench.sent()] == [("RA", seq)]
 
 
 def test_a_black_hole_leaves_the_connection_open(bench):

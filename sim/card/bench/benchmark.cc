@@ -14,6 +14,7 @@ constexpr size_t kWaitsListed = 8;
 constexpr unsigned kStalledPort = 1;
 // Long enough for an SSD to finish what a stalled port has asked of it.
 constexpr Time kSettling = 200 * kMicrosecond;
+constexpr Time kBusyTime = 2 * kMillisecond;
 
 // A host that waits out one time-out has not hung. RoCEv2 must, if the packet that a NAK asks for
 // is lost again.
@@ -188,7 +189,17 @@ u64 Benchmark::outstanding(unsigned port, bool with_stalled) const {
   return sum;
 }
 
+void Benchmark::pause_host() {
+  ports_[0].network().set_silent(true);
+  scheduler_.after(kBusyTime, [this] {
+    if (finished_) return;
+    meter_.start(0, outstanding(0, false));
+    ports_[0].network().set_silent(false);
+  });
+}
+
 void Benchmark::set_stalled(bool stalled) {
+  if (settings_.stall == Stall::kBusy) return pause_host();
   stalled_ = stalled;
   if (settings_.stall == Stall::kSsd) rig_.ssds[0].set_hung(stalled);
   if (settings_.stall == Stall::kPause) ports_[kStalledPort].network().set_pausing(stalled);

@@ -49,6 +49,7 @@ class Benchmark : public Workload {
   void start_port(unsigned port);
   // The I/Os that a port keeps outstanding.
   u64 outstanding(unsigned port, bool with_stalled) const;
+  void pause_host();
   void set_stalled(bool stalled);
   void start_beside_stall();
   void issue(size_t worker);

@@ -63,9 +63,9 @@ Load read_load(const json& job) {
 }
 
 Stall read_stall(const json& name) {
-  const json names = {nullptr, "pause", "mac", "ssd", "host"};
+  const json names = {nullptr, "pause", "mac", "ssd", "host", "busy"};
   auto known = std::ranges::find(names, name);
-  require(known != names.end(), "stall must be pause, mac, ssd or host");
+  require(known != names.end(), "stall must be pause, mac, ssd, host or busy");
   return Stall(known - names.begin());
 }
 

@@ -12,6 +12,7 @@ enum class Stall {
   kMac,    // The second port's MAC takes no more frames.
   kSsd,    // SSD 0 starts no more commands.
   kHost,   // The first port's first host takes no more frames, and so acknowledges none.
+  kBusy,   // It does so for 2 ms, and then takes them all. The window follows.
 };
 
 // One thread of fio: it keeps `iodepth` I/Os outstanding, which go round its files.

@@ -47,32 +47,38 @@ class Bench:
             cocotb.start_soon(task)
 
     @classmethod
-    async def create(cls, dut):
+    async def create(cls, dut, **options):
         self = cls(dut)
         await start(dut, 16)
         await settle(dut)
         await self.regs.write("initial_rto_us", 1000)
-        await self.open(7)
+        await self.open(7, **options)
         return self
 
-    async def open(self, conn, port=0, snd_wnd=1 << 20, rcv_scale=4):
+    async def open(self, conn, port=0, snd_wnd=1 << 20, rcv_scale=4, **options):
         await self.regs.write("stage.snd_una", ISS)
         await self.regs.write("stage.rcv_nxt", IRS)
         await self.regs.write("stage.snd_wnd", snd_wnd)
         await self.regs.write("stage.sizes", mss=MSS, burst=16 * MSS)
-        await self.regs.write("stage.options", snd_scale=7, rcv_scale=rcv_scale, port=port)
+        await self.regs.write(
+            "stage.options", snd_scale=7, rcv_scale=rcv_scale, port=port, **options
+        )
         await self.regs.write("command", conn=conn, op=1)
         await settle(self.dut)
         self.ports[conn], self.received[conn], self.head[conn] = port, b"", 0
 
-    def inject(self, seq=0, ack=0, data=b"", window=8192, conn=7, **flags):
+    def inject(self, seq=0, ack=0, data=b"", window=8192, conn=7, sack=None, ce=0, **flags):
+        """`sack` is the first block's two ends."""
         offset = random.choice([54, 58, 66, 98])
+        left, right = ((ISS + end) % 2**32 for end in sack or (0, 0))
         self.rx.send(
             conn=conn,
             seq=(IRS + seq) % 2**32,
             ack=(ISS + ack) % 2**32,
             flags={"ack": 1} | flags,
             window=window,
+            congested=ce,
+            sack={"count": int(bool(sack)), "blocks": left << 32 | right},
             payload_offset=offset,
             payload_bytes=len(data),
         )
@@ -105,6 +111,12 @@ class Bench:
 
     def acks(self):
         return [((s.ack - IRS) % 2**32, s.window) for s in self.last]
+
+    def blocks(self):
+        """Return the SACK blocks of the last segment that was sent."""
+        sack = self.last[-1].sack
+        ends = [((sack.blocks >> 32 * index) - IRS) % 2**32 for index in range(2 * sack["count"])]
+        return list(zip(ends[1::2], ends[::2], strict=True))
 
     async def state(self, name):
         await self.regs.write("command", conn=7, op=0)
@@ -179,7 +191,7 @@ class Bench:
     async def _network(self):
         while True:
             segment = await self.tx.recv()
-            assert segment.payload_bytes <= MSS
+            assert segment.payload_bytes <= (0 if segment.sack["count"] else MSS)
             self.sent.append(segment)
             self.queued.send(port=self.ports[segment.conn], payload_bytes=segment.payload_bytes)
 

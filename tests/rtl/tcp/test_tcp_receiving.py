@@ -4,17 +4,7 @@ import random
 
 import cocotb
 from cocotb.triggers import ClockCycles
-from tcp_bench import (
-    CLOSE,
-    EVENT_FIN,
-    EVENT_RESET,
-    LISTEN,
-    LOAD,
-    MSS,
-    WINDOW,
-    Bench,
-    scenario,
-)
+from tcp_bench import CLOSE, EVENT_FIN, EVENT_RESET, LISTEN, LOAD, MSS, WINDOW, Bench, scenario
 
 from cocotb_runner import run
 

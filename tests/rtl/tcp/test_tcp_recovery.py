@@ -48,15 +48,6 @@ async def silence_gets_a_probe_then_time_outs_that_back_off(dut):
 
 
 @scenario
-async def sending_goes_on_from_an_ack_that_passes_the_cursor(dut):
-    bench = await Bench.create(dut)
-    await bench.push(8000)
-    await bench.wait(50)
-    assert await bench.wait(1000) == full(0, 1)
-    assert await bench.peer(ack=3000) == full(3000, 2)
-
-
-@scenario
 async def a_probe_that_finds_a_hole_resends_the_segment(dut):
     bench = await Bench.create(dut)
     await bench.push(3000)

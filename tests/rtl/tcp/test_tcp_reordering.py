@@ -3,12 +3,7 @@
 import random
 
 from cocotb.triggers import Timer
-from tcp_bench import (
-    MSS,
-    WINDOW,
-    Bench,
-    scenario,
-)
+from tcp_bench import CLOSE, MSS, WINDOW, Bench, scenario
 
 from cocotb_runner import run
 
@@ -26,14 +21,16 @@ async def a_filled_gap_is_acknowledged_with_all_that_waited_beyond_it(dut):
         await bench.peer(segment * MSS, data=data[segment * MSS :][: segments * MSS], **flags)
         return [ack // MSS for ack, _ in bench.acks()]
 
-    for segment in *range(1, 30), 31, 32, 34:  # The last one would be a third run.
+    for segment in *range(1, 26), 27, 29, 31, 32, 34:  # The last one would be a fifth run.
         assert await send(segment) == [0]
+        assert bench.blocks() == []
     assert await send(5) == [0]
     assert await bench.regs.read("out_of_order") == 2
-    assert await bench.regs.read("parked") == 31
-    assert await send(0, segments=3) == [30]
-    assert await send(35, fin=1) == [30]
-    assert await send(30) == [33]
+    assert await bench.regs.read("parked") == 29
+    assert await send(0, segments=3) == [26]
+    assert await send(35, fin=1) == [26]
+    for segment, reach in (26, 28), (28, 30), (30, 33):
+        assert await send(segment) == [reach]
     assert await send(33, segments=2) == [36]
     assert bench.received[7] == data[: 36 * MSS]
     assert await bench.events() == []  # A FIN is not kept.
@@ -52,20 +49,27 @@ async def duplicate_acks_repeat_the_window(dut):
 
 
 @scenario
-async def a_full_store_drops_and_closing_empties_it(dut):
+async def a_connection_parks_no_more_than_stays_free_and_closing_frees_it(dut):
     bench = await Bench.create(dut)
-    await bench.regs.write("window", (1 << 20) - 16)
-    await bench.reopen()
+    await bench.open(8)
     bench.beats.stall = 0
-    kept = []
-    for _ in range(2):
+
+    async def kept_of(segments, size, conn=7):
         before = await bench.regs.read("parked")
-        for seq in range(1, 115 * 9000, 9000):
-            bench.inject(seq, data=bytes(9000))
+        for index in segments:
+            bench.inject(1 + index * size, data=bytes(size), conn=conn)
+            await bench.beats.drain()
         await bench.result()
-        kept.append(await bench.regs.read("parked") - before)
-        await bench.reopen()
-    assert all(90 < segments < 115 for segments in kept)
+        return await bench.regs.read("parked") - before
+
+    # Of 1,024 pages, 200 are for what is already on its way to the store. These take 9 each.
+    assert 45 <= await kept_of(range(52), 9000) <= 48
+    assert 22 <= await kept_of(range(28), 9000, conn=8) <= 25
+    await bench.regs.write("command", conn=8, op=CLOSE)
+    await bench.reopen()
+    # In this order each byte takes a page.
+    assert 370 <= await kept_of(reversed(range(450)), 1) <= 412
+    await bench.reopen()
     await bench.peer(0, data=b"new")
     assert bench.received[7] == b"new"
 
@@ -98,7 +102,7 @@ async def any_order_of_segments_gives_each_connection_its_stream(dut):
     while min(map(len, bench.received.values())) < 6000:
         for _ in range(20):
             conn = random.choice(list(streams))
-            seq = max(0, len(bench.received[conn]) + 50 * random.randint(-4, 12))
+            seq = max(0, len(bench.received[conn]) + 50 * random.randint(-4, 20))
             size = random.choice([50, 100, random.randint(1, 300)])
             bench.inject(seq, data=streams[conn][seq : seq + size], conn=conn)
         await bench.result()

@@ -69,6 +69,22 @@ async def a_zero_window_is_probed_even_if_its_update_is_lost(dut):
 
 
 @scenario
+async def a_shut_window_ends_a_connection_only_if_its_probes_go_unanswered(dut):
+    bench = await Bench.create(dut)
+    await bench.regs.write("max_retries", 2)
+    await bench.peer(window=0)
+    await bench.push(100)
+    for _ in range(8):
+        assert await bench.wait(1_000_000) == [(0, 1)]
+        await bench.peer(window=0)
+    assert await bench.state("rto_us") == 1000 << 7
+    for probes in [(0, 1)], [(0, 1)], []:
+        assert await bench.events() == []
+        assert await bench.wait(1_000_000) == probes
+    assert await bench.events() == [EVENT_GAVE_UP]
+
+
+@scenario
 async def a_full_port_holds_up_only_its_own_connections(dut):
     bench = await Bench.create(dut)
     await bench.open(8, port=1)

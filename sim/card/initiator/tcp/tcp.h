@@ -1,8 +1,12 @@
-// A strict NewReno TCP client (RFC 9293, 5681, 6582) with Linux's timers. It knows nothing of NVMe.
+// A strict TCP client (RFC 9293) with SACK, RACK-TLP (RFC 8985) and Linux's timers. As in Linux, a
+// duplicate ACK without blocks is no sign of loss. It knows nothing of NVMe.
 #pragma once
 
 #include "initiator/net/network.h"
 #include "initiator/net/recoveries.h"
+#include "initiator/tcp/congestion.h"
+#include "initiator/tcp/reassembly.h"
+#include "initiator/tcp/scoreboard.h"
 
 class TcpConnection : public Flow {
  public:
@@ -39,19 +43,27 @@ class TcpConnection : public Flow {
 
   u64 end() const { return std::max<u64>(snd_una_, 1) + unacknowledged_.size(); }
   u64 flight() const { return snd_nxt_ - snd_una_; }
-  u64 sendable() const;
-  u64 resendable() const;
+  u64 payload_room() const;
+  u64 sendable(bool as_probe = false) const;
+  std::optional<SequenceRange> fitted(SequenceRange segment) const;
+  std::optional<SequenceRange> resendable() const;
+  Bytes send_new(u64 length);
+  Bytes resend(SequenceRange range);
+  Bytes sack_option(std::optional<SequenceRange> repeated = {}) const;
   Bytes build(u64 sequence, u8 flags, ByteView options, ByteView payload, u32 ack_error = 0);
   Bytes build_data(u64 sequence, u64 length);
   std::string describe(const char* problem, ByteView packet) const;
   void check(bool condition, const char* problem, ByteView packet) const;
   void receive_syn(const Header& header, ByteView packet);
-  void receive_ack(u64 ack, u64 window, bool carries_data);
-  void advance(u64 ack);
-  void count_duplicate_ack();
+  std::vector<SequenceRange> read_blocks(ByteView options, u64 ack, ByteView packet) const;
+  void receive_ack(u64 ack, u64 window, const std::vector<SequenceRange>& blocks, bool is_bare);
+  void end_loss_probe(bool is_duplicate);
+  bool detect_losses();
   void receive_data(std::int64_t sequence, ByteView payload);
   void deliver(u64 sequence, ByteView payload);
   void update_timer();
+  void schedule_loss_probe();
+  void send_loss_probe();
   void time_out();
 
   Network& network_;
@@ -63,16 +75,20 @@ class TcpConnection : public Flow {
   // Sequence numbers are kept relative to the SYN, in 64 bits.
   u32 iss_, irs_ = 0;
   ByteQueue unacknowledged_;
-  u64 snd_una_ = 0, snd_nxt_ = 0, snd_max_ = 0, snd_wnd_ = 0, max_snd_wnd_ = 0;
-  u64 mss_, cwnd_ = 0, ssthresh_ = ~u64{0}, recover_ = 0;
-  unsigned snd_scale_ = 0, rcv_scale_ = 0, duplicate_acks_ = 0, backoff_ = 0;
-  bool recovering_ = false, syn_due_ = false, resend_due_ = false, probe_due_ = false;
-  Timer retransmit_;
+  u64 snd_una_ = 0, snd_nxt_ = 0, snd_wnd_ = 0, max_snd_wnd_ = 0, mss_;
+  unsigned snd_scale_ = 0, rcv_scale_ = 0, backoff_ = 0;
+  bool syn_due_ = false, window_probe_due_ = false;
+  Scoreboard scoreboard_;
+  Congestion congestion_;
+  u64 probed_to_ = 0;  // SND.NXT at the tail loss probe that is out, or 0.
+  bool probe_was_resend_ = false;
+  Timer retransmit_, loss_probe_, reordering_;
+  // Built when they were due, so that each tells of that moment.
+  std::deque<Bytes> urgent_;
 
   u64 rcv_nxt_ = 0, rcv_max_ = 0, rcv_acked_ = 0;
-  std::map<u64, Bytes> out_of_order_;
+  Reassembly reassembly_;
   unsigned segments_unacked_ = 0;
-  unsigned duplicate_acks_due_ = 0;  // These go alone: with data they would not count.
   unsigned forgeries_due_ = 0;
   bool ack_due_ = false;
   Timer delayed_ack_;

@@ -29,6 +29,8 @@ class Stream:
     snd_wnd: int = 0
     snd_scale: int = 0
     rcv_scale: int = 0
+    sack: bool = False
+    ecn: bool = False
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Position:
     undelivered: int  # Bytes queued or sent, and not acknowledged.
     in_flight: int = 0  # Those of them that were sent.
     mss: int = 0
+    window_shut: bool = False  # The host's.
 
     @property
     def snd_una(self) -> int:
@@ -94,7 +97,11 @@ class TcpEngine:
         stage.snd_wnd.write(min(stream.snd_wnd, (1 << 23) - 1))
         self._stage_sizes(stream.mss)
         stage.options.write(
-            snd_scale=stream.snd_scale, rcv_scale=stream.rcv_scale, port=flow.route.port_in_core
+            snd_scale=stream.snd_scale,
+            rcv_scale=stream.rcv_scale,
+            port=flow.route.port_in_core,
+            sack=stream.sack,
+            ecn=stream.ecn,
         )
         self._tcp.command.write(conn=conn, op=TcpOp.OPEN)
         self._paths.insert(conn, flow)
@@ -168,4 +175,5 @@ class TcpEngine:
             undelivered=self._tcp.state.queued.read(),
             in_flight=sent,
             mss=self._tcp.stage.sizes.read().mss,
+            window_shut=not self._tcp.stage.snd_wnd.read(),
         )

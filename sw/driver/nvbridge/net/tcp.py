@@ -105,7 +105,11 @@ class Opening:
             self.stream.snd_scale = min(scale[0], inet.MAX_WINDOW_SCALE)
             self.stream.rcv_scale = WINDOW_SCALE
             options[TcpOption.WINDOW_SCALE] = bytes([WINDOW_SCALE])
-        flags = TcpFlag.SYN | TcpFlag.ACK
+        if syn.options.get(TcpOption.SACK_PERMITTED) == b"":
+            self.stream.sack = True
+            options[TcpOption.SACK_PERMITTED] = b""
+        self.stream.ecn = TcpFlag.ECE | TcpFlag.CWR in syn.flags  # RFC 3168, 6.1.1.
+        flags = TcpFlag.SYN | TcpFlag.ACK | (TcpFlag.ECE if self.stream.ecn else 0)
         self._syn_ack = Segment(syn.flow, flags, iss, syn.seq + 1, MAX_WINDOW_FIELD, b"", options)
 
     def answer(self) -> Task[None]:

@@ -34,6 +34,8 @@ _BLOCK_EVENTS = {
         ("drops", "bad_ack_number", "bad_acks"),
         ("drops", "out_of_order", "out_of_order"),
         ("flow_control", "zero_windows", "refusals"),
+        ("flow_control", "congestion_echoes", "congestion_echoes"),
+        ("flow_control", "host_pauses", "spurious_timeouts"),
         ("retransmissions", "timeout", "timeouts"),
         ("retransmissions", "duplicate_acks", "fast_retransmits"),
         ("retransmissions", "probe", "probes"),

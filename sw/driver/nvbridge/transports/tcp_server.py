@@ -257,10 +257,11 @@ class TcpServer:
         connection.live = False
         del self._by_flow[flow], self._by_number[conn]
         stream.snd_nxt, stream.rcv_nxt = position.snd_nxt, position.rcv_nxt
-        if connection.timed_out:
+        is_cut_off = position.undelivered and not connection.broken
+        if connection.timed_out or (is_cut_off and position.window_shut):
             # A host that has shut its window is still there, and takes only this sequence number.
             self.sender.reset(flow, replace(stream, snd_nxt=position.snd_una))
-        elif position.undelivered and not connection.broken:
+        elif is_cut_off:
             self.sender.reset(flow, stream)
         elif not connection.broken:
             self._begin(Closing(self.sender, flow, stream, last, connection.peer_finished))

@@ -61,6 +61,8 @@ class TcpFlag(IntFlag):
     RST = 0x04
     PSH = 0x08
     ACK = 0x10
+    ECE = 0x40
+    CWR = 0x80
 
 
 class TcpOption(IntEnum):
@@ -68,6 +70,7 @@ class TcpOption(IntEnum):
     NOP = 1
     MSS = 2
     WINDOW_SCALE = 3
+    SACK_PERMITTED = 4
 
 
 @sized(14)

@@ -57,6 +57,7 @@ class Stall(StrEnum):
     MAC = "mac"
     SSD = "ssd"
     HOST = "host"
+    BUSY = "busy"
 
 
 def _check_transports(text: str) -> str:
@@ -85,8 +86,8 @@ def _check_hosts(
         raise BridgeError("several cores take one transport, and no --stall")
     if stall in (Stall.PAUSE, Stall.MAC) and len(transports) == 1:
         raise BridgeError("--stall stops port 1, so it needs two transports, such as tcp,roce")
-    if stall in (Stall.SSD, Stall.HOST) and len(transports) > 1:
-        raise BridgeError("a hung SSD or a silent host is measured on one port")
+    if stall in (Stall.SSD, Stall.HOST, Stall.BUSY) and len(transports) > 1:
+        raise BridgeError("a hung SSD, or a silent or busy host, is measured on one port")
     for flag, is_possible, problem in (
         ("probe", stall == Stall.HOST, "probes run beside a silent host, so they need that stall"),
         ("digests", Transport.TCP in transports, "only tcp has digests"),
@@ -158,7 +159,8 @@ def bench(
     stall: Annotated[
         Stall | None,
         typer.Option(
-            help="With I/O outstanding, stop port 1 (pause, mac), SSD 0 or the first host."
+            help="With I/O outstanding, stop port 1 (pause, mac), SSD 0, or the first host"
+            " (host, or busy for 2 ms)."
         ),
     ] = None,
     probe: Annotated[

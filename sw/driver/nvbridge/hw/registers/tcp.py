@@ -18,6 +18,8 @@ class StageOptions(Fields):
     snd_scale = Field(0, 4)
     rcv_scale = Field(8, 4)
     port = Field(16, 1)
+    sack = Field(24, 1)
+    ecn = Field(25, 1)
 
 
 class Stage:
@@ -96,3 +98,5 @@ class Tcp:
         self.refusals = Word(bus, base + 0xD0)
         self.parked = Word(bus, base + 0xD4)
         self.bad_acks = Word(bus, base + 0xD8)
+        self.spurious_timeouts = Word(bus, base + 0xDC)
+        self.congestion_echoes = Word(bus, base + 0xE0)
