@@ -74,6 +74,8 @@ module tcp_transports
     receipt_t    receipt;
     push_t       push;
     pull_t       pull;
+    logic        share_valid, share_ready;
+    share_t      share;
     window_cap_t cap;
 
     tcp u_tcp (
@@ -91,7 +93,8 @@ module tcp_transports
       .receipt_valid_i(receipt_valid), .receipt_ready_o(receipt_ready), .receipt_i(receipt),
       .window_cap_valid_i(cap_valid), .window_cap_i(cap),
       .push_valid_i(push_valid), .push_ready_o(push_ready), .push_i(push),
-      .pull_valid_o(pull_valid), .pull_ready_i(pull_ready), .pull_o(pull)
+      .pull_valid_o(pull_valid), .pull_ready_i(pull_ready), .pull_o(pull),
+      .share_valid_i(share_valid), .share_ready_o(share_ready), .share_i(share)
     );
 
     parser_mux u_parser_mux (
@@ -113,6 +116,7 @@ module tcp_transports
       .released_o(fabric_o.released),
       .push_valid_o(push_valid), .push_ready_i(push_ready), .push_o(push),
       .pull_valid_i(pull_valid), .pull_ready_o(pull_ready), .pull_i(pull),
+      .share_valid_o(share_valid), .share_ready_i(share_ready), .share_o(share),
       .chunk_valid_o(net_o.chunk_valid), .chunk_ready_i(net_i.chunk_ready), .chunk_o(net_o.chunk),
       .forecast_o(net_o.forecast),
       .read_yield_i(buffer_i.read_yield), .read_quiet_o(buffer_o.read_quiet),

@@ -25,6 +25,9 @@ module framer
   input  logic                 pull_valid_i,
   output logic                 pull_ready_o,
   input  pull_t                pull_i,
+  output logic                 share_valid_o,
+  input  logic                 share_ready_i,
+  output share_t               share_o,
   output logic                 chunk_valid_o,
   input  logic                 chunk_ready_i,
   output chunk_t               chunk_o,
@@ -39,7 +42,7 @@ module framer
   input  beat_t                data_i,
   input  payload_sum_t         data_sum_i
 );
-  localparam int Depth = 32;
+  localparam int Depth = 2 * SharesInSegment;  // A segment's slices wait until its length is known.
 
   typedef logic [$clog2(Depth):0] level_t;
 
@@ -75,7 +78,9 @@ module framer
 
   logic     new_slice_valid, new_slice_ready, slice_valid, slice_ready, slicer_idle, emitter_idle;
   slice_t   new_slice, slice;
-  level_t   slice_level;
+  level_t   slice_level, share_level;
+  logic     share_room_q, new_share_valid;
+  share_t   new_share;
   logic     walker_idle, piece_room, piece_valid, row_valid, release_valid;
   piece_t   piece;
   row_use_t row_use;
@@ -87,7 +92,15 @@ module framer
     .freed_valid_o(freed_valid), .freed_o(freed),
     .pull_valid_i, .pull_ready_o, .pull_i,
     .slice_valid_o(new_slice_valid), .slice_ready_i(new_slice_ready), .slice_o(new_slice),
+    .share_room_i(share_room_q), .share_valid_o(new_share_valid), .share_o(new_share),
     .idle_o(walker_idle)
+  );
+
+  stream_fifo #(.data_t(share_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_shares (
+    .clk_i, .rst_i,
+    .in_valid_i(new_share_valid), .in_ready_o(), .in_data_i(new_share),
+    .out_valid_o(share_valid_o), .out_ready_i(share_ready_i), .out_data_o(share_o),
+    .level_o(share_level)
   );
 
   stream_fifo #(.data_t(slice_t), .Depth(Depth), .Bypass(1)) u_slices (
@@ -138,8 +151,9 @@ module framer
 
   always_ff @(posedge clk_i) begin
     room_q       <= int'(push_level) < Depth - 4;
+    share_room_q <= int'(share_level) < Depth - 4;
     read_quiet_o <= slicer_idle && !slice_valid;
     idle_o <= items_ready && appender_idle && walker_idle && slicer_idle && emitter_idle &&
-        {push_level, slice_level, release_level} == '0 && !rst_i;
+        {push_level, slice_level, share_level, release_level} == '0 && !rst_i;
   end
 endmodule

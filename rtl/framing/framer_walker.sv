@@ -21,6 +21,9 @@ module framer_walker
   output logic     slice_valid_o,
   input  logic     slice_ready_i,  // From a register.
   output slice_t   slice_o,
+  input  logic     share_room_i,  // For two more.
+  output logic     share_valid_o,
+  output share_t   share_o,
 
   output logic     idle_o
 );
@@ -62,10 +65,12 @@ module framer_walker
   item_bytes_t   from_q, size;
   stream_bytes_t reach_q, beyond_q;  // The pull's end, from this item's start and the next's.
   logic          covers_q, continues_q, aligned_q, starts, applies, acked;
+  logic          first_q, withholds_q, offers;
 
   assign origin  = pull.kind == PULL_NEXT ? ctx.cursor : ctx.head;
   assign starts  = valid && state_q == START;
-  assign applies = state_q == APPLY && slice_ready_i;
+  assign offers  = state_q == APPLY && share_room_i;
+  assign applies = offers && slice_ready_i;
   assign done    = applies && !continues_q;
   assign acked   = pull.kind == PULL_ACKED;
   assign id      = state_q == START ? link_for(conn, origin.link) : item_q.next;
@@ -88,12 +93,18 @@ module framer_walker
 
   always_ff @(posedge clk_i) begin
     freed_valid_o <= applies && acked && covers_q;
+    share_valid_o <= applies && pull.whole;
+    if (applies && pull.whole) begin
+      share_o <=
+          '{last: !continues_q, withheld: withholds_q, before_pull: from_q, bytes: slice_o.to};
+    end
     unique case (state_q)
       START: begin
         if (valid) begin
           state_q   <= FETCH;
           id_q      <= id;
           from_q    <= origin.offset;
+          first_q   <= 1'b1;
           aligned_q <= origin.offset == '0;
           reach_q   <= stream_bytes_t'(origin.offset) + pull.bytes;
         end
@@ -107,6 +118,8 @@ module framer_walker
         freed_o     <= id_q;
         covers_q    <= reach_q >= stream_bytes_t'(size);
         continues_q <= reach_q > stream_bytes_t'(size);
+        withholds_q <= pull.whole && !(first_q && pull.may_split) &&
+            reach_q < stream_bytes_t'(size);
         beyond_q    <= reach_q - stream_bytes_t'(size);
       end
       default: begin
@@ -114,6 +127,7 @@ module framer_walker
           state_q   <= continues_q ? FETCH : START;
           id_q      <= id;
           from_q    <= '0;
+          first_q   <= 1'b0;
           aligned_q <= 1'b0;
           reach_q   <= beyond_q;
         end
@@ -122,13 +136,15 @@ module framer_walker
     if (rst_i) begin
       state_q       <= START;
       freed_valid_o <= 1'b0;
+      share_valid_o <= 1'b0;
     end
   end
 
   // A release takes the same way as the slices, so it cannot overtake a read of the tag's pages.
-  assign slice_valid_o = state_q == APPLY && (!acked || (covers_q && item_q.message.releases));
+  assign slice_valid_o = offers && (acked ? covers_q && item_q.message.releases : !withholds_q);
   assign slice_o = '{
     release_only: acked, alone: !acked && aligned_q && covers_q && !continues_q,
-    from: from_q, to: covers_q ? size : item_bytes_t'(reach_q), message: item_q.message
+    from: pull.whole ? '0 : from_q, to: covers_q ? size : item_bytes_t'(reach_q),
+    message: item_q.message
   };
 endmodule

@@ -16,6 +16,8 @@ module net_tx_scheduler
   input  logic                granted_valid_i,
   input  logic [14:0]         granted_bytes_i,
   input  port_t               port_i,
+  input  logic signed [15:0]  surplus_i,  // Corrects an earlier grant.
+  input  port_t               surplus_port_i,
 
   input  logic                queued_valid_i,
   input  tx_queued_t          queued_i,
@@ -34,17 +36,18 @@ module net_tx_scheduler
 
   for (genvar p = 0; p < EthPorts; p++) begin : g_port
     logic                         waiting;
-    logic [16:0]                  pending_q, granted, queued;
+    logic [16:0]                  pending_q, granted, queued, surplus;
     logic [$clog2(Connections):0] level;
 
     assign granted         = granted_valid_i && port_i == p ? 17'(granted_bytes_i) : '0;
     assign queued          = queued_valid_i && queued_i.port == p ? 17'(queued_i.payload_bytes) :
         '0;
+    assign surplus         = surplus_port_i == p ? 17'(surplus_i) : '0;
     assign turn_valid_o[p] = waiting && room_o[p];
     assign empty[p]        = level == '0;
 
     always_ff @(posedge clk_i) begin
-      pending_q   <= rst_i ? '0 : pending_q + granted - queued;
+      pending_q   <= rst_i ? '0 : pending_q + granted + surplus - queued;
       vacant_o[p] <= room_o[p] && empty[p];
       room_o[p]   <= pipeline_room_i &&
           18'(pending_q) + 18'({level_i[p], lane_t'(0)}) < 18'(LimitBytes);

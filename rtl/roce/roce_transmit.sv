@@ -67,6 +67,7 @@ module roce_transmit
     .clk_i, .rst_i,
     .ask_valid_i, .ask_conn_i(burst_i.conn), .port_i(burst_i.port),
     .granted_valid_i(burst_valid_i), .granted_bytes_i(15'({burst_i.cost, lane_t'(0)})),
+    .surplus_i('0), .surplus_port_i('0),
     .queued_valid_i(gathered_valid), .queued_i(gathered), .level_i,
     .pipeline_room_i(burst_room_o), .room_o(), .vacant_o(),
     .turn_valid_o, .turn_ready_i, .turn_conn_o,

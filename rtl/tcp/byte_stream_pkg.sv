@@ -9,6 +9,7 @@ package byte_stream_pkg;
 
   /* verilator lint_off UNUSEDPARAM */
   localparam int CapUnitBytes = 512;
+  localparam int SharesInSegment = 16;
   /* verilator lint_on UNUSEDPARAM */
 
   // The next bytes of a connection's stream. Unless it is empty, they follow as chunks, the final
@@ -59,6 +60,18 @@ package byte_stream_pkg;
   typedef struct packed {
     conn_t         conn;
     pull_kind_e    kind;
+    logic          whole;
+    logic          may_split;
     stream_bytes_t bytes;  // Not 0.
   } pull_t;
+
+  // A `whole` pull is sent from the start of the message in which it begins. It withholds a message
+  // of which it lacks the end, unless that is its only one and it `may_split`. The cursor moves on
+  // all the same. The framer tells TCP the pull's share of each message.
+  typedef struct packed {
+    logic         last;
+    logic         withheld;
+    burst_bytes_t before_pull;  // Of its first message.
+    burst_bytes_t bytes;
+  } share_t;
 endpackage

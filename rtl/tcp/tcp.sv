@@ -48,7 +48,10 @@ module tcp
   input  push_t       push_i,
   output logic        pull_valid_o,
   input  logic        pull_ready_i,
-  output pull_t       pull_o
+  output pull_t       pull_o,
+  input  logic        share_valid_i,
+  output logic        share_ready_o,
+  input  share_t      share_i
 );
   localparam int RxDepth = 16;
   localparam int DeliveryDepth = 8192;
@@ -277,9 +280,22 @@ module tcp
     .level_o(burst_level)
   );
 
+  logic               aligned_valid, aligned_ready;
+  burst_t             aligned;
+  port_t              surplus_port;
+  logic signed [15:0] surplus;
+
+  tcp_aligner u_aligner (
+    .clk_i, .rst_i,
+    .in_valid_i(burst_valid), .in_ready_o(burst_ready), .in_data_i(burst),
+    .share_valid_i, .share_ready_o, .share_i,
+    .out_valid_o(aligned_valid), .out_ready_i(aligned_ready), .out_data_o(aligned),
+    .port_o(surplus_port), .surplus_o(surplus)
+  );
+
   tcp_segmenter u_segmenter (
     .clk_i, .rst_i,
-    .burst_valid_i(burst_valid), .burst_ready_o(burst_ready), .burst_i(burst),
+    .burst_valid_i(aligned_valid), .burst_ready_o(aligned_ready), .burst_i(aligned),
     .query_valid_o(query_valid), .query_ready_i(query_ready), .query_o(query),
     .listed_i(listed), .answered_i(answered),
     .segment_valid_o(tx_segment_valid_o), .segment_ready_i(tx_segment_ready_i),
@@ -292,6 +308,7 @@ module tcp
     .clk_i, .rst_i,
     .ask_valid_i(ask_valid), .ask_conn_i(conn),
     .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),
+    .surplus_i(surplus), .surplus_port_i(surplus_port),
     .queued_valid_i(tx_queued_valid_i), .queued_i(tx_queued_i), .level_i(tx_level_i),
     .pipeline_room_i(pipeline_room_q), .room_o(port_room), .vacant_o(port_vacant),
     .turn_valid_o(source_valid[FromTurn+:EthPorts]),

@@ -67,6 +67,7 @@ module tcp_control
       port:      regs.stage.options.port.value,
       mss:       regs.stage.sizes.mss.value,
       burst:     regs.stage.sizes.burst.value,
+      whole:     regs.stage.sizes.whole.value,
       snd_scale: regs.stage.options.snd_scale.value,
       rcv_scale: regs.stage.options.rcv_scale.value,
       sack:      regs.stage.options.sack.value,
@@ -94,6 +95,7 @@ module tcp_control
     status.stage.snd_wnd.value     = '{we: loaded_valid_i, next: loaded_i.snd_wnd};
     status.stage.sizes.mss         = '{we: loaded_valid_i, next: loaded_i.options.mss};
     status.stage.sizes.burst       = '{we: loaded_valid_i, next: loaded_i.options.burst};
+    status.stage.sizes.whole       = '{we: loaded_valid_i, next: loaded_i.options.whole};
     status.stage.options.snd_scale = '{we: loaded_valid_i, next: loaded_i.options.snd_scale};
     status.stage.options.rcv_scale = '{we: loaded_valid_i, next: loaded_i.options.rcv_scale};
     status.stage.options.port      = '{we: loaded_valid_i, next: loaded_i.options.port};

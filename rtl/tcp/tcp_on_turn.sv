@@ -19,7 +19,7 @@ module tcp_on_turn
   output effects_t  effects_o
 );
   stream_bytes_t mss, unsent_q, limit_q, room_q, want_q, head_q, repeat_q, reach, bytes_q;
-  logic          clipped_q, blocked_q, more_q, fresh_q;
+  logic          clipped_q, may_be_withheld_q, blocked_q, more_q, fresh_q;
   logic          duplicate_q, probe_q, resend_q, data_q, ack_q;
 
   assign mss = stream_bytes_t'(ctx_i.options.mss);
@@ -35,6 +35,8 @@ module tcp_on_turn
       want_q    <= smaller(unsent_q, stream_bytes_t'(ctx_i.options.burst));
       clipped_q <= unsent_q > stream_bytes_t'(ctx_i.options.burst);
       repeat_q  <= ctx_i.sent - ctx_i.flight;
+      // If the framer has withheld all of the flight, no ACK will come.
+      may_be_withheld_q <= ctx_i.options.whole && ctx_i.flight < mss;
     end
     if (active_i && step_i[2]) begin
       automatic logic may = ctx_i.open && port_room_i;
@@ -42,7 +44,7 @@ module tcp_on_turn
       automatic logic fits = room_q >= want_q;
       // A sliver of window waits for the next ACK to widen it (RFC 9293, silly window syndrome).
       automatic logic worthwhile = want_q != '0 && room_q != '0 &&
-          (fits || room_q >= mss || ctx_i.flight == '0);
+          (fits || room_q >= mss || ctx_i.flight == '0 || may_be_withheld_q);
 
       blocked_q   <= ctx_i.open && !port_room_i;
       duplicate_q <= may && ctx_i.bare_acks != '0;

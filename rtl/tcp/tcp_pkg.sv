@@ -18,11 +18,12 @@ package tcp_pkg;
     logic [19:0] window;
   } settings_t;
 
-  // Agreed in the handshake. Only `mss` and `burst` can change later.
+  // Agreed in the handshake. Only `mss`, `burst` and `whole` can change later.
   typedef struct packed {
     port_t        port;
     mss_t         mss;
     burst_bytes_t burst;
+    logic         whole;  // Segments end between the framer's messages.
     logic [3:0]   snd_scale;
     logic [3:0]   rcv_scale;
     logic         sack;
@@ -188,6 +189,8 @@ package tcp_pkg;
   // Segments of one connection, back to back. With no bytes, one bare ACK.
   typedef struct packed {
     conn_t        conn;
+    port_t        port;
+    logic         whole;  // Its pull is.
     mss_t         mss;
     seq_t         seq;
     seq_t         ack;

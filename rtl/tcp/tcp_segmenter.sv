@@ -24,7 +24,9 @@ module tcp_segmenter
 
   output logic        idle_o
 );
+  /* verilator lint_off UNUSEDSIGNAL */
   burst_t     burst_q;
+  /* verilator lint_on UNUSEDSIGNAL */
   logic       busy_q, ends, advance, emits, asks, asked_q;
   logic [1:0] blocks_q;
 

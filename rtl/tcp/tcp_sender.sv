@@ -213,6 +213,7 @@ module tcp_sender
           ctx_d               = gone_back(ctx);
           ctx_d.options.mss   = opening_i.options.mss;
           ctx_d.options.burst = opening_i.options.burst;
+          ctx_d.options.whole = opening_i.options.whole;
           ctx_d.recover       = ctx.sent;
           {ctx_d.probe, ctx_d.probed, ctx_d.timing, ctx_d.eased, ctx_d.strikes, ctx_d.warned} = '0;
           if (ctx.sent != '0) ctx_d.cwnd = stream_bytes_t'(opening_i.options.mss);
@@ -261,6 +262,9 @@ module tcp_sender
     if (asks_turn) ctx_d.scheduled = 1'b1;
   end
 
+  logic whole;
+
+  assign whole          = ctx.options.whole && turn_effects.pull && !turn_effects.probe;
   assign done           = effects.done;
   assign loaded_o       = ctx;
   assign loaded_valid_o = valid && op.kind == DO_COMMAND && !opens;
@@ -290,9 +294,14 @@ module tcp_sender
         window:      opens ? window_field(settings_i.window, opening_i.options.rcv_scale) : window,
         rcv_scale:   ctx_d.options.rcv_scale
       };
-      pull_o   <= '{conn: conn, kind: effects.pull_kind, bytes: effects.bytes};
+      pull_o <= '{
+        conn: conn, kind: effects.pull_kind, bytes: effects.bytes, whole: whole,
+        may_split: effects.pull_kind == PULL_HEAD || ctx.snd_wnd < window_t'(ctx.options.mss)
+      };
       burst_o <= '{
         conn:   conn,
+        port:   ctx.options.port,
+        whole:  whole,
         mss:    ctx.options.mss,
         seq:    ctx.snd_una + seq_t'(turn_effects.send_offset),
         ack:    ctx.rcv_acked,

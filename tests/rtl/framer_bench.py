@@ -80,9 +80,9 @@ class FramerBench:
         self.to_net[tag] = data + random.randbytes(BEAT)
         return await self.queue(self.fabric.OP_SEND, conn, tag, cqe, len(data), **more)
 
-    async def pull(self, conn, *pulls):
+    async def pull(self, conn, *pulls, **flags):
         for kind, size in pulls:
-            self.pulls.send(conn=conn, kind=self.stream[f"PULL_{kind}"], bytes=size)
+            self.pulls.send(conn=conn, kind=self.stream[f"PULL_{kind}"], bytes=size, **flags)
         await self.settle()
         return b"".join(map(chunk_bytes, self.tx_chunks.take()))
 

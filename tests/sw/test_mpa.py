@@ -173,7 +173,7 @@ def test_each_revision_agrees_on_a_depth_of_reads(fields, cap, reply, reads):
 
 
 @pytest.mark.parametrize(
-    ("mss", "size"), [(256, 0), (2067, 0), (2068, 1), (4960, 2), (8211, 2), (8212, 3)]
+    ("mss", "size"), [(256, 0), (2107, 0), (2108, 1), (4960, 2), (8251, 2), (8252, 3)]
 )
 def test_the_largest_fpdu_fits_a_segment(mss, size):
     bench = Bench(mss=mss, mtu=9000)

@@ -80,7 +80,7 @@ module nvme_tcp_harness
     .message_valid_i(Protocols'(message_valid) << ProtocolNvme), .message_ready_o(message_ready),
     .message_conn_i('{default: message_conn}), .message_i('{default: message}),
     .chunk_valid_o(tx_chunk_valid_o), .chunk_ready_i(tx_chunk_ready_i), .chunk_o(tx_chunk_o),
-    .read_quiet_o(), .read_steady_o(), .*
+    .share_valid_o(), .share_ready_i(1'b1), .share_o(), .read_quiet_o(), .read_steady_o(), .*
   );
 
   nvme_tcp u_nvme_tcp (

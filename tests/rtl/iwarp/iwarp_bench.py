@@ -11,6 +11,7 @@ from chunks import BEAT
 from cocotb_runner import run
 from framer_bench import FramerBench
 from registers import Registers
+from streams import Sink
 
 INLINE, KEYED, KEYED_INVALIDATE = 0x01, 0x40, 0x4F
 SQE_BYTES, CQE_BYTES = 64, 16
@@ -54,6 +55,7 @@ class Bench(FramerBench):
         super().__init__(dut)
         self.regs = Registers(dut, "iwarp_regs", dut.iwarp_req_i, dut.iwarp_rsp_o)
         self._options = Registers(dut, "nvme_rdma_regs", dut.nvme_rdma_req_i, dut.nvme_rdma_rsp_o)
+        self.shares = Sink(dut, "share", self.stream.share_t, stall=0.2)
         self._due = Counter()
         self._started = set()  # TCP's first pull on a connection is a RESTART.
 

@@ -460,3 +460,31 @@ async def sends_survive_while_plenty_comes_and_goes(dut):
     await bench.settle()
     assert bench.commands() == {1: messages}
     assert 0 < bench.entries.granted[1] < 60
+
+
+@scenario
+async def a_whole_pull_sends_the_messages_that_end_in_it(dut):
+    bench = await Bench.create(dut)
+    peer = await bench.open(1)
+    bench.order_reply(peer, 5, 2048 + 512)
+    bench.order_reply(peer, 6)
+    stream = await bench.pull(1, ("NEXT", await bench.due(peer)))
+    a, b, c, d = sizes = 1044, 1044, 512 + 60, 40  # The third is an FPDU of a Write, and a Send.
+    assert len(stream) == sum(sizes)
+    for pull, sent, shares in [
+        (("RESTART", a + 10), (0, a), [(0, a, 0), (0, 10, 1)]),
+        (("NEXT", 5), (0, 0), [(10, 15, 1)]),
+        (("NEXT", 15), (a, a + 30), [(15, 30, 0)]),
+        (("NEXT", b - 30 + c), (a, a + b + c), [(30, b, 0), (0, c, 0)]),
+        (
+            ("HEAD", a + b + c + d - 1),
+            (0, a + b + c),
+            [(0, a, 0), (0, b, 0), (0, c, 0), (0, 39, 1)],
+        ),
+        (("NEXT", d), (a + b + c, len(stream)), [(0, d, 0)]),
+    ]:
+        may_split = pull != ("NEXT", 5)
+        assert await bench.pull(1, pull, whole=True, may_split=may_split) == stream[slice(*sent)]
+        told = bench.shares.take()
+        assert [(each.before_pull, each.bytes, each.withheld) for each in told] == shares
+        assert [each.last for each in told] == [0] * (len(shares) - 1) + [1]

@@ -1,5 +1,6 @@
 """The TCP engine, between a scripted peer and a framer that checks every pull."""
 
+import itertools
 import random
 
 import cocotb
@@ -35,6 +36,8 @@ class Bench:
         self.caps = Source(dut, "window_cap", self.stream.window_cap_t)
         self.pushes = Source(dut, "push", self.stream.push_t, stall=0.2)
         self.pulls = Sink(dut, "pull", self.stream.pull_t, stall=0.2)
+        self.shares = Source(dut, "share", self.stream.share_t, stall=0.2)
+        self.ends = [0]  # Of the messages in the stream, for a test of whole ones.
         self.now = 2**32 - 100  # So does the clock.
         self.ports, self.received, self.head, self.cursor = {}, {}, {}, {}
         self.closed, self.broken, self.sent, self.pulled = [], [], [], []
@@ -55,11 +58,11 @@ class Bench:
         await self.open(7, **options)
         return self
 
-    async def open(self, conn, port=0, snd_wnd=1 << 20, rcv_scale=4, **options):
+    async def open(self, conn, port=0, snd_wnd=1 << 20, rcv_scale=4, whole=0, **options):
         await self.regs.write("stage.snd_una", ISS)
         await self.regs.write("stage.rcv_nxt", IRS)
         await self.regs.write("stage.snd_wnd", snd_wnd)
-        await self.regs.write("stage.sizes", mss=MSS, burst=16 * MSS)
+        await self.regs.write("stage.sizes", mss=MSS, burst=16 * MSS, whole=whole)
         await self.regs.write(
             "stage.options", snd_scale=7, rcv_scale=rcv_scale, port=port, **options
         )
@@ -101,7 +104,7 @@ class Bench:
     async def result(self):
         """Return (seq, length) of each segment sent since the last call."""
         await settle(self.dut, self.rx, self.beats, self.pushes, self.receipts)
-        await settle(self.dut, self.receipts)
+        await settle(self.dut, self.receipts, self.shares)
         self.last, self.sent = self.sent, []
         spans = [(s.conn, (s.seq - ISS) % 2**32, s.payload_bytes) for s in self.last]
         named = [(conn, at) for conn, seq, size in spans for at in range(seq, seq + size)]
@@ -177,9 +180,21 @@ class Bench:
                 continue
             at = self.cursor[conn] if pull.kind == self.stream.PULL_NEXT else self.head[conn]
             assert at >= self.head[conn], "the cursor points at bytes that were freed"
-            self.pulled += [(conn, byte) for byte in range(at, at + pull.bytes)]
+            sent = self._share(pull, at) if pull.whole else range(at, at + pull.bytes)
+            self.pulled += [(conn, byte) for byte in sent]
             if pull.kind != self.stream.PULL_HEAD:
                 self.cursor[conn] = at + pull.bytes
+
+    def _share(self, pull, at):
+        """Tell of each message that a whole pull meets, and return the bytes that it sends."""
+        stop = at + pull.bytes
+        met = [(a, b) for a, b in itertools.pairwise(self.ends) if a < stop and b > at]
+        withheld = met[-1][1] > stop and not (len(met) == 1 and pull.may_split)
+        for a, b in met:
+            last = b >= stop
+            share = {"before_pull": max(0, at - a), "bytes": min(b, stop) - a}
+            self.shares.send(last=last, withheld=last and withheld, **share)
+        return range(met[0][0], met[-1][0] if withheld else stop)
 
     async def _target(self):
         while True:

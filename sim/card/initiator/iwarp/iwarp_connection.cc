@@ -7,10 +7,14 @@ IwarpConnection::IwarpConnection(Scheduler& scheduler, Network& network, RdmaUse
               [this](ByteView bytes) { tcp_.send(bytes); }) {
   tcp_.on_sent = [this](u64 total) { stream_.sent(total); };
   tcp_.on_acknowledged = [this](u64 total) { stream_.acknowledged(total); };
-  tcp_.on_data = [this](ByteView bytes) {
+  tcp_.on_data = [this, &network](ByteView bytes) {
     try {
       stream_.withholds = tcp_.conduct == Conduct::kWithholding;
       stream_.receive(bytes);
+      // After a loss, a probe's one byte may be news.
+      if (stream_.is_inside_fpdu() && !network.has_lost() && tcp_.conduct == Conduct::kProper) {
+        throw ProtocolError("a segment ends inside an FPDU");
+      }
     } catch (const ProtocolError& error) {
       throw ProtocolError(
           format("%s; iWARP %s (%s)", error.what(), name().c_str(), describe_state().c_str()));

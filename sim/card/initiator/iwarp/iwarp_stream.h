@@ -25,6 +25,7 @@ class IwarpStream {
   void send(ByteView message);
   // Throws ProtocolError.
   void receive(ByteView bytes);
+  bool is_inside_fpdu() const { return input_.size() > 0; }
   // Our bytes below `position` have left, or have arrived.
   void sent(u64 position);
   void acknowledged(u64 position);

@@ -31,6 +31,7 @@ class Stream:
     rcv_scale: int = 0
     sack: bool = False
     ecn: bool = False
+    whole: bool = False  # Segments end between the messages of the protocol above.
 
 
 @dataclass
@@ -95,7 +96,7 @@ class TcpEngine:
         stage.snd_una.write(stream.snd_nxt % SEQUENCE_SPACE)
         stage.rcv_nxt.write(stream.rcv_nxt % SEQUENCE_SPACE)
         stage.snd_wnd.write(min(stream.snd_wnd, (1 << 23) - 1))
-        self._stage_sizes(stream.mss)
+        self._stage_sizes(stream.mss, stream.whole)
         stage.options.write(
             snd_scale=stream.snd_scale,
             rcv_scale=stream.rcv_scale,
@@ -122,7 +123,10 @@ class TcpEngine:
 
     def resize(self, conn: int, mss: int) -> None:
         """Change an open connection's MSS. What it has in flight is resent at once."""
-        self._stage_sizes(mss)
+        self._tcp.command.write(conn=conn, op=TcpOp.LOAD)
+        old = self._tcp.stage.sizes.read()
+        # Its messages were made to fit the MSS that it opened with.
+        self._stage_sizes(mss, whole=bool(old.whole) and mss >= old.mss)
         self._tcp.command.write(conn=conn, op=TcpOp.RESIZE)
 
     def position(self, conn: int) -> Position:
@@ -163,9 +167,9 @@ class TcpEngine:
             yield Fault(fault.conn, fault.fes, fault.fei, self._framing.fault_header.read())
             self._framing.fault_pop.write(pop=1)
 
-    def _stage_sizes(self, mss: int) -> None:
+    def _stage_sizes(self, mss: int, whole: bool) -> None:
         segments = min(MAX_BURST_SEGMENTS, MAX_BURST_BYTES // mss)
-        self._tcp.stage.sizes.write(mss=mss, burst=segments * mss)
+        self._tcp.stage.sizes.write(mss=mss, burst=segments * mss, whole=whole)
 
     def _loaded_position(self) -> Position:
         sent = self._tcp.state.sent.read()

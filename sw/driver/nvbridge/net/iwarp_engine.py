@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from ..hw.registers import Registers
 from ..hw.registers.iwarp import FaultCause, Open
-from ..wire.iwarp import CRC_BYTES, TaggedHeader
+from ..wire.iwarp import CRC_BYTES, TaggedHeader, UntaggedHeader
 
 SMALLEST_PAYLOAD = 1024
+RESPONSE_BYTES = 16
+# Hardware keeps the last FPDU of an RDMA Write together with the Send that follows it.
+FRAMING_BYTES = TaggedHeader.size() + UntaggedHeader.size() + RESPONSE_BYTES + 2 * CRC_BYTES
 
 
 class Fault(NamedTuple):
@@ -18,9 +21,13 @@ class Fault(NamedTuple):
 
 def _size_code(mss: int) -> int:
     """Choose the largest tagged FPDU that fits a segment, or else the smallest."""
-    room = mss - TaggedHeader.size() - CRC_BYTES
+    room = mss - FRAMING_BYTES
     codes = range(vars(Open)["size"].mask + 1)
     return max((code for code in codes if SMALLEST_PAYLOAD << code <= room), default=0)
+
+
+def fits_whole_fpdus(mss: int) -> bool:
+    return mss >= SMALLEST_PAYLOAD + FRAMING_BYTES
 
 
 class IwarpEngine:

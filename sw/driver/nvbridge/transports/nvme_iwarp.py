@@ -7,7 +7,7 @@ from ..config.fields import TransportName
 from ..hw.registers.iwarp import FaultCause as Cause
 from ..net import mpa
 from ..net.engine import Stream
-from ..net.iwarp_engine import IwarpEngine
+from ..net.iwarp_engine import IwarpEngine, fits_whole_fpdus
 from ..net.mpa import Rtr
 from ..net.port_mapper import answer_port_mapper
 from ..net.segment import Flow
@@ -120,6 +120,7 @@ class IwarpConnection(Connection):
 
     def open(self) -> None:
         self._engine.open(self.conn, self.stream.mss, self.crc, self._spoke, self._reads)
+        self.stream.whole = fits_whole_fpdus(self.stream.mss)
         self.server.engine.open(self.conn, self.flow, self.mac, self.stream)
 
     def connected(self, io: bool, may_imply_success: bool) -> None:

@@ -12,6 +12,7 @@ from ..bus.access import Field, Fields, Register, Word
 class StageSizes(Fields):
     mss = Field(0, 14)
     burst = Field(16, 15)
+    whole = Field(31, 1)
 
 
 class StageOptions(Fields):
