@@ -32,11 +32,14 @@ from .cli import (
     volumes,
     watching,
 )
+from .cli.capture import capture
 from .cli.doctor import doctor
+from .cli.options import Version
 from .cli.perf import perf
 from .cli.profile import profile
 from .cli.programming.command import program
 from .cli.spelling import as_typed
+from .cli.support_bundle import support_bundle
 from .sim import commands as sim
 
 EVERY_DAY, PARTS, WATCHING, SETTING_UP = "Every day", "Single parts", "Watching", "Setting up"
@@ -65,6 +68,8 @@ app.command(rich_help_panel=WATCHING)(watching.stats)
 app.command(rich_help_panel=WATCHING)(watching.events)
 app.command(rich_help_panel=WATCHING)(profile)
 app.command(rich_help_panel=WATCHING)(perf)
+app.command(rich_help_panel=WATCHING)(capture)
+app.command(rich_help_panel=WATCHING)(support_bundle)
 app.add_typer(watching.metrics_app, name="metrics", rich_help_panel=WATCHING)
 
 app.add_typer(history.app, name="config", rich_help_panel=SETTING_UP)
@@ -84,6 +89,7 @@ def select_daemon(
     socket: Annotated[
         Path, typer.Option(envvar="BRIDGECTL_SOCKET", help="The daemon's socket.")
     ] = DEFAULT_SOCKET,
+    version: Version = False,
 ) -> None:
     """Serve NVMe SSDs to hosts on Ethernet."""
     context.obj = Client(socket)

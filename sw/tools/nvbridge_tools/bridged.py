@@ -32,7 +32,7 @@ from nvbridge.hw.cards import Cards, FixedCards
 from nvbridge.hw.function import Reach
 
 from . import systemd
-from .cli.options import SsdTimeout
+from .cli.options import SsdTimeout, Version
 from .cli.spelling import as_typed
 
 DEFAULT_CONFIG = Path("/var/lib/nvmeof-bridge/config.json")
@@ -114,6 +114,7 @@ def serve(
     reset: Annotated[
         bool, typer.Option("--reset", help="Reset the cards, even if hosts are connected.")
     ] = False,
+    version: Version = False,
 ) -> None:
     """Run an NVMe over Fabrics bridge. Connected hosts carry on across a restart.
 

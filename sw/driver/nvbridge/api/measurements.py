@@ -198,3 +198,20 @@ class PerfStatus(Result):
     completed: int
     problem: str | None
     result: PerfResult | None = Field(description="There once `state` is `done`.")
+
+
+class CapturedFrame(Result):
+    """A frame that the daemon has sent or received."""
+
+    time_us: int = Field(description="Since 1970, by the server's clock.")
+    port: int
+    sent: bool
+    length: int = Field(description="Of the whole frame, without its FCS.")
+    data: str = Field(description="The part that was kept, in base64.")
+
+
+class Captured(Result):
+    """What a capture has gathered since it was last read."""
+
+    frames: list[CapturedFrame]
+    dropped: int = Field(description="Frames for which it had no room.")

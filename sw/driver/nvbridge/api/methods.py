@@ -170,6 +170,20 @@ class Methods:
     )
     perf_stop = Method(requests.RunName, measurements.PerfStatus, "End a run early.")
 
+    capture_start = Method(
+        requests.CaptureStart, int, "Start copying the daemon's frames, and return an ID."
+    )
+    capture_read = Method(
+        requests.RunName,
+        measurements.Captured,
+        "Fetch a capture's new frames. It ends 10 s after the last call.",
+    )
+    capture_stop = Method(
+        requests.RunName, measurements.Captured, "End a capture, and fetch its last frames."
+    )
+
+    version = Method(Nothing, str, "Return the daemon's release.")
+
 
 METHODS: dict[str, Method[..., Any, Any] | Change[..., Any, Any, Any]] = {
     name: row for name, row in vars(Methods).items() if isinstance(row, Method | Change)

@@ -48,6 +48,11 @@ class RunName(Model):
     id: int
 
 
+class CaptureStart(Model):
+    port: int | None = Field(default=None, ge=0, description="By default, all ports.")
+    payload: bool = Field(default=False, description="Whole frames, which may hold hosts' data.")
+
+
 class ProfileStart(Model):
     skip_idle: bool = Field(default=False, description="Lets a card in lock step skip idle time.")
 

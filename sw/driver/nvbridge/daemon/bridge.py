@@ -34,6 +34,7 @@ from ..ssd.bring_up import Backplane
 from ..ssd.device import Ssd
 from ..ssd.shutdown import shut_down_ssds
 from ..ssd.watch import Watch
+from ..telemetry.capture import Captures
 from ..telemetry.perf.runs import Runs
 from ..telemetry.profiles import Profiles
 from .core import Core
@@ -88,6 +89,7 @@ class Bridge:
         if not snapshot:
             reservations.power_on()
             self.associations.presume(journal.remains())
+        self.captures = Captures()
         self.cores: dict[int, Core] = {}  # The live ones.
         self.perf = Runs(lambda: {number: core.perf for number, core in self._in_order()})
         self.profiler = Profiles(
@@ -280,7 +282,9 @@ class Bridge:
 
     def _new_core(self, function: Function, snapshot: Snapshot | None = None) -> Core:
         shared = self.associations, self.backplane, self.scheduler, self._timing, self._journal
-        return Core(function, *shared, self._random, snapshot)
+        core = Core(function, *shared, self._random, snapshot)
+        core.ethernet.tap = self.captures.note
+        return core
 
     def _join(self, function: Function) -> Core:
         core = self._new_core(function)

@@ -9,12 +9,13 @@ from typing import TypeVar
 from ..api.measurements import ProfileWindow
 from ..api.method import Method
 from ..api.methods import Methods
-from ..api.requests import ConnectionFilter, SubsystemFilter
+from ..api.requests import CaptureStart, ConnectionFilter, SubsystemFilter
 from ..api.results import ConnectionStatus, Event
 from ..api.server import Handler
 from ..base.errors import InvalidError, NotFoundError
 from ..base.events import EventLog
 from ..base.futures import start
+from ..base.version import release
 from ..config import edits
 from ..config.fields import Model
 from ..config.model import Subsystem
@@ -44,12 +45,17 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
     bridge.scheduler.spawn(statistics.keep_up())
     bridge.scheduler.spawn(watch_links(bridge.why_down, lambda: bridge.ports, bridge.announce))
     bridge.scheduler.spawn(bridge.send_lldp())
+    running = release()  # An upgrade changes what is installed, and not what runs.
     own = {
         **change_methods.handlers(store),
         **_cores(store),
         **_ssds(store),
         **_listings(store),
         **_measurements(store, statistics),
+        **_answer(Methods.capture_start, partial(_start_capture, store)),
+        **_answer(Methods.capture_read, lambda capture: bridge.captures.read(capture.id)),
+        **_answer(Methods.capture_stop, lambda capture: bridge.captures.stop(capture.id)),
+        **_answer(Methods.version, lambda _: running),
         **_answer(Methods.connection_drop, partial(_drop, store)),
         **_answer_later(Methods.reservation_clear, partial(reservation_methods.clear, store)),
         **_answer(Methods.config_get, lambda _: config_methods.get(store)),
@@ -161,3 +167,11 @@ def _drop(store: ConfigStore, request: ConnectionFilter) -> int:
             store.bridge.interleaving.pause()
     log.info("%s", change_methods.described("connection_drop", request.model_dump()))
     return len(ids)
+
+
+def _start_capture(store: ConfigStore, request: CaptureStart) -> int:
+    if request.port is not None and request.port >= store.bridge.ports:
+        raise NotFoundError(f"there is no port {request.port}; see `port_list`")
+    id_ = store.bridge.captures.start(request)
+    log.info("%s", change_methods.described("capture_start", request.model_dump()))
+    return id_

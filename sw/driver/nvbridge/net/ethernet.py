@@ -1,6 +1,6 @@
 """The card's Ethernet ports: their settings, and the frames that belong to no connection."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv6Address
 
 from ..config.model import Port
@@ -34,6 +34,8 @@ class EthernetPorts:
         self._fec, self._signals = mgmt.fec, mgmt.signal_state
         self._corrected, self._uncorrected = mgmt.fec_corrected, mgmt.fec_uncorrected
         self._speeds = mgmt.link_gbps
+        # It gets each frame's port, the frame, and whether it was sent.
+        self.tap: Callable[[int, bytes, bool], None] = lambda *_: None
 
     def configure(self, port: Port) -> None:
         registers = self._registers.port[port.index - self._first]
@@ -103,8 +105,10 @@ class EthernetPorts:
                 return
             frame = self._registers.rx_data.read(head.length)
             self._registers.rx_pop.write(pop=1)
+            self.tap(self._first + head.port, frame, False)
             yield self._first + head.port, frame
 
     def send(self, port: int, frame: bytes) -> None:
+        self.tap(port, frame, True)
         self._registers.tx_data.write(frame)
         self._registers.tx_send.write(port=port - self._first, length=len(frame))

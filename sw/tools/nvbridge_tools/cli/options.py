@@ -10,6 +10,7 @@ import typer
 from nvbridge.api.client import Client
 from nvbridge.api.rpc import DEFAULT_SOCKET
 from nvbridge.base.errors import BridgeError
+from nvbridge.base.version import release
 from nvbridge.config.volumes import UNITS
 
 SsdTimeout = Annotated[
@@ -23,6 +24,20 @@ SsdTimeout = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")]
 Shrink = Annotated[bool, typer.Option("--force", help="Even if a volume shrinks.")]
+
+
+def _print_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        print(f"nvmeof-bridge {release()}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool,
+    typer.Option(
+        "--version", callback=_print_version, is_eager=True, help="Print the release, and exit."
+    ),
+]
 
 
 class Transport(StrEnum):
