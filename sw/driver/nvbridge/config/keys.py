@@ -12,7 +12,7 @@ from typing import Self
 
 from ..base.errors import BridgeError
 from ..wire.nvme_auth import HASH_IDS
-from .model import Config
+from .model import Config, Dhchap
 
 PREFIX = "DHHC-1:"
 KEY_BYTES = (32, 48, 64)
@@ -76,10 +76,20 @@ def check(path: str) -> None:
         raise SecretError(f"key file {path}: every user has access to it; run chmod o= on it")
 
 
+def check_rotation(settings: Dhchap) -> None:
+    """The bridge can tell which of its own keys a host expects only by the host's key."""
+    old = settings.old_in_force()
+    if old and read(old.key_file).value == read(settings.key_file).value:
+        raise SecretError(
+            f"the host's old key in {old.key_file} is the same as its new one; put a new key in "
+            "another file, also if only the bridge's key is to change"
+        )
+
+
 def files_of(config: Config) -> set[str]:
     """Return the files that hosts are authenticated with."""
     hosts = (host for subsystem in config.subsystems for host in subsystem.hosts)
-    return {path for host in hosts if host.dhchap for path in host.dhchap.files}
+    return {path for host in hosts if host.dhchap for path in host.dhchap.files_in_force()}
 
 
 def _without_waiting(path: str, flags: int) -> int:

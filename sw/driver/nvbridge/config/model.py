@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from functools import cached_property
 from ipaddress import IPv4Address
 from typing import Annotated, Literal, NamedTuple, Self
@@ -9,6 +10,7 @@ from uuid import UUID
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     Field,
     model_validator,
 )
@@ -261,17 +263,33 @@ class Namespace(Model):
     ana_group: AnaGroup = DEFAULT_ANA_GROUP
 
 
-class Dhchap(Model):
-    """How a host authenticates. The secrets stay in their files."""
-
+class KeyFiles(Model):
     key_file: KeyFile
     ctrl_key_file: KeyFile | None = None  # For a host that has the bridge prove itself too.
-    hashes: Annotated[tuple[Hash, ...], Field(min_length=1)] = HASHES  # The first offered is used.
-    dhgroups: Annotated[tuple[DhGroup, ...], Field(min_length=1)] = DHGROUPS
 
     @property
     def files(self) -> tuple[str, ...]:
         return (self.key_file, self.ctrl_key_file) if self.ctrl_key_file else (self.key_file,)
+
+
+class OldKeys(KeyFiles):
+    """Keys that are being replaced. A host that proves this key gets this key of the bridge."""
+
+    until: AwareDatetime
+
+
+class Dhchap(KeyFiles):
+    """How a host authenticates. The secrets stay in their files."""
+
+    hashes: Annotated[tuple[Hash, ...], Field(min_length=1)] = HASHES  # The first offered is used.
+    dhgroups: Annotated[tuple[DhGroup, ...], Field(min_length=1)] = DHGROUPS
+    old: OldKeys | None = None
+
+    def old_in_force(self) -> OldKeys | None:
+        return self.old if self.old and datetime.now(UTC) < self.old.until else None
+
+    def files_in_force(self) -> tuple[str, ...]:
+        return (*self.files, *(old.files if (old := self.old_in_force()) else ()))
 
 
 class Host(Model):

@@ -139,8 +139,10 @@ def _run(
 
 def _set_host(config: Config, request: edits.HostKeys) -> Config:
     changed = edits.set_host(config, request)
-    for path in request.dhchap.files if request.dhchap else ():
-        keys.check(path)
+    if request.dhchap:
+        for path in request.dhchap.files_in_force():
+            keys.check(path)
+        keys.check_rotation(request.dhchap)
     return changed
 
 

@@ -214,7 +214,7 @@ def hosts(item: Subsystem) -> list[results.HostRow]:
 def _dhchap(settings: Dhchap) -> results.KeyStatus:
     problem = None
     try:
-        for path in settings.files:
+        for path in settings.files_in_force():
             keys.read(path)
     except keys.SecretError as error:
         problem = str(error)

@@ -36,7 +36,7 @@ class _Attempt:
 class Authenticator:
     """`admit` is called when a queue has authenticated, before its host can know.
 
-    `lapsed` is called when a queue's attempt to authenticate again has timed out.
+    `lapsed` is called when a queue's attempt to authenticate again has ended without a verdict.
     """
 
     def __init__(
@@ -91,6 +91,7 @@ class Authenticator:
         attempt = self._attempts.get(queue)
         if attempt is None or attempt.computing:
             raise CommandError(Status.COMMAND_SEQUENCE_ERROR)
+        attempt.transaction.settings = settings or attempt.transaction.settings
         return self._send(attempt, command) if sends else self._receive(attempt, command)
 
     def _send(self, attempt: _Attempt, command: Command) -> Reply | None:
@@ -143,6 +144,11 @@ class Authenticator:
     def _conclude(self, attempt: _Attempt) -> None:
         queue, transaction = attempt.queue, attempt.transaction
         if not transaction.is_over:
+            return
+        if transaction.is_half_rotated and queue.trust is not Trust.PENDING:
+            # Linux takes its two keys one at a time, and authenticates again after each.
+            del self._attempts[queue]
+            self._lapsed(queue)
             return
         if transaction.failure:
             self._scheduler.spawn(self._close(queue))

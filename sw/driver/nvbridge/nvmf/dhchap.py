@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from ..base.scheduler import Task
 from ..config import keys
-from ..config.model import Dhchap
+from ..config.model import Dhchap, KeyFiles
 from ..wire import nvme_auth as wire
 from ..wire.nvme_auth import Explanation, Message, ProtocolDescriptor
 from ..wire.struct import TruncatedError
@@ -31,8 +31,10 @@ class Transaction:
         self.outgoing = b""
         self.failure: str | None = None  # For the log. Nothing undoes it.
         self.terms = ""  # For the log.
+        self.settings = settings  # They may change until the host's reply is checked.
+        # The host has proved itself during a change of both keys, and rejected our proof.
+        self.is_half_rotated = False
         self._who = who
-        self._settings = settings
         self._seqnum = seqnum
         self._expected: Message | None = Message.NEGOTIATE
         self._t_id = 0
@@ -67,6 +69,9 @@ class Transaction:
             wrong_key = self._expected == Message.SUCCESS2
             what = "the controller's key" if wrong_key else "the transaction"
             self.failure = f"the host rejected {what}, with explanation {code}"
+            old = self.settings.old_in_force()
+            if wrong_key and old and not self.outgoing:
+                self.is_half_rotated = old.ctrl_key_file != self.settings.ctrl_key_file
             self._expected, self.outgoing = None, b""
         elif header.message != self._expected or self.outgoing:
             raise _RefusedError(Explanation.INCORRECT_MESSAGE, "its message is out of sequence")
@@ -80,7 +85,7 @@ class Transaction:
             self._expected = None
 
     def _negotiate(self, data: bytes) -> Task[None]:
-        offer, settings = _offer(data), self._settings
+        offer, settings = _offer(data), self.settings
         hash_name = _choose(settings.hashes, wire.HASH_IDS, offer.hash_ids[: offer.halen])
         if hash_name is None:
             cause = f"it offers none of {', '.join(settings.hashes)}"
@@ -120,15 +125,10 @@ class Transaction:
         if exchange:
             yield 0
             self._shared = exchange.shared_secret(public)
-        settings = self._settings
-        right = self._response(
-            settings.key_file, self._challenge, self._seqnum, HOST_LABEL, who.hostnqn, who.subnqn
-        )
-        if not hmac.compare_digest(response, right):
-            raise _RefusedError(Explanation.AUTHENTICATION_FAILED, "it has the wrong key")
+        files = self._proven_by(response)
         proof = b""
         if reply.cvalid:
-            if not (file := settings.ctrl_key_file):
+            if not (file := files.ctrl_key_file):
                 cause = "it asks for the controller's key, and none is set"
                 raise _RefusedError(Explanation.AUTHENTICATION_FAILED, cause)
             proof = self._response(
@@ -140,6 +140,19 @@ class Transaction:
         )
         self._expected = Message.SUCCESS2 if proof else None
         self.outgoing = bytes(success) + proof
+
+    def _proven_by(self, response: bytes) -> KeyFiles:
+        def fits(files: KeyFiles) -> bool:
+            names = HOST_LABEL, self._who.hostnqn, self._who.subnqn
+            right = self._response(files.key_file, self._challenge, self._seqnum, *names)
+            return hmac.compare_digest(response, right)
+
+        if fits(self.settings):
+            return self.settings
+        if (old := self.settings.old_in_force()) and fits(old):
+            self.terms += ", by its old key"
+            return old
+        raise _RefusedError(Explanation.AUTHENTICATION_FAILED, "it has the wrong key")
 
     def _response(
         self, file: str, challenge: bytes, seqnum: int, label: bytes, prover: str, verifier: str

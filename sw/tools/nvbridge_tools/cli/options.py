@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -70,6 +71,13 @@ def parse_size(text: str | int) -> int:
     if not match:
         raise typer.BadParameter(f"{text!r} is not a size such as 4096, 4k or 1G")
     return int(match[1]) << 10 * (UNITS.index(match[2]) + 1 if match[2] else 0)
+
+
+def parse_duration(text: str) -> timedelta:
+    if not (match := re.fullmatch(r"([0-9]{1,5})([smhd])", text)):
+        raise typer.BadParameter(f"{text!r} is not a duration such as 90s, 15m, 12h or 7d")
+    unit = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}[match[2]]
+    return timedelta(**{unit: int(match[1])})
 
 
 def format_size(size: int) -> str:

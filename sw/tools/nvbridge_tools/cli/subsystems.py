@@ -1,6 +1,7 @@
 """`bridgectl subsystem`, `host` and `clear`."""
 
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +11,10 @@ from nvbridge.api.client import Client
 from nvbridge.api.results import KeyStatus
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.fields import DHGROUPS, HASHES
+from nvbridge.config.model import Dhchap
 
 from .changing import Erase, KeepData, Yes, asks, flags, print_removals, remove, wait_for_erasing
-from .options import AnyNqn, Json, Nqn, daemon, given, size_option
+from .options import AnyNqn, Json, Nqn, daemon, given, parse_duration, size_option
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="What hosts connect to.")
@@ -161,22 +163,49 @@ def set_host(
     no_keys: Annotated[
         bool, typer.Option("--no-keys", help="Let the host in without authentication.")
     ] = False,
+    keep_old: Annotated[
+        timedelta | None,
+        typer.Option(
+            parser=parse_duration,
+            metavar="DURATION",
+            help="Accept the present keys too for so long, such as 12h.",
+        ),
+    ] = None,
+    revoke_old: Annotated[
+        bool, typer.Option("--revoke-old", help="Stop accepting the old keys now.")
+    ] = False,
     yes: Yes = False,
 ) -> None:
     """Change how a host authenticates. What is not given stays."""
     changes = _dhchap(key_file, ctrl_key_file, hashes, dhgroups)
     if no_ctrl_key and changes.setdefault("ctrl_key_file", None):
         raise BridgeError("--no-ctrl-key excludes --ctrl-key-file")
+    if keep_old is not None and (revoke_old or key_file is None):
+        raise BridgeError("--keep-old needs a new --key-file, and excludes --revoke-old")
+    if revoke_old or key_file:
+        changes["old"] = None
     if no_keys == bool(changes):
         raise BridgeError("give the settings to change or --no-keys, but not both")
     (subsystem,) = daemon(context).subsystem_list(nqn=nqn)
     known = subsystem.dhchap_of(host)
+    if keep_old is not None:
+        changes["old"] = _kept(known, keep_old)
     dhchap = None if no_keys else (known.model_dump(mode="json") if known else {}) | changes
     if dhchap and "key_file" not in dhchap:
         raise BridgeError("authentication needs the host's key: give --key-file")
     remove(daemon(context).host_set, yes, nqn=nqn, host=host, dhchap=dhchap)
     if dhchap:
         _warn_if_open(daemon(context), nqn)
+
+
+def _kept(present: Dhchap | None, duration: timedelta) -> dict[str, Any]:
+    if present is None:
+        raise BridgeError("the host has no key that --keep-old could keep")
+    if present.old_in_force():
+        raise BridgeError("the host may still use an older key; end that first with --revoke-old")
+    until = datetime.now(UTC).replace(microsecond=0) + duration
+    files = present.model_dump(include={"key_file", "ctrl_key_file"})
+    return files | {"until": until.isoformat()}
 
 
 def _dhchap(
@@ -221,7 +250,10 @@ def list_hosts(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False
 def _keys(dhchap: KeyStatus | None) -> str:
     if dhchap is None:
         return "none"
-    return dhchap.problem or ("mutual" if dhchap.ctrl_key_file else "one-way")
+    kind = "mutual" if dhchap.ctrl_key_file else "one-way"
+    if old := dhchap.old_in_force():
+        kind += f", old key until {old.until.astimezone():%F %T}"
+    return dhchap.problem or kind
 
 
 def clear(
