@@ -153,7 +153,9 @@ async def a_pause_stops_the_queues_that_it_names(dut):
         await bench.cycles(REACTION_CYCLES)
         assert host.done and len(bench.other_frames[0]) == 1
     assert await bench.net.read("port[0].rx_pauses") == 2 * len(cases)
-    assert not (await bench.net.fields("rx_frame")).valid
+    while (await bench.net.fields("rx_frame")).valid:  # The daemon gets no pause frame.
+        assert await bench.net.read_bytes("rx_data", 2, offset=12) == b"\x08\x06"
+        await bench.net.write("rx_pop", 1)
     await bench.succeed()
 
 
