@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from nvbridge.api.client import Client
 from nvbridge.api.rpc import DEFAULT_SOCKET
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.fields import describe
@@ -34,7 +33,7 @@ from .cli import (
 )
 from .cli.capture import capture
 from .cli.doctor import doctor
-from .cli.options import Version
+from .cli.options import Version, connect, require_local
 from .cli.perf import perf
 from .cli.profile import profile
 from .cli.programming.command import program
@@ -87,12 +86,29 @@ app.add_typer(sim.app, name="sim", rich_help_panel=SETTING_UP)
 def select_daemon(
     context: typer.Context,
     socket: Annotated[
-        Path, typer.Option(envvar="BRIDGECTL_SOCKET", help="The daemon's socket.")
-    ] = DEFAULT_SOCKET,
+        Path | None,
+        typer.Option(
+            envvar="BRIDGECTL_SOCKET", help=f"The daemon's socket. Default: {DEFAULT_SOCKET}."
+        ),
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(envvar="BRIDGECTL_URL", help="A remote daemon instead: https://HOST:PORT."),
+    ] = None,
+    credentials: Annotated[
+        Path | None,
+        typer.Option(envvar="BRIDGECTL_CREDENTIALS", help="A file with NAME:PASSWORD, for --url."),
+    ] = None,
+    ca_file: Annotated[
+        Path | None,
+        typer.Option(envvar="BRIDGECTL_CA_FILE", help="Trust these certificates, for --url."),
+    ] = None,
     version: Version = False,
 ) -> None:
     """Serve NVMe SSDs to hosts on Ethernet."""
-    context.obj = Client(socket)
+    if context.invoked_subcommand in ("program", "doctor", "card", "sim"):
+        require_local(context, context.invoked_subcommand)
+    context.obj = connect(socket, url, credentials, ca_file)
 
 
 def main() -> None:

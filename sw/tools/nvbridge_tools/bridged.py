@@ -14,10 +14,12 @@ from typing import Annotated
 
 import typer
 
+from nvbridge.api.http_server import HttpEndpoint
 from nvbridge.api.rpc import DEFAULT_SOCKET
 from nvbridge.api.server import listening
+from nvbridge.api.url import Url
 from nvbridge.base.errors import BridgeError
-from nvbridge.base.events import EventLog
+from nvbridge.base.events import EventLog, signed
 from nvbridge.base.interleaving import SWITCH_INTERVAL_SECONDS
 from nvbridge.base.timing import BOARD, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.storage import locked
@@ -50,7 +52,14 @@ TIMINGS = {Pace.BOARD: BOARD, Pace.SIMULATION: WALL_CLOCK_SIMULATION}
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return as_typed(super().format(record))
+        return signed(as_typed(super().format(record)), getattr(record, "by", None))
+
+
+def _remote_option(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        envvar=f"BRIDGED_{name}", metavar=metavar, help=text, rich_help_panel="Remote management"
+    )
+    return option
 
 
 def _default_config() -> Path:
@@ -63,7 +72,9 @@ def _default_config() -> Path:
     return DEFAULT_CONFIG
 
 
-async def _run(daemon: Daemon, listener: Socket, bridge: Bridge, is_nic: bool) -> None:
+async def _run(
+    daemon: Daemon, listener: Socket, remote: HttpEndpoint | None, bridge: Bridge, is_nic: bool
+) -> None:
     """Shutting down happens here, so that a second signal does not cut it short."""
     ssds, is_last_stop = len(bridge.ssds), False
 
@@ -77,7 +88,9 @@ async def _run(daemon: Daemon, listener: Socket, bridge: Bridge, is_nic: bool) -
         asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
     log.info("ready as process %d, with %d SSDs", os.getpid(), ssds)
     systemd.notify(READY=1, STATUS=f"Started with {ssds} SSDs")
-    await daemon.run(listener)
+    if remote:
+        log.info("remote management is at %s", remote.url)
+    await daemon.run(listener, remote)
     systemd.notify(STOPPING=1)
     bridge.shut_down()
     # Only a card of its own in root mode serves its hosts through a reboot.
@@ -114,6 +127,19 @@ def serve(
     reset: Annotated[
         bool, typer.Option("--reset", help="Reset the cards, even if hosts are connected.")
     ] = False,
+    listen: Annotated[
+        str | None, _remote_option("LISTEN", "URL", "Serve the API at https://ADDRESS:PORT too.")
+    ] = None,
+    credentials: Annotated[
+        Path | None, _remote_option("CREDENTIALS", "FILE", "A NAME:PASSWORD line for each client.")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, _remote_option("TLS_CERT", "FILE", "The certificate and its chain, in PEM.")
+    ] = None,
+    tls_key: Annotated[Path | None, _remote_option("TLS_KEY", "FILE", "Its key.")] = None,
+    key_dir: Annotated[
+        Path | None, _remote_option("KEY_DIR", "FOLDER", "Key files that remote clients may name.")
+    ] = None,
     version: Version = False,
 ) -> None:
     """Run an NVMe over Fabrics bridge. Connected hosts carry on across a restart.
@@ -128,6 +154,10 @@ def serve(
         raise typer.BadParameter("--virtual-card needs --config, and excludes --card")
     if nic and (card or virtual_card):
         raise typer.BadParameter("--mqnic excludes --card and --virtual-card")
+    if listen and not credentials:
+        raise typer.BadParameter("--listen needs --credentials")
+    if not listen and (credentials or tls_cert or tls_key or key_dir):
+        raise typer.BadParameter("the options of remote management need --listen")
     pace = timing or (Pace.SIMULATION if virtual_card else Pace.BOARD)
     times = TIMINGS[pace]
     if ssd_timeout:
@@ -139,6 +169,10 @@ def serve(
     try:
         with ExitStack() as stack:
             listener = stack.enter_context(listening(socket))
+            remote = None
+            if listen and credentials:
+                remote = HttpEndpoint(Url.parse(listen), credentials, tls_cert, tls_key, key_dir)
+                stack.callback(remote.close)
             cards: Cards
             waiter: AsyncWaiter
             if virtual_card:
@@ -160,7 +194,13 @@ def serve(
             store = start_up(cards, times, config, reset=reset)
             sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
             asyncio.run(
-                _run(Daemon(store, waiter.interrupt, events), listener, store.bridge, bool(nic))
+                _run(
+                    Daemon(store, waiter.interrupt, events),
+                    listener,
+                    remote,
+                    store.bridge,
+                    bool(nic),
+                )
             )
     except BridgeError as error:
         log.error("%s", error)

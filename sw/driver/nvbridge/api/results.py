@@ -291,3 +291,4 @@ class Event(Result):
     time: str = Field(description="ISO 8601, in UTC.")
     level: str
     text: str
+    by: str | None = Field(default=None, description="Who asked for this change.")

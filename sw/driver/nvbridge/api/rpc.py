@@ -55,7 +55,12 @@ def call(path: Path, method: str, /, **params: Any) -> Any:
             raise UnreachableError(f"cannot reach the daemon at {path}: {cause}") from error
     if not line:
         raise UnreachableError(f"the daemon at {path} stopped without an answer")
-    reply = json.loads(line)
+    return result_of(line)
+
+
+def result_of(message: bytes) -> Any:
+    """Return a reply's result, or raise its error."""
+    reply = json.loads(message)
     if failure := reply.get("error"):
         raise KINDS.get(failure.get("data", {}).get("kind"), BridgeError)(failure["message"])
     return reply["result"]

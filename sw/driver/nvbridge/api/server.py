@@ -11,7 +11,7 @@ import math
 import os
 import re
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from ..base.caller import Caller, caller
 from ..base.errors import BridgeError, CardError, InvalidError
 from ..base.interleaving import Interleaving
 from ..base.streams import BACKLOG, Stream, StreamServer, descriptors
@@ -26,6 +27,7 @@ from ..config.fields import describe
 from .rpc import ErrorCode, encode, is_listening
 
 Handler = Callable[[dict[str, Any]], Any]
+Send = Callable[[bytes], Awaitable[None]]
 
 MAX_REQUEST_BYTES = 16 << 20
 LONG_REQUEST_BYTES = 1 << 16
@@ -111,34 +113,46 @@ class Server:
         return closing(StreamServer(listener, self._converse, capacity, self._interleaving))
 
     async def _converse(self, client: Stream) -> None:
+        pid, uid = client.peer_process()
+        caller.set(Caller(f"uid {uid}, process {pid}"))
         splitter = _Splitter()
         try:
             while data := await client.receive():
                 for message in splitter.feed(data):
-                    request = self._parse(message)
-                    if isinstance(request, list) and request:
-                        await self._answer_batch(client, request)
-                    else:
-                        reply = await self._answer(client, request)
-                        await client.reply(reply + b"\n" if reply else b"")
-                    del message, request  # They count against the client's memory no more.
-        except (ValueError, RecursionError) as error:
+                    if not await self.respond(client, message, client.reply):
+                        return
+                    del message  # It counts against the client's memory no more.
+        except ValueError as error:
             await client.reply(_failure(None, ErrorCode.PARSE_ERROR, str(error)) + b"\n")
+
+    async def respond(self, client: Stream, message: bytes, send: Send) -> bool:
+        """Answer a request or a batch, in pieces that may be empty; say whether it was JSON."""
+        try:
+            request = self._parse(message)
+        except (ValueError, RecursionError) as error:
+            await send(_failure(None, ErrorCode.PARSE_ERROR, str(error)) + b"\n")
+            return False
+        if isinstance(request, list) and request:
+            await self._answer_batch(client, request, send)
+        else:
+            reply = await self._answer(client, request)
+            await send(reply + b"\n" if reply else b"")
+        return True
 
     def _parse(self, message: bytes) -> Any:
         if len(message) < LONG_REQUEST_BYTES:
             return json.loads(message)
         return self._interleaving.aside(lambda: json.loads(message, cls=_InterruptibleDecoder))
 
-    async def _answer_batch(self, client: Stream, requests: list[Any]) -> None:
+    async def _answer_batch(self, client: Stream, requests: list[Any], send: Send) -> None:
         """Each request takes a turn, and its reply leaves at once."""
         opened = False
         for request in requests:
             reply = await self._answer(client, request)
-            await client.reply((b"," if opened else b"[") + reply if reply else b"")
+            await send((b"," if opened else b"[") + reply if reply else b"")
             opened |= bool(reply)
         if opened:
-            await client.reply(b"]\n")
+            await send(b"]\n")
 
     async def _answer(self, client: Stream, request: Any) -> bytes | None:
         if not (

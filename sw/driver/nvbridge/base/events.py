@@ -18,7 +18,13 @@ class EventLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         level, text = record.levelname.lower(), record.getMessage()
-        self._events.append({"id": next(self._ids), "time": time, "level": level, "text": text})
+        event = {"id": next(self._ids), "time": time, "level": level, "text": text}
+        self._events.append(event | {"by": getattr(record, "by", None)})
 
     def after(self, last_seen: int) -> list[dict[str, Any]]:
         return [event for event in self._events if event["id"] > last_seen]
+
+
+def signed(text: str, by: str | None) -> str:
+    """Return a message with who caused it."""
+    return f"{text} (by {by})" if by else text

@@ -7,6 +7,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from .timing import MILLISECOND, SECOND
@@ -78,7 +79,7 @@ class WallClockInterleaving(Interleaving):
             self.repay()
 
     def aside(self, work: Callable[[], _T]) -> _T:
-        outcome = self._worker.submit(work)
+        outcome = self._worker.submit(copy_context().run, work)
         while not outcome.done():
             self.serve(MILLISECOND)
         return outcome.result()

@@ -9,6 +9,7 @@ import asyncio
 import resource
 import select
 import socket
+import struct
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -46,6 +47,17 @@ class Stream:
     @property
     def held(self) -> int:
         return self._received + self._unsent
+
+    def peer_address(self) -> str:
+        """Return the client's IP address. Raise OSError if it has left."""
+        return str(self._connection.getpeername()[0])
+
+    def peer_process(self) -> tuple[int, int]:
+        """Return the process and the user that opened this unix socket."""
+        ucred = struct.Struct("iII")
+        raw = self._connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, ucred.size)
+        pid, uid, _ = ucred.unpack(raw)
+        return pid, uid
 
     def is_idle(self) -> bool:
         """Say whether it waits for a client that has long completed nothing, or has left."""

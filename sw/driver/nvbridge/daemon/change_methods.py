@@ -1,6 +1,5 @@
 """The handlers of the methods that change the configuration."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from ..config.model import Config
 from ..config.ownership import Handover, Proposal
 from ..config.ports import PortRequest, set_port
 from . import config_methods, listings, pcie_methods
+from .callers import check_key_paths, log_change
 from .store import ConfigStore
 
 _Request = TypeVar("_Request", bound=Model)
@@ -24,8 +24,6 @@ _Result = TypeVar("_Result", bound=Account)
 # The new configuration; and for a result that is more than an account, what else it shows.
 _Outcome = Config | Proposal | tuple[Config | Proposal, Callable[[], Model]]
 _Plan = Callable[[Config, _Request, Disks], _Outcome]
-
-log = logging.getLogger(__name__)
 
 
 def described(name: str, params: dict[str, Any]) -> str:
@@ -133,12 +131,13 @@ def _run(
     account = store.commit(new, what := described(method.name, params), dry_run)
     if dry_run:
         return account
-    log.info("%s", what)
+    log_change(what)
     return method.result(**dict(describe()), **dict(account))
 
 
 def _set_host(config: Config, request: edits.HostKeys) -> Config:
     changed = edits.set_host(config, request)
+    check_key_paths(changed, config)
     if request.dhchap:
         for path in request.dhchap.files_in_force():
             keys.check(path)

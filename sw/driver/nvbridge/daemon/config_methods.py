@@ -4,7 +4,6 @@ A client reads and converts a file itself, so that a large or broken one costs t
 """
 
 import hashlib
-import logging
 from collections.abc import Iterator
 
 from ..api.requests import Terms, Undoing, WholeConfig
@@ -17,9 +16,8 @@ from ..config.migration import parse
 from ..config.model import Config
 from ..config.ownership import Proposal, described
 from ..config.volumes import SsdDevice
+from .callers import check_key_paths, log_change
 from .store import ConfigStore
-
-log = logging.getLogger(__name__)
 
 
 def get(store: ConfigStore) -> Card:
@@ -65,7 +63,7 @@ def _commit(
     proposal = Proposal(config, terms, may_shrink=terms.force, cancels=cancels, undoes=undoes)
     account = store.commit(proposal, what, dry_run)
     if not dry_run:
-        log.info("%s", what)
+        log_change(what)
     removed = {each.what for each in account.changes if each.action == "remove"}
     notes = [note for name, note in kept.items() if f"volume {name}" not in removed]
     notes += aside(lambda: list(_damaged(config, current, bool(undoes))))
@@ -81,6 +79,7 @@ def _commit(
 def _check(wanted: Config, current: Config, terms: Terms) -> None:
     if terms.revision is not None and terms.revision != _revision(current):
         raise BusyError("somebody changed the configuration meanwhile; try again")
+    check_key_paths(wanted, current)
     for path in sorted(keys.files_of(wanted) - keys.files_of(current)):
         keys.check(path)
 

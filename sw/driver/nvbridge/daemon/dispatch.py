@@ -1,10 +1,9 @@
 """Gives each method of the API its handler."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..api.measurements import ProfileWindow
 from ..api.method import Method
@@ -18,6 +17,7 @@ from ..base.futures import start
 from ..base.version import release
 from ..config import edits
 from ..config.fields import Model
+from ..config.history import LONGEST_DESCRIPTION
 from ..config.model import Subsystem
 from ..net.links import watch_links
 from . import (
@@ -30,13 +30,18 @@ from . import (
     spdk_methods,
     ssd_methods,
 )
+from .callers import log_change, require_local
 from .statistics import Statistics
 from .store import ConfigStore
 
 _Request = TypeVar("_Request", bound=Model)
 _Result = TypeVar("_Result")
 
-log = logging.getLogger(__name__)
+# They change something outside the configuration, and may take long or fail half-way.
+ACTIONS = (
+    *(Methods.core_replace, Methods.core_forget, Methods.core_release, Methods.core_resume),
+    *(Methods.ssd_rescan, Methods.reservation_clear, Methods.perf_start, Methods.perf_stop),
+)
 
 
 def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> dict[str, Handler]:
@@ -62,7 +67,14 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
         **_answer(Methods.config_history, lambda _: list(store.config.ledger.changes)),
         **_answer(Methods.event_list, lambda seen: [Event(**x) for x in events.after(seen.after)]),
     }
+    own |= {each.name: partial(_logged, each, own[each.name]) for each in ACTIONS}
     return own | spdk_methods.handlers(store, own)
+
+
+def _logged(method: Method[..., Any, Any], handler: Handler, params: dict[str, Any]) -> Any:
+    given = method.request.model_validate(params).model_dump(mode="json", exclude_unset=True)
+    log_change(f"asked for {change_methods.described(method.name, given)}"[:LONGEST_DESCRIPTION])
+    return handler(params)
 
 
 def _answer(
@@ -165,13 +177,15 @@ def _drop(store: ConfigStore, request: ConnectionFilter) -> int:
         if number in ids and not queue.stopped:
             queue.link.close("the operator dropped it")
             store.bridge.interleaving.pause()
-    log.info("%s", change_methods.described("connection_drop", request.model_dump()))
+    log_change(change_methods.described("connection_drop", request.model_dump()))
     return len(ids)
 
 
 def _start_capture(store: ConfigStore, request: CaptureStart) -> int:
+    if request.payload:
+        require_local("`payload`")
     if request.port is not None and request.port >= store.bridge.ports:
         raise NotFoundError(f"there is no port {request.port}; see `port_list`")
     id_ = store.bridge.captures.start(request)
-    log.info("%s", change_methods.described("capture_start", request.model_dump()))
+    log_change(change_methods.described("capture_start", request.model_dump()))
     return id_

@@ -3,8 +3,10 @@
 import asyncio
 import socket
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from typing import Any
 
+from ..api.http_server import HttpEndpoint
 from ..api.server import Server
 from ..base.events import EventLog
 from ..base.interleaving import WallClockInterleaving
@@ -38,12 +40,13 @@ class Daemon:
         self._is_stopping = True
         self._interleaving.disturbed.set()
 
-    async def run(self, listener: socket.socket) -> None:
-        """Serve the card, the socket and the metrics port until `stop`, or until one fails."""
+    async def run(self, listener: socket.socket, remote: HttpEndpoint | None = None) -> None:
+        """Serve the card and all clients until `stop`, or until one fails."""
         asyncio.get_running_loop().set_exception_handler(self._fail)
         store, interleaving = self._store, self._interleaving
         with (
             self._server.serving(listener),
+            remote.serving(self._server, interleaving) if remote else nullcontext(),
             store.metrics.serving(self._statistics.families, interleaving),
         ):
             while not self._is_stopping:

@@ -1,6 +1,5 @@
 """SPDK's methods on the daemon's socket."""
 
-import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -14,11 +13,10 @@ from ..config.disks import Disk
 from ..config.identities import Identities
 from ..config.json_file import escaped
 from ..config.ownership import Proposal
+from .callers import log_change
 from .change_methods import described
 from .spdk_views import VIEWS, pci_address
 from .store import ConfigStore
-
-log = logging.getLogger(__name__)
 
 
 def handlers(store: ConfigStore, others: Iterable[str]) -> dict[str, Handler]:
@@ -53,7 +51,7 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
     result = EDITS[name][1](target, request)
     what = described(name, request.model_dump(mode="json", exclude_defaults=True))
     store.commit(Proposal(target.config), what)
-    log.info("%s", what)
+    log_change(what)
     return True if result is None else result
 
 

@@ -10,7 +10,7 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.config.json_file import escaped
 from nvbridge.hw.bus import bays, slots
 
-from .options import daemon
+from .options import daemon, require_local
 
 NAME_HELP = "A PCI address, a serial number, or a name such as /dev/nvme1n1."
 
@@ -24,6 +24,7 @@ def bind(
     user: Annotated[str | None, typer.Option(help="Let this user run bridged.")] = None,
 ) -> None:
     """Take SSDs in this server from Linux and give them to the bridge. Their data stays."""
+    require_local(context, "ssd bind")
     if bool(names) == again:
         raise typer.BadParameter("name the SSDs, or give --again")
     if again:
@@ -33,8 +34,11 @@ def bind(
         print("`bridgectl ssd rescan` starts them")
 
 
-def unbind(name: Annotated[str, typer.Argument(metavar="SSD", help=NAME_HELP)]) -> None:
+def unbind(
+    context: typer.Context, name: Annotated[str, typer.Argument(metavar="SSD", help=NAME_HELP)]
+) -> None:
     """Give an SSD back to Linux. First stop bridged, and run `card unbind`."""
+    require_local(context, "ssd unbind")
     print(f"{bays.unbind(name).address} is no longer the bridge's")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import timedelta
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -96,8 +97,31 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def connect(
+    socket: Path | None, url: str | None, credentials: Path | None, ca_file: Path | None
+) -> Client:
+    if not url:
+        return Client(socket or DEFAULT_SOCKET)
+    if socket:
+        raise BridgeError("--url excludes --socket; see also BRIDGECTL_URL and BRIDGECTL_SOCKET")
+    if not credentials:
+        raise BridgeError("--url needs --credentials")
+    from nvbridge.api.remote import RemoteClient  # Local calls need not load TLS and HTTP.
+
+    return RemoteClient(url, credentials, ca_file)
+
+
+def is_remote(context: typer.Context) -> bool:
+    return bool(context.find_root().params.get("url"))
+
+
+def require_local(context: typer.Context, command: str) -> None:
+    if is_remote(context):
+        raise BridgeError(f"{command} acts on the machine where it runs, so it takes no --url")
+
+
 def daemon(context: typer.Context) -> Client:
-    """Return the client for `--socket`."""
+    """Return the client for `--socket` or `--url`."""
     client: Client = context.obj
     return client
 
@@ -107,7 +131,9 @@ def completing(names: Callable[[Client], list[str]]) -> Callable[[typer.Context]
 
     def complete(context: typer.Context) -> list[str]:
         try:
-            return names(Client(context.find_root().params.get("socket") or DEFAULT_SOCKET))
+            options = context.find_root().params
+            where: Any = (options.get(each) for each in ("socket", "url", "credentials", "ca_file"))
+            return names(connect(*where))
         except BridgeError:
             return []
 

@@ -9,7 +9,8 @@ _PHRASE = re.compile(r"(?<!\S)`([a-z_]+)((?: [^ `]+)*)`")
 _PARAMETERS = {
     *(name for method in METHODS.values() for name in method.request.model_fields),
     *("device", "rdma"),  # Of `restore`.
-    *("card", "config", "reset"),  # Of `bridged`.
+    *("card", "config", "reset", "tls_cert", "tls_key", "key_dir"),  # Of `bridged`.
+    *("credentials", "ca_file"),  # Of a remote client.
 }
 _FLAGS = {"hosts": "--to", "ips": "--ip", "shared": "--share", "allow_any_host": "--any-host"}
 

@@ -22,7 +22,7 @@ from nvbridge.config.json_file import escaped
 from nvbridge.hw.doctor import examine
 
 from . import private_file
-from .options import daemon
+from .options import daemon, is_remote
 
 FOLDER = "nvmeof-bridge-support"
 LISTINGS = (
@@ -39,7 +39,7 @@ def support_bundle(
     file: Annotated[Path, typer.Argument(metavar="FILE.tar.gz", help="The archive to write.")],
 ) -> None:
     """Gather the state and the log for a bug report, without keys or hosts' data."""
-    parts = _gather(daemon(context))
+    parts = _gather(daemon(context), is_local=not is_remote(context))
     with private_file.create(file) as output, tarfile.open(fileobj=output, mode="w:gz") as archive:
         for name, value in parts.items():
             data = _KEY.sub("(a key)", json.dumps(value, indent=2) + "\n").encode()
@@ -51,7 +51,7 @@ def support_bundle(
     print(escaped(f"Wrote {file}. It names your hosts, addresses and SSDs."))
 
 
-def _gather(bridge: Client) -> dict[str, Any]:
+def _gather(bridge: Client, is_local: bool) -> dict[str, Any]:
     """A broken bridge is when this is needed, so a part that fails is only noted."""
     system = {"release": release(), "python": sys.version, "platform": platform.platform()}
     parts: dict[str, Any] = {"bridgectl": system, "missing": {}}
@@ -64,7 +64,8 @@ def _gather(bridge: Client) -> dict[str, Any]:
         except (BridgeError, OSError) as error:
             parts["missing"][name] = str(error)
 
-    take("doctor", lambda: [each._asdict() for each in examine(())])
+    if is_local:
+        take("doctor", lambda: [each._asdict() for each in examine(())])
     try:
         for method in LISTINGS:
             take(method, partial(bridge.call, method))

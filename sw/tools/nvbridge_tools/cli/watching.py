@@ -13,6 +13,7 @@ from rich.table import Table
 
 from nvbridge.api.client import Client
 from nvbridge.api.measurements import PoolStatus
+from nvbridge.base.events import signed
 from nvbridge.base.timing import SECOND
 from nvbridge.wire.inet import endpoint
 
@@ -178,7 +179,8 @@ def events(
             print_json(news)
             return
         for event in news:
-            line = plain(f"{event.time} {event.level:7} {as_typed(event.text)}").plain
+            text = signed(as_typed(event.text), event.by)
+            line = plain(f"{event.time} {event.level:7} {text}").plain
             print(json.dumps(event.model_dump()) if as_json else line, flush=True)
             last_seen = event.id
         if not follow:

@@ -1,0 +1,94 @@
+"""A daemon that is managed over HTTPS."""
+
+import os
+import socket
+
+import pytest
+
+from nvbridge.api.remote import RemoteClient
+from nvbridge.api.rpc import UnreachableError
+from nvbridge.base.errors import BridgeError, NotFoundError
+from support import dhchap
+from support.bridge import SUBSYSTEM, Bridge
+from support.forked import bridgectl
+from support.nvme import HOST
+from support.remote import PASSWORD, USER, certificate, free_port, private
+
+
+@pytest.fixture(scope="module")
+def card(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("remote")
+    (folder / "keys").mkdir()
+    cert, key = certificate(folder)
+    url, users = f"https://127.0.0.1:{free_port()}", private(folder / "users", f"{USER}:{PASSWORD}")
+    settings = {"LISTEN": url, "CREDENTIALS": users, "TLS_CERT": cert, "TLS_KEY": key}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (settings | {"KEY_DIR": folder / "keys"}).items():
+            patch.setenv(f"BRIDGED_{name}", str(value))
+        with Bridge("--ssds", 1, "--ssd-size", "16M") as card:
+            card.remote, card.keys = RemoteClient(url, users, cert), folder / "keys"
+            card.options = "--url", url, "--credentials", users, "--ca-file", cert
+            yield card
+
+
+def test_changes_are_logged_with_who_made_them(bridge):
+    bridgectl(*bridge.options, "map", "ssd0", "--nqn", SUBSYSTEM, "--to", HOST)
+    bridge.remote.ssd_rescan()
+    bridge.call("clear")
+    texts = [x.split(maxsplit=2)[2] for x in bridge.ctl("events").stdout.splitlines()]
+    assert bridge.log().count("(by alice at 127.0.0.1)") == 2
+    assert next(x for x in texts if x.startswith("map ")).endswith("(by alice at 127.0.0.1)")
+    assert "asked for ssd_rescan (by alice at 127.0.0.1)" in texts
+    assert f"clear (by uid {os.getuid()}, process {os.getpid()})" in texts
+    assert PASSWORD not in bridge.log()
+
+
+def test_each_side_checks_the_other(bridge, tmp_path):
+    _, url, _, users, _, cert = bridge.options
+    with pytest.raises(UnreachableError, match="not trusted"):
+        RemoteClient(url, users).version()
+    with pytest.raises(BridgeError, match="401: the name or the password is wrong"):
+        RemoteClient(url, private(tmp_path / "x", f"{USER}:{'x' * 16}"), cert).version()
+    with pytest.raises(UnreachableError):
+        RemoteClient(url.replace("https", "http"), users).version()
+
+
+def test_a_silent_client_holds_up_nobody_and_large_messages_pass(bridge):
+    with socket.create_connection(("127.0.0.1", bridge.remote.url.port)) as silent:
+        silent.sendall(b"\x16\x03\x01")
+        with pytest.raises(NotFoundError, match="x" * 100) as refusal:
+            bridge.remote.volume_del(name="x" * 300_000)
+    assert len(str(refusal.value)) > 300_000
+
+
+def test_a_remote_client_names_only_files_in_the_key_folder(bridge):
+    def by_host_set(keys):
+        bridge.remote.host_set(nqn=SUBSYSTEM, host=HOST, dhchap=keys)
+
+    def by_host_add(keys):
+        bridge.remote.host_add(nqn=SUBSYSTEM, host=HOST, dhchap=keys)
+
+    def by_config_set(keys):
+        config = bridge.call("config_get")["config"]
+        config["subsystems"][0]["hosts"][0]["dhchap"] = keys
+        bridge.remote.config_set(config=config)
+
+    bridge.map(hosts=[HOST])
+    inside = dhchap.key_file(bridge.keys / "host.key", dhchap.key(1))
+    outside = dhchap.key_file(bridge.keys.parent / "other.key", dhchap.key(2))
+    for change in (by_host_set, by_host_add, by_config_set):
+        for path in (outside, f"{outside}.missing", f"{bridge.keys}/../other.key"):
+            expired = {"key_file": path, "until": "2020-01-01T00:00:00Z"}
+            for keys in ({"key_file": path}, {"ctrl_key_file": path}, {"old": expired}):
+                with pytest.raises(BridgeError, match="only key files directly in"):
+                    change({"key_file": inside} | keys)
+    by_host_set({"key_file": inside})
+    bridge.call("host_set", nqn=SUBSYSTEM, host=HOST, dhchap={"key_file": outside})
+    by_host_set({"key_file": outside, "hashes": ["sha256"]})
+
+
+def test_what_is_only_for_the_server_is_refused(bridge):
+    with pytest.raises(BridgeError, match="own socket"):
+        bridge.remote.capture_start(payload=True)
+    assert "takes no --url" in bridgectl(*bridge.options, "doctor", check=False).stderr
+    assert "excludes --socket" in bridge.ctl(*bridge.options, "status", check=False).stderr
