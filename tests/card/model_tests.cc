@@ -224,6 +224,7 @@ int main(int argc, char** argv) try {
   Tests tests = kTests;
   tests.merge(roce_tests());
   tests.merge(iwarp_tests());
+  tests.merge(tcp_tests());
   if (argc != 2 || !tests.contains(argv[1])) fail("usage: model_tests NAME");
   tests.at(argv[1])();
   return 0;

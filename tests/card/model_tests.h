@@ -24,3 +24,4 @@ struct RecordingUser : RdmaUser {
 
 Tests roce_tests();
 Tests iwarp_tests();
+Tests tcp_tests();

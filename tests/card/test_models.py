@@ -1,4 +1,4 @@
-"""The virtual card's PCIe, SSD and RDMA models: they carry good traffic, and stop on bad."""
+"""The virtual card's PCIe, SSD, RDMA and TCP models: they carry good traffic, and stop on bad."""
 
 import subprocess
 from pathlib import Path
@@ -29,6 +29,11 @@ def run():
         "iwarp_sends",
         "iwarp_any_alignment",
         "iwarp_reads",
+        "tcp_rack",
+        "tcp_reordering",
+        "tcp_reneging",
+        "tcp_rate_reduction",
+        "tcp_blocks",
     ],
 )
 def test_good_traffic(run, name):
