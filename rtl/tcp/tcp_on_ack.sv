@@ -134,6 +134,7 @@ module tcp_on_ack
 
     if (active_i && step_i[2]) begin
       ctx_o.has_runs = op_i.has_runs;
+      ctx_o.inviting = ctx_i.inviting && !op_i.parked;
       if (op_i.acceptable) begin
         ctx_o.heard   = 1'b1;
         ctx_o.echoing = ctx_i.options.ecn && (op_i.congested || (ctx_i.echoing && !op_i.cwr));

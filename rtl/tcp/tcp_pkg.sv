@@ -106,8 +106,10 @@ package tcp_pkg;
     logic [2:0]    bare_acks;  // Owed without data, so that the peer counts them as duplicates.
     logic [3:0]    quick_acks; // Deliveries to acknowledge at once, while the peer recovers.
     logic          has_runs;
+    logic          withheld;   // The last segment could not have had SACK blocks, for want of room.
     logic          echoing;    // A congestion mark has come, and no CWR since.
     logic          refusing;
+    logic          inviting;   // Since a refusal under SACK, nothing was taken or parked.
     logic          paused;
     logic [15:0]   told_window;
   } sender_t;
@@ -155,6 +157,7 @@ package tcp_pkg;
     logic [15:0]  window;
     logic         bare;        // Neither data nor FIN.
     logic         answer;      // The segment calls for a duplicate ACK.
+    logic         parked;
     logic         has_runs;
     logic         congested;
     logic         ece;

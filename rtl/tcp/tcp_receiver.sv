@@ -267,6 +267,7 @@ module tcp_receiver
         window:     op.segment.window,
         bare:       span_q == '0,
         answer:     !acceptable || (ahead_q && span_q != '0),
+        parked:     parks,
         has_runs:   parks || (delivers && joins ? any_run(after_join.runs) : has_runs),
         congested:  op.segment.congested,
         ece:        flags.ece,

@@ -77,7 +77,7 @@ module tcp_sender
       op.kind == DO_PUSH && ctx.open && !ctx.scheduled && port_vacant_i[ctx.options.port];
 
   // The window is ready in a turn's last step.
-  logic        caps_cleared, capped;
+  logic        caps_cleared, capped, no_credit_q, starved_q;
   cap_units_t  cap_units;
   logic [19:0] cap_q, window_q;
 
@@ -102,11 +102,15 @@ module tcp_sender
 
   always_ff @(posedge clk_i) begin
     if (valid) begin
-      cap_q     <= capped ? 20'(int'(cap_units) * CapUnitBytes) : '1;
-      repeats_q <= ctx.bare_acks != '0 && ctx.told_window != '0 && !ctx.refusing &&
+      // A peer with SACK resends refused bytes only once a later segment is reported, so the window
+      // stays wide open until one has come: new data, or its tail loss probe.
+      cap_q       <= capped && !ctx.inviting ? 20'(int'(cap_units) * CapUnitBytes) : '1;
+      no_credit_q <= capped && cap_units == '0;
+      starved_q   <= no_credit_q || ctx.refusing;
+      repeats_q   <= ctx.bare_acks != '0 && ctx.told_window != '0 && !ctx.refusing &&
           !ctx.options.sack;
-      window_q  <= ctx.refusing || ctx.paused ? '0
-                   : cap_q < settings_i.window ? cap_q : settings_i.window;
+      window_q    <= (ctx.refusing && !ctx.inviting) || ctx.paused ? '0
+                     : cap_q < settings_i.window ? cap_q : settings_i.window;
     end
   end
 
@@ -159,8 +163,7 @@ module tcp_sender
   assign opens    = op.kind == DO_COMMAND && op.command == COMMAND_OPEN && !ctx.open;
   assign resizes  = op.kind == DO_COMMAND && op.command == COMMAND_RESIZE && ctx.open;
   assign received = op.kind == DO_RECEIPT && ctx.open;
-  // During a refusal, blocks would only draw resends that must be refused again.
-  assign sacks    = ctx.options.sack && ctx.has_runs && !ctx.refusing;
+  assign sacks    = ctx.options.sack && ctx.has_runs;
 
   always_comb begin
     automatic logic [14:0] slack = 15'(ctx.ack_slack) - op.bytes;
@@ -195,6 +198,7 @@ module tcp_sender
           ctx_d.ack_due    = ctx.ack_due || effects.wants_turn;
           ctx_d.quick_acks = ctx.quick_acks - 4'(ctx.quick_acks != '0);
           ctx_d.refusing   = op.refused;
+          ctx_d.inviting   = op.refused ? ctx.options.sack : ctx.inviting && op.bytes == '0;
           ctx_d.paused     = op.pause;
           // Only a bare ACK has room for blocks, and only one that covers all before the gap.
           if (sacks && ctx.bare_acks == '0) ctx_d.bare_acks = 3'd1;
@@ -256,7 +260,16 @@ module tcp_sender
       ctx_d.queued            = '0;
     end
 
-    if (turn_effects.send) ctx_d.told_window = window;
+    // Without room, blocks would only draw resends that are refused again: Linux resends the first
+    // segment even into a shut window. So they follow the first segment that tells of room.
+    if (turn_effects.send) begin
+      ctx_d.told_window = window;
+      ctx_d.withheld    = sacks && starved_q;
+      if (ctx.withheld && !starved_q && turn_effects.pull) begin
+        ctx_d.bare_acks    = 3'd1;
+        effects.wants_turn = 1'b1;
+      end
+    end
 
     asks_turn = effects.wants_turn && ctx.open && !ctx.scheduled;
     if (asks_turn) ctx_d.scheduled = 1'b1;
@@ -307,7 +320,7 @@ module tcp_sender
         ack:    ctx.rcv_acked,
         window: window,
         bytes:  burst_bytes_t'(turn_effects.bytes),
-        sacks:  sacks && !turn_effects.pull,
+        sacks:  sacks && !turn_effects.pull && !starved_q,
         ect:    ctx.options.ecn && turn_effects.fresh,
         ece:    ctx.echoing,
         cwr:    ctx.options.ecn && turn_effects.fresh && ctx.cwr_due

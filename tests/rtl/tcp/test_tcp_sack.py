@@ -84,6 +84,42 @@ async def blocks_wait_for_the_end_of_a_refusal(dut):
 
 
 @scenario
+async def blocks_wait_for_credit_and_follow_the_segment_that_tells_of_it(dut):
+    bench = await Bench.create(dut, sack=1)
+    bench.caps.send(conn=7, capped=1, units=0)
+    await bench.peer(MSS, data=bytes(MSS))
+    assert (bench.acks(), bench.blocks()) == ([(0, 0)], [])
+    assert await bench.push(24) == [(0, 24)]
+    bench.caps.send(conn=7, capped=1, units=1)
+    assert await bench.push(24) == [(24, 24), (48, 0)]
+    assert bench.blocks() == [(MSS, 2 * MSS)]
+    assert await bench.push(24) == [(48, 24)]
+
+
+@scenario
+async def after_a_refusal_the_window_is_open_until_a_segment_is_parked_or_taken(dut):
+    bench = await Bench.create(dut, sack=1)
+    bench.caps.send(conn=7, capped=1, units=4)
+    capped = 4 * 512 >> 4
+
+    async def refuse(seq):
+        bench.room = 100
+        await bench.peer(seq, data=bytes(MSS))
+        assert bench.acks() == [(seq + 100, WINDOW)]
+        bench.room = None
+        bench.receipts.send(conn=7, reopen=1)
+        await bench.result()
+        assert bench.acks()[-1] == (seq + 100, WINDOW)
+
+    await refuse(0)
+    await bench.peer(2 * MSS, data=bytes(MSS))
+    assert (bench.acks(), bench.blocks()) == ([(100, capped)], [(2 * MSS, 3 * MSS)])
+    await refuse(100)
+    await bench.peer(200, data=bytes(MSS))
+    assert bench.acks() == [(200 + MSS, capped)]
+
+
+@scenario
 async def blocks_go_out_while_the_receiver_is_stopped(dut):
     bench = await Bench.create(dut, sack=1)
     bench.beats.stall = 1
