@@ -82,6 +82,8 @@ def test_a_remote_client_names_only_files_in_the_key_folder(bridge):
             for keys in ({"key_file": path}, {"ctrl_key_file": path}, {"old": expired}):
                 with pytest.raises(BridgeError, match="only key files directly in"):
                     change({"key_file": inside} | keys)
+    with pytest.raises(BridgeError, match="only key files directly in"):
+        bridge.remote.call("keyring_file_add_key", name="key", path=outside)
     by_host_set({"key_file": inside})
     bridge.call("host_set", nqn=SUBSYSTEM, host=HOST, dhchap={"key_file": outside})
     by_host_set({"key_file": outside, "hashes": ["sha256"]})

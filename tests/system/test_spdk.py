@@ -157,7 +157,7 @@ def test_what_cannot_be_honoured_is_an_error_and_changes_nothing(bridge, target)
         ("bdev_null_delete", {"name": "Nvme0n1"}, "not a null bdev"),
         ("bdev_get_bdevs", {"name": "Lost"}, "no bdev"),
         ("nvmf_create_transport", {"trtype": "FC"}, "no 'FC' transport"),
-        ("nvmf_create_transport", {"trtype": "RDMA", "max_queue_depth": 256}, "limit is 128"),
+        ("nvmf_create_transport", {"trtype": "RDMA", "max_io_size": 4096}, "is 131072"),
         ("nvmf_create_transport", {"trtype": "TCP", "max_queue_depth": 8}, "exists already"),
         ("nvmf_create_subsystem", ours, "exists already"),
         ("nvmf_create_subsystem", other | {"enable_nssr": True}, "no subsystem reset"),

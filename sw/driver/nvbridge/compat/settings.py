@@ -47,7 +47,7 @@ class Only:
 
 @dataclass(frozen=True)
 class AtMost:
-    """Marks a setting that an import lowers to the bridge's limit."""
+    """Marks a setting that is lowered to the bridge's limit."""
 
     limit: int
 
@@ -59,6 +59,7 @@ class Remark(NamedTuple):
     reason: str
     only_tunes: bool = False
     vital: bool = False
+    is_lowered: bool = False
 
     def __str__(self) -> str:
         name = ".".join(step for step in self.place if isinstance(step, str))
@@ -83,7 +84,7 @@ class Settings(BaseModel):
                 if isinstance(mark, Only) and value not in (field.default, *mark.also):
                     yield Remark(here, mark.reason, vital=mark.vital)
                 elif isinstance(mark, AtMost) and value is not None and value > mark.limit:
-                    yield Remark(here, f"the bridge's limit is {mark.limit}")
+                    yield Remark(here, f"the bridge's limit is {mark.limit}", is_lowered=True)
         for name in self.model_extra or ():
             if name in self.TUNING:
                 yield Remark((*place, name), "it only concerns software", only_tunes=True)

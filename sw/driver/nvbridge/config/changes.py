@@ -74,6 +74,7 @@ def _parts(config: Config, other: Config, disks: Disks) -> dict[str, Json]:
     parts |= {f"volume {name}": settings for name, settings in changed.items()}
     parts |= {f"transport {each.transport}": _settings(each) for each in config.transports}
     parts |= {f"bdev {each.name}": _settings(each) for each in config.bdevs}
+    parts |= {f"key {each.name}": _settings(each, "name") for each in config.keyring}
     others = {each.nqn: each for each in other.subsystems}
     for subsystem in config.subsystems:
         is_same = subsystem == others.get(subsystem.nqn)

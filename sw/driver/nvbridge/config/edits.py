@@ -361,7 +361,7 @@ def delete_quota(config: Config, request: QuotaName) -> Config:
 
 
 def clear(config: Config) -> Config:
-    return config.replace(subsystems=(), referrals=(), bdevs=(), transports=())
+    return config.replace(subsystems=(), referrals=(), bdevs=(), transports=(), keyring=())
 
 
 def _require_nsids(subsystem: Subsystem, nsids: tuple[int, ...]) -> None:

@@ -97,6 +97,12 @@ def _check_key_file(path: str) -> str:
     return path
 
 
+def _check_key_name(name: str) -> str:
+    if _KEY.search(name):
+        raise ValueError("this looks like a key itself, and not like its name")
+    return name
+
+
 Ip = Annotated[IpAddress, BeforeValidator(parse_ip)]
 IpWithPrefix = Annotated[IpInterface, BeforeValidator(parse_interface)]
 # A Literal alone would not take a number that is written as a string.
@@ -131,6 +137,9 @@ Pause = Literal["off", "global", "pfc"]
 OptionalCommand = Literal["compare", "dataset_management", "write_zeroes"]
 Generation = Annotated[int, Field(ge=1, le=3)]  # Of PCI Express.
 KeyFile = Annotated[str, AfterValidator(_check_key_file)]
+KeyName = Annotated[
+    str, AfterValidator(_check_key_name), like("[!-~]{1,255}", "1 to 255 ASCII characters")
+]
 # Both are in the order of preference that holds by default.
 Hash = Literal["sha512", "sha384", "sha256"]
 DhGroup = Literal["ffdhe2048", "ffdhe3072", "ffdhe4096", "ffdhe6144", "ffdhe8192", "null"]

@@ -96,7 +96,8 @@ def named_by(config: Config) -> set[str]:
     """Return every file that is named, also those of old keys that have run out."""
     hosts = (host for subsystem in config.subsystems for host in subsystem.hosts)
     pairs = (pair for host in hosts if host.dhchap for pair in (host.dhchap, host.dhchap.old))
-    return {path for pair in pairs if pair for path in pair.files}
+    in_ring = {each.path for each in config.keyring}
+    return in_ring | {path for pair in pairs if pair for path in pair.files}
 
 
 def _without_waiting(path: str, flags: int) -> int:

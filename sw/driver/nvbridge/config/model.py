@@ -37,6 +37,7 @@ from .fields import (
     Ip,
     IpWithPrefix,
     KeyFile,
+    KeyName,
     Model,
     ModelNumber,
     Name,
@@ -239,8 +240,16 @@ class Bdev(Model):
 
     name: BdevName
     controller: BdevName | None = None  # What bdev_nvme_attach_controller called the SSD.
+    base: BdevName | None = None  # The bdev of which bdev_split_create made it a part.
     volume: VolumeName
     uuid: UUID
+
+
+class NamedKey(Model):
+    """The name by which SPDK's tools know a key's file."""
+
+    name: KeyName
+    path: KeyFile
 
 
 class TransportLimits(Model):
@@ -409,6 +418,7 @@ class Config(Model):
     metrics: Metrics | None = None
     bdevs: tuple[Bdev, ...] = ()
     transports: tuple[TransportLimits, ...] = ()
+    keyring: tuple[NamedKey, ...] = ()
     ledger: Ledger = Ledger()
 
     @model_validator(mode="after")
@@ -421,6 +431,7 @@ class Config(Model):
         check_unique("referral", placed("referrals", self.referrals))
         check_unique("the", placed("quotas", map(str, self.quotas)))
         check_unique("bdev", placed("bdevs", (bdev.name for bdev in self.bdevs)))
+        check_unique("key", placed("keyring", (each.name for each in self.keyring)))
         check_unique("transport", placed("transports", (t.transport for t in self.transports)))
         volumes = list(placed("volumes", self.volumes))
         for field in ("name", *IDENTIFIERS):

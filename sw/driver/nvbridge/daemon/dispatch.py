@@ -28,6 +28,7 @@ from . import (
     pcie_methods,
     reservation_methods,
     spdk_methods,
+    spdk_statistics,
     ssd_methods,
 )
 from .callers import log_change, require_local
@@ -53,6 +54,7 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
     running = release()  # An upgrade changes what is installed, and not what runs.
     own = {
         **change_methods.handlers(store),
+        **spdk_statistics.handlers(store, statistics),
         **_cores(store),
         **_ssds(store),
         **_listings(store),

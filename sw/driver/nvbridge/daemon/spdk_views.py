@@ -5,15 +5,16 @@ from typing import Any
 from uuid import UUID
 
 from ..base.errors import NotFoundError
+from ..base.version import release
 from ..compat.settings import Settings, transport_of
-from ..compat.spdk import params
+from ..compat.spdk import lvols, params
 from ..compat.spdk.target import as_listed, find_bdev
 from ..config.addresses import ANY_IPV4
 from ..config.ana import state_at
 from ..config.edits import find
 from ..config.fields import MAX_QUEUE_DEPTH
 from ..config.model import Bdev, Listener, Namespace, Referral, Subsystem
-from ..config.volumes import SsdDevice
+from ..config.volumes import SsdDevice, Volume
 from ..ssd.device import Ssd
 from ..wire.nvme import DISCOVERY_NQN, Oncs
 from ..wire.nvme_tcp import DISCOVERY_SERVICE
@@ -33,8 +34,50 @@ def pci_address(ssd: Ssd) -> str:
 def bdevs(store: ConfigStore, request: params.NameFilter) -> list[Json]:
     """A bdev whose SSD is missing is listed too, and supports nothing."""
     config = store.config
-    chosen = config.bdevs if request.name is None else [find_bdev(config, request.name)]
-    return [_bdev(store, each) for each in chosen]
+    if request.name is not None:
+        volume = lvols.named(config, request.name)
+        return [_lvol(store, volume) if volume else _bdev(store, find_bdev(config, request.name))]
+    listing = [_bdev(store, each) for each in config.bdevs]
+    for volume in lvols.volumes(config):
+        listing.append(_lvol(store, volume))
+        store.bridge.interleaving.pause()
+    return listing
+
+
+def lvstores(store: ConfigStore, request: params.StoreFilter) -> list[Json]:
+    """A volume is one run of blocks, and clients ask whether one fits: the largest gap is free."""
+    config, cluster = store.config, params.MEGABYTE
+    return [
+        {
+            "uuid": lvols.store_uuid(disk.device),
+            "name": str(disk.device),
+            "base_bdev": disk.name,
+            "total_data_clusters": disk.size // cluster,
+            "free_clusters": max((x.size for x in disk.gaps(config.volumes)), default=0) // cluster,
+            "block_size": disk.block_size,
+            "cluster_size": cluster,
+        }
+        for disk in lvols.stores(config, store.bridge.disks(), request)
+    ]
+
+
+def keyring(store: ConfigStore, _: Settings) -> list[Json]:
+    return [
+        {
+            "name": x.name,
+            "module": "keyring_file",
+            "removed": False,
+            "probed": False,
+            "path": x.path,
+        }
+        for x in store.config.keyring
+    ]
+
+
+def version(_store: ConfigStore, _: Settings) -> Json:
+    """Clients choose their parameters by `fields`, so that is the SPDK whose methods these are."""
+    fields = {"major": 26, "minor": 9, "patch": 0, "suffix": ""}
+    return {"version": f"SPDK v26.09 methods of nvmeof-bridge {release()}", "fields": fields}
 
 
 def controllers(store: ConfigStore, request: params.NameFilter) -> list[Json]:
@@ -94,7 +137,7 @@ def listeners(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
         firsts.setdefault(as_listed(place).replace(port=0), place)
     subsystem = find(store.config, request.nqn)
     return [
-        {"address": _address(each), "ana_states": _ana_states(store, subsystem, each)}
+        {"address": address_of(each), "ana_states": _ana_states(store, subsystem, each)}
         for each in firsts.values()
     ]
 
@@ -116,7 +159,7 @@ def connected(store: ConfigStore, request: params.OfSubsystem) -> list[Json]:
 
 def referrals(store: ConfigStore, _: params.OfTarget) -> list[Json]:
     return [
-        {"address": _address(each), "secure_channel": False, "subnqn": each.nqn}
+        {"address": address_of(each), "secure_channel": False, "subnqn": each.nqn}
         for each in store.config.referrals
     ]
 
@@ -129,6 +172,19 @@ def _ssd_of(store: ConfigStore, bdev: Bdev) -> Ssd | None:
 
 def _pcie_trid(ssd: Ssd) -> Json:
     return {"trtype": "PCIe", "traddr": pci_address(ssd)}
+
+
+def _lvol(store: ConfigStore, volume: Volume) -> Json:
+    lvol = {
+        "lvol_store_uuid": lvols.store_uuid(volume.device),
+        "base_bdev": store.bridge.device_name(volume.device),
+        **dict.fromkeys(("thin_provision", "snapshot", "clone", "esnap_clone"), False),
+    }
+    return _bdev(store, Bdev(name=volume.name, volume=volume.name, uuid=volume.uuid)) | {
+        "aliases": lvols.aliases(volume),
+        "product_name": "Logical Volume",
+        "driver_specific": {"lvol": lvol},
+    }
 
 
 def _bdev(store: ConfigStore, bdev: Bdev) -> Json:
@@ -179,7 +235,7 @@ def _listeners_of(store: ConfigStore, nqn: str) -> tuple[Listener, ...]:
     return tuple(Listener(transport=name, service=DISCOVERY_SERVICE) for name in names)
 
 
-def _address(place: Listener | Referral) -> Json:
+def address_of(place: Listener | Referral) -> Json:
     ip = place.address or ANY_IPV4
     return {
         "trtype": TRTYPES[place.transport],
@@ -190,7 +246,9 @@ def _address(place: Listener | Referral) -> Json:
 
 
 def _addresses(places: tuple[Listener, ...]) -> list[Json]:
-    return [_address(x) for x in dict.fromkeys(as_listed(each).replace(port=0) for each in places)]
+    return [
+        address_of(x) for x in dict.fromkeys(as_listed(each).replace(port=0) for each in places)
+    ]
 
 
 def _max_namespaces(store: ConfigStore, subsystem: Subsystem) -> int:
@@ -243,6 +301,9 @@ def _namespace(store: ConfigStore, namespace: Namespace) -> Json:
 
 VIEWS: dict[str, tuple[type[Settings], Callable[[ConfigStore, Any], Any]]] = {
     "bdev_get_bdevs": (params.NameFilter, bdevs),
+    "bdev_lvol_get_lvstores": (params.StoreFilter, lvstores),
+    "keyring_get_keys": (Settings, keyring),
+    "spdk_get_version": (Settings, version),
     "bdev_nvme_get_controllers": (params.NameFilter, controllers),
     "nvmf_get_transports": (params.TransportFilter, transports),
     "nvmf_get_subsystems": (params.SubsystemFilter, subsystems),

@@ -1,8 +1,8 @@
 """The parameters of SPDK's methods: which the bridge follows, ignores or cannot honour."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from ...config.fields import (
     MAX_ANA_GROUP,
@@ -15,10 +15,14 @@ from ...config.fields import (
     BdevName,
     BlockSize,
     Cntlid,
+    KeyFile,
+    KeyName,
     ModelNumber,
     Name,
     Serial,
 )
+from ...config.model import MAX_VOLUMES
+from ...config.volumes import VolumeName
 from ...wire.nvme import DISCOVERY_NQN, MAX_CNTLID
 from ..settings import (
     NO_KEYS,
@@ -234,3 +238,77 @@ class OfReferral(OfTarget):
     subnqn: Name = DISCOVERY_NQN
     secure_channel: SecureChannel = False
     allow_any_host: Annotated[bool, Only("every host sees a referral", vital=True)] = True
+
+
+class AddKeyedHost(OfSubsystem):
+    host: Name
+    psk: Annotated[str, Only(NO_TLS, vital=True)] = ""
+    dhchap_key: KeyName | None = None
+    dhchap_ctrlr_key: KeyName | None = None
+
+
+class OfKey(Settings):
+    name: KeyName
+
+
+class AddKey(OfKey):
+    path: KeyFile
+
+
+class OfSplit(Settings):
+    base_bdev: str
+
+
+class CreateSplit(OfSplit):
+    split_count: Annotated[int, Field(ge=1, le=MAX_VOLUMES)]
+    split_size_mb: Annotated[int, Field(ge=0)] = 0  # 0: equal parts of the whole.
+
+
+class StoreFilter(Settings):
+    uuid: str | None = None
+    lvs_name: str | None = None
+
+
+class _Sized(Settings):
+    size_in_mib: Annotated[int, Field(gt=0)] | None = None
+    size: Annotated[int, Field(gt=0)] | None = None  # In bytes, as before SPDK 24.05.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.size is None) == (self.size_in_mib is None):
+            raise ValueError("give either size_in_mib or size")
+        return self
+
+    @property
+    def whole_bytes(self) -> int:
+        """SPDK rounds a size up to whole clusters, and ours are a megabyte."""
+        return (self.size_in_mib or -(-(self.size or 0) // MEGABYTE)) * MEGABYTE
+
+
+class CreateLvol(_Sized, StoreFilter):
+    TUNING = ("thin_provision", "clear_method")  # A volume has all its blocks, and they are zeros.
+    lvol_name: VolumeName
+
+
+class ResizeLvol(_Sized, Named):
+    pass
+
+
+class SocketOptions(Settings):
+    TUNING = (
+        *("impl_name", "recv_buf_size", "send_buf_size", "enable_recv_pipe", "enable_quickack"),
+        *("enable_placement_id", "enable_zerocopy_send_server", "enable_zerocopy_send_client"),
+        *("zerocopy_threshold", "tls_version", "enable_ktls"),
+    )
+
+
+class OfSection(Settings):
+    TUNING = ("with_batches",)
+    name: Literal["keyring", "bdev", "nvmf"]
+
+
+class IoStatFilter(Settings):
+    name: str | None = None  # As older clients have it.
+    names: tuple[str, ...] = ()
+    per_channel: Annotated[bool, Only("the bridge has no channels")] = False
+    reset_mode: Annotated[str | None, Only("the bridge's counts cannot be reset", ("none",))] = None

@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any
 from uuid import UUID
 
-from ...base.errors import BridgeError, ExistsError, NotFoundError
-from ...config import ana, edits
+from ...base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
+from ...config import ana, edits, keys
 from ...config.addresses import ANY_IPV4
 from ...config.disks import Disk, Disks
 from ...config.edits import with_namespace
@@ -23,8 +23,10 @@ from ...config.model import (
     DEFAULT_MODEL,
     Bdev,
     Config,
+    Dhchap,
     Host,
     Listener,
+    NamedKey,
     Namespace,
     Subsystem,
     TransportLimits,
@@ -35,7 +37,7 @@ from ...config.volumes import Extent, NullDevice, Slice, Volume, unused_names
 from ...wire.nvme import DISCOVERY_NQN
 from ...wire.nvme_tcp import DISCOVERY_SERVICE
 from ..settings import Settings, UnsupportedError, transport_of
-from . import params
+from . import lvols, params
 
 LIMITS = ("max_io_queues", "max_queue_depth", "in_capsule_bytes", "c2h_success")
 
@@ -57,6 +59,7 @@ class Target:
         offset: int = 0,
         controller: str | None = None,
         uuid: UUID | None = None,
+        base: str | None = None,
     ) -> None:
         """Name `disk.size` bytes of a device, and their volume if they have an unused one."""
         if self.config.bdev(name):
@@ -69,7 +72,13 @@ class Target:
             unused = next(unused_names({each.name for each in self.config.volumes}))
             volume = Volume(name=unused, **dict(wanted))
             self.config = with_volume(self.config, volume)
-        bdev = Bdev(name=name, controller=controller, volume=volume.name, uuid=uuid or volume.uuid)
+        bdev = Bdev(
+            name=name,
+            controller=controller,
+            base=base,
+            volume=volume.name,
+            uuid=uuid or volume.uuid,
+        )
         self.config = self.config.replace(bdevs=[*self.config.bdevs, bdev])
 
     def attach_controller(self, request: params.AttachController) -> list[str]:
@@ -102,9 +111,61 @@ class Target:
             raise BridgeError(f"{bdev.name} is not a null bdev")
         self._delete_bdev(bdev)
 
+    def create_split(self, request: params.CreateSplit) -> list[str]:
+        base = find_bdev(self.config, request.base_bdev)
+        volume = self.config.volume_of(base)
+        if mapped := self.config.mapping_of(volume.name):
+            raise BusyError(f"bdev {base.name} is {mapped}")
+        size = request.split_size_mb * params.MEGABYTE
+        size = size or volume.blocks // request.split_count * volume.block_size
+        if not 0 < size <= volume.size:
+            raise InvalidError(f"bdev {base.name} is too small for such parts")
+        names = [f"{base.name}p{n}" for n in range(min(request.split_count, volume.size // size))]
+        for number, name in enumerate(names):
+            offset = 0 if isinstance(volume.device, NullDevice) else volume.offset + number * size
+            part = Disk(name, volume.device, size, volume.block_size)
+            self.add_bdev(name, part, offset, base=base.name)
+        return names
+
+    def delete_split(self, request: params.OfSplit) -> None:
+        if not (parts := parts_of(self.config, find_bdev(self.config, request.base_bdev))):
+            raise NotFoundError(f"bdev {request.base_bdev} is not split")
+        for each in parts:
+            self._delete_bdev(each)
+
+    def add_key(self, request: params.AddKey) -> None:
+        if any(each.name == request.name for each in self.config.keyring):
+            raise ExistsError(f"key {request.name} exists already")
+        key = NamedKey(name=request.name, path=request.path)
+        self.config = self.config.replace(keyring=[*self.config.keyring, key])
+
+    def remove_key(self, request: params.OfKey) -> None:
+        """A host keeps its key's file, so removing the name would only seem to revoke it."""
+        path = self._key_file(request.name)
+        others = [each for each in self.config.keyring if each.name != request.name]
+        if path in keys.files_of(self.config) and all(each.path != path for each in others):
+            raise BusyError(f"a host has the key {request.name}; remove that host first")
+        self.config = self.config.replace(keyring=others)
+
+    def add_keyed_host(self, request: params.AddKeyedHost) -> None:
+        subsystem, own, ours = (
+            self._subsystem(request),
+            request.dhchap_key,
+            request.dhchap_ctrlr_key,
+        )
+        if ours and not own:
+            raise InvalidError("dhchap_ctrlr_key needs dhchap_key")
+        dhchap = subsystem.dhchap_of(request.host)
+        if own:
+            dhchap = Dhchap(
+                key_file=self._key_file(own), ctrl_key_file=ours and self._key_file(ours)
+            )
+        host = Host(nqn=request.host, dhchap=dhchap)
+        self.config = self.config.with_subsystem(subsystem.with_host(host))
+
     def set_qos_limit(self, request: params.SetQosLimit) -> None:
         """The bdev may also be one of the bridge's volumes."""
-        volume = None if self.config.bdev(request.name) else self.config.volume(request.name)
+        volume = None if self.config.bdev(request.name) else self._volume(request.name)
         volume = volume or self.config.volume_of(find_bdev(self.config, request.name))
         bandwidth = request.rw_mbytes_per_sec and request.rw_mbytes_per_sec * params.MEGABYTE
         volume = edits.limited(volume, iops=request.rw_ios_per_sec, bandwidth=bandwidth)
@@ -153,7 +214,7 @@ class Target:
     def add_namespace(self, request: params.AddNamespace, read_only: bool = False) -> int:
         """The bdev may also be one of the bridge's volumes."""
         subsystem, new = self._subsystem(request), request.namespace
-        volume = None if self.config.bdev(new.bdev_name) else self.config.volume(new.bdev_name)
+        volume = None if self.config.bdev(new.bdev_name) else self._volume(new.bdev_name)
         bdev = None if volume else find_bdev(self.config, new.bdev_name)
         if bdev:
             volume = self.config.volume_of(bdev)
@@ -258,6 +319,17 @@ class Target:
     def remove_referral(self, request: params.OfReferral) -> None:
         self.config = edits.delete_referral(self.config, request.address.referral(request.subnqn))
 
+    def _volume(self, name: str) -> Volume | None:
+        return self.config.volume(name) or lvols.named(self.config, name)
+
+    def _key_file(self, name: str) -> str:
+        for each in self.config.keyring:
+            if each.name == name:
+                return each.path
+        raise NotFoundError(
+            f"there is no key {name}; use keyring_file_add_key, or the key files of `host_add`"
+        )
+
     def _local_ssd(self, trtype: str, traddr: str) -> Disk:
         if trtype.lower() != "pcie":
             raise UnsupportedError(f"the bridge's SSDs are on PCIe, not on {trtype!r}")
@@ -297,7 +369,9 @@ class Target:
         self._change(request, namespaces=tuple(namespaces.values()))
 
     def _delete_bdev(self, bdev: Bdev) -> None:
-        """Its namespace goes with it, as in SPDK."""
+        """Its parts and its namespace go with it, as in SPDK."""
+        for part in parts_of(self.config, bdev):
+            self._delete_bdev(part)
         self.config = self.config.replace(
             bdevs=[each for each in self.config.bdevs if each != bdev],
             subsystems=[
@@ -310,6 +384,11 @@ class Target:
 def as_listed(listener: Listener) -> Listener:
     """SPDK has no listener without an address, so its tools know such a one as 0.0.0.0."""
     return listener if listener.address else listener.replace(address=ANY_IPV4)
+
+
+def parts_of(config: Config, bdev: Bdev) -> list[Bdev]:
+    """A part's name is longer than its base's, which keeps a hand-written file from looping."""
+    return [x for x in config.bdevs if x.base == bdev.name and x.name.startswith(f"{bdev.name}p")]
 
 
 def find_bdev(config: Config, name: str) -> Bdev:
@@ -342,4 +421,13 @@ EDITS: dict[str, tuple[type[Settings], Callable[[Target, Any], Any]]] = {
     "nvmf_subsystem_remove_host": (params.RemoveHost, Target.remove_host),
     "nvmf_discovery_add_referral": (params.OfReferral, Target.add_referral),
     "nvmf_discovery_remove_referral": (params.OfReferral, Target.remove_referral),
+}
+
+# An import takes no keys, and has `device` name each part of a split.
+LIVE_EDITS: dict[str, tuple[type[Settings], Callable[[Target, Any], Any]]] = EDITS | {
+    "bdev_split_create": (params.CreateSplit, Target.create_split),
+    "bdev_split_delete": (params.OfSplit, Target.delete_split),
+    "keyring_file_add_key": (params.AddKey, Target.add_key),
+    "keyring_file_remove_key": (params.OfKey, Target.remove_key),
+    "nvmf_subsystem_add_host": (params.AddKeyedHost, Target.add_keyed_host),
 }
