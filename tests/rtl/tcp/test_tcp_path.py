@@ -48,7 +48,7 @@ async def a_new_mss_resends_at_once_in_slow_start(dut):
         await bench.push(await bench.state("cwnd"))
         await bench.peer(ack=acked)
     assert await bench.state("cwnd") == 9600
-    assert await bench.regs.fields("stage.sizes") == {"mss": 400, "burst": 6400}
+    assert await bench.regs.fields("stage.sizes") == {"mss": 400, "burst": 6400, "whole": 0}
     assert await bench.regs.read("fast_retransmits") == 0
 
 
