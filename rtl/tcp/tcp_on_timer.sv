@@ -21,7 +21,7 @@ module tcp_on_timer
   output effects_t      effects_o
 );
   logic     ack_passed_q, send_passed_q, shut_q, probe_q, timeout_q, backs_off_q, gives_up_q;
-  logic     warns_q, trusts_q, doubts_q, goes_back_q, is_long_q;
+  logic     warns_q, trusts_q, doubts_q, goes_back_q, is_long_q, flies_q;
   span_us_t doubled_q;
 
   always_ff @(posedge clk_i) begin
@@ -33,12 +33,15 @@ module tcp_on_timer
       trusts_q      <= ctx_i.flight == ctx_i.sent && ctx_i.sent != '0 && ctx_i.sacked == '0 &&
           ctx_i.dupacks == '0 && !ctx_i.recovering && ctx_i.strikes == '0;
       is_long_q     <= ctx_i.sent > stream_bytes_t'(ctx_i.options.mss);
+      // So short a flight may be only the start of a message that the framer has withheld.
+      flies_q       <= ctx_i.flight != '0 && !(ctx_i.options.whole &&
+          ctx_i.flight < stream_bytes_t'(ctx_i.options.mss) && ctx_i.flight != ctx_i.queued);
       doubled_q     <= ctx_i.rto > settings_i.max_rto >> 1 ? settings_i.max_rto : ctx_i.rto << 1;
     end
     if (active_i && step_i[1]) begin
       // A connection that only waits for its turn has lost nothing, but it does not wait for ever.
       automatic logic silent = send_passed_q && !ctx_i.probe && !ctx_i.resend &&
-          (shut_q || ctx_i.flight != '0 || !ctx_i.scheduled);
+          (shut_q || flies_q || !ctx_i.scheduled);
       automatic logic backs_off = send_passed_q && (ctx_i.probed || !silent);
       probe_q     <= silent && !ctx_i.probed;
       timeout_q   <= silent && ctx_i.probed;

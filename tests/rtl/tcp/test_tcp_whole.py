@@ -2,6 +2,7 @@
 
 import random
 
+from cocotb.triggers import ClockCycles
 from tcp_bench import MSS, Bench, scenario
 
 from cocotb_runner import run
@@ -41,6 +42,27 @@ async def a_message_waits_for_the_window_and_is_split_only_by_one_under_the_mss(
     assert await bench.peer(ack=700, window=8) == [(700, 700)]
     assert await bench.peer(ack=1400, window=4) == [(1400, 512)]
     assert await bench.peer(ack=1912, window=100) == [(1400, 700), (2100, 700)]
+
+
+async def with_a_withheld_message(dut):
+    """The first congestion window ends 200 bytes into the last message."""
+    bench = await Bench.create(dut, whole=1, snd_wnd=0)
+    queue(bench, *[700] * 15)
+    await bench.result()
+    assert (await open_window(bench, 1 << 20))[-1] == (9100, 700)
+    return bench
+
+
+@scenario
+async def a_withheld_message_that_waits_for_a_busy_port_is_not_probed_for(dut):
+    bench = await with_a_withheld_message(dut)
+    dut.tx_level_i[0].value = 512
+    bench.inject(ack=9800)
+    await ClockCycles(dut.clk_i, 200)
+    bench.now = dut.now_us_i.value = (bench.now + 100) % 2**32
+    await ClockCycles(dut.clk_i, 1200)
+    dut.tx_level_i[0].value = 0
+    assert await bench.result() == [(9800, 700)]
 
 
 @scenario
