@@ -309,7 +309,7 @@ module tcp_sender
       };
       pull_o <= '{
         conn: conn, kind: effects.pull_kind, bytes: effects.bytes, whole: whole,
-        may_split: effects.pull_kind == PULL_HEAD || ctx.snd_wnd < window_t'(ctx.options.mss)
+        may_split: ctx.snd_wnd < window_t'(ctx.options.mss)
       };
       burst_o <= '{
         conn:   conn,

@@ -66,6 +66,13 @@ async def a_withheld_message_that_waits_for_a_busy_port_is_not_probed_for(dut):
 
 
 @scenario
+async def a_recovery_that_reaches_a_withheld_message_sends_it_whole(dut):
+    bench = await with_a_withheld_message(dut)
+    assert [await bench.peer() for _ in range(3)] == [[], [], [(0, 700)]]
+    assert [span for span in await bench.peer(ack=9800) if span[1]] == [(9800, 700)]
+
+
+@scenario
 async def no_loss_splits_a_message_or_stalls_the_stream(dut):
     """It moves far more than a port may have pending, so a wrong count of that would stop it."""
     bench = await Bench.create(dut, whole=1)
