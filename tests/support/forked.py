@@ -3,13 +3,19 @@
 import multiprocessing
 import os
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 
+from nvbridge_tools.cli.commands import COMMANDS
+
+_MODULES = [resolve_name(x.split(":")[0], "nvbridge_tools.cli") for _, x in COMMANDS.values()]
 _forks = multiprocessing.get_context("forkserver")
 # Each fork imports the main program, which is pytest.
-_forks.set_forkserver_preload(["nvbridge_tools.bridgectl", "nvbridge.daemon.startup", "pytest"])
+_forks.set_forkserver_preload(
+    ["nvbridge_tools.bridgectl", "nvbridge.daemon.startup", "pytest", *_MODULES]
+)
 
 
 def _be_bridgectl(command, environment, outputs):

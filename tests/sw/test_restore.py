@@ -370,10 +370,10 @@ NVMF = ("subsystems", 3, "config")
         ("nvmetcli", ("subsystems", 0, "attr", "model"), "Caf\u00e9", "1 to 40 ASCII"),
         ("nvmetcli", ("ports", 1, "addr", "trsvcid"), "70000", "not a service"),
         ("nvmetcli", ("ports", 1, "subsystems", 0), OTHER, "has no subsystem"),
-        ("nvmetcli", ("subsystems", 1, "attr", "allow_any_host"), "maybe", "boolean"),
+        ("nvmetcli", ("subsystems", 1, "attr", "allow_any_host"), "maybe", "must be true or false"),
         ("nvmetcli", (*NAMESPACE, "device", "uuid"), "xyz", "UUID"),
         ("nvmetcli", (*NAMESPACE, "nsid"), 0xFFFF_FFFF, "4294967294"),
-        ("SPDK", (*NVMF, 0, "params", "max_queue_depth"), "deep", "integer"),
+        ("SPDK", (*NVMF, 0, "params", "max_queue_depth"), "deep", "must be a whole number"),
         ("SPDK", (*NVMF, 5, 1, "params", "namespace", "bdev_name"), "Lost0", "`device` Lost0="),
     ],
 )

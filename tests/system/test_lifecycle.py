@@ -49,7 +49,7 @@ def test_map_prints_the_line_to_paste_and_unmap_undoes_it(bridge):
         (f"map ssd0 --nqn {SUBSYSTEM} --any-host --size lots", "not a size"),
         ("map ssd0 --nqn disk --any-host", "not an NQN"),
         ("unmap ssd0", "ssd0 is not mapped"),
-        ("port set 0 --dscp 64", "dscp: Input should be less than or equal to 63"),
+        ("port set 0 --dscp 64", "dscp: must be at most 63"),
         ("port set 0 --ip 192.0.2.300/24", "not a valid IPv4"),
     ],
 )
@@ -169,3 +169,17 @@ def test_data_and_identifiers_survive_a_restart_and_a_missing_ssd_waits(bridge, 
     assert controller.namespaces() == [1]
     assert controller.io_queue().ok(nvme.read(9, 512)).data == data
     assert "PULLED is missing" in json.dumps(bridge.listing("subsystem"))
+
+
+def test_other_tools_spellings_are_taken(bridge):
+    words = "map ssd0 --nqn testnqn --host db1 --size 1.5M -t rdma --free-names"
+    assert "nvme connect -t rdma" in bridge.ctl(*words.split()).stdout
+    bridge.ctl("listener", "add", "testnqn", "-t", "RDMA", "-s", 4421)
+    (namespace,) = bridge.call("namespace_list")
+    assert (namespace["nqn"], namespace["hosts"], namespace["size"]) == (
+        "testnqn",
+        ["db1"],
+        3 << 19,
+    )
+    assert [each["transport"] for each in bridge.call("listener_list")] == ["roce", "roce"]
+    bridge.ctl("subsystem", "add", "other", "--free-names")

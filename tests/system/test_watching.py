@@ -218,3 +218,18 @@ def test_the_pools_show_what_a_host_and_its_command_hold(bridge, nic):
     )
     bridge.unplug()
     pools.wait_until_back(bridge)
+
+
+def test_events_are_chosen_by_time_and_level(bridge):
+    def texts(*options):
+        return [
+            each["text"] for each in json.loads(bridge.ctl("events", "--json", *options).stdout)
+        ]
+
+    bridge.map()
+    bridge.call("nvmf_create_transport", trtype="TCP", max_queue_depth=256)
+    lowered = next(x for x in bridge.call("event_list") if x["text"].startswith("lowered"))
+    assert texts("--since", lowered["time"], "--level", "warning") == [lowered["text"]]
+    assert not any(each.startswith("map ") for each in texts("--since", lowered["time"]))
+    assert any(each.startswith("map ") for each in texts("--since", "1h"))
+    assert lowered["text"] not in texts("--level", "error")

@@ -1,5 +1,6 @@
 """The command line: it turns arguments into requests to the daemon, and prints the answers."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -14,72 +15,11 @@ from nvbridge.config.fields import describe
 from nvbridge.config.json_file import escaped
 from nvbridge_guest.errors import GuestError
 
-from .cli import (
-    card,
-    cores,
-    history,
-    listeners,
-    namespaces,
-    pcie,
-    ports,
-    quotas,
-    reservations,
-    saving,
-    ssd,
-    status,
-    subsystems,
-    volumes,
-    watching,
-)
-from .cli.capture import capture
-from .cli.doctor import doctor
+from .cli.commands import Commands
 from .cli.options import Version, connect, require_local
-from .cli.perf import perf
-from .cli.profile import profile
-from .cli.programming.command import program
 from .cli.spelling import as_typed
-from .cli.support_bundle import support_bundle
-from .sim import commands as sim
 
-EVERY_DAY, PARTS, WATCHING, SETTING_UP = "Every day", "Single parts", "Watching", "Setting up"
-
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-
-app.command("map", rich_help_panel=EVERY_DAY)(namespaces.map_device)
-app.command("unmap", rich_help_panel=EVERY_DAY)(namespaces.unmap_device)
-app.command(rich_help_panel=EVERY_DAY)(status.status)
-app.add_typer(volumes.app, name="volume", rich_help_panel=EVERY_DAY)
-app.add_typer(ssd.app, name="ssd", rich_help_panel=EVERY_DAY)
-app.add_typer(ports.app, name="port", rich_help_panel=EVERY_DAY)
-
-app.add_typer(subsystems.app, name="subsystem", rich_help_panel=PARTS)
-app.add_typer(namespaces.app, name="namespace", rich_help_panel=PARTS)
-app.add_typer(listeners.app, name="listener", rich_help_panel=PARTS)
-app.add_typer(subsystems.host_app, name="host", rich_help_panel=PARTS)
-app.add_typer(pcie.app, name="pcie", rich_help_panel=PARTS)
-app.add_typer(reservations.app, name="reservation", rich_help_panel=PARTS)
-app.add_typer(quotas.app, name="quota", rich_help_panel=PARTS)
-app.add_typer(listeners.referral_app, name="referral", rich_help_panel=PARTS)
-app.add_typer(listeners.connection_app, name="connection", rich_help_panel=PARTS)
-
-app.command(rich_help_panel=WATCHING)(watching.top)
-app.command(rich_help_panel=WATCHING)(watching.stats)
-app.command(rich_help_panel=WATCHING)(watching.events)
-app.command(rich_help_panel=WATCHING)(profile)
-app.command(rich_help_panel=WATCHING)(perf)
-app.command(rich_help_panel=WATCHING)(capture)
-app.command(rich_help_panel=WATCHING)(support_bundle)
-app.add_typer(watching.metrics_app, name="metrics", rich_help_panel=WATCHING)
-
-app.add_typer(history.app, name="config", rich_help_panel=SETTING_UP)
-app.command(rich_help_panel=SETTING_UP)(saving.save)
-app.command(rich_help_panel=SETTING_UP)(saving.restore)
-app.command(rich_help_panel=SETTING_UP)(subsystems.clear)
-app.command(rich_help_panel=SETTING_UP)(program)
-app.command(rich_help_panel=SETTING_UP)(doctor)
-app.add_typer(cores.app, name="core", rich_help_panel=SETTING_UP)
-app.add_typer(card.app, name="card", rich_help_panel=SETTING_UP)
-app.add_typer(sim.app, name="sim", rich_help_panel=SETTING_UP)
+app = typer.Typer(cls=Commands, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 @app.callback()
@@ -114,6 +54,7 @@ def select_daemon(
 def main() -> None:
     # So that a guest or a benchmark's card is stopped too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.freeze()  # What has been imported stays, so no collection need look at it, even at exit.
     try:
         app()
     except (BridgeError, GuestError, OSError) as error:

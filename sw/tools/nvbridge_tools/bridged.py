@@ -35,6 +35,7 @@ from nvbridge.hw.function import Reach
 
 from . import systemd
 from .cli.options import SsdTimeout, Version
+from .cli.plain_words import PlainCommand
 from .cli.spelling import as_typed
 
 DEFAULT_CONFIG = Path("/var/lib/nvmeof-bridge/config.json")
@@ -211,7 +212,7 @@ def serve(
 
 def main() -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(serve)
+    app.command(cls=PlainCommand)(serve)
     app()
 
 

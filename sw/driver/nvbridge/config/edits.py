@@ -21,6 +21,7 @@ _T = TypeVar("_T")
 class MapRequest(SliceRequest):
     hosts: tuple[str, ...] = Field(default=(), description="The NQNs of the hosts that get it.")
     any_host: bool = Field(default=False, description="Let every host in, instead.")
+    free_names: bool = Field(default=False, description="Take names that are not NQNs.")
     listeners: tuple[Listener, ...] = Field(
         default=(Listener(transport="tcp"), Listener(transport="roce")),
         description="The default leaves out a transport that the bitstream lacks.",
@@ -43,6 +44,7 @@ class SubsystemRequest(SubsystemName, Handover):
     serial: str | None = None
     model: str | None = None
     allow_any_host: bool | None = None
+    free_names: bool | None = None
     max_io_queues: int | None = None
     max_queue_depth: int | None = None
     in_capsule_bytes: int | None = None
@@ -120,9 +122,9 @@ def limited(volume: Volume, **limits: int | None) -> Volume:
     return volume.replace(**{name: x or None for name, x in limits.items() if x is not None})
 
 
-def new_subsystem(nqn: str, random: Random) -> Subsystem:
+def new_subsystem(nqn: str, random: Random, free_names: bool = False) -> Subsystem:
     """Return a subsystem that holds nothing and lets nobody in."""
-    return Subsystem(nqn=nqn, serial=random.randbytes(8).hex())
+    return Subsystem(nqn=nqn, serial=random.randbytes(8).hex(), free_names=free_names)
 
 
 def new_namespace(subsystem: Subsystem, request: SliceRequest, volume: str) -> Namespace:
@@ -171,7 +173,11 @@ def map_volume(
     if bool(request.hosts) == request.any_host:
         raise InvalidError("name the hosts in `hosts`, or give `any_host`, but not both")
     hosts = None if request.any_host else request.hosts
-    subsystem = admit(config.subsystem(request.nqn) or new_subsystem(request.nqn, random), hosts)
+    subsystem = config.subsystem(request.nqn)
+    subsystem = subsystem or new_subsystem(request.nqn, random, request.free_names)
+    subsystem = admit(
+        subsystem.replace(free_names=True) if request.free_names else subsystem, hosts
+    )
     wanted = wanted_slice(config, request, disks, random)
     twins = (ns for ns in subsystem.namespaces if _repeats(request, wanted, ns, config))
     if twin := next(twins, None):
@@ -220,7 +226,8 @@ def unmap(config: Config, request: UnmapRequest, disks: Disks) -> Config:
 def add_subsystem(config: Config, request: SubsystemRequest, random: Random) -> Config:
     if config.subsystem(request.nqn):
         raise ExistsError(f"subsystem {request.nqn} exists already")
-    return set_subsystem(config.with_subsystem(new_subsystem(request.nqn, random)), request)
+    subsystem = new_subsystem(request.nqn, random, bool(request.free_names))
+    return set_subsystem(config.with_subsystem(subsystem), request)
 
 
 def set_subsystem(config: Config, request: SubsystemRequest) -> Config:

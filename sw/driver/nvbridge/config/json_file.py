@@ -13,6 +13,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from ..base.errors import BridgeError
+from .wording import plainly
 
 Place = tuple[str | int, ...]  # The keys and indices that lead to a value.
 
@@ -20,6 +21,7 @@ MAX_BYTES = 16 << 20
 COMPLAINTS_SHOWN = 10
 
 _GAP = re.compile(r"[ \t\r\n,:]*")
+_VALIDATOR = re.compile(r"(function-\w+|lax-or-strict|json-or-python|is-instance)\[")
 _DECODER = json.JSONDecoder()
 
 
@@ -46,12 +48,13 @@ def complaints(error: ValidationError) -> Iterator[tuple[Place, str]]:
     for item in error.errors(include_url=False):
         cause = item.get("ctx", {}).get("error")
         inner = cause.place if isinstance(cause, ValueAtError) else ()
-        text = item["msg"].removeprefix("Value error, ")
+        text = plainly(item["msg"])
         if item["type"] in ("model_type", "model_attributes_type", "dict_type"):
-            text = "Input should be an object"
+            text = "must be an object"
         elif item["type"] in ("tuple_type", "list_type"):
-            text = "Input should be an array"
-        name = ".".join(map(str, item["loc"]))
+            text = "must be an array"
+        # A member of a union goes by the name of its validator, such as function-after[...].
+        name = ".".join(str(step) for step in item["loc"] if not _VALIDATOR.match(str(step)))
         yield (*item["loc"], *inner), escaped(f"{name}: {text}" if name else text)
 
 

@@ -12,14 +12,14 @@ from nvbridge.config.addresses import parse_ip, why_unreachable
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
 from .changing import Yes, asks, confirm, print_removals, remove
-from .options import Ana, AnyNqn, Json, Nqn, Transport, daemon, given
+from .options import Ana, AnyNqn, Json, Nqn, Transport, daemon, given, transport_option
 from .output import show
 
 app = typer.Typer(no_args_is_help=True, help="Where a subsystem can be reached.")
 referral_app = typer.Typer(no_args_is_help=True, help="Other targets that discovery points to.")
 connection_app = typer.Typer(no_args_is_help=True, help="The queues that hosts have open.")
 
-TransportOption = Annotated[Transport, typer.Option("--transport", "-t")]
+TransportOption = Annotated[str, transport_option("rdma means roce.")]
 Service = Annotated[int, typer.Option("--service", "-s", help="The TCP or RDMA port number.")]
 EthernetPort = Annotated[
     int | None, typer.Option(help="The Ethernet port. By default, the one with --address, or 0.")
@@ -47,7 +47,7 @@ def _port_of(bridge: Client, address: str) -> int:
 
 
 def _place(
-    bridge: Client, transport: Transport, address: str | None, service: int, port: int | None
+    bridge: Client, transport: str, address: str | None, service: int, port: int | None
 ) -> dict[str, Any]:
     if port is None and address:
         port = _port_of(bridge, address)
@@ -78,7 +78,7 @@ def _state(listener: ListenerStatus) -> str:
 def change_listener(
     context: typer.Context,
     nqn: Nqn,
-    transport: TransportOption = Transport.TCP,
+    transport: TransportOption = Transport.TCP.value,
     address: Annotated[
         str | None,
         typer.Option(
@@ -103,7 +103,7 @@ def set_listener(
     ana_group: Annotated[
         int | None, typer.Option(help="Only for this group of namespaces. By default, for all.")
     ] = None,
-    transport: TransportOption = Transport.TCP,
+    transport: TransportOption = Transport.TCP.value,
     address: Annotated[
         str | None,
         typer.Option("--address", "-a", help="Only at this address, not all the port's."),
@@ -140,7 +140,7 @@ def list_listeners(context: typer.Context, nqn: AnyNqn = None, as_json: Json = F
 def change_referral(
     context: typer.Context,
     address: Annotated[str, typer.Option("--address", "-a")],
-    transport: TransportOption = Transport.TCP,
+    transport: TransportOption = Transport.TCP.value,
     service: Service = DISCOVERY_SERVICE,
     nqn: Annotated[
         str | None, typer.Option(help="Its NQN, if that is not the well-known discovery NQN.")

@@ -32,6 +32,7 @@ from .options import (
     format_size,
     given,
     size_option,
+    transport_option,
 )
 from .output import print_json, show
 
@@ -39,7 +40,9 @@ NVME_CLI_TRANSPORTS = {Transport.TCP: "tcp", Transport.ROCE: "rdma", Transport.I
 
 app = typer.Typer(no_args_is_help=True, help="The volumes in a subsystem.")
 
-Hosts = Annotated[list[str] | None, typer.Option("--to", help="A host's NQN; repeat for several.")]
+Hosts = Annotated[
+    list[str] | None, typer.Option("--to", "--host", help="A host's NQN; repeat for several.")
+]
 Offset = Annotated[int, size_option("Where the slice starts.")]
 Size = Annotated[int | None, size_option("The slice's size; by default, the rest.")]
 ReadOnly = Annotated[bool, typer.Option("--read-only", help="Refuse writes.")]
@@ -94,6 +97,9 @@ def map_device(
     nqn: Annotated[str, typer.Option(help="The subsystem; it is made if it is new.")],
     to: Hosts = None,
     any_host: Annotated[bool, typer.Option("--any-host", help="Give every host access.")] = False,
+    free_names: Annotated[
+        bool, typer.Option("--free-names", help="Take names that are not NQNs.")
+    ] = False,
     offset: Offset = 0,
     size: Size = None,
     read_only: ReadOnly = False,
@@ -102,8 +108,8 @@ def map_device(
     port: Annotated[list[int] | None, typer.Option(help="Port 0 by default; repeatable.")] = None,
     service: Annotated[int, typer.Option(help="The TCP or RDMA port number.")] = DEFAULT_SERVICE,
     transport: Annotated[
-        list[Transport] | None,
-        typer.Option(help="By default tcp and roce, as far as the card has them; repeatable."),
+        list[str] | None,
+        transport_option("By default tcp and roce, as far as the card has them; repeatable."),
     ] = None,
     erase: Erase = False,
     keep_data: KeepData = False,
@@ -124,6 +130,7 @@ def map_device(
     what |= flags(
         any_host=any_host, read_only=read_only, shared=share, erase=erase, keep_data=keep_data
     )
+    what |= flags(free_names=free_names)
     report = change(daemon(context).map, yes, device=device, nqn=nqn, **what, listeners=listeners)
     _report(daemon(context), report, nqn, no_wait, as_json)
     if not as_json:

@@ -68,10 +68,30 @@ class Pause(StrEnum):
 
 def parse_size(text: str | int) -> int:
     """Read a number of bytes. K, M, G and T are powers of 1024."""
-    match = re.fullmatch(rf"(\d+)(?:([{UNITS}])I?)?B?", str(text).upper())
+    match = re.fullmatch(rf"(\d+)(?:\.(\d+))?(?:([{UNITS}])I?)?B?", str(text).upper())
     if not match:
-        raise typer.BadParameter(f"{text!r} is not a size such as 4096, 4k or 1G")
-    return int(match[1]) << 10 * (UNITS.index(match[2]) + 1 if match[2] else 0)
+        raise typer.BadParameter(f"{text!r} is not a size such as 4096, 4k or 1.5G")
+    whole, fraction, unit = match.groups("")
+    scaled = int(whole + fraction) << 10 * (UNITS.index(unit) + 1 if unit else 0)
+    size, rest = divmod(scaled, 10 ** len(fraction))
+    if rest:
+        raise typer.BadParameter(f"{text!r} is not a whole number of bytes; use a smaller unit")
+    return int(size)
+
+
+def parse_transport(text: str) -> str:
+    """nvme-cli and SPDK say rdma, and mostly mean RoCEv2."""
+    name = {"rdma": "roce"}.get(text.lower(), text.lower())
+    if name not in list(Transport):
+        raise typer.BadParameter(f"{text!r} is not one of {', '.join(Transport)}, rdma")
+    return name
+
+
+def transport_option(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        "--transport", "-t", parser=parse_transport, metavar="tcp|roce|iwarp|rdma", help=text
+    )
+    return option
 
 
 def parse_duration(text: str) -> timedelta:

@@ -1,11 +1,12 @@
 """Printing. What comes from hosts and SSDs is never taken for markup or a terminal's commands."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from nvbridge.api.measurements import Measured
@@ -21,6 +22,8 @@ def plain(value: object) -> Text:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     result = Table(*header, box=None, pad_edge=False)
+    for column in result.columns:
+        column.overflow = "fold"
     for row in rows:
         result.add_row(*map(plain, row))
     return result
@@ -44,8 +47,25 @@ def card_time(measured: Measured) -> str:
 
 
 def wide_console() -> Console:
-    """Return a console that never cuts a name short."""
-    return Console(markup=False, emoji=False, highlight=False, width=UNCUT_WIDTH)
+    """Return a console that wraps lines only on a terminal."""
+    width = None if sys.stdout.isatty() else UNCUT_WIDTH
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def fits(grid: Table, console: Console) -> bool:
+    unbounded = console.options.update_width(UNCUT_WIDTH)
+    return console.measure(grid, options=unbounded).maximum <= console.width
+
+
+def as_records(grid: Table) -> Table:
+    """Return a table's rows one below the other, with a line for each cell."""
+    result = Table.grid("", Column(overflow="fold"), padding=(0, 2))
+    for number, row in enumerate(zip(*(each.cells for each in grid.columns), strict=True)):
+        if number:
+            result.add_row()
+        for column, cell in zip(grid.columns, row, strict=True):
+            result.add_row(column.header, cell)
+    return result
 
 
 def print_json(value: Any) -> None:
@@ -57,4 +77,6 @@ def show(listing: Any, as_json: bool, header: Sequence[str], rows: Iterable[Sequ
     if as_json:
         print_json(listing)
     else:
-        wide_console().print(table(header, rows))
+        console, grid = wide_console(), table(header, rows)
+        is_whole = not (sys.stdout.isatty() and grid.rows) or fits(grid, console)
+        console.print(grid if is_whole else as_records(grid))

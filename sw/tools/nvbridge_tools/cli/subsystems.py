@@ -48,6 +48,9 @@ def configure(
     any_host: Annotated[
         bool | None, typer.Option(help="Let every host connect. Default: off.")
     ] = None,
+    free_names: Annotated[
+        bool | None, typer.Option(help="Take names that are not NQNs. Default: off.")
+    ] = None,
     serial: Annotated[
         str | None, typer.Option(help="The serial number that hosts see. Default: random.")
     ] = None,
@@ -76,6 +79,7 @@ def configure(
 ) -> None:
     settings = given(
         allow_any_host=any_host,
+        free_names=free_names,
         serial=serial,
         model=model,
         max_io_queues=max_io_queues,

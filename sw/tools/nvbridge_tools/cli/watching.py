@@ -3,13 +3,17 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from enum import StrEnum
 from itertools import islice, pairwise
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.table import Table
+from rich.text import Text
 
 from nvbridge.api.client import Client
 from nvbridge.api.measurements import PoolStatus
@@ -17,8 +21,8 @@ from nvbridge.base.events import signed
 from nvbridge.base.timing import SECOND
 from nvbridge.wire.inet import endpoint
 
-from .options import Json, daemon, given
-from .output import figures_table, plain, print_json, show, wide_console
+from .options import Json, daemon, given, parse_duration
+from .output import figures_table, fits, plain, print_json, show, wide_console
 from .spelling import as_typed
 
 KINDS = ("read", "write", "other", "failed")
@@ -30,6 +34,14 @@ NAMES = {
     "hosts": "host {host}",
 }
 FOLLOW_SECONDS = 0.5
+FIGURE_WIDTH = 9  # Eight of them fit 80 columns.
+
+
+class Level(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
 
 metrics_app = typer.Typer(no_args_is_help=True, help="The Prometheus endpoint.")
 
@@ -98,6 +110,21 @@ def _rates_table(sample: Item) -> Table:
     )
 
 
+def fitted(grid: Table, console: Console) -> RenderableType:
+    """If the table is too wide, give each name a line of its own above its figures."""
+    if fits(grid, console):
+        return grid
+    names, *figures = grid.columns
+
+    def line(cells: Iterable[object]) -> Text:
+        return Text(" ".join(f"{cell!s:>{FIGURE_WIDTH}}" for cell in cells))
+
+    lines: list[RenderableType] = [line(each.header for each in figures)]
+    for name, *row in zip(names.cells, *(each.cells for each in figures), strict=True):
+        lines += name, line(row)
+    return Group(*lines)
+
+
 def _readings(bridge: Client, interval: float) -> Iterator[Item]:
     while True:
         yield bridge.io_stats().model_dump()
@@ -119,7 +146,7 @@ def top(
     elif sys.stdout.isatty():
         with Live(auto_refresh=False) as live:
             for sample in samples:
-                live.update(_rates_table(sample), refresh=True)
+                live.update(fitted(_rates_table(sample), live.console), refresh=True)
     else:
         for sample in samples:
             wide_console().print(_rates_table(sample))
@@ -164,17 +191,38 @@ def stats(
     show(events, as_json, ["What", "Where", "Cause", "Count"], rows)
 
 
+def _moment(text: str) -> datetime:
+    try:
+        return datetime.now(UTC) - parse_duration(text)
+    except typer.BadParameter:
+        try:
+            return datetime.fromisoformat(text).astimezone(UTC)
+        except (ValueError, OverflowError):
+            cause = (
+                f"{text!r} is neither a duration such as 15m nor a time such as 2027-01-31T12:00"
+            )
+            raise typer.BadParameter(cause, param_hint="--since") from None
+
+
 def events(
     context: typer.Context,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Such as 15m, 2h or 2027-01-31T12:00.")
+    ] = None,
+    level: Annotated[Level, typer.Option(help="Only this level and worse.")] = Level.INFO,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print JSON; with --follow, one line an event.")
     ] = False,
 ) -> None:
     """Show what the daemon has logged: changes, connections, refusals and faults."""
-    last_seen = 0
+    last_seen, start = 0, None if since is None else _moment(since)
+    milder = list(Level)[: list(Level).index(level)]
     while True:
         news = daemon(context).event_list(after=last_seen)
+        last_seen = news[-1].id if news else last_seen
+        news = [each for each in news if each.level not in milder]
+        news = [each for each in news if not start or datetime.fromisoformat(each.time) >= start]
         if as_json and not follow:
             print_json(news)
             return
@@ -182,7 +230,6 @@ def events(
             text = signed(as_typed(event.text), event.by)
             line = plain(f"{event.time} {event.level:7} {text}").plain
             print(json.dumps(event.model_dump()) if as_json else line, flush=True)
-            last_seen = event.id
         if not follow:
             return
         time.sleep(FOLLOW_SECONDS)
