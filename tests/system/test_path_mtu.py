@@ -147,6 +147,19 @@ def test_a_hop_that_says_nothing_is_found(card, transport, version, mtu, found, 
         assert f"{path.nic.ip}, packets of 9000 bytes vanish without a word" in caplog.text
 
 
+def test_a_new_daemon_finds_a_black_hole_that_was_reported_to_the_last(card, monkeypatch):
+    with Path(card, "tcp", 4) as path:
+        reports = []
+        with monkeypatch.context() as patch:
+            patch.setattr(TcpPaths, "check_black_hole", lambda _, x: iter(reports.append(x) or ()))
+            path.mtu, path.tells = 1500, False
+            cid = path.io.submit(nvme.read(0, len(DATA)))
+            path.nic.wait(lambda: reports)
+        card.new_daemon()
+        assert path.io.wait(cid).data == DATA
+        assert path.largest_in_a_read() == 1500
+
+
 def test_long_packets_that_are_lost_only_for_a_while_keep_their_size(card, monkeypatch):
     with Path(card, "tcp", 4) as path:
         check, reports = TcpPaths.check_black_hole, []

@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 from ..base.scheduler import Task
 from ..config.fields import TransportName
 from ..net import path_mtu
-from ..net.engine import TcpEngine
+from ..net.engine import Position, TcpEngine
 from ..net.ip import Route
 from ..net.segment import Flow, distance
 from ..net.tcp import Sender, header_bytes
@@ -20,6 +20,11 @@ class Carried(Protocol):
     transport: ClassVar[TransportName]
     conn: int
     flow: Flow
+
+
+def _has_passed(before: Position, now: Position) -> bool:
+    """Say whether the first segment that was in flight has arrived, and not only probes."""
+    return distance(before.snd_una, now.snd_una) >= min(before.in_flight, before.mss)
 
 
 class TcpPaths:
@@ -41,10 +46,21 @@ class TcpPaths:
         now, mtu = self._engine.position(conn), before.mss + header_bytes(route)
         if now.mss != before.mss:
             return
-        if distance(before.snd_una, now.snd_una) >= min(before.in_flight, before.mss):
+        if _has_passed(before, now):
             self._engine.resize(conn, now.mss)  # So that hardware reports it again.
         elif (guess := path_mtu.guess_below(route, mtu)) < mtu:
             self._lower(route, guess, f"packets of {mtu} bytes vanish without a word")
+
+    def check_adopted(self, connection: Carried) -> Task[None]:
+        """Hardware reports a black hole once, and the last daemon may have died over that."""
+        before = self._engine.position(connection.conn)
+        if not before.in_flight:
+            return
+        yield self._sender.timing.black_hole_us
+        if self._connections.get(connection.flow) is connection:
+            now = self._engine.position(connection.conn)
+            if not _has_passed(before, now):
+                self._engine.resize(connection.conn, now.mss)
 
     def _take_report(self, route: Route, quoted: bytes, reported: int) -> None:
         """Only a station on the path knows a sequence number that is in flight (RFC 5927)."""

@@ -161,6 +161,7 @@ class TcpServer:
             connection.mac = mac
             self.sender.ip.remember(flow.route, mac)
             self._by_flow[flow] = self._by_number[conn] = connection
+            self._scheduler.spawn(self._paths.check_adopted(connection))
         else:
             self.sender.reset(flow, self._current_stream(connection))
         return connection
