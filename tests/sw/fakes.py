@@ -74,6 +74,10 @@ class FakeEthernet:
     def __init__(self):
         self.inbound, self.sent = deque(), []
         self.claims = []  # The announcements, probes and MLD reports, which are not in `sent`.
+        self.dropped = 0
+
+    def frames_lost(self):
+        return self.dropped
 
     def configure(self, port):
         pass

@@ -243,6 +243,23 @@ def test_a_silent_next_hop_is_left_only_for_a_station_that_answers_us(bench, cla
     assert bench.near.moves == []
 
 
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_flood_of_answers_that_crowds_out_the_true_one_moves_nothing(bench, has_moved):
+    def lose(frame):
+        bench.ethernet.dropped += 1
+        return ()
+
+    if has_moved:
+        bench.owners[GATEWAY] = [OTHER_MAC]
+    bench.answer = lose
+    bench.run(3 * SECOND, meanwhile=ARP(op=2, hwsrc=OTHER_MAC, psrc=GATEWAY, pdst=OURS))
+    assert bench.far.moves == []
+    del bench.answer
+    bench.run(3 * SECOND)
+    assert bench.far.moves == [OTHER_MAC] * has_moved
+    assert bench.run(5 * SECOND) == []
+
+
 def test_a_host_with_two_interfaces_keeps_each_connection_on_its_own(bench):
     """Linux answers for each of its addresses on every interface."""
     second = Link(HOST, OTHER_MAC)

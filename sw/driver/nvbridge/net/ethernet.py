@@ -108,6 +108,10 @@ class EthernetPorts:
             self.tap(self._first + head.port, frame, False)
             yield self._first + head.port, frame
 
+    def frames_lost(self) -> int:
+        """Return a count that changes whenever a frame for us alone finds no room to wait."""
+        return self._registers.daemon_rx_drops.read()
+
     def send(self, port: int, frame: bytes) -> None:
         self.tap(port, frame, True)
         self._registers.tx_data.write(frame)

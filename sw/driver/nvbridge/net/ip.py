@@ -66,6 +66,7 @@ class IpStack:
         # gets that packet's route, its bytes after the IP header, and the MTU: all unchecked.
         self.too_big: dict[int, Callable[[Route, bytes, int], None]] = {}
         self.on_lldp: Callable[[int, bytes], None] = lambda *_: None  # With its port.
+        self.frames_lost = ethernet.frames_lost
         self.frames = Frames(ethernet)
         self.neighbours = Neighbours(self.frames, scheduler, self.drops)
         self.claims = Claims(self.frames, scheduler)

@@ -96,13 +96,17 @@ class NextHops:
                 if hop in doubted:
                     check = self._checks.setdefault(hop, _Check(connection.route.local))
                     check.silent.add(connection.mac)
+            lost = self._ip.frames_lost()
             for attempt in range(TRIES):
                 yield from self._ask(everyone=attempt > 0)
                 yield self._timing.neighbour_us
                 if not any(check.silent for check in self._checks.values()):
                     break
             else:
-                self._move()
+                if self._ip.frames_lost() == lost:
+                    self._move()
+                else:  # A flood of forged answers may have crowded out the true one.
+                    self._doubted |= {hop for hop, check in self._checks.items() if check.silent}
             self._checks = {}
         self._is_checking = False
 
