@@ -227,6 +227,9 @@ def running(
                 cable(demo.folder) as ports,
                 closing(GuestShell(ports, *guest_options)) as demo.guest,
             ):
+                # Linux patches its own code after its first TCP packet of each family. Under QEMU,
+                # a second CPU that is running that code can panic, so let it happen in quiet.
+                demo.guest.run("for to in ::1 127.0.0.1; do (: </dev/tcp/$to/1) || :; done 2>&-")
                 if router:
                     demo.add_router()
                 demo.run("modprobe -a rdma_rxe siw nvme-rdma")

@@ -27,7 +27,7 @@ def guest(booted, relay):
     """A test fails if it leaves trouble in the kernel's log. One that causes some must clear it."""
     yield booted
     relay.to_lose.clear()
-    relay.loss, relay.asks_for_crc = 0, False
+    relay.loss, relay.marking, relay.asks_for_crc = 0, 0, False
     card = VirtualCardBus(booted.folder / "card.sock")
     card.command("link", port=1, up=True)
     card.close()

@@ -1,7 +1,8 @@
-"""Linux as a neighbour on the link."""
+"""Linux as a neighbour on the link, and as the other end of TCP."""
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -15,6 +16,28 @@ def add_address(guest, ip):
 
 def datagrams_received(guest):
     return int(re.search(r"^Udp: (\d+)", guest.run("cat /proc/net/snmp"), re.MULTILINE)[1])
+
+
+def tcp_counters(guest):
+    names, values = re.findall(r"^TcpExt: (.*)", guest.run("cat /proc/net/netstat"), re.MULTILINE)
+    return Counter(dict(zip(names.split(), map(int, values.split()), strict=True)))
+
+
+def test_linux_and_the_bridge_take_each_others_sack_blocks_and_congestion_marks(guest, relay):
+    def echoes():
+        return guest.client.stats()["flow_control"]["tcp"]["congestion_echoes"]
+
+    guest.set_mtu(1500)
+    guest.run("echo 1 >/proc/sys/net/ipv4/tcp_ecn")
+    guest.connect(3, "--keep-alive-tmo 120")
+    guest.run("echo 2 >/proc/sys/net/ipv4/tcp_ecn")
+    device, before, echoed = guest.device(3), tcp_counters(guest), echoes()
+    relay.loss, relay.marking = 0.01, 0.03
+    guest.run(f"{demo.FIO} --filename={device} --name=marked --bs=64k --size=1m")
+    relay.loss = relay.marking = 0
+    more = tcp_counters(guest) - before
+    assert more["TCPSackRecovery"] and more["TCPDeliveredCE"] and echoes() > echoed
+    assert not (more["TCPSACKDiscard"] or more["TCPSACKReneging"])
 
 
 def test_linux_forgets_the_old_owner_of_an_address_at_once(guest):

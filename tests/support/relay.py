@@ -1,15 +1,16 @@
-"""Cables between a guest and the virtual card that lose chosen packets, or turn on MPA's CRC."""
+"""Cables between a guest and the virtual card that lose or mark packets, or turn on MPA's CRC."""
 
 import random
 import socket
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 
-from scapy.layers.inet import TCP
+from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
 TO_HOST, TO_BRIDGE = "to the host", "to the bridge"
 MPA_REQUEST, MPA_REPLY, MPA_CRC = b"MPA ID Req Frame", b"MPA ID Rep Frame", 0x40
+CONGESTED = 0b11
 RDMAP_OPCODES = ("Write", "Read Request", "Read Response", "Send", "Send with Invalidate")
 
 
@@ -31,10 +32,19 @@ def _kind(frame):
     return "mid-FPDU"
 
 
+def _marked(frame):
+    packet = Ether(frame)
+    if packet[IP].tos & CONGESTED:
+        packet[IP].tos |= CONGESTED
+        del packet[IP].chksum
+    return bytes(packet)
+
+
 class Relay:
     def __init__(self):
         self.to_lose = set()  # Directions with kinds. Each is removed when it has been lost.
         self.loss = 0  # The chance of losing any TCP segment.
+        self.marking = 0  # The chance of marking an ECN-capable TCP segment as congested.
         self.asks_for_crc = False  # siw has no setting to ask, but obeys the reply.
         self.crc_ports = set()  # The host's TCP ports to which a reply agreed to that.
 
@@ -63,6 +73,8 @@ class Relay:
         with suppress(OSError), source.makefile("rb") as frames:  # Until either end has gone.
             while prefix := frames.read(4):
                 frame = frames.read(int.from_bytes(prefix, "big"))
+                if self.marking and _tcp_payload(frame) and chance.random() < self.marking:
+                    frame = _marked(frame)
                 if self.to_lose and (kind := (direction, _kind(frame))) in self.to_lose:
                     self.to_lose.remove(kind)
                 elif not (_tcp_payload(frame) is not None and chance.random() < self.loss):
