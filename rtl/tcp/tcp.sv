@@ -307,7 +307,8 @@ module tcp
   net_tx_scheduler #(.LimitBytes(PortFifoBeats * BeatBytes / 2)) u_tx_scheduler (
     .clk_i, .rst_i,
     .ask_valid_i(ask_valid), .ask_conn_i(conn),
-    .granted_valid_i(new_burst_valid), .granted_bytes_i(new_burst.bytes), .port_i(port),
+    .granted_valid_i(new_burst_valid), .port_i(port),
+    .granted_bytes_i(new_burst.bytes + (new_burst.whole ? WithheldCharge : '0)),
     .surplus_i(surplus), .surplus_port_i(surplus_port),
     .queued_valid_i(tx_queued_valid_i), .queued_i(tx_queued_i), .level_i(tx_level_i),
     .pipeline_room_i(pipeline_room_q), .room_o(port_room), .vacant_o(port_vacant),

@@ -21,7 +21,7 @@ module tcp_aligner
   output burst_t             out_data_o,
 
   output port_t              port_o,
-  output logic signed [15:0] surplus_o  // Bytes that will be sent beyond what the bursts say.
+  output logic signed [15:0] surplus_o  // Bytes that will be sent beyond what was charged.
 );
   typedef enum logic [1:0] {
     START,
@@ -67,7 +67,8 @@ module tcp_aligner
           shares_q  <= 1;
           first_q   <= 1'b1;
           empty_q   <= share_i.withheld;
-          surplus_o <= 16'(share_i.before_pull) - (share_i.withheld ? 16'(share_i.bytes) : '0);
+          surplus_o <= 16'(share_i.before_pull) - 16'(WithheldCharge) -
+              (share_i.withheld ? 16'(share_i.bytes) : '0);
         end
       end
       WEIGH: begin

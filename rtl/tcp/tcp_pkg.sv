@@ -205,6 +205,12 @@ package tcp_pkg;
     logic         cwr;    // For the first segment.
   } burst_t;
 
+  // A whole burst may bring the withheld start of its first message, so its port is charged for
+  // that until the framer has said.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam burst_bytes_t WithheldCharge = 15'd8192;
+  /* verilator lint_on UNUSEDPARAM */
+
   // Where a connection's sender stands after an operation.
   typedef struct packed {
     logic          opens;
