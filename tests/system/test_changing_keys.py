@@ -9,6 +9,7 @@ from support.nvme import HOST
 OLD, NEW = dhchap.key(1), dhchap.key(2)
 
 
+@pytest.mark.soak
 def test_both_keys_work_across_a_restart_until_the_old_one_is_revoked(bridge, tmp_path):
     def change(*options):
         return bridge.ctl("host", "set", SUBSYSTEM, HOST, *options, check=False).stderr
