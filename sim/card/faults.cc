@@ -53,6 +53,9 @@ RootPort& root_port_of(Card& card, size_t index) {
 void clear_faults(Ssd& ssd) {
   ssd.faults().clear();
   ssd.set_hung(false);
+  ssd.set_worn_out(false);
+  ssd.upkeep().set_failing(false);
+  ssd.set_stuck(false);
 }
 
 void move_ssd(Card& card, size_t index, const std::string& kind, const json& command) {
@@ -107,6 +110,12 @@ void inject_fault(Card& card, const json& command) {
         number(command, "delay_us", kUsualDelayUs, 1, kLongestDelayUs) * kMicrosecond);
   } else if (kind == "stall") {
     ssd.set_hung(true);
+  } else if (kind == "failed-operation") {
+    ssd.upkeep().set_failing(true);
+  } else if (kind == "stuck-operation") {
+    ssd.set_stuck(true);
+  } else if (kind == "worn-out") {
+    ssd.set_worn_out(true);
   } else if (kind == "link-down") {
     card.drop_link(index, hold);
   } else if (kind == "power-loss") {

@@ -14,15 +14,8 @@ constexpr u32 kFlashPage = 4096;
 constexpr u8 kExtendedLogData = 1 << 2;
 constexpr size_t kErrorLogEntryBytes = 64;
 constexpr u16 kVendor = 0x1b36;
-constexpr char kFirmware[] = "1.0";
 // Every SSD reports this one, as cheap drives do.
 constexpr u64 kSharedEui64 = 0x0100'0000'0000'0002;
-
-template <size_t N>
-void set_text(char (&field)[N], std::string text) {
-  text.resize(N, ' ');
-  text.copy(field, N);
-}
 
 u16 queue_id(const Command& command) { return u16(command.cdw10); }
 u32 queue_size(const Command& command) { return (command.cdw10 >> 16) + 1; }
@@ -47,6 +40,16 @@ void Ssd::execute_admin(const Job& job) {
     case kSetFeatures:
     case kGetFeatures:
       return access_feature(job);
+    case kFormat:
+      return start_format(job);
+    case kSanitize:
+      return complete(job, upkeep_.sanitize(job.command));
+    case kFirmwareDownload:
+      return download_firmware(job);
+    case kFirmwareCommit:
+      return events_.after(Upkeep::kCommandTime, [this, job] { end_long_command(job); });
+    case kSelfTest:
+      return complete(job, upkeep_.self_test(job.command));
     case kAbort:
       return complete(job, kSuccess, kNotAborted);
     case kAsyncEventRequest:
@@ -136,12 +139,12 @@ Bytes Ssd::identify_controller() const {
   id.vid = id.ssvid = kVendor;
   set_text(id.sn, media_.serial().value_or(default_serial(index_)));
   set_text(id.mn, format("Simulated %s SSD", profile_.name));
-  set_text(id.fr, kFirmware);
+  set_text(id.fr, upkeep_.firmware());
   id.mdts = std::countr_zero(kMaxTransfer / kPageSize);
   id.ver = kVersion;
   id.cntrltype = 1;
   id.aerl = kMaxAsyncEventRequests - 1;
-  id.frmw = 0b11;  // One read-only slot.
+  upkeep_.describe(id);
   id.lpa = kExtendedLogData;
   id.wctemp = 343;
   id.cctemp = 358;
@@ -164,35 +167,62 @@ Bytes Ssd::identify_namespace() const {
   id.nawupf = id.npwg = id.npwa = id.npdg = id.npda = kFlashPage / block_size_ - 1;
   id.nawun = id.nows = kMaxTransfer / block_size_ - 1;
   id.eui64 = kSharedEui64;
-  id.nlbaf = 1;
-  id.lbaf[0].lbads = 9;
-  id.lbaf[1].lbads = 12;
-  id.flbas = block_size_ == 4096;
+  upkeep_.describe(id);
   return copy_of(bytes_of(id));
+}
+
+void Ssd::start_format(const Job& job) {
+  if (Status status = upkeep_.start_format(job.command); status != kSuccess) {
+    return complete(job, status);
+  }
+  events_.after(Upkeep::kCommandTime, [this, job] { end_long_command(job); });
+}
+
+void Ssd::end_long_command(const Job& job) {
+  if (upkeep_.is_stuck()) return stuck_.push_back(job);
+  upkeep_.catch_up();
+  bool is_format = job.command.opcode == kFormat;
+  complete(job, is_format ? upkeep_.format_status() : upkeep_.commit(job.command));
+}
+
+void Ssd::set_stuck(bool stuck) {
+  upkeep_.set_stuck(stuck);
+  for (const Job& job : std::exchange(stuck_, {})) end_long_command(job);
+}
+
+void Ssd::download_firmware(const Job& job) {
+  u64 length = (u64(job.command.cdw10) + 1) * 4;
+  if (length > kMaxTransfer) return complete(job, kInvalidField);
+  fetch_data(job, length,
+             [this, job](Bytes piece) { complete(job, upkeep_.download(job.command, piece)); });
+}
+
+Bytes Ssd::smart_log() const {
+  SmartLog smart{};
+  smart.critical_warning = worn_out_ ? kSpareIsLow | kTooHot : 0;
+  smart.temperature = worn_out_ ? 348 : 308 + index_ % 8;
+  smart.available_spare = worn_out_ ? 5 : 100;
+  smart.available_spare_threshold = 10;
+  smart.percentage_used = worn_out_ ? 104 : 0;
+  smart.data_units_read.low = data_units(bytes_read_);
+  smart.data_units_written.low = data_units(bytes_written_);
+  smart.host_read_commands.low = reads_;
+  smart.host_write_commands.low = writes_;
+  smart.power_cycles.low = 1 + power_losses_;
+  smart.unsafe_shutdowns.low = unsafe_shutdowns_;
+  smart.media_errors.low = media_errors_;
+  return copy_of(bytes_of(smart));
 }
 
 void Ssd::get_log_page(const Job& job) {
   const Command& command = job.command;
   Bytes log;
   if (u8 page = u8(command.cdw10); page == kSmartLog) {
-    SmartLog smart{};
-    smart.temperature = 308 + index_ % 8;
-    smart.available_spare = 100;
-    smart.available_spare_threshold = 10;
-    smart.data_units_read.low = data_units(bytes_read_);
-    smart.data_units_written.low = data_units(bytes_written_);
-    smart.host_read_commands.low = reads_;
-    smart.host_write_commands.low = writes_;
-    smart.power_cycles.low = 1 + power_losses_;
-    smart.unsafe_shutdowns.low = unsafe_shutdowns_;
-    log = copy_of(bytes_of(smart));
-  } else if (page == kFirmwareLog) {
-    FirmwareLog firmware{};
-    firmware.afi = 1;
-    set_text(firmware.frs1, kFirmware);
-    log = copy_of(bytes_of(firmware));
+    log = smart_log();
   } else if (page == kErrorLog) {
     log.resize(kErrorLogEntryBytes);
+  } else if (auto found = upkeep_.log(page)) {
+    log = *found;
   } else {
     return complete(job, kInvalidLogPage);
   }

@@ -45,7 +45,8 @@ class FaultInjector {
   enum class Fate { kRuns, kRunsWithPoisonedCompletion, kGoesNoFurther };
   using Segments = std::vector<Dma::Segment>;
 
-  FaultInjector(Victim& victim, const std::string& name, Dma& dma, Random& random, u32 block_size)
+  FaultInjector(Victim& victim, const std::string& name, Dma& dma, Random& random,
+                const u32& block_size)
       : victim_(victim), name_(name), dma_(dma), random_(random), block_size_(block_size) {}
 
   void inject(CommandFault fault, unsigned commands) { command_faults_[fault] += commands; }
@@ -86,7 +87,7 @@ class FaultInjector {
   const std::string& name_;
   Dma& dma_;
   Random& random_;
-  u32 block_size_;
+  const u32& block_size_;
   unsigned slow_reads_ = 0;
   Time read_delay_ = 0;
   std::map<CommandFault, unsigned> command_faults_;  // How many commands each will yet strike.

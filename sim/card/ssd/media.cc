@@ -47,6 +47,19 @@ std::optional<std::string> FileMedia::serial() const {
   return std::getline(file, line) ? std::optional(line) : std::nullopt;
 }
 
+std::optional<BlockFormat> FileMedia::block_format() const {
+  std::ifstream file(std::filesystem::path(path_).replace_extension("format"));
+  BlockFormat format{};
+  if (!(file >> format.data)) return {};
+  file >> format.metadata;
+  return format;
+}
+
+void FileMedia::set_block_format(BlockFormat format) {
+  std::ofstream file(std::filesystem::path(path_).replace_extension("format"));
+  if (!(file << format.data << '+' << format.metadata << std::endl)) fail_to("format");
+}
+
 void FileMedia::set_plugged_in(bool plugged_in) {
   auto marker = std::filesystem::path(path_).replace_extension("unplugged");
   if (plugged_in) {

@@ -8,6 +8,12 @@
 
 constexpr u64 kSector = 512;
 
+// The bytes of one block.
+struct BlockFormat {
+  u32 data, metadata;
+  bool operator==(const BlockFormat&) const = default;
+};
+
 class Media {
  public:
   virtual ~Media() = default;
@@ -19,10 +25,13 @@ class Media {
   virtual void restore(u64 offset, ByteView data) { write(offset, data); }
   virtual bool plugged_in() const { return true; }
   virtual std::optional<std::string> serial() const { return {}; }
+  virtual std::optional<BlockFormat> block_format() const { return {}; }
+  virtual void set_block_format(BlockFormat) {}
 };
 
 // A sparse raw image. One that exists keeps its contents and its size.
-// Beside NAME.img, NAME.unplugged keeps the SSD out of its slot, and NAME.serial names it.
+// Beside NAME.img, NAME.unplugged keeps the SSD out of its slot, NAME.serial names it, and
+// NAME.format has its blocks, such as 512+8.
 class FileMedia : public Media {
  public:
   FileMedia(std::string path, u64 size);
@@ -32,6 +41,8 @@ class FileMedia : public Media {
   void zero(u64 offset, u64 length) override;
   bool plugged_in() const override;
   std::optional<std::string> serial() const override;
+  std::optional<BlockFormat> block_format() const override;
+  void set_block_format(BlockFormat format) override;
   void set_plugged_in(bool plugged_in);
   // Starts a blank image with this serial number. The old one stays, as NAME.replaced-N.
   void replace(const std::string& serial);

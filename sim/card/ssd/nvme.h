@@ -55,7 +55,12 @@ enum AdminOpcode : u8 {
   kSetFeatures = 0x09,
   kGetFeatures = 0x0a,
   kAsyncEventRequest = 0x0c,
+  kFirmwareCommit = 0x10,
+  kFirmwareDownload = 0x11,
+  kSelfTest = 0x14,
   kFabrics = 0x7f,
+  kFormat = 0x80,
+  kSanitize = 0x84,
 };
 
 enum IoOpcode : u8 {
@@ -68,7 +73,7 @@ enum IoOpcode : u8 {
 };
 
 enum Cns : u8 { kCnsNamespace, kCnsController, kCnsActiveNamespaces, kCnsDescriptors };
-enum LogPage : u8 { kErrorLog = 1, kSmartLog, kFirmwareLog };
+enum LogPage : u8 { kErrorLog = 1, kSmartLog, kFirmwareLog, kSelfTestLog = 6, kSanitizeLog = 0x81 };
 enum Feature : u8 {
   kArbitration = 0x01,
   kPowerManagement = 0x02,
@@ -86,15 +91,26 @@ enum Status : u16 {
   kSuccess = 0x000,
   kInvalidOpcode = 0x001,
   kInvalidField = 0x002,
+  kInternalError = 0x006,
   kInvalidNamespace = 0x00b,
   kCommandSequenceError = 0x00c,
+  kSanitizeFailed = 0x01c,
+  kSanitizeInProgress = 0x01d,
   kLbaOutOfRange = 0x080,
+  kFormatInProgress = 0x084,
   kInvalidCq = 0x100,
   kInvalidQueueId = 0x101,
   kInvalidQueueSize = 0x102,
   kAsyncEventLimit = 0x105,
+  kInvalidFirmwareSlot = 0x106,
+  kInvalidFirmwareImage = 0x107,
   kInvalidLogPage = 0x109,
+  kInvalidFormat = 0x10a,
+  kNeedsConventionalReset = 0x10b,
   kInvalidQueueDeletion = 0x10c,
+  kNeedsSubsystemReset = 0x110,
+  kOverlappingRange = 0x114,
+  kSelfTestInProgress = 0x11d,
   kWriteFault = 0x280,
   kUnrecoveredReadError = 0x281,
   kCompareFailure = 0x285,
@@ -139,7 +155,9 @@ struct IdentifyController {
   u16 oacs;
   u8 acl, aerl, frmw, lpa, elpe, npss, avscc, apsta;
   u16 wctemp, cctemp;
-  u8 reserved270[242], sqes, cqes;
+  u8 reserved270[49], fwug, reserved320[8];
+  u32 sanicap;
+  u8 reserved332[180], sqes, cqes;
   u16 maxcmd;
   u32 nn;
   u16 oncs, fuses;
@@ -153,6 +171,8 @@ struct IdentifyController {
   u8 reserved1802[2294];
 };
 static_assert(sizeof(IdentifyController) == 4096 && offsetof(IdentifyController, nn) == 516);
+constexpr u16 kOacsFormat = 1 << 1, kOacsFirmware = 1 << 2, kOacsSelfTest = 1 << 4;
+constexpr u32 kSanicapCrypto = 1 << 0, kSanicapBlock = 1 << 1;
 constexpr u16 kOncsCompare = 1 << 0, kOncsDsm = 1 << 2, kOncsWriteZeroes = 1 << 3;
 
 struct IdentifyNamespace {
@@ -171,6 +191,7 @@ struct IdentifyNamespace {
   u8 reserved192[3904];
 };
 static_assert(sizeof(IdentifyNamespace) == 4096 && offsetof(IdentifyNamespace, lbaf) == 128);
+constexpr u8 kFpiSupported = 1 << 7;
 
 struct [[gnu::packed]] Eui64Descriptor {
   u8 nidt = 1, nidl = 8;
@@ -186,15 +207,57 @@ struct [[gnu::packed]] SmartLog {
   u16 temperature;
   u8 available_spare, available_spare_threshold, percentage_used, reserved6[26];
   Counter data_units_read, data_units_written, host_read_commands, host_write_commands;
-  Counter controller_busy_time, power_cycles, power_on_hours, unsafe_shutdowns;
-  u8 reserved160[352];
+  Counter controller_busy_time, power_cycles, power_on_hours, unsafe_shutdowns, media_errors;
+  u8 reserved176[336];
 };
 static_assert(sizeof(SmartLog) == 512);
+constexpr u8 kSpareIsLow = 1 << 0, kTooHot = 1 << 1;
 
 struct FirmwareLog {
   u8 afi, reserved1[7];
-  char frs1[8];
-  u8 reserved16[496];
+  char frs[7][8];
+  u8 reserved64[448];
 };
+static_assert(sizeof(FirmwareLog) == 512);
+enum CommitAction : u8 { kReplace, kReplaceAndActivate, kActivate };
+
+struct SanitizeLog {
+  u16 sprog, sstat;
+  u32 scdw10;
+  u8 reserved8[504];
+};
+static_assert(sizeof(SanitizeLog) == 512);
+enum SanitizeAction : u8 { kBlockErase = 2, kCryptoErase = 4 };
+enum SanitizeState : u8 { kSanitized = 1, kSanitizing, kSanitizeHasFailed };
+
+struct [[gnu::packed]] SelfTestResult {
+  u8 result : 4, code : 4, segment, valid, reserved3;
+  u64 power_on_hours;
+  u32 nsid;
+  u64 failing_lba;
+  u8 sct, sc, vendor[2];
+};
+struct SelfTestLog {
+  u8 operation, percent, reserved2[2];
+  SelfTestResult results[20];  // The newest is first.
+};
+static_assert(sizeof(SelfTestLog) == 564);
+constexpr u8 kFailingLbaIsValid = 1 << 1;
+enum SelfTestCode : u8 { kShortTest = 1, kExtendedTest, kAbortTest = 0xf };
+enum SelfTestOutcome : u8 {
+  kTestPassed = 0,
+  kTestAborted = 1,
+  kTestAbortedByReset = 2,
+  kTestAbortedByFormat = 4,
+  kTestSegmentFailed = 7,
+  kTestAbortedBySanitize = 9,
+  kTestUnused = 0xf,
+};
+
+template <size_t N>
+void set_text(char (&field)[N], std::string text) {
+  text.resize(N, ' ');
+  text.copy(field, N);
+}
 
 }  // namespace nvme

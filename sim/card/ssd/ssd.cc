@@ -22,7 +22,7 @@ Ssd::Ssd(Scheduler& scheduler, int index, const SsdProfile& profile, Media& medi
       name_(format("ssd%d", index)),
       profile_(profile),
       media_(media),
-      block_size_(block_size),
+      upkeep_(scheduler, media, cache_, block_size, profile.is_basic),
       random_(seed),
       link_(scheduler, kLanes, profile.generation),
       dma_(name_, link_.up, config_) {
@@ -33,6 +33,7 @@ void Ssd::reset() {
   cut_off_ |= cc_.en;
   unsafe_shutdowns_ += std::exchange(in_use_, false);
   faults_.note_link_reset();
+  upkeep_.note_reset(Upkeep::Reset::kLink);
   reset_controller();
   dma_.reset();
   config_ = ConfigSpace(PortType::kEndpoint, kLanes, 0, profile_.generation);
@@ -45,6 +46,7 @@ void Ssd::reset() {
 
 void Ssd::lose_power() {
   reset();
+  upkeep_.note_reset(Upkeep::Reset::kPower);
   cache_.lose();
   power_losses_++;
 }
@@ -78,7 +80,9 @@ void Ssd::reset_controller() {
   async_event_requests_ = 0;
   next_start_ = 0;
   unstarted_.clear();
+  stuck_.clear();
   faults_.note_controller_reset();
+  upkeep_.note_reset(Upkeep::Reset::kController);
   features_ = {{kArbitration, 0},
                {kPowerManagement, 0},
                {kTemperatureThreshold, 343},
@@ -295,11 +299,19 @@ void Ssd::take_entries(u16 sqid, u32 slot, Bytes entries) {
       jobs.push_back(job);
     }
   }
-  for (const Job& job : jobs) sqid ? execute_io(job) : execute_admin(job);
+  upkeep_.catch_up();
+  for (const Job& job : jobs) {
+    if (Status status = upkeep_.admit(job.command, sqid == 0); status != kSuccess) {
+      complete(job, status);
+    } else {
+      sqid ? execute_io(job) : execute_admin(job);
+    }
+  }
 }
 
 void Ssd::complete(const Job& job, Status status, u32 result) {
   SubmissionQueue& sq = sqs_.at(job.sqid);
+  media_errors_ += status == kUnrecoveredReadError || status == kWriteFault;
   Completion completion{};
   completion.dw0 = result;
   completion.sqhd = sq.head;

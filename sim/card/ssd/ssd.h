@@ -11,6 +11,7 @@
 #include "ssd/faults.h"
 #include "ssd/media.h"
 #include "ssd/nvme.h"
+#include "ssd/upkeep.h"
 
 // What becomes of the blocks that are deallocated.
 enum class Discard {
@@ -27,6 +28,7 @@ struct SsdProfile {
   double per_byte_read, per_byte_written;  // The inverses of the bandwidth limits.
   bool has_cache;                          // A volatile one.
   unsigned generation = 3;                 // Of its link.
+  bool is_basic = false;                   // See Upkeep.
   Discard discard = Discard::kZeros;
   bool has_write_zeroes = true;
   u32 io_queues = 32;
@@ -35,7 +37,7 @@ struct SsdProfile {
 inline constexpr SsdProfile kSsdProfiles[] = {
     {"nand", 80 * kMicrosecond, 15 * kMicrosecond, kSecond / 400'000, kSecond / 3.2e9,
      kSecond / 3.2e9, true},
-    {"optane", 8 * kMicrosecond, 8 * kMicrosecond, kSecond / 5'000'000, 0, 0, false},
+    {"optane", 8 * kMicrosecond, 8 * kMicrosecond, kSecond / 5'000'000, 0, 0, false, 3, true},
     {"instant", 0, 0, 0, 0, 0, true},
     {"gen4", 80 * kMicrosecond, 15 * kMicrosecond, kSecond / 1'400'000, kSecond / 6.9e9,
      kSecond / 4.2e9, true, 4},
@@ -64,6 +66,12 @@ class Ssd : public Endpoint, private FaultInjector::Victim {
   // A refused read then makes its controller fail, where it would stop the simulation.
   void survive_refusals();
 
+  // While stuck, it ends no format, sanitize, firmware commit or self-test.
+  void set_stuck(bool stuck);
+  // Its SMART log then tells of heat, wear and a lack of spare blocks.
+  void set_worn_out(bool worn_out) { worn_out_ = worn_out; }
+
+  Upkeep& upkeep() { return upkeep_; }
   FaultInjector& faults() { return faults_; }
   size_t faults_pending() const { return faults_.pending(); }
   u64 block_count() const { return media_.size() / block_size_; }
@@ -130,6 +138,10 @@ class Ssd : public Endpoint, private FaultInjector::Victim {
   void identify(const Job& job);
   Bytes identify_controller() const;
   Bytes identify_namespace() const;
+  void start_format(const Job& job);
+  void end_long_command(const Job& job);
+  void download_firmware(const Job& job);
+  Bytes smart_log() const;
   void get_log_page(const Job& job);
   void access_feature(const Job& job);
 
@@ -152,7 +164,8 @@ class Ssd : public Endpoint, private FaultInjector::Victim {
   const SsdProfile& profile_;
   Media& media_;
   WriteCache cache_{media_};
-  u32 block_size_;
+  Upkeep upkeep_;
+  const u32& block_size_ = upkeep_.block_format().data;
   Random random_;
   LinkPair link_;
   ConfigSpace config_{PortType::kEndpoint, kLanes, 0, profile_.generation};
@@ -170,10 +183,10 @@ class Ssd : public Endpoint, private FaultInjector::Victim {
   std::map<u8, u32> features_;
   unsigned async_event_requests_ = 0;
   Time next_start_ = 0;
-  bool hung_ = false;
-  std::vector<Job> unstarted_;
+  bool hung_ = false, worn_out_ = false;
+  std::vector<Job> unstarted_, stuck_;
   u64 bytes_read_ = 0, bytes_written_ = 0, reads_ = 0, writes_ = 0;
-  u64 power_losses_ = 0, unsafe_shutdowns_ = 0;
+  u64 power_losses_ = 0, unsafe_shutdowns_ = 0, media_errors_ = 0;
   bool in_use_ = false;  // From being enabled until a shutdown has completed.
 
   // Its link was reset while it ran, so packets for what it then was may still arrive.
