@@ -118,6 +118,23 @@ def test_a_second_daemon_is_not_given_the_ssds(guest):
         guest.run(f"bridged --card {CARD} --socket /tmp/second.sock --config /tmp/second.json")
 
 
+def test_an_ssd_is_formatted_and_shut_down_while_the_other_serves(guest, bridge):
+    with pytest.raises(CommandError, match="would destroy the volumes on ssd1"):
+        guest.run("bridgectl ssd format ssd1 --destroy-data")
+    guest.run("bridgectl volume del slice-2 --force")
+    wait_for_disks(guest, 1)
+    said = guest.run("bridgectl ssd format ssd1 --block-size 4096 --destroy-data")
+    assert "it has blocks of 4096 bytes" in said and bridge.image(1, 0, 14) == bytes(14)
+    assert "it can be removed" in guest.run("bridgectl ssd shutdown ssd1")
+    assert (
+        guest.run("dd if=$(ls /dev/nvme?n?) count=1 iflag=direct 2>&- | head -1")
+        == "from the guest\n"
+    )
+    ssds = json.loads(guest.run("bridgectl ssd rescan --json"))
+    assert [(x["block_size"], x["problem"]) for x in ssds] == [(512, None), (4096, None)]
+    assert not guest.run(IOMMU_FAULTS)
+
+
 def test_the_ssds_go_back_to_linux_with_their_data(guest):
     guest.run(f"nvme disconnect-all; kill {DAEMON_PID}")
     assert guest.run(DAEMON_ENDS).endswith("stopped\n0\n")

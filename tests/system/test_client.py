@@ -56,7 +56,8 @@ def test_the_daemon_has_each_method_and_keeps_to_the_schema(bridge):
     Controller(bridge.nic(), SUBSYSTEM)
     for name in METHODS:
         if name.endswith(("_list", "stats", "_get", "_history", "_rescan")):
-            getattr(client, name)()
+            getattr(client, name)(**{"ssd": "ssd0"} if name == "ssd_firmware_list" else {})
+    assert client.ssd_self_test(ssd="ssd0").id == client.ssd_progress()[0].id
     assert client.ssd_show(ssd="ssd0").serial == client.ssd_smart(ssd="ssd0").serial
     assert client.profile(seconds=0.01).simulated
     assert "dhchap" not in client.call("host_list")[0]

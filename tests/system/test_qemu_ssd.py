@@ -117,6 +117,31 @@ def test_4096_byte_blocks_and_no_qemu_left_behind():
     assert not Path(f"/proc/{qemu}").exists()
 
 
+def test_it_is_formatted_and_shut_down_and_says_what_it_lacks():
+    with Bridge("--ssds", 1, "--ssd-size", "16M", "--ssd-model", "qemu") as bridge:
+        for block in 4096, 512:
+            said = bridge.ctl("ssd", "format", "ssd0", "--block-size", block, "--destroy-data")
+            assert f"it has blocks of {block} bytes" in said.stdout
+            io, data = connect(bridge, 0), noise(4096)
+            assert bridge.image(0, 3 * 4096, len(data)) == bytes(len(data))
+            io.ok(nvme.write(3, data, block=block))
+            assert bridge.image(0, 3 * block, len(data)) == data
+            bridge.unplug()
+            bridge.call("volume_del", name="slice-1", force=True)
+        (slot,) = bridge.call("ssd_firmware_list", ssd="ssd0")
+        assert slot["revision"] == bridge.listing("ssd")[0]["firmware"]
+        assert slot["active"] and slot["read_only"]
+        for words, lack in [
+            (("sanitize", "ssd0", "--destroy-data"), "no Sanitize command"),
+            (("self-test", "ssd0"), "no Device Self-test command"),
+            (("firmware", "activate", "ssd0", "--slot", 1), "no firmware commands"),
+        ]:
+            assert lack in bridge.ctl("ssd", *words, check=False).stderr
+        assert "it can be removed" in bridge.ctl("ssd", "shutdown", "ssd0").stdout
+        assert bridge.call("ssd_rescan")[0]["started"]
+        assert connect(bridge, 0).ok(nvme.read(3, len(data))).data == data
+
+
 def test_the_card_stops_with_the_cause_when_its_qemu_ends():
     with Bridge("--ssds", 1, "--ssd-model", "qemu") as bridge:
         card = Simulation(bridge.folder).card

@@ -1,6 +1,7 @@
 """`bridgectl ssd`, and SSDs that move, go missing and come back."""
 
 import json
+import zlib
 from random import Random
 
 import pytest
@@ -58,6 +59,43 @@ def test_smart_is_read_fresh(bridge, nic):
     assert after["host_write_commands"] == before["host_write_commands"] + 1
     assert (after["temperature_celsius"], after["power_cycles"], after["warnings"]) == (36, 1, [])
     assert "Available spare 100%" in " ".join(bridge.ctl("ssd", "smart", "ssd1").stdout.split())
+
+
+def test_the_commands_of_an_ssds_life(bridge, tmp_path):
+    def refusal(*words):
+        done = bridge.ctl("ssd", *words, check=False)
+        assert done.returncode == 1
+        return done.stderr
+
+    assert "SIM0003; give --destroy-data to go on" in refusal("format", "ssd3")
+    assert "must be" in refusal("format", "ssd3", "--destroy-data", "--block-size", 520)
+    said = bridge.ctl("ssd", "format", "ssd3", "--destroy-data", "--block-size", "512").stdout
+    assert said == "The format of ssd3 is done: it has blocks of 512 bytes.\n"
+
+    (file := tmp_path / "image").write_bytes(b"firmware" + bytes(5000))
+    revision = f"{zlib.adler32(file.read_bytes()):08x}"
+    assert (
+        f"firmware {revision} from slot 2"
+        in bridge.ctl("ssd", "firmware", "update", "ssd3", file).stdout
+    )
+    rows = [x.split() for x in bridge.ctl("ssd", "firmware", "list", "ssd3").stdout.splitlines()]
+    assert rows[1:] == [["1", "1.0", "read-only"], ["2", revision, "running"], ["3", "-", "-"]]
+    assert "asked for ssd_firmware_update ssd='ssd3' activate=True" in bridge.log()
+    assert "AAAA" not in bridge.log(), "the image must stay out of the log"
+
+    with bridge.bus() as bus:
+        bus.command("fault", kind="failed-operation", ssd=3)
+        assert "self-test of ssd3 failed: the SSD found a fault" in refusal("self-test", "ssd3")
+        bus.command("fault", kind="stuck-operation", ssd=3)
+        assert (
+            "has begun"
+            in bridge.ctl("ssd", "sanitize", "ssd3", "--destroy-data", "--no-wait").stdout
+        )
+        bridge.settles(lambda: bridge.call("ssd_progress")[0]["progress"] == 0.5)
+        assert bridge.ctl("ssd", "progress").stdout.split()[5:8] == ["ssd3", "sanitize", "50%"]
+        assert "see `bridgectl ssd progress`" in refusal("shutdown", "ssd3")
+        bus.command("fault", kind="clear", ssd=3)
+    bridge.settles(lambda: bridge.call("ssd_progress")[0]["state"] == "done")
 
 
 def test_namespaces_follow_their_ssd_and_a_rescan_starts_those_that_wait(bridge):

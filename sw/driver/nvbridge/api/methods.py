@@ -12,7 +12,7 @@ from ..config.ledger import Change as PastChange
 from ..config.model import Metrics, Quota, Referral
 from ..config.ports import PortRequest
 from ..config.workload import Workload
-from . import measurements, requests, results
+from . import measurements, requests, results, ssd_life
 from .method import Change, Method, edit
 from .results import Account
 
@@ -64,6 +64,28 @@ class Methods:
     ssd_claim = edit(placement.SsdName, "Let volumes have an SSD's free blocks.")
     ssd_unclaim = edit(placement.SsdName, "Put no more volumes on an SSD.")
     ssd_replace = edit(placement.SsdReplacement, "Move an SSD's volumes, blank, to another.")
+    ssd_format = Method(
+        ssd_life.Formatting, ssd_life.SsdOperation, "Start to format an SSD that has no volumes."
+    )
+    ssd_sanitize = Method(
+        ssd_life.Sanitizing, ssd_life.SsdOperation, "Start to sanitize an SSD that has no volumes."
+    )
+    ssd_firmware_list = Method(
+        placement.SsdName, list[ssd_life.FirmwareSlot], "List an SSD's firmware slots."
+    )
+    ssd_firmware_update = Method(
+        ssd_life.FirmwareUpdate, ssd_life.SsdOperation, "Start to store and activate an image."
+    )
+    ssd_firmware_activate = Method(
+        ssd_life.Activation, ssd_life.SsdOperation, "Start to activate a firmware slot."
+    )
+    ssd_self_test = Method(
+        ssd_life.SelfTest, ssd_life.SsdOperation, "Start or abort an SSD's self-test."
+    )
+    ssd_shutdown = Method(
+        ssd_life.Interruption, ssd_life.SsdOperation, "Start to shut an SSD down, for its removal."
+    )
+    ssd_progress = Method(Nothing, list[ssd_life.SsdOperation], "List each SSD's last operation.")
 
     pcie_list = Method(
         Nothing, list[results.RootPortStatus], "List the root ports. Peer mode has none."

@@ -31,7 +31,9 @@ from ..nvmf.fusing import fusing_volumes
 from ..nvmf.namespaces import NamespaceTable
 from ..nvmf.reservations.store import ReservationStore
 from ..ssd.bring_up import Backplane
+from ..ssd.custody import Custody
 from ..ssd.device import Ssd
+from ..ssd.operations import Operations
 from ..ssd.shutdown import shut_down_ssds
 from ..ssd.watch import Watch
 from ..telemetry.capture import Captures
@@ -101,6 +103,8 @@ class Bridge:
         )
         self.backplane = Backplane(functions, users, scheduler, timing, journal)
         self.ssds = self.backplane.ssds
+        custody = Custody(self.backplane, users, functions.ssd_in_flight, scheduler, timing)
+        self.operations = Operations(self.backplane, custody, journal, scheduler, timing)
         self.backplane.apply(config)
         journal.keep_cores(snapshot.cores if snapshot else ())
         for each in functions.live:
@@ -302,6 +306,7 @@ class Bridge:
         for core in adopted:
             core.adopt_ports(config)
         self.backplane.adopt(snapshot)
+        self.operations.adopt(snapshot)
         for ssd in self.ssds:
             self.functions.meter.restart(Group.SSD, ssd.index)
         exports = self.namespaces.adopt(snapshot.of(ExportRecord), self.ssds)

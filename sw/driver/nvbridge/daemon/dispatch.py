@@ -14,6 +14,7 @@ from ..api.server import Handler
 from ..base.errors import InvalidError, NotFoundError
 from ..base.events import EventLog
 from ..base.futures import start
+from ..base.scheduler import Task
 from ..base.version import release
 from ..config import edits
 from ..config.fields import Model
@@ -29,6 +30,7 @@ from . import (
     reservation_methods,
     spdk_methods,
     spdk_statistics,
+    ssd_life_methods,
     ssd_methods,
 )
 from .callers import log_change, require_local
@@ -42,6 +44,8 @@ _Result = TypeVar("_Result")
 ACTIONS = (
     *(Methods.core_replace, Methods.core_forget, Methods.core_release, Methods.core_resume),
     *(Methods.ssd_rescan, Methods.reservation_clear, Methods.perf_start, Methods.perf_stop),
+    *(Methods.ssd_format, Methods.ssd_sanitize, Methods.ssd_self_test, Methods.ssd_shutdown),
+    *(Methods.ssd_firmware_update, Methods.ssd_firmware_activate),
 )
 
 
@@ -57,6 +61,7 @@ def handlers(store: ConfigStore, statistics: Statistics, events: EventLog) -> di
         **spdk_statistics.handlers(store, statistics),
         **_cores(store),
         **_ssds(store),
+        **ssd_life(store),
         **_listings(store),
         **_measurements(store, statistics),
         **_answer(Methods.capture_start, partial(_start_capture, store)),
@@ -112,6 +117,25 @@ def _ssds(store: ConfigStore) -> dict[str, Handler]:
         **_answer(Methods.ssd_show, partial(ssd_methods.show, store)),
         **_answer_later(Methods.ssd_smart, lambda x: start(scheduler, ssd_methods.smart(store, x))),
         **_answer_later(Methods.ssd_rescan, lambda _: start(scheduler, ssd_methods.rescan(store))),
+    }
+
+
+def ssd_life(store: ConfigStore) -> dict[str, Handler]:
+    def later(
+        method: Method[..., _Request, _Result],
+        handler: Callable[[ConfigStore, _Request], Task[_Result]],
+    ) -> dict[str, Handler]:
+        return _answer_later(method, lambda x: start(store.bridge.scheduler, handler(store, x)))
+
+    return {
+        **later(Methods.ssd_format, ssd_life_methods.format_ssd),
+        **later(Methods.ssd_sanitize, ssd_life_methods.sanitize),
+        **later(Methods.ssd_firmware_list, ssd_life_methods.firmware_slots),
+        **later(Methods.ssd_firmware_update, ssd_life_methods.update_firmware),
+        **later(Methods.ssd_firmware_activate, ssd_life_methods.activate_firmware),
+        **later(Methods.ssd_self_test, ssd_life_methods.self_test),
+        **later(Methods.ssd_shutdown, ssd_life_methods.shut_down),
+        **_answer(Methods.ssd_progress, lambda _: ssd_life_methods.progress(store)),
     }
 
 

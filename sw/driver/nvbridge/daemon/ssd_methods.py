@@ -6,11 +6,9 @@ from ..base.scheduler import Task
 from ..config.placement import SsdName
 from ..config.volumes import SsdDevice
 from ..ssd.enumeration import PcieError
-from ..wire.nvme_data import SMART_COUNTERS, CriticalWarning
+from ..wire.nvme_data import SMART_COUNTERS, CriticalWarning, celsius
 from . import listings
 from .store import ConfigStore
-
-ZERO_CELSIUS = 273
 
 
 def show(store: ConfigStore, request: SsdName) -> SsdDetails:
@@ -48,9 +46,6 @@ def show(store: ConfigStore, request: SsdName) -> SsdDetails:
 
 
 def smart(store: ConfigStore, request: SsdName) -> Task[Smart]:
-    def celsius(kelvins: int) -> int | None:
-        return kelvins - ZERO_CELSIUS if kelvins else None
-
     ssd = store.bridge.ssd(request.ssd)
     log = yield from ssd.read_smart()
     return Smart(

@@ -1,4 +1,4 @@
-"""A daemon's first step: it adopts a card that has hosts, and resets any other."""
+"""A daemon's first step: it adopts a card that has hosts or a busy SSD, and resets any other."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ from ..hw.function import Function
 from ..hw.functions import Functions
 from ..hw.registers.target import CommandOp, QueueState
 from .file import Journal, JournalError, Snapshot
-from .records import CardRecord, QueueRecord
+from .records import CardRecord, OperationRecord, QueueRecord
 
 log = logging.getLogger(__name__)
 
@@ -119,6 +119,8 @@ def _inherit(journal: Journal, ready: Iterable[Function]) -> Snapshot | None:
             if record.who in (None, each.who)
         }
         if any(snapshot.of_core(core).of(QueueRecord) for core in snapshot.cores):
+            return snapshot
+        if snapshot.cores and snapshot.of(OperationRecord):
             return snapshot
     journal.disown()
     return None

@@ -21,6 +21,7 @@ ONLY = 0  # The key of a record of which there is one.
 Pair = tuple[int, int]
 Location = tuple[int, ...]  # Bus, device and function.
 Path = tuple[str, str, str]  # A host's NQN, a subsystem's, and the listener between them.
+OperationKind = Literal["format", "sanitize", "update", "self-test", "shutdown"]
 Route = tuple[int, int, Ip, Ip]
 
 
@@ -269,6 +270,16 @@ class SsdRecord(Model):
     atomic: AtomicSizes = AtomicSizes()
     preferred: PreferredSizes | None = None
     hot_kelvins: Pair = (0, 0)
+    patience_us: int = 0  # Of a pending command that may take long, once its doorbell was rung.
+
+
+class OperationRecord(Model):
+    """By SSD number, while it runs."""
+
+    id: int
+    serial: str
+    kind: OperationKind
+    has_begun: bool
 
 
 class PerfRecord(Model):
@@ -289,4 +300,5 @@ KINDS = (
     CachesRecord,
     RootPortRecord,
     SsdRecord,
+    OperationRecord,
 )

@@ -14,10 +14,11 @@ from ..base.timing import Timing
 from ..config.model import Config
 from ..hw.functions import Functions
 from ..journal.file import Journal, Snapshot
-from ..journal.records import RootPortRecord, SsdRecord
+from ..journal.records import OperationKind, RootPortRecord, SsdRecord
 from ..wire.nvme import Oncs
 from .device import STARTING, Ssd, endpoint_of
 from .enumeration import Endpoint, Hop, Location, PcieError
+from .operation import BUSY_WITH
 from .peer_port import PeerPort
 from .port import Port, Walk
 from .recovery import Recovery, Users
@@ -50,8 +51,11 @@ class Backplane:
         # What deserves a try once it has a link, without being asked for.
         self.untried_ports: set[Port] = set()
         self.untried_slots: set[Slot] = set()
+        self.held: set[Ssd] = set()  # Out of service for an operation, which gives them back.
+        # It hears of an SSD that was found formatting or sanitizing, and is now held.
+        self.found_busy: Callable[[Ssd, OperationKind], None] = lambda *_: None
         self.recovery = Recovery(
-            users, lambda ssd: self.untried_slots.add(_slot_of(ssd)), scheduler, timing
+            users, lambda ssd: self.untried_slots.add(slot_of(ssd)), scheduler, timing
         )
         self._functions = functions
         self._room = functions.live[0].registers.mgmt.ssds.read()
@@ -157,7 +161,18 @@ class Backplane:
         return self.walks[ssd.port].path(ssd.endpoint)
 
     def slots_in_use(self) -> set[Slot]:
-        return {_slot_of(ssd) for ssd in self.ssds if ssd.problem in (None, STARTING)}
+        in_use = (ssd for ssd in self.ssds if ssd.problem in (None, STARTING) or ssd in self.held)
+        return set(map(slot_of, in_use))
+
+    def is_settled(self, ssd: Ssd) -> bool:
+        """Say whether no scan and no reset has business with an SSD, or is about to."""
+        port = ssd.port
+        if self._is_claimed(ssd) or port in self._restarting or port not in self.walks:
+            return False
+        return not (self.scanning if ssd.problem else ssd.fault) and not port.is_lost()
+
+    def _is_claimed(self, ssd: Ssd) -> bool:
+        return self._is_changing(ssd) or ssd in self.held
 
     def _is_changing(self, ssd: Ssd) -> bool:
         return ssd.problem == STARTING or ssd in self.recovery.busy
@@ -171,6 +186,12 @@ class Backplane:
         for ssd in started:
             if not ssd.serial or serials[ssd.serial] > 1:
                 ssd.give_up(f"its serial number, {ssd.serial!r}, does not tell it from others")
+                continue
+            if ssd.background:
+                ssd.problem = BUSY_WITH[ssd.background]
+                self.held.add(ssd)
+                self._remember(ssd)
+                self.found_busy(ssd, ssd.background)
                 continue
             ssd.problem = None
             self._remember(ssd)
@@ -203,9 +224,13 @@ class Backplane:
 
         is_regrouping = self._functions.are_regrouping
         fault = "a core has come or gone" if is_regrouping else f"{port.name} was lost"
-        for ssd in behind(self._is_changing):
-            ssd.fault = ssd.fault or fault  # Ends its wait for a command.
-        yield from self._scheduler.until(lambda: not behind(self._is_changing))
+
+        def have_let_go() -> bool:
+            for ssd in (claimed := behind(self._is_claimed)):
+                ssd.fault = ssd.fault or fault  # Ends its wait for a command.
+            return not claimed
+
+        yield from self._scheduler.until(have_let_go)
         in_use = behind(lambda ssd: not ssd.problem)
         if is_regrouping and not self._may_hold_repeats:
             yield from self._together([self._let_finish(ssd) for ssd in in_use])
@@ -255,7 +280,7 @@ class Backplane:
         return walk.endpoints
 
     def _number(self, places: _Found) -> list[Ssd]:
-        numbers = {_slot_of(ssd): ssd.index for ssd in self.ssds}
+        numbers = {slot_of(ssd): ssd.index for ssd in self.ssds}
         room, ssds = self._room, []
         for port, endpoint in places:
             index = numbers.setdefault((port, endpoint.location), len(numbers))
@@ -271,7 +296,7 @@ class Backplane:
 
     def awaits_commands(self, slot: Slot) -> bool:
         """Say whether commands for an SSD that was retired keep the next from starting."""
-        return any(_slot_of(ssd) == slot and self._users.has_commands_for(ssd) for ssd in self.ssds)
+        return any(slot_of(ssd) == slot and self._users.has_commands_for(ssd) for ssd in self.ssds)
 
     def _new_ssd(self, index: int, port: Port, endpoint: Endpoint) -> Ssd:
         parts = (lambda: self._functions.count), self._scheduler, self._timing
@@ -316,5 +341,5 @@ def ports_of(functions: Functions, scheduler: Scheduler, timing: Timing) -> list
     return [PeerPort(functions)]
 
 
-def _slot_of(ssd: Ssd) -> Slot:
+def slot_of(ssd: Ssd) -> Slot:
     return ssd.port, ssd.endpoint.location

@@ -35,18 +35,23 @@ class Commands:
         remember: Callable[[], None],
     ) -> None:
         self.fault: str | None = None
+        self.patience_us = 0  # Of the pending command, if it may take long and has been announced.
         self.queues = AdminQueues(port, index, self._ring)
         self._port, self._properties, self._remember = port, properties, remember
         self._scheduler, self._timing = scheduler, timing
 
-    def run(self, command: Little, qid: int = ADMIN_QID) -> Task[Cqe]:
-        """Run a command that must succeed."""
+    def run(self, command: Little, qid: int = ADMIN_QID, patience_us: int = 0) -> Task[Cqe]:
+        """Run a command that must succeed. `patience_us` takes the place of the usual time-out."""
         if self.fault:
             raise SsdError(self.fault)
         sqe = Sqe.parse(bytes(command))
         self.queues.place(sqe, qid)
+        self.patience_us = 0
         self._remember()
         self.queues.announce()
+        if patience_us:
+            self.patience_us = patience_us
+            self._remember()
         name = (AdminOpcode(sqe.opc) if qid == ADMIN_QID else IoOpcode(sqe.opc)).name
         cqe = yield from self._await_completion(name)
         if cqe.cid != sqe.cid:
@@ -58,24 +63,29 @@ class Commands:
             raise CommandFailedError(name, cqe.status)
         return cqe
 
-    def finish_pending(self) -> Task[None]:
-        """A doorbell must not get one value twice, so ring only when it seems to be needed."""
+    def finish_pending(self) -> Task[int]:
+        """Return the status of the last daemon's command.
+
+        A doorbell must not get one value twice, so ring only when it seems to be needed.
+        """
         queues = self.queues
         if (qid := queues.pending) is None:
-            return
-        if not (
+            return 0
+        if not self.patience_us and not (
             yield from self._scheduler.until(
                 lambda: self.fault or queues.completion() is not None, self._timing.laggard_us
             )
         ):
             queues.announce()
-        yield from self._await_completion("the last daemon's command")
+        cqe = yield from self._await_completion("the last daemon's command")
         self._release(qid)
+        return int(cqe.status)
 
     def _await_completion(self, name: str) -> Task[Cqe]:
         self._scheduler.refresh()
         yield from self._scheduler.until(
-            lambda: self.fault or self.queues.completion() is not None, self._timing.device_us
+            lambda: self.fault or self.queues.completion() is not None,
+            self.patience_us or self._timing.device_us,
         )
         if self.fault or (cqe := self.queues.completion()) is None:
             # Only a reset keeps it from overwriting the next command's data.
@@ -97,7 +107,7 @@ class Commands:
         return (yield from self._port.find_block(ring_directly)) if is_first else None
 
     def _release(self, qid: int) -> None:
-        self.queues.pending = None
+        self.queues.pending, self.patience_us = None, 0
         self._remember()
         self.queues.release(qid)
 

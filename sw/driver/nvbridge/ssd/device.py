@@ -13,18 +13,20 @@ from ..config.disks import SsdFacts
 from ..hw.function import Function
 from ..hw.registers.ssd import CommandOp, StageControlState
 from ..hw.target import Abilities
-from ..journal.records import AtomicSizes, PreferredSizes, SsdRecord
+from ..journal.records import AtomicSizes, OperationKind, PreferredSizes, SsdRecord
 from ..wire import nvme
 from ..wire.nvme import AdminOpcode, Cap, Cns, IoOpcode, Oncs, Sqe
 from ..wire.nvme_data import SmartLog
+from ..wire.nvme_upkeep import SanitizeState, UpkeepStatus
 from .admin_queues import ADMIN_CQ, ADMIN_ENTRIES, ADMIN_SQ, PRP_LIST
 from .commands import OWN_QID, Commands, qid_of
 from .enumeration import Endpoint, Link, Location, PcieError
-from .errors import ReplacedError, SsdError
+from .errors import CommandFailedError, ReplacedError, SsdError
 from .identity import read_controller, read_namespace
 from .port import Port
 from .properties import Properties
 from .quirks import Quirk
+from .upkeep import SANITIZE_HAS_FAILED, Upkeep
 
 _T = TypeVar("_T")
 
@@ -35,6 +37,11 @@ QUEUE_ORDERS = range(2, 9)
 BLOCK_SIZES = (512, 4096)
 NAMESPACE_ID_BYTES = 4
 HEALTH_INTERVAL_US = 60 * SECOND
+WHOLE_HEALTH = (("critical_warning", "reserved232"),)
+WATCHED_HEALTH = (
+    ("critical_warning", "endurance_group_warning"),
+    ("power_cycles", "error_log_entries"),
+)
 STARTING = "it is starting"
 _PLAIN_FIELDS = (
     *("problem", "fault", "resets", "serial", "model", "firmware"),
@@ -79,6 +86,10 @@ class Ssd:
         self.has_cache = False
         self.power_cycles = 0  # When it last started.
         self.health, self.hot_kelvins = SmartLog(), (0, 0)
+        self.health_us: int | None = None  # When this daemon last read `health`.
+        self.background: OperationKind | None = None  # What its start found it doing.
+        self.last_sanitize: int = SanitizeState.NEVER  # As of its start.
+        self._can_sanitize = False
         self.atomic = AtomicSizes()
         self.preferred: PreferredSizes | None = None
         self.port = port
@@ -101,6 +112,8 @@ class Ssd:
         )
         self._queues, self._run = self._commands.queues, self._commands.run
         self._read_data = self._queues.read_data
+        self.upkeep = Upkeep(self._commands, partial(self._dma, ADMIN_DMA), lambda: self._nsid)
+        self._identify = self.upkeep.identify
         self._remember = remember
         self._busy = False
         self._turns: list[object] = []  # The tasks that wait to send commands, in order.
@@ -113,6 +126,10 @@ class Ssd:
     @fault.setter
     def fault(self, fault: str | None) -> None:
         self._commands.fault = fault
+
+    @property
+    def has_long_command(self) -> bool:
+        return bool(self._commands.patience_us)
 
     @property
     def endpoint(self) -> Endpoint:
@@ -140,6 +157,7 @@ class Ssd:
             flush_queues=set(self._flush_queues),
             submitted=dict(self._queues.submitted),
             pending=self._queues.pending,
+            patience_us=self._commands.patience_us,
         )
 
     def restore(self, record: SsdRecord) -> None:
@@ -151,20 +169,21 @@ class Ssd:
         self._queue_order = record.queue_order
         self._flush_queues = set(record.flush_queues)
         self._queues.submitted.update(record.submitted)
-        self._queues.pending = record.pending
+        self._queues.pending, self._commands.patience_us = record.pending, record.patience_us
         running = all(map(self._runs_on, self.port.cores))
         if self.problem == STARTING:
             self.problem = "the last daemon stopped while it was starting"
         if self.problem:
-            self.fail_commands()
+            if not self.has_long_command:  # Its completion must still get through.
+                self.fail_commands()
         elif not running or self.port.needs_reset:
             self.fault = self.fault or "the last daemon stopped while it was being reset"
 
     def resume(self) -> Task[None]:
         """See the last daemon's command and any flush through, then watch the SSD's health."""
         with suppress(SsdError, PcieError):  # The watch will find what is wrong.
-            yield from self._alone(self._commands.finish_pending())
-            yield from self._alone(self._fetch_health())
+            yield from self.alone(self._commands.finish_pending())
+            yield from self.alone(self._fetch_health())
         yield from self.flush()
         yield from self.watch_health()
 
@@ -183,14 +202,23 @@ class Ssd:
         )
 
     def start(self) -> Task[None]:
-        """Bring it up. If that works, its problem is still STARTING, for the caller to clear."""
+        """Bring it up. If that works, its problem is still STARTING, for the caller to clear.
+
+        One that is busy in the `background` gets only its admin queue.
+        """
         try:
             yield from self._enable()
             atomic = yield from self._identify_controller()
             self.port.check_serial(self.endpoint, self.serial)
-            yield from self._identify_namespace(atomic)
+            yield from self._ask_about_sanitize()
+            if not self.background:
+                yield from self._identify_namespace(atomic)
+            if self.background:
+                return
             self.power_cycles = yield from self._count_power_cycles()
             yield from self._create_io_queues()
+            if self.last_sanitize == SanitizeState.FAILED:
+                yield from self._check_it_reads()
             self._store(StageControlState.RUNNING)
         except (SsdError, PcieError) as error:
             self.give_up(str(error))
@@ -200,6 +228,33 @@ class Ssd:
         log.error("%s cannot be used: %s", self.name, problem)
         self.problem = problem
         self.fail_commands()
+
+    def set_aside(self, problem: str) -> None:
+        """Ring no more doorbells for hosts, and let no task have a turn. It must have no I/O."""
+        was_working, self.problem, self.fault = not self.problem, problem, None
+        self._store(StageControlState.ADMIN if was_working else StageControlState.OFF)
+
+    def shut_down(self) -> Task[None]:
+        """Have one that is set aside store its cache and stop, or raise."""
+        yield from self._scheduler.until(lambda: not self._busy)
+        yield from self.port.fence(self._scheduler, self._timing)
+        self.fail_commands()
+        if fault := (yield from self.diagnose()):
+            raise SsdError(fault)
+        yield from self._properties.shut_down()
+
+    def reopen(self, endpoint: Endpoint) -> Task[None]:
+        """Give one that is set aside a new admin queue, or raise if it is another SSD."""
+        self._properties.endpoint = endpoint
+        self._queues.rewind()
+        yield from self._enable()
+        yield from self._identify_controller(again=True)
+        self.port.check_serial(endpoint, self.serial)
+
+    def finish_long_command(self, name: str) -> Task[None]:
+        """See the last daemon's command through on one that is set aside, or raise."""
+        if status := (yield from self._commands.finish_pending()):
+            raise CommandFailedError(name, status)
 
     def diagnose(self) -> Task[str | None]:
         """Return what is wrong with a running SSD, if anything is."""
@@ -267,7 +322,7 @@ class Ssd:
         if self.problem:
             raise SsdError(f"{self.name} cannot be used: {self.problem}")
         try:
-            yield from self._alone(self._fetch_health(up_to="reserved232"))
+            yield from self.alone(self._fetch_health(WHOLE_HEALTH))
         except (SsdError, PcieError) as error:
             raise SsdError(f"{self.name} does not report its health: {error}") from error
         return self.health
@@ -285,7 +340,7 @@ class Ssd:
         shared = self._next_flush = Future()
         is_safe = False
         try:
-            yield from self._alone(self._flush_cache())
+            yield from self.alone(self._flush_cache())
             is_safe = True
         except (SsdError, PcieError) as error:
             log.error("%s may hold writes in its cache: %s", self.name, error)
@@ -314,14 +369,14 @@ class Ssd:
             yield from self._run(command, OWN_QID)
             return self._read_data(result_bytes, 0) if result_bytes else b""
 
-        return self._alone(run())
+        return self.alone(run())
 
     def watch_health(self) -> Task[None]:
         """Keep `health` fresh, so that a host's request for it never waits for the SSD."""
         while not self.problem:
             yield HEALTH_INTERVAL_US
             try:
-                yield from self._alone(self._fetch_health())
+                yield from self.alone(self._fetch_health())
             except (SsdError, PcieError) as error:
                 if not self.problem and not self.fault:
                     log.error("%s does not report its health: %s", self.name, error)
@@ -352,7 +407,7 @@ class Ssd:
             log.info("%s gets no Write Zeroes, which its kind is known to get wrong", self.name)
         self.serial, self.model, self.firmware = facts.serial, facts.model, facts.firmware
         self.unmasked, self.has_cache = facts.abilities, facts.has_cache
-        self.hot_kelvins = facts.hot_kelvins
+        self.hot_kelvins, self._can_sanitize = facts.hot_kelvins, facts.can_sanitize
         if facts.lists_namespaces:
             yield from self._identify(Cns.ACTIVE_NAMESPACES, nsid=0)
             self._nsid = int.from_bytes(self._read_data(NAMESPACE_ID_BYTES, 0), "little")
@@ -369,27 +424,38 @@ class Ssd:
             raise ReplacedError("its size or format has changed")
         self.block_size, self.size, self.dlfeat = facts.block_size, facts.size, facts.dlfeat
         self.atomic, self.preferred = facts.atomic, facts.preferred
-        if facts.metadata_bytes or self.block_size not in BLOCK_SIZES:
+        if facts.is_being_formatted and not again:
+            self.background = "format"
+        elif facts.metadata_bytes or self.block_size not in BLOCK_SIZES:
             raise SsdError(
                 f"it has blocks of {self.block_size}+{facts.metadata_bytes} bytes; "
-                "format it with 512 or 4096 and no metadata"
+                "format it with 512 or 4096 and no metadata, with `ssd_format`"
             )
 
-    def _fetch_health(self, up_to: str = "endurance_group_warning") -> Task[None]:
-        command = nvme.GetLogPageCommand(
-            opc=AdminOpcode.GET_LOG_PAGE,
-            nsid=nvme.ALL_NAMESPACES,
-            prp1=self._dma(ADMIN_DMA),
-            lid=nvme.LogPage.SMART,
-            numdl=SmartLog.size() // 4 - 1,
-        )
-        yield from self._run(command)
-        self.health = SmartLog.fetch(self._read_data, ("critical_warning", up_to))
+    def _ask_about_sanitize(self) -> Task[None]:
+        if self._can_sanitize:
+            with suppress(CommandFailedError):  # No reason to do without the SSD.
+                self.last_sanitize = (yield from self.upkeep.sanitize_log()).state
+        if self.last_sanitize == SanitizeState.IN_PROGRESS:
+            self.background = "sanitize"
+
+    def _check_it_reads(self) -> Task[None]:
+        """The log may still tell of a failed sanitize after the SSD has left its failure mode."""
+        read = nvme.IoCommand(opc=IoOpcode.READ, nsid=self._nsid, prp1=self._dma(ADMIN_DMA))
+        try:
+            yield from self._create_own_queues()
+            yield from self._run(read, OWN_QID)
+        except CommandFailedError as error:
+            if error.status == UpkeepStatus.SANITIZE_FAILED:
+                raise SsdError(f"{SANITIZE_HAS_FAILED}; try `ssd_sanitize`") from error
+
+    def _fetch_health(self, spans: tuple[tuple[str, str], ...] = WATCHED_HEALTH) -> Task[None]:
+        self.health = yield from self.upkeep.log(nvme.LogPage.SMART, SmartLog, *spans)
+        self.health_us = self._scheduler.now_us
 
     def _count_power_cycles(self) -> Task[int]:
         yield from self._fetch_health()
-        counters = SmartLog.fetch(self._read_data, ("power_cycles", "power_on_hours"))
-        return int.from_bytes(counters.power_cycles, "little")
+        return int.from_bytes(self.health.power_cycles, "little")
 
     def _flush_cache(self) -> Task[None]:
         self._next_flush = None
@@ -427,13 +493,7 @@ class Ssd:
             for command in self._create_pair(qid, entries, window + IO_SQ_DMA, window + IO_CQ_DMA):
                 yield from self._run(command)
 
-    def _identify(self, cns: Cns, nsid: int) -> Task[object]:
-        data = self._dma(ADMIN_DMA)
-        return self._run(
-            nvme.IdentifyCommand(opc=AdminOpcode.IDENTIFY, nsid=nsid, prp1=data, cns=cns)
-        )
-
-    def _alone(self, task: Task[_T]) -> Task[_T]:
+    def alone(self, task: Task[_T]) -> Task[_T]:
         """Run a task while no other one sends commands, and after any reset that is due."""
         self._turns.append(task)
         yield from self._scheduler.until(

@@ -14,6 +14,7 @@ from ..wire.nvme_data import (
     IdentifyNamespace,
     Nsfeat,
 )
+from ..wire.nvme_upkeep import FPI_REMAINING, FPI_SUPPORTED, Sanicap
 from ..wire.struct import printable
 from .quirks import Quirk
 
@@ -31,6 +32,7 @@ class ControllerFacts(NamedTuple):
     lists_namespaces: bool
     atomic: AtomicSizes  # Of a namespace that has none of its own.
     hot_kelvins: tuple[int, int]  # WCTEMP and CCTEMP, or 0.
+    can_sanitize: bool
 
 
 class NamespaceFacts(NamedTuple):
@@ -40,12 +42,12 @@ class NamespaceFacts(NamedTuple):
     dlfeat: int
     atomic: AtomicSizes
     preferred: PreferredSizes | None
+    is_being_formatted: bool
 
 
 def read_controller(read: Reader, quirks: Quirk) -> ControllerFacts:
-    data = IdentifyController.fetch(
-        read, ("sn", "rtd3r"), ("oacs", "reserved270"), ("oncs", "reserved530")
-    )
+    spans = ("sn", "rtd3r"), ("oacs", "reserved270"), ("sanicap", "reserved332")
+    data = IdentifyController.fetch(read, *spans, ("oncs", "reserved530"))
     mdts = data.mdts or 32  # 0 means no limit.
     abilities = Abilities(nvme.MEMORY_PAGE_BYTES << mdts, nvme.CARRIED_COMMANDS & data.oncs)
     if Quirk.NO_WRITE_ZEROES in quirks:
@@ -60,6 +62,7 @@ def read_controller(read: Reader, quirks: Quirk) -> ControllerFacts:
         lists_namespaces=bool(data.ver) and Quirk.NO_NAMESPACE_LIST not in quirks,
         atomic=AtomicSizes(normal=data.awun + 1, power_fail=data.awupf + 1),
         hot_kelvins=(data.wctemp, data.cctemp),
+        can_sanitize=any(data.sanicap & each for each in Sanicap),
     )
 
 
@@ -72,7 +75,13 @@ def read_namespace(read: Reader, quirks: Quirk, atomic: AtomicSizes) -> Namespac
         dlfeat |= DLFEAT_ZEROS
     size = min(data.nsze, MAX_BLOCKS) * block_size
     sizes = _atomic(data, atomic), _preferred(data)
-    return NamespaceFacts(size, block_size, block_format.ms, dlfeat, *sizes)
+    is_busy = bool(percent_to_format(data))
+    return NamespaceFacts(size, block_size, block_format.ms, dlfeat, *sizes, is_busy)
+
+
+def percent_to_format(data: IdentifyNamespace) -> int:
+    """Return what is left of a format that is under way, or 0."""
+    return min(int(data.fpi & FPI_REMAINING), 100) if data.fpi & FPI_SUPPORTED else 0
 
 
 def _atomic(data: IdentifyNamespace, controller: AtomicSizes) -> AtomicSizes:

@@ -88,13 +88,13 @@ class Recovery:
             yield from ssd.disable()
         except (SsdError, PcieError) as error:
             log.warning("%s needs a reset of its link: %s", ssd.name, error)
-            endpoint = yield from self._reset_link(ssd, walk)
+            endpoint = yield from self.reset_link(ssd, walk)
         else:
             ssd.fail_commands()
             endpoint = ssd.endpoint
         yield from self._resume(ssd, endpoint, is_suspect=not ssd.port.is_lost())
 
-    def _reset_link(self, ssd: Ssd, walk: Walk) -> Task[Endpoint | None]:
+    def reset_link(self, ssd: Ssd, walk: Walk) -> Task[Endpoint | None]:
         location, timing = ssd.endpoint.location, self._timing
         try:
             yield from walk.reset_link(location)

@@ -25,8 +25,13 @@ class AdminOpcode(IntEnum):
     SET_FEATURES = 0x09
     GET_FEATURES = 0x0A
     ASYNC_EVENT_REQUEST = 0x0C
+    FIRMWARE_COMMIT = 0x10
+    FIRMWARE_DOWNLOAD = 0x11
+    SELF_TEST = 0x14
     KEEP_ALIVE = 0x18
     FABRICS = 0x7F
+    FORMAT_NVM = 0x80
+    SANITIZE = 0x84
 
 
 class IoOpcode(IntEnum):
@@ -110,9 +115,11 @@ class LogPage(IntEnum):
     FIRMWARE_SLOT = 0x03
     CHANGED_NAMESPACES = 0x04
     COMMAND_EFFECTS = 0x05
+    SELF_TEST = 0x06
     ANA = 0x0C
     DISCOVERY = 0x70
     RESERVATION_NOTIFICATION = 0x80
+    SANITIZE_STATUS = 0x81
 
 
 class Feature(IntEnum):
@@ -264,7 +271,7 @@ class Aqa(Little):
     _fields_ = (("asqs", u16), ("acqs", u16))
 
 
-_COMMON_HEADER = (
+COMMON_HEADER = (
     *(("opc", u8), ("flags", u8), ("cid", u16), ("nsid", u32), ("reserved8", u8 * 16)),
     *(("prp1", u64), ("prp2", u64)),
 )
@@ -275,7 +282,7 @@ class IoCommand(Little):
     """Read, Write and Write Zeroes. NLB is zero-based."""
 
     _fields_ = (
-        *_COMMON_HEADER,
+        *COMMON_HEADER,
         *(("slba", u64), ("nlb", u32, 16), ("reserved50", u32, 9), ("deac", u32, 1)),
         ("reserved52", u32 * 3),
     )
@@ -286,7 +293,7 @@ class DsmCommand(Little):
     """NR is zero-based."""
 
     _fields_ = (
-        *_COMMON_HEADER,
+        *COMMON_HEADER,
         *(("nr", u32), ("idr", u32, 1), ("idw", u32, 1), ("ad", u32, 1), ("reserved48", u32 * 4)),
     )
 
@@ -298,13 +305,13 @@ class DsmRange(Little):
 
 @sized(64)
 class IdentifyCommand(Little):
-    _fields_ = (*_COMMON_HEADER, ("cns", u8), ("reserved41", u8 * 23))
+    _fields_ = (*COMMON_HEADER, ("cns", u8), ("reserved41", u8 * 23))
 
 
 @sized(64)
 class GetLogPageCommand(Little):
     _fields_ = (
-        *_COMMON_HEADER,
+        *COMMON_HEADER,
         *(("lid", u8), ("lsp", u8, 7), ("rae", u8, 1), ("numdl", u16), ("numdu", u16)),
         *(("lsi", u16), ("lpo", u64), ("reserved56", u64)),
     )
@@ -315,7 +322,7 @@ class FeaturesCommand(Little):
     """Get Features uses SEL, and Set Features uses SV and CDW11."""
 
     _fields_ = (
-        *_COMMON_HEADER,
+        *COMMON_HEADER,
         *(("fid", u32, 8), ("sel", u32, 3), ("reserved", u32, 20), ("sv", u32, 1)),
         *(("cdw11", u32), ("reserved48", u8 * 16)),
     )
@@ -326,7 +333,7 @@ class CreateQueueCommand(Little):
     """Create I/O Submission Queue and Create I/O Completion Queue, without interrupts."""
 
     _fields_ = (
-        *_COMMON_HEADER,
+        *COMMON_HEADER,
         *(("qid", u16), ("qsize", u16), ("pc", u16, 1), ("qprio", u16, 2)),
         *(("cqid", u16), ("reserved48", u8 * 16)),
     )

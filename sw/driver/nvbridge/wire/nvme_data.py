@@ -74,7 +74,8 @@ class IdentifyController(Little):
         *(("reserved100", u8 * 11), ("cntrltype", u8), ("reserved112", u8 * 144)),
         *(("oacs", u16), ("acl", u8), ("aerl", u8), ("frmw", u8), ("lpa", u8), ("elpe", u8)),
         *(("reserved263", u8 * 3), ("wctemp", u16), ("cctemp", u16)),
-        *(("reserved270", u8 * 50), ("kas", u16), ("reserved322", u8 * 20)),
+        *(("reserved270", u8 * 49), ("fwug", u8), ("kas", u16), ("reserved322", u8 * 6)),
+        *(("sanicap", u32), ("reserved332", u8 * 10)),
         *(("anatt", u8), ("anacap", u8), ("anagrpmax", u32), ("nanagrpid", u32)),
         ("reserved352", u8 * 160),
         *(("sqes_min", u8, 4), ("sqes_max", u8, 4), ("cqes_min", u8, 4), ("cqes_max", u8, 4)),
@@ -129,12 +130,18 @@ class CriticalWarning(IntFlag):
     PERSISTENT_MEMORY_READ_ONLY = 1 << 5
 
 
+ZERO_CELSIUS = 273  # In kelvins.
 SMART_DATA_UNIT_BYTES = 512_000
 SMART_COUNTERS = (  # Of 128 bits each.
     *("data_units_read", "data_units_written", "host_read_commands", "host_write_commands"),
     *("controller_busy_minutes", "power_cycles", "power_on_hours", "unsafe_shutdowns"),
     *("media_errors", "error_log_entries"),
 )
+
+
+def celsius(kelvins: int) -> int | None:
+    """An SSD gives 0 where it has no sensor."""
+    return kelvins - ZERO_CELSIUS if kelvins else None
 
 
 @sized(512)
@@ -154,7 +161,10 @@ class SmartLog(Little):
 
 @sized(512)
 class FirmwareSlotLog(Little):
-    _fields_ = (("afi", u8), ("reserved1", u8 * 7), ("frs1", char * 8), ("reserved16", u8 * 496))
+    _fields_ = (
+        *(("afi", u8), ("reserved1", u8 * 7), ("frs1", char * 8), ("others", u8 * 8 * 6)),
+        ("reserved64", u8 * 448),
+    )
 
 
 @sized(4096)

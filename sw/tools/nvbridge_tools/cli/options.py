@@ -23,6 +23,7 @@ SsdTimeout = Annotated[
         help="Reset an SSD that keeps a command this long. Default: 12, or 120 in simulation.",
     ),
 ]
+SsdName = Annotated[str, typer.Argument(metavar="SSD", help="ssdN, or a serial number.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")]
 Shrink = Annotated[bool, typer.Option("--force", help="Even if a volume shrinks.")]

@@ -29,7 +29,8 @@ def _argument(word: str) -> str:
 def _phrase(match: re.Match[str]) -> str:
     name, arguments = match[1], match[2].split()
     if name in METHODS:
-        return f"`{' '.join(['bridgectl', *name.split('_'), *map(_argument, arguments)])}`"
+        words = name.replace("self_test", "self-test").split("_")
+        return f"`{' '.join(['bridgectl', *words, *map(_argument, arguments)])}`"
     return _flag(name) if name in _PARAMETERS and not arguments else match[0]
 
 

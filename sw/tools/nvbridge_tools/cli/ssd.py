@@ -13,16 +13,14 @@ from nvbridge.api.results import RescannedSsd, SsdStatus
 from nvbridge.config.json_file import escaped
 from nvbridge.wire.nvme_data import SMART_DATA_UNIT_BYTES
 
-from . import binding
+from . import binding, ssd_life
 from .changing import NoWait, Yes, change, flags, print_removals, print_steps, wait_for_erasing
 from .namespaces import access
-from .options import Json, daemon, format_size
+from .options import Json, SsdName, daemon, format_size
 from .output import print_json, show, table, wide_console
 from .spelling import as_typed
 
 app = typer.Typer(no_args_is_help=True, help="The SSDs that the card serves.")
-
-Name = Annotated[str, typer.Argument(metavar="SSD", help="ssdN, or a serial number.")]
 
 PERCENTAGES = ("available_spare", "available_spare_threshold", "percentage_used")
 
@@ -42,7 +40,7 @@ def list_ssds(context: typer.Context, as_json: Json = False) -> None:
 
 
 @app.command("show")
-def show_ssd(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def show_ssd(context: typer.Context, name: SsdName, as_json: Json = False) -> None:
     """Show an SSD, the PCIe links that lead to it, and the namespaces on it."""
     ssd = daemon(context).ssd_show(ssd=name)
     if as_json:
@@ -86,7 +84,7 @@ def show_ssd(context: typer.Context, name: Name, as_json: Json = False) -> None:
 
 
 @app.command()
-def smart(context: typer.Context, name: Name, as_json: Json = False) -> None:
+def smart(context: typer.Context, name: SsdName, as_json: Json = False) -> None:
     """Read an SSD's SMART log."""
     log = daemon(context).ssd_smart(ssd=name)
     if as_json:
@@ -108,7 +106,7 @@ def rescan(context: typer.Context, as_json: Json = False) -> None:
 @app.command("set")
 def set_ssd(
     context: typer.Context,
-    name: Name,
+    name: SsdName,
     mask: Annotated[
         list[Command] | None,
         typer.Option(help="A command that it must not get; repeat for several."),
@@ -124,7 +122,7 @@ def set_ssd(
 
 
 @app.command()
-def claim(context: typer.Context, name: Name) -> None:
+def claim(context: typer.Context, name: SsdName) -> None:
     """Let the bridge erase an SSD's free blocks and give them to volumes."""
     daemon(context).ssd_claim(ssd=name)
     ssd = daemon(context).ssd_show(ssd=name)
@@ -132,7 +130,7 @@ def claim(context: typer.Context, name: Name) -> None:
 
 
 @app.command()
-def unclaim(context: typer.Context, name: Name) -> None:
+def unclaim(context: typer.Context, name: SsdName) -> None:
     """Put no more volumes on an SSD, and erase none of its free blocks. Its volumes stay."""
     print_removals(daemon(context).ssd_unclaim(ssd=name))
 
@@ -154,6 +152,12 @@ def replace(
         wait_for_erasing(daemon(context), report)
 
 
+app.command("format")(ssd_life.format_ssd)
+app.command()(ssd_life.sanitize)
+app.add_typer(ssd_life.firmware_app, name="firmware")
+app.command()(ssd_life.self_test)
+app.command()(ssd_life.shutdown)
+app.command()(ssd_life.progress)
 app.command()(binding.bind)
 app.command()(binding.unbind)
 
