@@ -2,6 +2,7 @@
 
 VERILATOR_VERSION := 5.052
 YOSYS_VERSION     := 0.69
+PROMTOOL_VERSION  := 2.53
 
 PYTHON ?= python3
 JOBS   ?= $(shell nproc)
@@ -60,6 +61,10 @@ verilator:
 	mkdir -p build/tools
 	ln -sf $(EDA)/bin/verilator build/tools/
 
+# It checks the alert rules.
+build/tools/promtool: | $(SETUP)
+	python tools/install_promtool.py $(PROMTOOL_VERSION) $@
+
 lock: $(SETUP) ## Rewrite requirements.lock from pyproject.toml
 	uv pip compile --quiet --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 	  pyproject.toml --output-file requirements.lock
@@ -94,7 +99,7 @@ format: $(SETUP) ## Format the Python sources
 	ruff check --fix-only
 	ruff format
 
-lint-and-build: $(SETUP)
+lint-and-build: $(SETUP) build/tools/promtool
 	$(MAKE) --no-print-directory $(card_jobs) build lint
 
 # A file whose tests are all for `make soak` gives pytest's status 5.

@@ -23,6 +23,7 @@ BUDGET_SECONDS = 160  # For each worker. Lint takes the rest of five minutes.
 VIRTUAL_CARD = ("rtl/", "sim/card/", "sw/")
 USES = {
     "tests/system/": VIRTUAL_CARD,
+    "tests/system/test_monitoring.py": ("monitoring/",),
     "tests/faults/": VIRTUAL_CARD,
     "tests/interop/": (*VIRTUAL_CARD, "sim/guest/"),
     "tests/card/": ("rtl/", "sim/card/"),

@@ -19,6 +19,7 @@ from ..api.measurements import (
 from ..base.scheduler import Task
 from ..base.timing import SECOND
 from ..hw.meter import Counts, Group, total
+from ..telemetry import ssd_health
 from ..telemetry.counters import EventCounters
 from . import listings
 from .core import Core
@@ -184,6 +185,7 @@ class Statistics:
         for ssd in store.bridge.ssds:
             resets.add_metric((ssd.name, ssd.serial), ssd.resets)
         yield resets
+        yield from ssd_health.families(store.bridge.ssds, store.bridge.scheduler.now_us)
         free = GaugeMetricFamily(
             "nvbridge_pool_free",
             "Pages, tags, queue entries or connections that are free.",
