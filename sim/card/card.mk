@@ -41,7 +41,8 @@ card_compile = CCACHE_SLOPPINESS=pch_defines,time_macros $(MAKE) --silent $(card
   -f Vcard_top.mk CXX=g++ AR=ar OBJCACHE=$(CARD_CACHE) OPT_FAST='-O2 $(1)' OPT_GLOBAL=-O2
 
 # Each cycle runs through a megabyte of code, so its layout sets the speed. The RTL is compiled
-# twice: to count its branches, and then with what seldom runs out of the way.
+# twice: to count its branches, and then with what seldom runs out of the way. An object from ccache
+# would write its counts into the checkout that first compiled it, hence the prefix.
 $(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/card.mk \
   $(CARD_DIR)/training.cc
 	@mkdir -p $(@D)
@@ -51,7 +52,7 @@ $(CARD_BUILD)/%/libVcard_top.a: $(CARD_RTL) $(CARD_PREREQUISITES) $(CARD_DIR)/ca
 	+$(call card_compile,-fprofile-arcs)
 	g++ -std=c++20 $(card_includes) $(CARD_DIR)/training.cc $@ $(@D)/libverilated.a \
 	  $(CARD_LIBRARIES) -lgcov -pthread -latomic -o $(@D)/training
-	$(@D)/training
+	GCOV_PREFIX=$(@D) GCOV_PREFIX_STRIP=999 $(@D)/training
 	$(RM) $(@D)/*.fast.gch
 	+$(call card_compile,-fprofile-use -Wno-missing-profile)
 	@touch --reference $(@D)/sources.f $@ # An edit made during the build starts another.
