@@ -1,4 +1,5 @@
-// Counts commands, bytes and time by namespace, SSD, port and host, and never holds the target up.
+// Counts commands, bytes and time by namespace, SSD, port and host, with a histogram of the times
+// for each SSD. It never holds the target up.
 module meter
   import bridge_pkg::*;
   import meter_pkg::*;
@@ -71,6 +72,32 @@ module meter
     );
   end
 
+  logic        bucket_waits_q, bucket_done_q, writes_q, loads_bucket, bucket_valid, histogram_idle;
+  ssd_t        ssd_q;
+  bucket_t     bucket_q;
+  logic [31:0] bucket_count;
+
+  assign loads_bucket = bucket_waits_q && !ending_q.valid;
+
+  meter_histogram u_histogram (
+    .clk_i, .rst_i,
+    .add_i(ending_q.valid && ending_q.on_ssd && ending_q.sample.kind inside {KIND_READ, KIND_WRITE}),
+    .load_i(loads_bucket), .ssd_i(ending_q.valid ? ending_q.ssd : ssd_q),
+    .writes_i(ending_q.valid ? ending_q.sample.kind == KIND_WRITE : writes_q),
+    .us_i(us_q), .bucket_i(bucket_q),
+    .loaded_valid_o(bucket_valid), .loaded_o(bucket_count), .idle_o(histogram_idle)
+  );
+
+  always_ff @(posedge clk_i) begin
+    bucket_waits_q <= !rst_i && (regs.load_bucket.req || (bucket_waits_q && !loads_bucket));
+    bucket_done_q  <= bucket_valid;
+    if (reg_req_i.valid) begin
+      ssd_q    <= regs.load_bucket.wr_data.ssd;
+      writes_q <= regs.load_bucket.wr_data.writes;
+      bucket_q <= regs.load_bucket.wr_data.bucket;
+    end
+  end
+
   always_ff @(posedge clk_i) begin
     if (ending_i.valid) begin
       ending_q <= ending_i;
@@ -89,12 +116,14 @@ module meter
       load_kind_q     <= kind_e'(regs.load.wr_data.kind);
     end
     if (loaded_valid != '0) counts_q <= loaded[load_group_q];
-    idle_o <= owners_cleared && table_idle == '1 && !ending_q.valid && !rst_i;
+    if (bucket_valid) counts_q[31:0] <= bucket_count;
+    idle_o <= owners_cleared && table_idle == '1 && histogram_idle && !ending_q.valid && !rst_i;
   end
 
   always_comb begin
-    status.load.wr_ack       = load_done_q;
-    status.connection.wr_ack = assigns_q;
+    status.load.wr_ack        = load_done_q;
+    status.load_bucket.wr_ack = bucket_done_q;
+    status.connection.wr_ack  = assigns_q;
     for (int i = 0; i < $size(status.counts); i++) status.counts[i].value.next = counts_q[32*i+:32];
   end
 endmodule

@@ -5,6 +5,8 @@ package meter_pkg;
   // Enough for a command that takes a minute.
   typedef logic [25:0] stamp_us_t;
 
+  typedef logic [4:0] bucket_t;
+
   typedef enum logic [1:0] {
     KIND_READ,
     KIND_WRITE,

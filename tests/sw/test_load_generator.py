@@ -256,3 +256,16 @@ def test_a_run_counts_for_no_port_and_a_port_s_count_never_falls():
     meter.end_no_port(9)
     raw[namespace] = 0
     assert meter.read(*port)["read"].commands == 12
+
+
+def test_a_histogram_counts_from_its_restart_and_through_a_wrap():
+    meter, raw, loads = Meter(RegisterFile().card.meter), Counter({9: (1 << 32) - 3}), []
+    meter._load = lambda *_: {"read": Counts(raw.total()), "write": Counts()}
+    meter._bucket = lambda ssd, writes, bucket: loads.append(writes) or raw[bucket] % (1 << 32)
+    meter.restart(Group.SSD, 2)
+    for _ in range(3):
+        raw[9] += 1 << 31
+        meter.latencies(2)
+    loads.clear()
+    assert meter.latencies(2) == {"read": [0] * 9 + [3 << 31] + [0] * 22, "write": [0] * 32}
+    assert not loads, "an idle SSD's buckets were read"

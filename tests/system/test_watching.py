@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 from http.client import HTTPConnection
+from operator import sub
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -54,6 +55,13 @@ def test_commands_are_counted_by_port_ssd_and_namespace(bridge, nic):
     assert grown(before, after, "ports", 1) == [(1, 4096), (1, 1024), (0, 0), (0, 0)]
     # The model's reads take 80 us, less a jitter of 20%.
     assert 2 * 64 <= after["namespaces"][0]["read"]["us"] < after["now_us"] - before["now_us"]
+    for kind, commands in (("read", 2), ("write", 1)):
+        counts = (each["ssds"][2]["latencies"][kind] for each in (after, before))
+        buckets = [at for at, count in enumerate(map(sub, *counts)) for _ in range(count)]
+        bounds = [0, *after["bounds_us"]]
+        least, most = (sum(bounds[at + end] for at in buckets) for end in (0, 1))
+        assert len(buckets) == commands
+        assert least <= after["namespaces"][0][kind]["us"] < most
 
 
 def test_top_turns_counts_into_rates():
@@ -62,12 +70,37 @@ def test_top_turns_counts_into_rates():
         read = {"commands": commands, "bytes": 4096 * commands, "us": 90 * commands}
         row = {"nqn": "n", "nsid": 1, "read": read, "write": idle, "other": idle, "failed": idle}
         others = {"cores": [], "ports": [], "ssds": [], "hosts": []}
-        return {"now_us": now_us, "namespaces": [row], **others}
+        return {"now_us": now_us, "bounds_us": [], "namespaces": [row], **others}
 
     for before, after in ((100, 600), (900, 500)):  # The second was mapped anew in between.
         (row,) = rates(reading(0, before), reading(500_000, after))["namespaces"]
         assert row["read"] == {"iops": 1000, "bytes_per_second": 4_096_000, "latency_us": 90}
         assert row["write"]["latency_us"] is None
+
+
+def test_top_gives_the_percentiles_of_each_interval():
+    def reading(now_us, *reads):
+        idle = dict.fromkeys(
+            ("read", "write", "other", "failed"), {"commands": 0, "bytes": 0, "us": 0}
+        )
+        ssds = [
+            {"ssd": f"ssd{n}", "latencies": {"read": counts, "write": [0] * 4}, **idle}
+            for n, counts in enumerate(reads)
+        ]
+        others = {"cores": [], "ports": [], "namespaces": [], "hosts": []}
+        return {"now_us": now_us, "bounds_us": [8, 12, 16], "ssds": ssds, **others}
+
+    def times(rate):
+        return [rate["p50_us"], rate["p99_us"], rate["p99_9_us"]]
+
+    # The second SSD counts from zero again, and the third is new.
+    before = reading(0, [5000, 0, 0, 7], [9, 9, 9, 9])
+    sample = rates(before, reading(1, [5000, 980, 18, 9], [1000, 0, 0, 0], [0, 0, 0, 0]))
+    first, second, third = (row["read"] for row in sample["ssds"])
+    assert times(first) == pytest.approx([8 + 4 * 500 / 980, 12 + 4 * 10 / 18, 16])
+    assert times(second) == pytest.approx([4, 7.92, 7.992])
+    assert times(third) == times(sample["total"]["write"]) == [None] * 3
+    assert times(sample["total"]["read"]) == pytest.approx([8, 12, 16])
 
 
 def test_top_shows_a_host_at_work(bridge, nic):
@@ -81,6 +114,7 @@ def test_top_shows_a_host_at_work(bridge, nic):
     for row in (sample["ports"][0], sample["ssds"][0], sample["namespaces"][0]):
         assert row["read"]["bytes_per_second"] == pytest.approx(4096 * row["read"]["iops"], 0.5)
         assert row["read"]["latency_us"] >= 64
+    assert 64 <= sample["ssds"][0]["read"]["p50_us"] == sample["total"]["read"]["p50_us"]
     table = bridge.ctl("top", "--count", 1, "--interval", 0.05).stdout
     assert f"{SUBSYSTEM} namespace 1" in table
 
@@ -178,6 +212,16 @@ def test_metrics_are_off_at_first_and_then_on_loopback_alone(bridge, nic):
     values = {each.name: each.value for each in scrape("127.0.0.1", port) if each.labels == labels}
     assert values["nvbridge_namespace_commands_total"] == 1
     assert values["nvbridge_namespace_bytes_total"] == 2048
+    reads = [
+        each
+        for each in scrape("127.0.0.1", port)
+        if (each.labels.get("ssd"), each.labels.get("kind")) == ("ssd0", "read")
+    ]
+    buckets = {each.labels["le"]: each.value for each in reads if "le" in each.labels}
+    values = {each.name.removeprefix("nvbridge_ssd_"): each.value for each in reads}
+    assert buckets["4.8e-05"] == 0 < buckets["0.262144"] == buckets["+Inf"]
+    assert buckets["+Inf"] == values["latency_seconds_count"] == values["commands_total"]
+    assert values["latency_seconds_sum"] == values["seconds_total"]
     with socket.create_server(("127.0.0.2", port)):  # Would fail beside a wildcard listener.
         pass
     bridge.ctl("metrics", "disable")

@@ -71,9 +71,17 @@ class CoreIo(IoByKind):
     core: int
 
 
+class Latencies(Result):
+    """How many successful commands took the time of each bucket."""
+
+    read: tuple[int, ...]
+    write: tuple[int, ...]
+
+
 class SsdIo(IoByKind):
     ssd: str
     serial: str
+    latencies: Latencies
 
 
 class NamespaceIo(IoByKind):
@@ -91,6 +99,9 @@ class IoStats(Result):
     """The counts of I/O commands."""
 
     now_us: int = Field(description="The card's time when they were read.")
+    bounds_us: tuple[int, ...] = Field(
+        description="Where each bucket of `latencies` ends. One more has all longer times."
+    )
     cores: tuple[CoreIo, ...]
     ports: tuple[PortIo, ...]
     ssds: tuple[SsdIo, ...]

@@ -2,23 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from ..api.measurements import (
     CoreIo,
     EventCounts,
     HostIo,
+    IoByKind,
     IoCounts,
     IoStats,
+    Latencies,
     NamespaceIo,
     PortIo,
     SsdIo,
 )
 from ..base.scheduler import Task
 from ..base.timing import SECOND
-from ..hw.meter import Counts, Group, total
+from ..hw.meter import BOUNDS_US, TIMED_KINDS, Counts, Group, total
 from ..telemetry import ssd_health
 from ..telemetry.counters import EventCounters
 from . import listings
@@ -56,6 +59,9 @@ class Statistics:
         while True:
             yield SAMPLE_INTERVAL_US
             self._sample()
+            for ssd in list(self._store.bridge.ssds):
+                self._store.bridge.functions.meter.latencies(ssd.index)
+                yield 0
 
     def events(self) -> EventCounts:
         """Return counts since the daemon started, by heading, source and cause."""
@@ -86,6 +92,13 @@ class Statistics:
                     by_kind = counts(Group.NAMESPACE, export.index)
                     yield NamespaceIo(nqn=subsystem.nqn, nsid=ns.nsid, **by_kind)
 
+        def ssds() -> Iterator[SsdIo]:
+            for ssd in list(store.bridge.ssds):
+                store.bridge.interleaving.pause()
+                latencies = Latencies(**store.bridge.functions.meter.latencies(ssd.index))
+                by_kind = counts(Group.SSD, ssd.index)
+                yield SsdIo(ssd=ssd.name, serial=ssd.serial, latencies=latencies, **by_kind)
+
         def hosts() -> Iterator[HostIo]:
             by_host = store.bridge.associations.host_counts
             for name in by_host.names():
@@ -101,16 +114,14 @@ class Statistics:
         }
         return IoStats(
             now_us=now_us,
+            bounds_us=BOUNDS_US,
             cores=[CoreIo(core=core, **fields(total(x.values()))) for core, x in by_core.items()],
             ports=[
                 PortIo(port=port, **fields(by_kind))
                 for ports in by_core.values()
                 for port, by_kind in ports.items()
             ],
-            ssds=[
-                SsdIo(ssd=ssd.name, serial=ssd.serial, **counts(Group.SSD, ssd.index))
-                for ssd in store.bridge.ssds
-            ],
+            ssds=list(ssds()),
             namespaces=list(namespaces()),
             hosts=list(hosts()),
         )
@@ -138,10 +149,22 @@ class Statistics:
                 name = f"nvbridge_{group.removesuffix('s')}_{unit}"
                 family = CounterMetricFamily(name, text, labels=(*labels, "kind"))
                 for row in io[group]:
-                    for kind in sorted(row.keys() - set(labels)):
+                    for kind in sorted(IoByKind.model_fields):
                         values = (*(str(row[label]) for label in labels), kind)
                         family.add_metric(values, row[kind][field] / scale)
                 yield family
+        histograms = HistogramMetricFamily(
+            "nvbridge_ssd_latency_seconds",
+            "Time that successful reads and writes took, from arrival to response.",
+            labels=(*_IO_LABELS["ssds"], "kind"),
+        )
+        bounds = [*(str(bound / SECOND) for bound in BOUNDS_US), "+Inf"]
+        for row in io["ssds"]:
+            for kind in TIMED_KINDS:
+                buckets = list(zip(bounds, accumulate(row["latencies"][kind]), strict=True))
+                values = (row["ssd"], row["serial"], kind)
+                histograms.add_metric(values, buckets, row[kind]["us"] / SECOND)
+        yield histograms
 
     def _gauges(self) -> Iterator[Metric]:
         store = self._store

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import islice, pairwise
+from operator import add, sub
 from typing import Annotated, Any
 
 import typer
@@ -23,9 +24,11 @@ from nvbridge.wire.inet import endpoint
 
 from .options import Json, daemon, given, parse_duration
 from .output import figures_table, fits, plain, print_json, show, wide_console
+from .percentiles import SHARES, percentiles
 from .spelling import as_typed
 
 KINDS = ("read", "write", "other", "failed")
+TIMED_KINDS = ("read", "write")
 NAMES = {
     "cores": "core {core}",
     "ports": "port {port}",
@@ -75,7 +78,24 @@ def rates(before: Item, after: Item) -> Item:
             for row in after[group]
         ]
     result["total"] = {kind: _sum([row[kind] for row in result["cores"]]) for kind in KINDS}
+    _add_percentiles(result, before, after["bounds_us"])
     return result
+
+
+def _add_percentiles(sample: Item, before: Item, bounds_us: list[int]) -> None:
+    """Give them to each SSD, in place of its histograms, and to the total."""
+    earlier = {row["ssd"]: row["latencies"] for row in before["ssds"]}
+    histograms = [row.pop("latencies") for row in sample["ssds"]]
+    for kind in TIMED_KINDS:
+        of_all = [0] * (len(bounds_us) + 1)
+        for row, latencies in zip(sample["ssds"], histograms, strict=True):
+            counts = latencies[kind]
+            if row["ssd"] in earlier:
+                grown = list(map(sub, counts, earlier[row["ssd"]][kind]))
+                counts = grown if min(grown) >= 0 else counts  # A new daemon counts from zero.
+            row[kind] |= percentiles(counts, bounds_us)
+            of_all = list(map(add, of_all, counts))
+        sample["total"][kind] |= percentiles(of_all, bounds_us)
 
 
 def _sum(parts: list[Item]) -> Item:
@@ -107,6 +127,18 @@ def _rates_table(sample: Item) -> Table:
     return figures_table(
         ["", "Reads/s", "MB/s", "Mean us", "Writes/s", "MB/s", "Mean us", "Other/s", "Failed/s"],
         rows,
+    )
+
+
+def _percentiles_table(sample: Item) -> Table:
+    def cells(row: Item) -> list[str | None]:
+        times = (row[kind][name] for kind in TIMED_KINDS for name in SHARES)
+        return [None if us is None else f"{us:,.0f}" for us in times]
+
+    named = [("all SSDs", sample["total"]), *((row["ssd"], row) for row in sample["ssds"])]
+    return figures_table(
+        ["Latency, us", "Read p50", "p99", "p99.9", "Write p50", "p99", "p99.9"],
+        ([name, *cells(row)] for name, row in named if row is sample["total"] or any(cells(row))),
     )
 
 
@@ -146,10 +178,11 @@ def top(
     elif sys.stdout.isatty():
         with Live(auto_refresh=False) as live:
             for sample in samples:
-                live.update(fitted(_rates_table(sample), live.console), refresh=True)
+                table = fitted(_rates_table(sample), live.console)
+                live.update(Group(_percentiles_table(sample), "", table), refresh=True)
     else:
         for sample in samples:
-            wide_console().print(_rates_table(sample))
+            wide_console().print(_rates_table(sample), "", _percentiles_table(sample), sep="\n")
 
 
 def _show_pools(pools: list[PoolStatus], as_json: bool) -> None:

@@ -35,8 +35,15 @@ class Connection(Fields):
     host = Field(20, 9)
 
 
+class LoadBucket(Fields):
+    bucket = Field(0, 5)
+    writes = Field(8, 1)
+    ssd = Field(16, 5)
+
+
 class Meter:
     def __init__(self, bus: RegisterBus, base: int) -> None:
         self.load = Register(bus, base + 0x0, Load)
         self.connection = Register(bus, base + 0x4, Connection)
+        self.load_bucket = Register(bus, base + 0x8, LoadBucket)
         self.counts = Memory(bus, base + 0x20, 24)
