@@ -33,27 +33,26 @@ module meter_histogram
     return us >> (FirstOctave + Octaves) != '0 ? '1 : bucket;
   endfunction
 
-  logic asks_q, adds_q, valid, adds, engine_idle;
-  row_t row_q;
+  logic       cleared;
+  logic [2:1] adds_q, loads_q;
+  row_t       row_q[2:1];
 
   always_ff @(posedge clk_i) begin
-    asks_q <= (add_i || load_i) && !rst_i;
+    adds_q  <= rst_i ? '0 : {adds_q[1], add_i};
+    loads_q <= rst_i ? '0 : {loads_q[1], load_i};
     if (add_i || load_i) begin
-      adds_q <= add_i;
-      row_q  <= '{ssd: ssd_i, writes: writes_i, bucket: add_i ? bucket_of(us_i) : bucket_i};
+      row_q[1] <= '{ssd: ssd_i, writes: writes_i, bucket: add_i ? bucket_of(us_i) : bucket_i};
     end
+    if (adds_q[1]) row_q[2] <= row_q[1];
   end
 
   // The core's die has little block RAM to spare.
-  context_engine #(
-    .ctx_t(logic [31:0]), .op_t(logic), .Depth(2 ** $bits(row_t)), .Style("distributed")
-  ) u_rows (
-    .clk_i, .rst_i,
-    .in_valid_i(asks_q), .in_ready_o(), .in_id_i(row_q), .in_op_i(adds_q),
-    .valid_o(valid), .id_o(), .op_o(adds), .ctx_o(loaded_o), .ctx_i(loaded_o + 32'(adds)),
-    .done_i(1'b1), .idle_o(engine_idle)
+  state_ram #(.data_t(logic [31:0]), .Depth(2 ** $bits(row_t)), .Style("distributed")) u_rows (
+    .clk_i, .rst_i, .ready_o(cleared),
+    .write_i(adds_q[2]), .write_addr_i(row_q[2]), .write_data_i(loaded_o + 1'b1),
+    .read_i(adds_q[1] || loads_q[1]), .read_addr_i(row_q[1]), .read_data_o(loaded_o)
   );
 
-  assign loaded_valid_o = valid && !adds;
-  assign idle_o         = engine_idle && !asks_q;
+  assign loaded_valid_o = loads_q[2];
+  assign idle_o         = cleared && adds_q == '0 && loads_q == '0;
 endmodule
