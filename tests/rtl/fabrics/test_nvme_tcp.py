@@ -565,6 +565,19 @@ async def credit_becomes_a_window_for_writes_as_long_as_the_latest(dut):
 
 
 @scenario
+async def a_connect_leaves_one_segment_of_window_until_the_first_write(dut):
+    bench = await Bench.create(dut)
+    await bench.open(1)
+    for opcode, window in ((0x7F, 9216), (1, 96 * 1024)):
+        entry = sqe(1, 1024, IN_CAPSULE, opcode=opcode)
+        bench.deliver(1, pdu(CAPSULE_CMD, entry, bytes(1024), BOTH))
+        await bench.settle()
+        bench.credits.send(conn=1, limited=1, holds_none=1, slots=96)
+        await bench.settle()
+        assert [cap.units * 512 for cap in bench.caps.take()] == [window]
+
+
+@scenario
 async def a_forecast_is_the_sum_of_a_pull_that_is_one_summed_message(dut):
     bench = await Bench.create(dut)
     forecasts = Monitor(dut, "tx_chunk", package("bridge_pkg").forecast_t, data=dut.forecast_o)
