@@ -80,9 +80,10 @@ def test_top_turns_counts_into_rates():
 
 def test_top_gives_the_percentiles_of_each_interval():
     def reading(now_us, *reads):
-        idle = dict.fromkeys(
-            ("read", "write", "other", "failed"), {"commands": 0, "bytes": 0, "us": 0}
-        )
+        idle = {
+            key: {"commands": 0, "bytes": 0, "us": 0}
+            for key in ("read", "write", "other", "failed")
+        }
         ssds = [
             {"ssd": f"ssd{n}", "latencies": {"read": counts, "write": [0] * 4}, **idle}
             for n, counts in enumerate(reads)
