@@ -2,6 +2,7 @@
 
 import os
 import socket
+import tarfile
 
 import pytest
 
@@ -11,6 +12,7 @@ from nvbridge.base.errors import BridgeError, NotFoundError
 from support import dhchap
 from support.bridge import SUBSYSTEM, Bridge
 from support.forked import bridgectl
+from support.host import Controller
 from support.nvme import HOST
 from support.remote import PASSWORD, USER, certificate, free_port, private
 
@@ -87,6 +89,33 @@ def test_a_remote_client_names_only_files_in_the_key_folder(bridge):
     by_host_set({"key_file": inside})
     bridge.call("host_set", nqn=SUBSYSTEM, host=HOST, dhchap={"key_file": outside})
     by_host_set({"key_file": outside, "hashes": ["sha256"]})
+
+
+def test_a_key_that_is_sent_lets_its_host_in_and_shows_nowhere(bridge, nic, tmp_path):
+    key, ctrl_key = dhchap.key(1, transform=1), dhchap.key(2)
+    secrets = {"key": key, "ctrl_key": ctrl_key}
+    bridge.remote.map(device="ssd0", nqn=SUBSYSTEM, hosts=[HOST], secrets=secrets)
+    with pytest.raises(dhchap.RefusedError):
+        Controller(nic, SUBSYSTEM, keys=(dhchap.key(3),))
+    Controller(nic, SUBSYSTEM, keys=(key, ctrl_key)).io_queue()
+    assert [each.authenticated for each in bridge.remote.connection_list(host=HOST)][-2:] == [
+        True
+    ] * 2
+
+    def files_with_a_key():
+        files = (x for x in bridge.folder.rglob("*") if x.is_file())
+        return [
+            x for x in files if any(k[10:40].encode() in x.read_bytes() for k in secrets.values())
+        ]
+
+    assert [each.parent.suffix for each in files_with_a_key()] == [".keys"] * 2
+    bridge.ctl("support-bundle", tmp_path / "bundle.tar.gz")
+    with tarfile.open(tmp_path / "bundle.tar.gz") as bundle:
+        text = b"".join(bundle.extractfile(each).read() for each in bundle).decode()
+    assert "secrets=(hidden) (by" in bridge.log() and "secrets=(hidden)" in text
+    assert "(a key)" not in text and key[10:40] not in text
+    bridge.remote.unmap(device="ssd0")
+    assert files_with_a_key() == []
 
 
 def test_what_is_only_for_the_server_is_refused(bridge):

@@ -55,6 +55,13 @@ def test_a_volume_passes_from_one_tenant_to_the_next(bridge, nic, tenant):
     assert Controller(nic, OTHER, OTHER).io_queue().ok(nvme.read(0, 512)).data == bytes(512)
 
 
+def test_a_new_volume_keeps_its_rate_limits_until_it_is_mapped(bridge):
+    bridge.call("ssd_claim", ssd="ssd0")
+    bridge.ctl("volume", "create", "db", "--size", "1M", "--iops", 500, "--bandwidth", "2M")
+    namespace = bridge.map("db")
+    assert (namespace["iops"], namespace["bandwidth"]) == (500, 2 * MIB)
+
+
 def test_growing_and_removing(bridge, tenant, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     assert "2.0/2.0 MiB" in bridge.ctl("volume", "resize", "db", "--size", "6M").stderr

@@ -9,6 +9,7 @@ from pydantic import Field
 from ..base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
 from .disks import Disks
 from .fields import AnaGroup, Model, TransportName
+from .key_store import GivenKeys
 from .model import Config, Dhchap, Host, Listener, Namespace, Quota, Referral, Subsystem
 from .ownership import Handover, Proposal
 from .placement import device_named
@@ -26,6 +27,7 @@ class MapRequest(SliceRequest):
         default=(Listener(transport="tcp"), Listener(transport="roce")),
         description="The default leaves out a transport that the bitstream lacks.",
     )
+    secrets: GivenKeys | None = Field(default=None, description="What each of `hosts` must prove.")
 
 
 class UnmapRequest(Model):
@@ -88,6 +90,7 @@ class NewHost(HostRequest, Handover):
     dhchap: Dhchap | None = Field(
         default=None, description="Without it, a known host keeps its keys."
     )
+    secrets: GivenKeys | None = Field(default=None, description="Instead of files in `dhchap`.")
 
 
 class HostKeys(SubsystemName):
@@ -172,6 +175,8 @@ def map_volume(
     """
     if bool(request.hosts) == request.any_host:
         raise InvalidError("name the hosts in `hosts`, or give `any_host`, but not both")
+    if request.secrets and request.any_host:
+        raise InvalidError("`secrets` are for the hosts in `hosts`, and not for `any_host`")
     hosts = None if request.any_host else request.hosts
     subsystem = config.subsystem(request.nqn)
     subsystem = subsystem or new_subsystem(request.nqn, random, request.free_names)

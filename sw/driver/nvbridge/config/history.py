@@ -24,16 +24,16 @@ class History:
     """Without a path nothing is stored, and so nothing can be undone."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
+        self.path = path
         self._folder = Path(f"{path.resolve()}.history") if path else None
 
     def has_file(self) -> bool:
-        return bool(self._path and self._path.exists())
+        return bool(self.path and self.path.exists())
 
     def store(self, config: Config) -> None:
         """Store a configuration that differs from the last only in its ledger."""
-        if self._path:
-            storage.save(config, self._path)
+        if self.path:
+            storage.save(config, self.path)
 
     def record(self, old: Config, new: Config, what: str) -> Config:
         """Store a change, and return the new configuration as it was stored."""

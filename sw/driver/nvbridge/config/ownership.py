@@ -5,8 +5,8 @@ beside a host that has them now and keeps them, once they are erased, or if the 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -46,6 +46,7 @@ class Proposal:
     losses: tuple[str, ...] = ()  # Data that the request itself gives up.
     cancels: tuple[Erasure, ...] = ()
     undoes: int | None = None  # It takes back this change and all later ones.
+    new_keys: Mapping[str, str] = field(default_factory=dict, repr=False)  # By their files.
 
 
 class Settlement(NamedTuple):

@@ -27,6 +27,7 @@ from .volumes import (
     IDENTIFIERS,
     Device,
     Extent,
+    RateLimit,
     SsdDevice,
     Volume,
     VolumeName,
@@ -50,7 +51,7 @@ class SsdReplacement(Model):
     force: bool = Field(default=False, description="Even if the old one works.")
 
 
-class NewVolume(Model):
+class NewVolume(RateLimit):
     name: VolumeName
     size: Size
     ssd: str | None = Field(default=None, description="By default, the claimed SSD with most room.")
@@ -131,6 +132,8 @@ def create(config: Config, request: NewVolume, disks: Disks, random: Random) -> 
         name=name,
         **_place_in(gap, size).place,
         block_size=disk.block_size,
+        iops=request.iops,
+        bandwidth=request.bandwidth,
         **new_identifiers(random),
     )
     return Proposal(with_volume(config, volume), erasures=(Erasure(**volume.place),))

@@ -1,6 +1,7 @@
 """The handlers of the methods that change the configuration."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,9 +10,11 @@ from ..api.methods import Methods
 from ..api.requests import Trial
 from ..api.results import Account
 from ..api.server import Handler
+from ..base.errors import InvalidError
 from ..config import ana, edits, hardware, keys, placement
 from ..config.disks import Disks
 from ..config.fields import Model
+from ..config.key_store import KeyStore
 from ..config.model import Config
 from ..config.ownership import Handover, Proposal
 from ..config.ports import PortRequest, set_port
@@ -28,8 +31,10 @@ _Plan = Callable[[Config, _Request, Disks], _Outcome]
 
 def described(name: str, params: dict[str, Any]) -> str:
     """Return a request as the log and the history show it."""
-    shown = ((key, value) for key, value in params.items() if value is not None)
-    return " ".join([name, *(f"{key}={value!a}" for key, value in shown)])
+    shown = {key: ascii(value) for key, value in params.items() if value is not None}
+    if "secrets" in shown:
+        shown["secrets"] = "(hidden)"
+    return " ".join([name, *(f"{key}={value}" for key, value in shown.items())])
 
 
 def handlers(store: ConfigStore) -> dict[str, Handler]:
@@ -54,6 +59,11 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
             names = edits.default_transports(store.bridge.build.transports)
             request = request.replace(listeners=[{"transport": each} for each in names])
         proposal, namespace = edits.map_volume(config, request, disks, random)
+        if request.secrets:
+            new, files = store.keys.assign(
+                proposal.config, request.nqn, request.hosts, request.secrets
+            )
+            proposal = replace(proposal, config=new, new_keys=files)
         return proposal, lambda: listings.namespace(store, namespace)
 
     def add_namespace(config: Config, request: edits.NamespaceRequest, disks: Disks) -> _Outcome:
@@ -95,7 +105,7 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
     edit(Methods.listener_add, edits.add_listener)
     edit(Methods.listener_set, ana.set_listener)
     edit(Methods.listener_del, edits.delete_listener)
-    edit(Methods.host_add, _add_host)
+    add(Methods.host_add, lambda config, request, _: _add_host(store.keys, config, request))
     edit(Methods.host_set, _set_host)
     edit(Methods.host_del, edits.delete_host)
     edit(Methods.referral_add, edits.add_referral)
@@ -145,8 +155,13 @@ def _set_host(config: Config, request: edits.HostKeys) -> Config:
     return changed
 
 
-def _add_host(config: Config, request: edits.NewHost) -> Config:
+def _add_host(key_store: KeyStore, config: Config, request: edits.NewHost) -> Config | Proposal:
     config = edits.add_host(config, request)
+    if request.secrets:
+        if request.dhchap:
+            raise InvalidError("give `secrets` or `dhchap`, not both")
+        config, files = key_store.assign(config, request.nqn, [request.host], request.secrets)
+        return Proposal(config, request, new_keys=files)
     if request.dhchap is None:
         return config
     wanted = edits.HostKeys(nqn=request.nqn, host=request.host, dhchap=request.dhchap)

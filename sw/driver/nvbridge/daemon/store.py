@@ -11,6 +11,7 @@ from ..config import changes, edits, ownership
 from ..config.edits import MapRequest
 from ..config.fields import TransportName
 from ..config.history import History
+from ..config.key_store import KeyStore
 from ..config.model import Config, Namespace
 from ..config.ownership import Proposal
 from ..config.ports import PortRequest, set_port
@@ -28,6 +29,9 @@ class ConfigStore:
 
     def __init__(self, bridge: Bridge, config: Config, history: History, random: Random) -> None:
         self.bridge, self.config, self.history, self.random = bridge, config, history, random
+        self.keys = KeyStore(history.path, random)
+        if history.has_file():
+            self.keys.keep_only(config)
         self.metrics = MetricsEndpoint()
         try:
             with self.metrics.moving_to(config.metrics):
@@ -65,6 +69,7 @@ class ConfigStore:
         if dry_run:
             return account
         with self.metrics.moving_to(new.metrics):
+            aside(lambda: self.keys.write(proposal.new_keys))
             if undoes := proposal.undoes:
                 new = aside(lambda: self.history.rewind(new, undoes))
             else:
@@ -73,6 +78,7 @@ class ConfigStore:
         self.bridge.dismiss_hosts(new)
         self.config = new
         self.bridge.apply(new)
+        aside(lambda: self.keys.keep_only(new))
         return account
 
     def set_seats(self, seats: Seats) -> None:

@@ -59,11 +59,14 @@ def create(
     ssd: Annotated[
         str | None, typer.Option(help="A claimed SSD. By default, the one with most room.")
     ] = None,
+    iops: Annotated[int | None, typer.Option(help="The most commands a second.")] = None,
+    bandwidth: Annotated[int | None, size_option("The most bytes a second.")] = None,
     no_wait: NoWait = False,
     as_json: Json = False,
 ) -> None:
     """Make a volume of zeros on a claimed SSD."""
-    report = daemon(context).volume_create(name=name, size=size, **given(ssd=ssd))
+    settings = given(ssd=ssd, iops=iops, bandwidth=bandwidth)
+    report = daemon(context).volume_create(name=name, size=size, **settings)
     _finish(daemon(context), report, no_wait, as_json)
 
 

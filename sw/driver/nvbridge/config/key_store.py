@@ -1,0 +1,116 @@
+"""Keys that clients hand over, as files in a folder beside the configuration.
+
+A file is written before the configuration names it and removed after that has ended, so a crash
+leaves at most a file too many.
+"""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from random import Random
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from ..base.errors import BridgeError
+from ..base.files import sync_folder
+from . import keys
+from .fields import Model
+from .model import Config, Dhchap, Host
+
+log = logging.getLogger(__name__)
+
+
+def _check_key(text: str) -> str:
+    try:
+        keys.Secret.parse(text)
+    except keys.SecretError as error:
+        raise ValueError(str(error)) from None
+    return text.strip()
+
+
+Key = Annotated[str, AfterValidator(_check_key)]
+
+
+class GivenKeys(Model):
+    """DH-HMAC-CHAP keys themselves. The daemon keeps them in files while a host has them."""
+
+    key: Key = Field(repr=False, description="The host's, as `nvme gen-dhchap-key` prints it.")
+    ctrl_key: Key | None = Field(default=None, repr=False, description="The bridge's.")
+
+
+class KeyStore:
+    def __init__(self, config_path: Path | None, random: Random) -> None:
+        self._folder = Path(f"{config_path.resolve()}.keys") if config_path else None
+        self._random = random
+
+    def assign(
+        self, config: Config, nqn: str, hosts: Iterable[str], given: GivenKeys
+    ) -> tuple[Config, dict[str, str]]:
+        """Give hosts of a subsystem these keys; also return the files that `write` must make."""
+        subsystem, new_files = config.subsystem(nqn), dict[str, str]()
+        assert subsystem
+
+        def file_for(key: str, present: str | None) -> str:
+            if not self._folder:
+                raise BridgeError(
+                    "this daemon stores no configuration, so it cannot keep `secrets`"
+                )
+            if present and Path(present).parent == self._folder and _holds(present, key):
+                return present
+            path = str(self._folder / f"{self._random.randbytes(16).hex()}.key")
+            new_files[path] = key
+            return path
+
+        for host in hosts:
+            had = subsystem.dhchap_of(host)
+            files = {
+                "key_file": file_for(given.key, had.key_file if had else None),
+                "ctrl_key_file": given.ctrl_key
+                and file_for(given.ctrl_key, had.ctrl_key_file if had else None),
+            }
+            if had and (had.key_file, had.ctrl_key_file) == tuple(files.values()):
+                continue
+            dhchap = had.replace(**files, old=None) if had else Dhchap(**files)
+            subsystem = subsystem.with_host(Host(nqn=host, dhchap=dhchap))
+        return config.with_subsystem(subsystem), new_files
+
+    def write(self, files: Mapping[str, str]) -> None:
+        if not files or not self._folder:
+            return
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            for path, key in files.items():
+                with open(path, "x", encoding="ascii", opener=_for_the_owner) as file:
+                    print(key, file=file, flush=True)
+                    os.fsync(file.fileno())
+            sync_folder(self._folder)
+            sync_folder(self._folder.parent)
+        except OSError as error:
+            raise BridgeError(f"cannot keep a key in {self._folder}: {error.strerror}") from None
+
+    def keep_only(self, config: Config) -> None:
+        """Remove the keys that a stored configuration does not name."""
+        if not self._folder or not self._folder.is_dir():
+            return
+        # By name alone, so that a folder that has been moved or is reached by a link loses nothing.
+        named = {Path(path).name for path in keys.named_by(config)}
+        try:
+            for path in self._folder.glob("*.key"):
+                if path.name not in named:
+                    path.unlink()
+        except OSError as error:
+            log.error("cannot remove a key from %s: %s", self._folder, error.strerror)
+
+
+def _holds(path: str, key: str) -> bool:
+    try:
+        stored, wanted = keys.read(path), keys.Secret.parse(key)
+    except keys.SecretError:
+        return False
+    return (stored.value, stored.transform) == (wanted.value, wanted.transform)
+
+
+def _for_the_owner(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
