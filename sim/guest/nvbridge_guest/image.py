@@ -22,6 +22,11 @@ PACKAGES = (
     "e2fsprogs",
     "util-linux-extra",
     "rdma-core",
+    "util-linux",
+    "mount",
+    "libinih1",
+    "liburcu8t64",
+    "libedit2",
 )
 PROGRAMS = (
     "busybox",
@@ -36,10 +41,15 @@ PROGRAMS = (
     "blkpr",
     "iwpmd",
 )
+# What the CSI driver runs. They go to /usr/local/bin, so that scripts keep BusyBox's quicker ones.
+CSI_PROGRAMS = (
+    *("mount", "umount", "blkid", "blockdev", "fsck", "fsck.ext4", "dumpe2fs", "resize2fs"),
+    *("mkfs.xfs", "xfs_growfs", "xfs_io"),
+)
 MODULES = (
     *("virtio_pci", "virtio_net", "8021q", "configfs", "nvme-tcp", "nvme-rdma", "rdma_rxe"),
     *("ext4", "loop", "crc32_generic", "crc32c_generic", "vfio-pci", "vfio_iommu_type1", "nvme"),
-    "veth",
+    *("veth", "xfs"),
 )
 
 
@@ -54,6 +64,7 @@ def _build(work: Path, image: Path) -> None:
     apt = Apt(work / "apt")
     apt.fetch(PACKAGES)
     apt.fetch_alone(apt.dependency("linux-image-amd64", r"linux-image-\S+"))
+    apt.fetch_alone("xfsprogs")  # Its scrubber would bring Python and ICU.
     apt.unpack(debian)
     for folder in ("busybox", "dev", "etc", "mnt", "proc", "root", "run", "sys", "tmp", "usr/bin"):
         (tree / folder).mkdir(parents=True)
@@ -66,6 +77,7 @@ def _build(work: Path, image: Path) -> None:
     shutil.copy(debian / "etc/mke2fs.conf", tree / "etc")
     programs = {path.name: path for path in debian.glob("usr/*bin/*")}
     copy_programs(debian, tree, ((programs[name], tree / "usr/bin" / name) for name in PROGRAMS))
+    copy_programs(debian, tree, ((programs[x], tree / "usr/local/bin" / x) for x in CSI_PROGRAMS))
     (kernel,) = (debian / "boot").glob("vmlinuz-*")
     version = kernel.name.removeprefix("vmlinuz-")
     modules = list(MODULES)

@@ -51,6 +51,7 @@ def run_guest(
     script: Path | None = None,
     card: Path | None = None,
     ssds: Sequence[GuestSsd] = (),
+    files: Path | None = None,
 ) -> int:
     """Run a script, or a shell, on this process's terminal and return its exit status.
 
@@ -58,6 +59,7 @@ def run_guest(
     addresses start again at eth0.
     With `card`, a vfio-user socket, the guest also has that card, bridgectl and bridged.
     In peer mode it has the `ssds` too, as QEMU's nvme devices.
+    The folder `files` is copied over its root.
     """
     if not card and not shutil.which(QEMU):
         raise GuestError(f"{QEMU} is missing; install the package qemu-system-x86")
@@ -77,7 +79,8 @@ def run_guest(
         else:
             command = [QEMU, "-accel", "kvm" if _kvm_works(image) else "tcg"]
         settings = _settings(work / "tree", len(ports), addresses, script)
-        initrd.write_bytes(b"".join([*map(Path.read_bytes, archives), settings]))
+        added = pack(files) if files else b""
+        initrd.write_bytes(b"".join([*map(Path.read_bytes, archives), added, settings]))
         command += [
             *(*MACHINE, "-m", "1024"),
             *("-kernel", str(image / "vmlinuz"), "-initrd", str(initrd), "-append", options),

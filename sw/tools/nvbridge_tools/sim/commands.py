@@ -249,6 +249,10 @@ def guest(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="Run this script instead of a shell."),
     ] = None,
+    files: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Copy this folder over the guest's root."),
+    ] = None,
     port: Annotated[
         list[int] | None, typer.Option(help="Cable eth0, eth1... to these ports. Default: 0.")
     ] = None,
@@ -281,7 +285,7 @@ def guest(
     sockets = [simulation.port_socket(each) for each in ports]
     ssds = [GuestSsd(**each) for each in _guest_ssds(simulation) or ()] if vfio else []
     card = simulation.vfio_socket if vfio else None
-    raise typer.Exit(run_guest(sockets, addresses, script, card, ssds))
+    raise typer.Exit(run_guest(sockets, addresses, script, card, ssds, files))
 
 
 app.command()(fault)
