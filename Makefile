@@ -3,12 +3,17 @@
 VERILATOR_VERSION := 5.052
 YOSYS_VERSION     := 0.69
 PROMTOOL_VERSION  := 2.53
+GO_VERSION        := 1.26.3
+KUBE_VERSION      := 1.34.3
+ETCD_VERSION      := 3.4.16
 
 PYTHON ?= python3
 JOBS   ?= $(shell nproc)
 CACHE  := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nvmeof-bridge
 EDA    := $(CACHE)/eda-verilator-$(VERILATOR_VERSION)-yosys-$(YOSYS_VERSION)
 VENV   := $(CURDIR)/build/venv
+GO_BIN := $(CACHE)/go-$(GO_VERSION)/bin
+KUBE   := $(CACHE)/kubernetes-$(KUBE_VERSION)-etcd-$(ETCD_VERSION)
 
 # The EDA prefix holds a Python and compilers of its own, which must not hide the system's. So it
 # comes last, and build/tools links to the two programs that must win over any older copy.
@@ -33,8 +38,8 @@ GENERATED := build/gen/$(BRIDGE_BUILD)/build_pkg.sv
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
-.PHONY: help setup verilator lock gen reference build lint lint-python lint-rtl format \
-  lint-and-build check test soak synth coverage bitstream bench demo clean
+.PHONY: help setup verilator lock gen reference build lint lint-python lint-rtl lint-go format \
+  go csi test-go kubernetes lint-and-build check test soak synth coverage bitstream bench demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -84,7 +89,7 @@ CARD_PREREQUISITES = $(SETUP) $(GENERATED)
 build: gen ## Build the virtual card, bridgectl and bridged
 	$(MAKE) --no-print-directory $(card_jobs) $(CARD)
 
-lint: lint-python lint-rtl lint-card ## Lint and type-check everything
+lint: lint-python lint-rtl lint-card lint-go ## Lint and type-check everything
 
 lint-python: $(SETUP)
 	ruff check
@@ -95,12 +100,40 @@ lint-python: $(SETUP)
 lint-rtl: gen
 	python tools/lint_rtl.py $(BLOCK)
 
-format: $(SETUP) ## Format the Python sources
+format: go ## Format the Python and Go sources
 	ruff check --fix-only
 	ruff format
+	$(GO_BIN)/gofmt -w sw/csi
+
+# Without cgo the driver needs no library, in its container or in the guest. The tag leaves out
+# gRPC's tracing pages. The checks also leave out optimization, which is half of a first build.
+GO         = env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local $(GO_BIN)/go
+GO_RELEASE = -trimpath -tags grpcnotrace -ldflags '-s -X main.version=$(RELEASE)'
+GO_CHECK   = -trimpath -tags grpcnotrace -gcflags 'all=-N -l -dwarf=false'
+RELEASE    = $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+
+go: $(SETUP)
+	python tools/install_eda.py $(GO_BIN:/bin=) go-nocgo=$(GO_VERSION)
+
+lint-go: go
+	$(GO_BIN)/gofmt -d sw/csi
+	$(GO) -C sw/csi vet $(GO_CHECK) ./...
+
+test-go: lint-go
+	$(GO) -C sw/csi test $(GO_CHECK) -vet=off ./...
+
+csi: go ## Build the CSI driver, as build/bin/nvbridge-csi
+	$(GO) -C sw/csi build $(GO_RELEASE) -o $(CURDIR)/build/bin/ ./cmd/nvbridge-csi
+
+kubernetes: csi ## Install what tests/kubernetes runs: Kubernetes, its sidecars and csi-sanity
+	python tools/install_eda.py $(KUBE) kubernetes-server=$(KUBE_VERSION) etcd=$(ETCD_VERSION)
+	$(GO) -C sw/csi build $(GO_RELEASE) -o $(CURDIR)/build/kubernetes/ ./test/csi-call
+	$(GO) -C tests/kubernetes/sanity build -o $(CURDIR)/build/kubernetes/ tool
+	$(GO) -C tests/kubernetes/sidecars build -o $(CURDIR)/build/kubernetes/ tool
+	ln -sf $(addprefix $(KUBE)/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler) build/kubernetes/
 
 lint-and-build: $(SETUP) build/tools/promtool
-	$(MAKE) --no-print-directory $(card_jobs) build lint
+	$(MAKE) --no-print-directory $(card_jobs) build lint test-go
 
 # A file whose tests are all for `make soak` gives pytest's status 5.
 check: lint-and-build ## Lint, then run tests that the change affects; BASE= is the commit to compare with
@@ -110,7 +143,7 @@ check: lint-and-build ## Lint, then run tests that the change affects; BASE= is 
 test: lint-and-build ## Lint, then run the regression
 	pytest --numprocesses $(JOBS)
 
-soak: build ## Run the tests that are too long for `make test`
+soak: build kubernetes ## Run the tests that are too long for `make test`
 	pytest --numprocesses $(JOBS) -m soak
 
 # Each simulator is built a second time, with counters.
