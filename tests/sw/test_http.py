@@ -91,6 +91,15 @@ def test_a_refused_request_is_not_carried_out(http, data, status):
     assert http.ask(post())[0] == 200
 
 
+def test_a_health_check_with_head_gets_a_status(http):
+    with http.connect() as client:
+        client.sendall(b"HEAD / HTTP/1.1\r\nHost: x\r\n\r\n")
+        http.poll()
+        answer = client.recv(1000)
+    assert answer.startswith(b"HTTP/1.1 405 ")
+    assert answer.endswith(b"\r\n\r\n")
+
+
 def test_a_chunked_body_is_bounded_too(http, monkeypatch):
     head = b"POST / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\nAuthorization: %b\r\n\r\n"
     data = head % basic(LINE) + b"%x\r\n%b\r\n0\r\n\r\n" % (len(WHO), WHO)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import ssl
 from contextlib import closing, suppress
 from http import HTTPStatus
@@ -14,6 +13,7 @@ import h11
 from ..base.caller import Caller, caller
 from ..base.errors import BridgeError, InvalidError
 from ..base.interleaving import Interleaving
+from ..base.listening import listen_at
 from ..base.streams import Stream, StreamServer, descriptors
 from .logins import WINDOW_SECONDS, HttpError, Logins
 from .server import MAX_REQUEST_BYTES, Server
@@ -34,12 +34,14 @@ ADVICE = {
 class _Exchange:
     def __init__(self, stream: Stream | TlsStream) -> None:
         self._stream, self._http = stream, h11.Connection(h11.SERVER)
+        self._takes_body = True
 
     async def head(self) -> h11.Request:
         async with asyncio.timeout(HEAD_SECONDS):
             request = await self._next()
         if not isinstance(request, h11.Request):
             raise ConnectionError
+        self._takes_body = request.method != b"HEAD"
         return request
 
     async def body(self, declared: int) -> bytes:
@@ -70,7 +72,7 @@ class _Exchange:
     async def refuse(self, status: HTTPStatus, cause: str) -> None:
         text = f"{cause}\n".encode()
         head = _head(status, "text/plain; charset=utf-8", ("Content-Length", str(len(text))))
-        await self._send(head, h11.Data(text), h11.EndOfMessage())
+        await self._send(head, h11.Data(text if self._takes_body else b""), h11.EndOfMessage())
         # Closing with unread data resets the connection, and the client may then lose the cause.
         left = LINGER_BYTES
         async with asyncio.timeout(LINGER_SECONDS):
@@ -111,8 +113,7 @@ class HttpEndpoint:
             raise InvalidError(f"`key_dir` {key_dir} is not a folder")
         self._key_dir = key_dir and key_dir.absolute()
         try:
-            family = socket.AF_INET if ip_address(url.host).version == 4 else socket.AF_INET6
-            self._listener = socket.create_server((url.host, url.port), family=family)
+            self._listener = listen_at(ip_address(url.host), url.port, waits=True)
         except ValueError:
             raise InvalidError(f"cannot listen at {url}: give an IP address, not a name") from None
         except OSError as error:

@@ -34,7 +34,7 @@ class ConfigStore:
             self.keys.keep_only(config)
         self.metrics = MetricsEndpoint()
         try:
-            with self.metrics.moving_to(config.metrics):
+            with self.metrics.moving_to(config.metrics, waits=True):
                 pass
         except BridgeError as error:
             log.error("%s", error)  # No reason to leave hosts without their storage.

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 
 from ..base.errors import BridgeError
 from ..base.interleaving import Interleaving
+from ..base.listening import listen_at
 from ..base.streams import Stream, StreamServer, descriptors
 from ..config.model import Metrics
 from ..wire.inet import endpoint
@@ -55,14 +56,14 @@ class MetricsEndpoint:
         self._server: StreamServer | None = None
 
     @contextmanager
-    def moving_to(self, settings: Metrics | None) -> Iterator[None]:
+    def moving_to(self, settings: Metrics | None, waits: bool = False) -> Iterator[None]:
         """Listen there, or with None nowhere. After any error it listens where it did before."""
         before = self.settings
         try:
-            self._listen(settings)
+            self._listen(settings, waits)
             yield
         except BaseException:
-            self._listen(before)
+            self._listen(before, waits=True)
             raise
 
     @contextmanager
@@ -90,7 +91,7 @@ class MetricsEndpoint:
             self._start = None
             self._listen(None)
 
-    def _listen(self, settings: Metrics | None) -> None:
+    def _listen(self, settings: Metrics | None, waits: bool = False) -> None:
         if settings == self.settings:
             return
         if self._server:
@@ -100,9 +101,8 @@ class MetricsEndpoint:
         self._server = self._listener = self.settings = None
         if settings:
             address, port = settings.address, settings.port
-            family = socket.AF_INET if address.version == 4 else socket.AF_INET6
             try:
-                self._listener = socket.create_server((str(address), port), family=family)
+                self._listener = listen_at(address, port, waits)
             except OSError as error:
                 cause = os.strerror(error.errno or 0)
                 where = endpoint(address, port)
