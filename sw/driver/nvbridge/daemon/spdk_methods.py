@@ -15,11 +15,11 @@ from ..compat.settings import Settings
 from ..compat.spdk import lvols, params
 from ..compat.spdk.target import LIVE_EDITS, Target
 from ..config import keys
-from ..config.disks import Disk
+from ..config.disks import Disk, Disks
 from ..config.identities import Identities
 from ..config.json_file import escaped
 from ..config.ownership import Proposal
-from ..config.volumes import Volume
+from ..config.volumes import SsdDevice, Volume
 from .callers import check_key_paths, log_change
 from .change_methods import described
 from .spdk_saving import SECTIONS, section
@@ -27,7 +27,14 @@ from .spdk_views import VIEWS, pci_address
 from .store import ConfigStore
 
 ERASING_PATIENCE_US = 15 * SECOND  # spdk-csi gives a call 20 s, and Cinder 30 s.
-NO_SNAPSHOTS = ("bdev_lvol_snapshot", "bdev_lvol_clone", "bdev_lvol_inflate")
+NO_SNAPSHOTS = "the bridge has no snapshots or clones"
+REFUSALS = {
+    **dict.fromkeys(("bdev_lvol_snapshot", "bdev_lvol_clone", "bdev_lvol_inflate"), NO_SNAPSHOTS),
+    "bdev_lvol_create_lvstore": (
+        "a store is a claimed SSD; detach its controller, whose bdev takes all its blocks, "
+        "and use `ssd_claim`"
+    ),
+}
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +56,7 @@ def handlers(store: ConfigStore, others: Iterable[str]) -> dict[str, Handler]:
         "rpc_get_methods": taking(params.GetMethods, lambda _: names),
     }
     names: list[str] = sorted({*others, *own})
-    return own | dict.fromkeys(NO_SNAPSHOTS, _refuse_snapshots)
+    return own | {name: partial(_refuse, cause) for name, cause in REFUSALS.items()}
 
 
 def taking(kind: type[Settings], handler: Callable[[Any], Any]) -> Handler:
@@ -66,8 +73,8 @@ def taking(kind: type[Settings], handler: Callable[[Any], Any]) -> Handler:
     return run
 
 
-def _refuse_snapshots(_: dict[str, Any]) -> None:
-    raise BridgeError("the bridge has no snapshots or clones")
+def _refuse(cause: str, _: dict[str, Any]) -> None:
+    raise BridgeError(cause)
 
 
 def _create_lvol(store: ConfigStore, request: params.CreateLvol) -> Future[Any]:
@@ -111,11 +118,11 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
         ip = request.listen_address.ip()
         if not ip.is_unspecified and not any(port.has(ip) for port in store.config.ports):
             raise NotFoundError(f"no port has the address {ip}; see `port_set`")
-    config = store.config
-    target = Target(
-        config, partial(_ssd, store), store.bridge.disks(), Identities(config, store.random)
-    )
-    result = LIVE_EDITS[name][1](target, request)
+    config, disks = store.config, store.bridge.disks()
+    ssd = partial(_ssd, disks, _places(store))
+    target = Target(config, ssd, disks, Identities(config, store.random))
+    result = store.bridge.interleaving.aside(lambda: LIVE_EDITS[name][1](target, request))
+    lvols.check_none_hidden(config, target.config)
     check_key_paths(target.config, config)
     if isinstance(request, params.AddKey):
         keys.check(request.path)
@@ -123,8 +130,14 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
     return True if result is None else result
 
 
-def _ssd(store: ConfigStore, traddr: str) -> Disk:
-    for ssd in store.bridge.ssds:
-        if traddr.lower() in (pci_address(ssd), ssd.describe().pcie):
-            return store.bridge.disks().working(ssd.name)
-    return store.bridge.disks().working(store.bridge.ssd(traddr).name)
+def _places(store: ConfigStore) -> dict[str, str]:
+    """Return each SSD's name by its PCIe addresses. Of two with one address, the first has it."""
+    ssds = reversed(store.bridge.ssds)
+    return {at: ssd.name for ssd in ssds for at in (pci_address(ssd), ssd.describe().pcie)}
+
+
+def _ssd(disks: Disks, places: dict[str, str], traddr: str) -> Disk:
+    disk = disks.working(places.get(traddr.lower(), traddr))
+    if not isinstance(disk.device, SsdDevice):
+        raise NotFoundError(f"there is no SSD {traddr!r}; see `ssd_list`")
+    return disk

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from ..base.errors import BridgeError
 from ..compat.spdk import lvols, params
 from ..compat.spdk.target import parts_of
-from ..config.model import Config, Dhchap, Host, Namespace, Subsystem
+from ..config.disks import Disks
+from ..config.model import Bdev, Config, Dhchap, Host, Namespace, Subsystem
 from ..config.volumes import NullDevice
 from . import spdk_views
 from .spdk_views import Json, address_of
@@ -26,7 +27,7 @@ def section(store: ConfigStore, request: params.OfSection) -> list[Json]:
     if request.name == "keyring":
         return [_call("keyring_file_add_key", **dict(each)) for each in config.keyring]
     if request.name == "bdev":
-        return list(_bdevs(config))
+        return list(_bdevs(config, store.bridge.disks()))
     limits = spdk_views.transports(store, params.TransportFilter())
     calls = [_call("nvmf_create_transport", **each) for each in limits]
     calls += [
@@ -47,12 +48,14 @@ def _beyond_spdk(what: str) -> BridgeError:
     return BridgeError(f"SPDK's calls cannot describe {what}; use `config_get`, or bridgectl save")
 
 
-def _bdevs(config: Config) -> Iterator[Json]:
+def _bdevs(config: Config, disks: Disks) -> Iterator[Json]:
     for bdev in config.bdevs:
         volume = config.volume_of(bdev)
         if bdev.controller:
             where = {"trtype": "PCIe", "traddr": str(volume.device)}
-            if volume.offset:
+            if (disk := disks.of(volume.device)) is None:
+                raise _beyond_spdk(f"bdev {bdev.name} while its SSD is missing")
+            if volume.offset or volume.size != disk.size:
                 raise _beyond_spdk(f"bdev {bdev.name}, which is a slice")
             yield _call("bdev_nvme_attach_controller", name=bdev.controller, **where)
         elif not bdev.base:
@@ -61,13 +64,7 @@ def _bdevs(config: Config) -> Iterator[Json]:
             shape = {"num_blocks": volume.blocks, "block_size": volume.block_size}
             yield _call("bdev_null_create", name=bdev.name, uuid=str(bdev.uuid), **shape)
         if parts := parts_of(config, bdev):
-            sizes = {config.volume_of(each).size for each in parts}
-            megabytes, rest = divmod(size := min(sizes), params.MEGABYTE)
-            is_even = size == volume.blocks // len(parts) * volume.block_size
-            if len(sizes) > 1 or (rest and not is_even):
-                raise _beyond_spdk(f"the parts of {bdev.name}, which have been changed")
-            shape = {"split_count": len(parts), "split_size_mb": 0 if rest else megabytes}
-            yield _call("bdev_split_create", base_bdev=bdev.name, **shape)
+            yield _split(config, bdev, parts)
     named = {each.name: config.volume_of(each) for each in config.bdevs}
     for name, volume in (named | {each.name: each for each in lvols.volumes(config)}).items():
         if volume.iops or volume.bandwidth:
@@ -75,6 +72,20 @@ def _bdevs(config: Config) -> Iterator[Json]:
             yield _call(
                 "bdev_set_qos_limit", name=name, rw_ios_per_sec=volume.iops, rw_mbytes_per_sec=rate
             )
+
+
+def _split(config: Config, base: Bdev, parts: list[Bdev]) -> Json:
+    """The call must give each part the blocks that it has now, and not its neighbour's."""
+    whole, size = config.volume_of(base), config.volume_of(parts[0]).size
+    step = 0 if isinstance(whole.device, NullDevice) else size
+    made = {f"{base.name}p{n}": (whole.offset + n * step, size) for n in range(len(parts))}
+    had = {x.name: (config.volume_of(x).offset, config.volume_of(x).size) for x in parts}
+    megabytes, rest = divmod(size, params.MEGABYTE)
+    is_even = size == whole.blocks // len(parts) * whole.block_size
+    if made != had or (rest and not is_even):
+        raise _beyond_spdk(f"the parts of {base.name}, which have been changed")
+    shape = {"split_count": len(parts), "split_size_mb": 0 if rest else megabytes}
+    return _call("bdev_split_create", base_bdev=base.name, **shape)
 
 
 def _subsystem(config: Config, subsystem: Subsystem) -> Iterator[Json]:

@@ -3,7 +3,7 @@
 from random import Random
 from uuid import UUID, uuid5
 
-from ...base.errors import InvalidError, NotFoundError
+from ...base.errors import ExistsError, InvalidError, NotFoundError
 from ...config import placement
 from ...config.disks import Disk, Disks
 from ...config.model import Config
@@ -45,9 +45,18 @@ def named(config: Config, name: str) -> Volume | None:
     return next((x for x in volumes(config) if name in (x.name, *aliases(x))), None)
 
 
+def check_none_hidden(old: Config, new: Config) -> None:
+    """A client that names its logical volume must not get another bdev."""
+    added = {each.name for each in new.bdevs} - {each.name for each in old.bdevs}
+    if added and (taken := added & {each.name for each in volumes(old)}):
+        raise ExistsError(f"logical volume {min(taken)} exists already")
+
+
 def create(config: Config, request: params.CreateLvol, disks: Disks, random: Random) -> Proposal:
     if not (request.uuid or request.lvs_name):
         raise InvalidError("name the store by uuid or lvs_name")
+    if config.bdev(request.lvol_name):
+        raise ExistsError(f"bdev {request.lvol_name} exists already")
     (disk,) = stores(config, disks, request)
     new = placement.NewVolume(name=request.lvol_name, size=request.whole_bytes, ssd=disk.name)
     return placement.create(config, new, disks, random)

@@ -21,7 +21,6 @@ from ...config.fields import (
     Name,
     Serial,
 )
-from ...config.model import MAX_VOLUMES
 from ...config.volumes import VolumeName
 from ...wire.nvme import DISCOVERY_NQN, MAX_CNTLID
 from ..settings import (
@@ -39,6 +38,7 @@ from ..settings import (
 
 MAX_IO_BYTES = 128 << 10
 MEGABYTE = 1 << 20
+MAX_PARTS = 256  # No more can be mapped, and the time to make them grows with their square.
 
 Key = Annotated[str, Only(NO_KEYS, vital=True)]
 SecureChannel = Annotated[bool, Only(NO_TLS, vital=True)]
@@ -260,7 +260,7 @@ class OfSplit(Settings):
 
 
 class CreateSplit(OfSplit):
-    split_count: Annotated[int, Field(ge=1, le=MAX_VOLUMES)]
+    split_count: Annotated[int, Field(ge=1, le=MAX_PARTS)]
     split_size_mb: Annotated[int, Field(ge=0)] = 0  # 0: equal parts of the whole.
 
 
