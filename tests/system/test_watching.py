@@ -166,7 +166,7 @@ def test_status_leads_from_the_ssd_to_the_host_and_keeps_its_name_as_text(bridge
     assert f"{AWKWARD}: tcp from 192.0.2.2" in lines[start + 2]
     assert f"{nvme.HOST}: not connected" in lines[start + 3]
     assert AWKWARD in bridge.ctl("connection", "list").stdout
-    assert f"{AWKWARD} connected to {SUBSYSTEM}" in bridge.ctl("events").stdout
+    assert f"{AWKWARD} connected to {SUBSYSTEM} from 192.0.2.2:" in bridge.ctl("events").stdout
     assert json.loads(bridge.ctl("status", "--json").stdout).keys() == {
         "cores",
         "ports",

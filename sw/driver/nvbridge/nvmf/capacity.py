@@ -90,8 +90,8 @@ class Capacity:
             if most < wanted:
                 who = controller.identity
                 log.warning(
-                    "%s asked %s for %d I/O queues and gets %d: %s",
-                    *(who.hostnqn, who.subnqn, wanted, most, why),
+                    "%s asked %s for %d I/O queues and gets %d: %s (from %s)",
+                    *(who.hostnqn, who.subnqn, wanted, most, why, controller.admin.link),
                 )
             if not most:
                 raise CommandError(Status.INTERNAL_ERROR)

@@ -181,7 +181,8 @@ class Fabric:
             controller.end_io("its admin queue closed")
             del self.controllers[controller.identity.subnqn, controller.cntlid]
             self._associations.remove(controller)
-            log.info("controller %d of %s ended", controller.cntlid, controller.identity.subnqn)
+            subnqn = controller.identity.subnqn
+            log.info("controller %d of %s ended, for %s", controller.cntlid, subnqn, queue.link)
 
     def detach(self, conn: int) -> Task[None]:
         """Free a stopped connection's number, once its last command has ended."""
@@ -289,7 +290,9 @@ class Fabric:
         self._associations.visibility.open(controller)
         self._bind(queue, controller, request)
         self._scheduler.spawn(watch_timer(self._tables, controller))
-        log.info("controller %d: %s connected to %s", controller.cntlid, who.hostnqn, who.subnqn)
+        log.info(
+            "controller %d: %s connected to %s from %s", cntlid, who.hostnqn, who.subnqn, queue.link
+        )
         return self._enable(queue, controller)
 
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
