@@ -3,6 +3,7 @@
 import os
 import socket
 import tarfile
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -53,6 +54,13 @@ def test_each_side_checks_the_other(bridge, tmp_path):
         RemoteClient(url, private(tmp_path / "x", f"{USER}:{'x' * 16}"), cert).version()
     with pytest.raises(UnreachableError):
         RemoteClient(url.replace("https", "http"), users).version()
+
+
+def test_a_bundle_with_a_wrong_password_shuts_nobody_out(bridge, tmp_path):
+    wrong = private(tmp_path / "x", f"{USER}:{'x' * 16}")
+    done = bridgectl(*bridge.options, "--credentials", wrong, "support-bundle", tmp_path / "b")
+    assert done.stderr.count("the name or the password is wrong") == 1
+    assert bridge.remote.version()
 
 
 def test_a_silent_client_holds_up_nobody_and_large_messages_pass(bridge):
@@ -116,6 +124,18 @@ def test_a_key_that_is_sent_lets_its_host_in_and_shows_nowhere(bridge, nic, tmp_
     assert "(a key)" not in text and key[10:40] not in text
     bridge.remote.unmap(device="ssd0")
     assert files_with_a_key() == []
+
+
+def test_repeating_a_change_of_keys_moves_the_end_of_the_old_one(bridge):
+    old, new = (dhchap.key_file(bridge.keys / f"{n}.key", dhchap.key(n)) for n in (1, 2))
+    bridge.map(hosts=[HOST])
+    bridge.call("host_set", nqn=SUBSYSTEM, host=HOST, dhchap={"key_file": old})
+    for duration in ("1h", "7d"):
+        change = "--key-file", new, "--keep-old", duration
+        bridgectl(*bridge.options, "host", "set", SUBSYSTEM, HOST, *change)
+    keys = bridge.remote.host_list()[0].dhchap
+    assert (keys.key_file, keys.old.key_file) == (new, old)
+    assert keys.old.until > datetime.now(UTC) + timedelta(days=6)
 
 
 def test_what_is_only_for_the_server_is_refused(bridge):

@@ -52,7 +52,7 @@ class RemoteClient(Client):
             raise rpc.UnreachableError(f"cannot reach the daemon at {self.url}: {cause}") from error
         if response.status != HTTPStatus.OK:
             cause = body[:200].decode(errors="replace").strip()
-            raise BridgeError(f"{self.url} answers with status {response.status}: {cause}")
+            raise rpc.NotAdmittedError(f"{self.url} answers with status {response.status}: {cause}")
         try:
             return rpc.result_of(body)
         except (ValueError, KeyError, AttributeError) as error:

@@ -32,6 +32,10 @@ class UnreachableError(BridgeError):
     """No answer came. If the daemon got the request, it may have carried it out."""
 
 
+class NotAdmittedError(BridgeError):
+    """The daemon has turned the client away, without looking at its request."""
+
+
 def encode(members: dict[str, Any], convert: Callable[[Any], Any] = to_jsonable_python) -> bytes:
     """Return a message. `convert` gets the values that JSON has no type for."""
     message = {"jsonrpc": "2.0", **members}

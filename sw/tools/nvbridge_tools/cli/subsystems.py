@@ -193,8 +193,9 @@ def set_host(
     (subsystem,) = daemon(context).subsystem_list(nqn=nqn)
     known = subsystem.dhchap_of(host)
     if keep_old is not None:
-        changes["old"] = _kept(known, keep_old)
-    dhchap = None if no_keys else (known.model_dump(mode="json") if known else {}) | changes
+        changes["old"] = _kept(known, changes["key_file"], keep_old)
+    present = known.model_dump(mode="json", exclude_defaults=True) if known else {}
+    dhchap = None if no_keys else present | changes
     if dhchap and "key_file" not in dhchap:
         raise BridgeError("authentication needs the host's key: give --key-file")
     remove(daemon(context).host_set, yes, nqn=nqn, host=host, dhchap=dhchap)
@@ -202,13 +203,14 @@ def set_host(
         _warn_if_open(daemon(context), nqn)
 
 
-def _kept(present: Dhchap | None, duration: timedelta) -> dict[str, Any]:
+def _kept(present: Dhchap | None, key_file: str, duration: timedelta) -> dict[str, Any]:
+    """Repeating a change moves only the end of the old keys."""
     if present is None:
         raise BridgeError("the host has no key that --keep-old could keep")
-    if present.old_in_force():
+    if (old := present.old_in_force()) and key_file != present.key_file:
         raise BridgeError("the host may still use an older key; end that first with --revoke-old")
     until = datetime.now(UTC).replace(microsecond=0) + duration
-    files = present.model_dump(include={"key_file", "ctrl_key_file"})
+    files = (old or present).model_dump(include={"key_file", "ctrl_key_file"})
     return files | {"until": until.isoformat()}
 
 

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from nvbridge.api.client import Client
-from nvbridge.api.rpc import UnreachableError
+from nvbridge.api.rpc import NotAdmittedError, UnreachableError
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.version import release
 from nvbridge.config.json_file import escaped
@@ -59,7 +59,7 @@ def _gather(bridge: Client, is_local: bool) -> dict[str, Any]:
     def take(name: str, source: Callable[[], Any]) -> None:
         try:
             parts[name] = source()
-        except UnreachableError:
+        except (UnreachableError, NotAdmittedError):  # More wrong passwords would shut us out.
             raise
         except (BridgeError, OSError) as error:
             parts["missing"][name] = str(error)
@@ -72,6 +72,6 @@ def _gather(bridge: Client, is_local: bool) -> dict[str, Any]:
         for number, ssd in enumerate(parts.get("ssd_list", ())):
             for method in ("ssd_show", "ssd_smart"):
                 take(f"{method}-{number}", partial(bridge.call, method, ssd=ssd["name"]))
-    except UnreachableError as error:
+    except (UnreachableError, NotAdmittedError) as error:
         parts["missing"]["the daemon's state"] = str(error)
     return parts
