@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from nvbridge.api.methods import METHODS
 from nvbridge.config.fields import describe
+from nvbridge.config.model import Dhchap
 from nvbridge_tools import bridgectl
 from nvbridge_tools.cli import commands, output, watching
 from nvbridge_tools.cli.options import parse_size
@@ -67,6 +68,16 @@ def test_no_refusal_of_a_parameter_is_in_pydantics_words(value):
                 method.request.model_validate({name: value})
             except ValidationError as error:
                 assert not re.search(theirs, describe(error))
+
+
+def test_a_bad_member_of_a_list_is_not_also_called_missing():
+    def refusal(hashes):
+        with pytest.raises(ValidationError) as caught:
+            Dhchap(key_file="/key", hashes=hashes)
+        return describe(caught.value)
+
+    assert refusal(["md5"]) == "hashes.0: must be 'sha512', 'sha384' or 'sha256'"
+    assert refusal([]) == "hashes: must have at least 1 item, not 0"
 
 
 def test_a_wide_listing_fits_a_terminal_and_is_left_alone_in_a_pipe(capsys, monkeypatch):

@@ -48,6 +48,7 @@ def test_map_prints_the_line_to_paste_and_unmap_undoes_it(bridge):
         (f"map ssd0 --nqn {SUBSYSTEM} --any-host --transport fc", "is not one of"),
         (f"map ssd0 --nqn {SUBSYSTEM} --any-host --size lots", "not a size"),
         ("map ssd0 --nqn disk --any-host", "not an NQN"),
+        ("map ssd0 --nqn disk --any-host", "--free-names allows"),
         ("unmap ssd0", "ssd0 is not mapped"),
         ("port set 0 --dscp 64", "dscp: must be at most 63"),
         ("port set 0 --ip 192.0.2.300/24", "not a valid IPv4"),

@@ -45,7 +45,11 @@ class _Repeating(dict[str, Any]):
 
 def complaints(error: ValidationError) -> Iterator[tuple[Place, str]]:
     """Yield where each complaint belongs, and its text, which never quotes a whole input."""
-    for item in error.errors(include_url=False):
+    items = error.errors(include_url=False)
+    with_bad_members = {item["loc"][:n] for item in items for n in range(len(item["loc"]))}
+    for item in items:
+        if item["type"] == "too_short" and item["loc"] in with_bad_members:
+            continue  # Pydantic counts only the members that it has accepted.
         cause = item.get("ctx", {}).get("error")
         inner = cause.place if isinstance(cause, ValueAtError) else ()
         text = plainly(item["msg"])

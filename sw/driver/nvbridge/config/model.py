@@ -330,7 +330,7 @@ class Subsystem(Model):
             raise ValueError("min_cntlid is over max_cntlid")
         for place, name in () if self.free_names else self._names():
             if not is_nqn(name):
-                raise ValueAtError(place, not_an_nqn(name))
+                raise ValueAtError(place, f"{not_an_nqn(name)}; `free_names` allows others")
         check_unique("host", placed("hosts", (host.nqn for host in self.hosts)))
         check_unique("listener", placed("listeners", self.listeners))
         for place, rule in placed("ana", self.ana):

@@ -165,7 +165,9 @@ def _readings(bridge: Client, interval: float) -> Iterator[Item]:
 
 def top(
     context: typer.Context,
-    interval: Annotated[float, typer.Option(min=0.05, help="Seconds between updates.")] = 1,
+    interval: Annotated[
+        float, typer.Option(min=0.05, max=86400, help="Seconds between updates.")
+    ] = 1,
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON an update.")] = False,
 ) -> None:
