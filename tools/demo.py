@@ -1,6 +1,7 @@
 """Serve eight simulated SSDs to an unmodified Linux kernel over each transport, checking each step.
 
-The regression runs the same steps, in tests/interop.
+It runs TOUR, or with --all every one of STEPS. The regression and the soak run both, in
+tests/interop.
 """
 
 import argparse
@@ -13,12 +14,13 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
-from ipaddress import ip_network
+from ipaddress import ip_interface, ip_network
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
 from guest_shell import BRIDGECTL, CommandError, GuestShell
+from nvbridge_guest.qemu import host_nqn
 
 
 class Route(NamedTuple):
@@ -227,6 +229,9 @@ def running(
                 cable(demo.folder) as ports,
                 closing(GuestShell(ports, *guest_options)) as demo.guest,
             ):
+                hostnqn = host_nqn(ip_interface(NETWORKS[ip_version][0][2]))
+                for ssd in SSDS:  # The guest boots meanwhile.
+                    demo.serve(ssd, hostnqn)
                 # Linux patches its own code after its first TCP packet of each family. Under QEMU,
                 # a second CPU that is running that code can panic, so let it happen in quiet.
                 demo.guest.run("for to in ::1 127.0.0.1; do (: </dev/tcp/$to/1) || :; done 2>&-")
@@ -235,9 +240,6 @@ def running(
                 demo.run("modprobe -a rdma_rxe siw nvme-rdma")
                 demo.run("rdma link add rxe0 type rxe netdev eth0")
                 demo.run("rdma link add siw0 type siw netdev eth1")
-                hostnqn = demo.run("cat /etc/nvme/hostnqn").strip()
-                for ssd in SSDS:
-                    demo.serve(ssd, hostnqn)
                 yield demo
         finally:
             demo.bridgectl(f"sim down --dir {folder}")
@@ -245,6 +247,12 @@ def running(
                 lines = [line for line in log.read_text().splitlines() if " INFO " not in line]
                 if lines:
                     say("\n".join([f"{log.name}:", *lines]))
+
+
+def first_write(demo: Demo) -> None:
+    demo.connect(0)
+    demo.write_noise(0, 0, 4 * KIB)
+    demo.run(f"nvme disconnect -n {NQN.format(0)}")
 
 
 def discover(demo: Demo) -> None:
@@ -312,6 +320,15 @@ def fio(demo: Demo, ssd: int, mtu: int, digests: bool = False) -> None:
     demo.connect(ssd, "--hdr-digest --data-digest" if digests else "")
     demo.run(f"{FIO} --filename={demo.device(ssd)} {demo.fio_jobs}")
     demo.run(f"nvme disconnect -n {NQN.format(ssd)}")
+
+
+def short_visit(demo: Demo) -> None:
+    """Run ext4 and a little of fio on one SSD."""
+    demo.connect(4)
+    file_system(demo)
+    jobs = "--name=mixed --bsrange=512-256k --size=1m"
+    demo.run(f"{FIO} --filename={demo.device(4)} {jobs}")
+    demo.run(f"nvme disconnect -n {NQN.format(4)}")
 
 
 def share_namespace(demo: Demo, routes: Sequence[Route] = ()) -> None:
@@ -394,22 +411,45 @@ STEPS: dict[str, Step] = {
 }
 
 
+def _picked(*titles: str) -> dict[str, Step]:
+    return {title: STEPS[title] for title in titles}
+
+
+TOUR: dict[str, Step] = {
+    "tcp: Linux connects, and its bytes are in the image file": partial(_over, "tcp", first_write),
+    **_picked(
+        "tcp: discovery shows 8 subsystems",
+        "tcp: connect gives 8 block devices",
+        "tcp: written bytes are in the 8 image files",
+        "tcp: disconnect",
+    ),
+    **{
+        f"{name}: ext4, and fio verifies 512 B to 256 KiB": partial(_over, name, short_visit)
+        for name in TRANSPORTS
+    },
+    **_picked(*(title for title in STEPS if title.startswith("all: "))),
+}
+
+
 def main() -> int:
-    """Run every step and print a summary."""
+    """Run the steps and print a summary."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--attach", choices=("root", "peer"), default="root")
     parser.add_argument("--ipv6", action="store_true", help="give both ends only IPv6 addresses")
     parser.add_argument("--router", action="store_true", help=f"between them, with MTU {FAR_MTU}")
+    parser.add_argument("--all", action="store_true", help="every step, at its full length")
     options = parser.parse_args()
+    steps = STEPS if options.all else TOUR
     attach, ip_version = options.attach, 6 if options.ipv6 else 4
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = []
     try:
         say = partial(print, flush=True)
         with running(say, attach=attach, ip_version=ip_version, router=options.router) as demo:
-            for title, step in STEPS.items():
-                print(f"\n== {title}")
+            for title, step in steps.items():
+                say(f"\n== {title}")
                 step(demo)
+                say("passed")
                 passed.append(title)
     except (DemoError, CommandError) as error:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
@@ -417,7 +457,7 @@ def main() -> int:
     finally:
         transports = "NVMe/TCP, RoCEv2 and iWARP" + " on IPv6" * options.ipv6
         print(f"\nLinux over {transports}, against the simulated card:")
-        for title in STEPS:
+        for title in steps:
             print(f"  {'passed ' if title in passed else 'NOT MET'}  {title}")
     return 0
 

@@ -1,8 +1,11 @@
-"""The steps of `make demo`.
+"""The steps of `tools/demo.py --all`, and the short tour of `make demo`.
 
 The simulated card moves half a megabyte a second. So `make test` has a shorter form of some fio
 steps, and `make soak` has all at their full length.
 """
+
+import subprocess
+import sys
 
 import pytest
 
@@ -35,3 +38,10 @@ def test_fio_step(guest, step):
 @pytest.mark.parametrize("step", FIO_STEPS)
 def test_fio_step_at_full_length(guest, step):
     demo.STEPS[step](guest)
+
+
+@pytest.mark.soak
+def test_the_tour_passes_as_make_demo_runs_it():
+    said = subprocess.run([sys.executable, demo.__file__], stdout=subprocess.PIPE, text=True).stdout
+    print(said)
+    assert said.splitlines()[-len(demo.TOUR) :] == [f"  passed   {title}" for title in demo.TOUR]

@@ -1,4 +1,4 @@
-"""The steps of `make demo` in peer mode, with the modelled server and the shorter fio jobs."""
+"""The steps of `tools/demo.py --all` in peer mode, with the shorter fio jobs."""
 
 import pytest
 
