@@ -14,7 +14,7 @@ _MODULES = [resolve_name(x.split(":")[0], "nvbridge_tools.cli") for _, x in COMM
 _forks = multiprocessing.get_context("forkserver")
 # Each fork imports the main program, which is pytest.
 _forks.set_forkserver_preload(
-    ["nvbridge_tools.bridgectl", "nvbridge.daemon.startup", "pytest", *_MODULES]
+    ["nvbridge_tools.cli.root", "nvbridge.daemon.startup", "pytest", *_MODULES]
 )
 
 

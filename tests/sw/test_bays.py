@@ -12,7 +12,7 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.hw.bus import bays, slots, vfio
 from nvbridge.hw.bus.keeper import Holder
 from nvbridge.hw.bus.vfio_server import VfioServer
-from nvbridge_tools import bridgectl
+from nvbridge_tools.cli import root
 from server import Server
 from sysfs import CARD
 
@@ -26,7 +26,7 @@ def server(tmp_path, monkeypatch):
 
 
 def ssd(*arguments):
-    return CliRunner().invoke(bridgectl.app, ["ssd", *arguments], catch_exceptions=False)
+    return CliRunner().invoke(root.app, ["ssd", *arguments], catch_exceptions=False)
 
 
 def driver(address):

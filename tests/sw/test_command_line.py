@@ -13,8 +13,7 @@ from typer.testing import CliRunner
 from nvbridge.api.methods import METHODS
 from nvbridge.config.fields import describe
 from nvbridge.config.model import Dhchap
-from nvbridge_tools import bridgectl
-from nvbridge_tools.cli import commands, output, watching
+from nvbridge_tools.cli import commands, output, root, watching
 from nvbridge_tools.cli.options import parse_size
 
 NAMES = [f"nqn.2014-08.org.nvmexpress:uuid:0c5f1a3e-7d52-4b8e-9a41-2f6d8c0b7e1{n}" for n in "12"]
@@ -39,7 +38,7 @@ def test_no_help_shows_a_python_type():
 
     runner = CliRunner()
     for words in [(), *(x for name in commands.COMMANDS for x in pages(commands.load(name), name))]:
-        shown = runner.invoke(bridgectl.app, [*words, "--help"])
+        shown = runner.invoke(root.app, [*words, "--help"])
         assert shown.exit_code == 0
         assert not re.search(r"<\w|list\[", shown.output), shown.output
 
@@ -56,7 +55,7 @@ def test_no_help_shows_a_python_type():
 )
 def test_a_usage_error_is_in_plain_words(words, cause, tmp_path):
     line = ["--socket", str(tmp_path / "none"), *words.split()]
-    assert cause in CliRunner().invoke(bridgectl.app, line).output
+    assert cause in CliRunner().invoke(root.app, line).output
 
 
 @pytest.mark.parametrize("value", [None, -1, 1 << 70, 0.5, "?", [], [{}], {}])
@@ -102,8 +101,8 @@ def test_top_keeps_names_and_figures_whole_in_80_columns():
 
 
 def test_an_everyday_command_imports_nothing_of_the_card():
-    code = "from nvbridge_tools import bridgectl, cli; cli.commands.load('map'); import sys; "
+    code = "from nvbridge_tools.cli import root, commands; commands.load('map'); import sys; "
     loaded = subprocess.check_output(
         [sys.executable, "-c", code + "print(*sys.modules)"], text=True
     )
-    assert not {"nvbridge.hw", "nvbridge.journal", "asyncio"} & set(loaded.split())
+    assert not {"nvbridge.hw", "nvbridge.journal", "asyncio", "rich.progress"} & set(loaded.split())

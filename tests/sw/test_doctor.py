@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from nvbridge.hw.bus import bays, slots
-from nvbridge_tools import bridgectl
+from nvbridge_tools.cli import root
 from server import CARD_PORT, Server
 from sysfs import CARD
 
@@ -24,7 +24,7 @@ def name(server, *options, **more):
 
 
 def complaints():
-    result = CliRunner().invoke(bridgectl.app, ["doctor", "--json"], catch_exceptions=False)
+    result = CliRunner().invoke(root.app, ["doctor", "--json"], catch_exceptions=False)
     found = [each for each in json.loads(result.stdout) if each["verdict"] != "ok"]
     assert result.exit_code == any(each["verdict"] == "broken" for each in found)
     return [" ".join(each.values()) for each in found]

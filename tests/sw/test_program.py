@@ -15,7 +15,7 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.hw import registers
 from nvbridge.hw.bus import AllOnesError, hotplug, slots, vfio
 from nvbridge.hw.registers.target import QueueState
-from nvbridge_tools import bridgectl
+from nvbridge_tools.cli import root
 from nvbridge_tools.cli.programming import command, daemon
 from support.bitstreams import bit_file
 from sysfs import CARD, OTHER, Machine
@@ -131,7 +131,7 @@ class Bench(Machine):
 
     def program(self, *options):
         words = ["--socket", str(self.socket), "program", str(self.root / "bridge.bit"), *options]
-        result = CliRunner().invoke(bridgectl.app, words, catch_exceptions=False)
+        result = CliRunner().invoke(root.app, words, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return result.stdout
 

@@ -28,7 +28,6 @@ class Life:
 
     def __init__(self, card):
         self.card, self._io = card, None
-        self.write_mark()
 
     def write_mark(self):
         with (self.card.folder / "ssd1.img").open("r+b") as image:
@@ -80,7 +79,9 @@ def serving(**options):
     with LockstepCard(ssds=2, keeps=True, **options) as card:
         card.start_daemon(TIMING)
         card.map("ssd0", SUBSYSTEM)
-        yield Life(card)
+        life = Life(card)
+        life.write_mark()
+        yield life
 
 
 @pytest.fixture(scope="module")
@@ -270,6 +271,16 @@ def test_firmware_gets_the_reset_that_it_asks_for(fresh):
     state, outcome = life.run("ssd_firmware_update", ssd="ssd1", image=text)
     assert state == "failed" and "slot 3 is stored, and runs only once the SSD's power" in outcome
     assert life.slots()[2] == (revision, False, True) and life.has_data()
+
+
+@pytest.mark.soak
+def test_without_a_switch_that_is_a_reset_of_its_own_root_port():
+    with LockstepCard(ssds=2, root_lanes=4, no_switches=True, memory=True) as card:
+        card.start_daemon(TIMING)
+        life, (text, revision) = Life(card), image(activated_by=b"l")
+        done = "done", f"it runs firmware {revision} from slot 2"
+        assert life.run("ssd_firmware_update", ssd="ssd1", image=text) == done
+        assert life.ssd(0).resets == 0
 
 
 def test_bad_firmware_costs_the_hosts_nothing(life):

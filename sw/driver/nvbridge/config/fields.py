@@ -14,6 +14,7 @@ from pydantic import (
     ValidationError,
 )
 
+from ..base import start_up
 from ..wire.inet import IpAddress, IpInterface
 from ..wire.nvme import MAX_CNTLID, MAX_NQN_BYTES
 from .addresses import parse_interface, parse_ip
@@ -150,7 +151,9 @@ DHGROUPS: tuple[DhGroup, ...] = get_args(DhGroup)
 class Model(BaseModel):
     """Unknown keys are refused: a newer file must not lose settings without a word."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=start_up.is_brief
+    )
 
     def replace(self, **changes: object) -> Self:
         """Return a checked copy with some fields changed."""

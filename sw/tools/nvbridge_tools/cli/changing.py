@@ -7,7 +7,6 @@ from typing import Annotated, Any, ParamSpec, TypeVar
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from nvbridge.api.client import Client
 from nvbridge.api.method import BoundChange
@@ -96,6 +95,9 @@ def remove(
 
 def wait_for_erasing(bridge: Client, report: Account) -> None:
     """Return once a change's erasures are complete. They go on if this is interrupted."""
+    # Only here, since it would slow every command's start.
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
     ours = report.erases
     total = sum(each.size for each in ours)
     console = Console(stderr=True)

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
 from nvbridge.api.ssd_life import MAX_IMAGE_BYTES, SsdOperation
 from nvbridge.base.errors import BridgeError
@@ -141,6 +140,9 @@ def _state(operation: SsdOperation) -> str:
 
 def _follow(context: typer.Context, operation: SsdOperation, no_wait: bool) -> None:
     """Wait for its end. It goes on in the daemon if this is interrupted."""
+    # Only here, since it would slow the start of every `ssd` command.
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
     title, console = f"{operation.kind} of {operation.ssd}", Console(stderr=True)
     if no_wait and operation.state == "running":
         print(f"The {title} has begun; `bridgectl ssd progress` shows how far it is.")
