@@ -322,13 +322,9 @@ def fio(demo: Demo, ssd: int, mtu: int, digests: bool = False) -> None:
     demo.run(f"nvme disconnect -n {NQN.format(ssd)}")
 
 
-def short_visit(demo: Demo) -> None:
-    """Run ext4 and a little of fio on one SSD."""
-    demo.connect(4)
-    file_system(demo)
-    jobs = "--name=mixed --bsrange=512-256k --size=1m"
-    demo.run(f"{FIO} --filename={demo.device(4)} {jobs}")
-    demo.run(f"nvme disconnect -n {NQN.format(4)}")
+def short_fio(demo: Demo) -> None:
+    demo.fio_jobs = "--name=mixed --bsrange=512-256k --size=1m"
+    fio(demo, ssd=1, mtu=9000)
 
 
 def share_namespace(demo: Demo, routes: Sequence[Route] = ()) -> None:
@@ -421,10 +417,11 @@ TOUR: dict[str, Step] = {
         "tcp: discovery shows 8 subsystems",
         "tcp: connect gives 8 block devices",
         "tcp: written bytes are in the 8 image files",
+        "tcp: ext4: mkfs, mount, write, remount, compare",
         "tcp: disconnect",
     ),
     **{
-        f"{name}: ext4, and fio verifies 512 B to 256 KiB": partial(_over, name, short_visit)
+        f"{name}: fio verifies 512 B to 256 KiB": partial(_over, name, short_fio)
         for name in TRANSPORTS
     },
     **_picked(*(title for title in STEPS if title.startswith("all: "))),
