@@ -129,8 +129,7 @@ def test_it_is_formatted_and_shut_down_and_says_what_it_lacks():
             bridge.unplug()
             bridge.call("volume_del", name="slice-1", force=True)
         (slot,) = bridge.call("ssd_firmware_list", ssd="ssd0")
-        assert slot["revision"] == bridge.listing("ssd")[0]["firmware"]
-        assert slot["active"] and slot["read_only"]
+        assert (slot["revision"], slot["active"], slot["read_only"]) == ("1.0", True, True)
         for words, lack in [
             (("sanitize", "ssd0", "--destroy-data"), "no Sanitize command"),
             (("self-test", "ssd0"), "no Device Self-test command"),

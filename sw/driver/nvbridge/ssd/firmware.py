@@ -59,10 +59,13 @@ def stop_to_activate(
         yield from custody.reset_link(ssd)
 
 
-def confirm(ssd: Ssd, slot: int) -> Task[str]:
-    """Say what an SSD runs after its restart, or raise if that is not this slot."""
+def confirm(ssd: Ssd, slot: int, before: str) -> Task[str]:
+    """Say what an SSD runs after its restart, or raise if that is not this slot.
+
+    Its log and its Identify data may name one revision differently, as QEMU's do.
+    """
     slots = yield from ssd.alone(ssd.upkeep.slots())
-    if slots.active != slot or slots.revisions.get(slot) != ssd.firmware:
+    if slots.active != slot or (ssd.firmware == before and slots.next == slot):
         raise SsdError(
             f"it still runs {ssd.firmware} from slot {slots.active}; "
             f"slot {slot} may need the SSD's power to be cycled"

@@ -131,7 +131,8 @@ class Operations:
             except (SsdError, PcieError):
                 if not self._custody.holds(ssd):
                     raise
-            return (yield from firmware.confirm((yield from self._restart(operation, ssd)), slot))
+            successor = yield from self._restart(operation, ssd)
+            return (yield from firmware.confirm(successor, slot, before=ssd.firmware))
 
         return self._start(_working(ssd), "update", work)
 
