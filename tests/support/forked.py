@@ -11,10 +11,11 @@ from tempfile import TemporaryDirectory
 from nvbridge_tools.cli.commands import COMMANDS
 
 _MODULES = [resolve_name(x.split(":")[0], "nvbridge_tools.cli") for _, x in COMMANDS.values()]
+_MODULES += ["nvbridge_tools.cli.root"]
 _forks = multiprocessing.get_context("forkserver")
 # Each fork imports the main program, which is pytest.
 _forks.set_forkserver_preload(
-    ["nvbridge_tools.cli.root", "nvbridge.daemon.startup", "pytest", *_MODULES]
+    ["nvbridge_tools.bridgectl", "nvbridge.daemon.startup", "pytest", *_MODULES]
 )
 
 

@@ -6,11 +6,12 @@ from nvbridge.base import start_up
 
 OBJECTS_BETWEEN_COLLECTIONS = 200_000  # More than the imports of a call make.
 
+start_up.is_brief = True
+
 
 def main() -> None:
     """Importing is most of a call, so it is made cheaper first."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    start_up.is_brief = True
     from .cli.root import run
 
     try:
