@@ -11,7 +11,7 @@ from .errors import GuestError
 
 QEMU = "qemu-system-x86_64"
 FIRMWARE = ("usr/share/qemu", "usr/share/seabios")
-LIBRARIES = ("crc32c", "cryptography", "prometheus-client", "pydantic", "rich", "typer")
+LIBRARIES = ("crc32c", "cryptography", "h11", "prometheus-client", "pydantic", "rich", "typer")
 
 
 def ensure_vfio_image() -> Path:
