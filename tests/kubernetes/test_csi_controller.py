@@ -83,7 +83,15 @@ def test_each_call_can_be_repeated_by_the_next_controller(fleet):
 
     # The first call leaves the other bridge with more room.
     volume = twice(fleet.create, "db", 10, parameters={"iops": "2k", "bandwidth": "10Mi"})
-    context = twice(fleet.publish, volume, "a")
+    publications = set()
+
+    def publish():
+        context = fleet.publish(volume, "a")
+        publications.add(context.pop("publication"))
+        return context
+
+    context = twice(publish)
+    assert len(publications) == 2
     assert context["addresses"] == "192.0.2.1:4420 198.51.100.1:4420"
     assert twice(fleet.grow, volume, 12)["capacity_bytes"] == str(12 * MIB)
     assert fleet.grow(volume, 11)["capacity_bytes"] == str(12 * MIB)
@@ -172,7 +180,7 @@ def test_a_node_shares_one_subsystem_unless_an_ssd_can_do_less(fleet, connect):
     first = fleet.publish(volumes[0], "a")
     connect(first, "a")
     lesser, same = (fleet.publish(each, "a") for each in volumes[1:])
-    assert same == first and lesser["nqn"].startswith(f"{first['nqn']}.")
+    assert same["nqn"] == first["nqn"] and lesser["nqn"].startswith(f"{first['nqn']}.")
     connect(lesser, "a").ok(nvme.write(0, DATA))
     for each in volumes:
         fleet.unpublish(each, "a")

@@ -78,6 +78,23 @@ def test_a_key_goes_with_its_host(desk, method, params):
 
 def test_undo_brings_no_host_back_without_its_key(desk):
     desk.map("ssd0", ALICE, to=DISKS, secrets=MUTUAL)
+    desk.map("ssd1", BOB)
+    desk.call("clear")
+    (note,) = desk.undo()["notes"]
+    assert note.startswith(f"host {ALICE} of {DISKS} is left out")
+    assert [[x.nqn for x in each.hosts] for each in desk.config.subsystems] == [[], [BOB]]
+
+
+def test_undo_leaves_a_host_its_newer_keys(desk):
+    desk.map("ssd0", ALICE, to=DISKS, secrets=MUTUAL)
+    desk.call("host_add", nqn=DISKS, host=ALICE, secrets={"key": OTHER})
+    assert "keeps its present keys" in desk.undo()["notes"][0]
+    assert kept(desk) == [OTHER] and Path(settings(desk).key_file).exists()
+
+
+def test_a_lost_key_lets_no_host_in_as_any_host(desk):
+    desk.call("subsystem_add", nqn=DISKS, allow_any_host=True)
+    desk.call("host_add", nqn=DISKS, host=ALICE, secrets=MUTUAL)
     desk.call("clear")
     with pytest.raises(BridgeError, match=r"key file .* No such file"):
         desk.undo()

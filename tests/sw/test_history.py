@@ -4,10 +4,11 @@ import os
 
 import pytest
 
-from desk import ALICE, BOB, Desk
+from desk import ALICE, BOB, Desk, nqn
 from fakes import MIB
 from nvbridge.base.errors import BridgeError
 from nvbridge.config import storage
+from support import dhchap
 
 
 class Killed(BaseException):
@@ -27,7 +28,7 @@ def test_an_unmap_says_what_it_removed_and_can_be_undone(desk):
     removed = [each["what"] for each in desk.call("unmap", device="ssd1")["changes"]]
     for host in (ALICE, BOB):
         assert {f"subsystem {host}-disks", f"host {host} of {host}-disks"} <= set(removed)
-    assert desk.undo()["undone"]["what"] == "unmap device='ssd1'"
+    assert desk.undo()["undone"]["what"] == "unmap device=ssd1"
     assert desk.saved() == before
 
 
@@ -90,3 +91,15 @@ def test_a_kill_leaves_the_history_in_step_with_the_file(desk, monkeypatch, sync
         assert desk.config.port(0).mtu == mtu
         desk.undo()
     assert not desk.config.ports and not desk.config.ledger.changes
+
+
+def test_a_change_is_described_by_what_it_sets(desk):
+    disks = nqn("disks")
+    desk.call("subsystem_add", nqn=disks, model="a b", serial=None)
+    desk.call("host_add", nqn=disks, host=ALICE, secrets={"key": dhchap.key(1)})
+    desk.call("host_set", nqn=disks, host=ALICE, dhchap=None)
+    assert [each.what for each in desk.config.ledger.changes[-3:]] == [
+        f'subsystem_add nqn={disks} model="a b"',
+        f"host_add nqn={disks} host={ALICE} secrets=(hidden)",
+        f"host_set nqn={disks} host={ALICE} dhchap=null",
+    ]

@@ -143,6 +143,21 @@ def test_a_format_changes_the_blocks_while_another_ssd_serves(either):
     assert life.ssd(0).resets == 0
 
 
+@pytest.mark.parametrize("method", ["ssd_format", "ssd_sanitize"])
+def test_a_restore_says_that_a_wiped_volume_is_back_without_its_data(life, method):
+    card = life.card
+    card.map("ssd1", SUBSYSTEM)
+    saved, name = card.store.config.model_dump(mode="json"), card.store.config.volumes[1].name
+    card.call("unmap", device="ssd1")
+    card.call("volume_del", name=name, force=True)
+    assert card.call("config_set", config=saved, dry_run=True)["notes"] == []
+    card.settles(lambda: not card.bridge.namespaces.drains(life.ssd()))
+    assert life.run(method, **AGREED)[0] == "done"
+    assert card.call("config_set", config=saved, dry_run=True)["notes"] == [
+        f"volume {name} comes back, but not data that was erased since"
+    ]
+
+
 def test_nothing_is_destroyed_unasked_or_under_a_volume(life):
     for method in "ssd_format", "ssd_sanitize":
         with pytest.raises(BridgeError, match="all data on ssd1, serial number SIM0001; give `des"):

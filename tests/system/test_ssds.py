@@ -80,7 +80,7 @@ def test_the_commands_of_an_ssds_life(bridge, tmp_path):
     )
     rows = [x.split() for x in bridge.ctl("ssd", "firmware", "list", "ssd3").stdout.splitlines()]
     assert rows[1:] == [["1", "1.0", "read-only"], ["2", revision, "running"], ["3", "-", "-"]]
-    assert "asked for ssd_firmware_update ssd='ssd3' activate=True" in bridge.log()
+    assert "asked for ssd_firmware_update ssd=ssd3 activate=true" in bridge.log()
     assert "AAAA" not in bridge.log(), "the image must stay out of the log"
 
     with bridge.bus() as bus:

@@ -47,7 +47,7 @@ def test_a_volume_passes_from_one_tenant_to_the_next(bridge, nic, tenant):
     assert "volume db: 4 MiB at 0 B, ready, not mapped" in bridge.ctl("status").stdout
     to_other = ("map", "db", "--nqn", OTHER, "--to", OTHER)
     assert "--erase" in bridge.ctl(*to_other, check=False).stderr
-    assert "unmap device='db'" in bridge.ctl("config", "history").stdout.splitlines()[-1]
+    assert "unmap device=db" in bridge.ctl("config", "history").stdout.splitlines()[-1]
     assert f"add subsystem {SUBSYSTEM}" in bridge.ctl("config", "undo").stdout
     assert Controller(nic, SUBSYSTEM).io_queue().ok(nvme.read(0, 512)).data == SECRET
     bridge.call("unmap", device="db")

@@ -180,10 +180,10 @@ def test_status_leads_from_the_ssd_to_the_host_and_keeps_its_name_as_text(bridge
 def test_the_event_log_has_each_change_once(bridge):
     bridge.map()
     last = bridge.call("event_list")[-1]
-    assert last["text"].startswith("map device='ssd0'")
+    assert last["text"].startswith("map device=ssd0")
     bridge.call("unmap", device="ssd0")
     news = [each["text"] for each in bridge.call("event_list", after=last["id"])]
-    assert news.count("unmap device='ssd0'") == 1
+    assert news.count("unmap device=ssd0") == 1
     assert last["text"] not in news
 
 

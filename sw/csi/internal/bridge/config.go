@@ -26,7 +26,7 @@ type Settings struct {
 
 // Load reads the file of bridges. Relative paths in it start at its folder.
 func Load(path string) ([]*Bridge, error) {
-	text, err := os.ReadFile(path)
+	text, err := readText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,12 @@ func Load(path string) ([]*Bridge, error) {
 		bridges = append(bridges, opened)
 	}
 	return bridges, nil
+}
+
+// readText leaves out the byte order mark that some editors write.
+func readText(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }
 
 func open(settings Settings, folder string) (*Bridge, error) {

@@ -15,10 +15,10 @@ func TestLoad(t *testing.T) {
 		}
 		return filepath.Join(folder, name)
 	}
-	write("login", "# a:comment\ncsi:pass:word\n")
+	write("login", "\ufeff# a:comment\r\ncsi:pass:word\r\n")
 	write("empty", "")
 	const good = `{"name": "east", "url": "https://127.0.0.1:8420", "credentials": "login"}`
-	bridges, err := Load(write("bridges.json", "["+good+"]"))
+	bridges, err := Load(write("bridges.json", "\ufeff["+good+"]"))
 	if err != nil {
 		t.Fatal(err)
 	}

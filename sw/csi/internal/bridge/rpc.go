@@ -12,7 +12,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 )
@@ -104,7 +103,7 @@ func (b *Bridge) post(ctx context.Context, message params, reply any) error {
 }
 
 func (b *Bridge) login() (user, password string, err error) {
-	text, err := os.ReadFile(b.Credentials)
+	text, err := readText(b.Credentials)
 	if err != nil {
 		return "", "", err
 	}
@@ -121,7 +120,7 @@ func (b *Bridge) login() (user, password string, err error) {
 func (b *Bridge) client() (*http.Client, error) {
 	var trusted *x509.CertPool
 	if b.CAFile != "" {
-		text, err := os.ReadFile(b.CAFile)
+		text, err := readText(b.CAFile)
 		if err != nil {
 			return nil, err
 		}

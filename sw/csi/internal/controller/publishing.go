@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"crypto/rand"
 	"net/netip"
 	"slices"
 	"strings"
@@ -132,5 +133,6 @@ func publishContext(subsystem *bridge.Subsystem) map[string]string {
 	}
 	return map[string]string{
 		request.Subsystem: subsystem.NQN, request.Transport: transport, request.Addresses: strings.Join(addresses, " "),
+		request.Publication: rand.Text(),
 	}
 }

@@ -33,15 +33,23 @@ func (s *Service) CreateVolume(ctx context.Context, r *csi.CreateVolumeRequest) 
 	}
 	defer end()
 	volume, err := s.provide(ctx, name, wanted, r)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.awaitZeros(ctx, volume)
 	}
-	if err := s.awaitZeros(ctx, volume); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, notFinal(err)
 	}
 	described := volume.described()
 	described.VolumeContext = map[string]string{request.Transport: wanted.transport}
 	return &csi.CreateVolumeResponse{Volume: described}, nil
+}
+
+// notFinal keeps Kubernetes asking after a refusal that does not show that no volume was made.
+func notFinal(err error) error {
+	if refusal := status.Convert(err); refusal.Code() == codes.FailedPrecondition {
+		return status.Error(codes.Unavailable, refusal.Message())
+	}
+	return err
 }
 
 // provide returns the volume that an earlier call made, or makes it.

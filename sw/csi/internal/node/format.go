@@ -25,9 +25,10 @@ const (
 type formatGuard struct {
 	exec.Interface
 	device string
-	// This file exists from before mkfs starts until the first mount. While it does, whatever is
-	// on the device was left by mkfs.
-	marker string
+	// This file exists from before mkfs starts until the first mount. While it holds the present
+	// publication, no other node has had the device, so whatever is on it was left by mkfs.
+	marker      string
+	publication string
 }
 
 func (g formatGuard) Command(program string, arguments ...string) exec.Cmd {
@@ -61,10 +62,10 @@ func (g formatGuard) begin() error {
 	if len(bytes.Trim(edges, "\x00")) > 0 {
 		return errors.New("it is not formatted, since it holds data that is no known file system")
 	}
-	if err := os.WriteFile(g.marker, nil, 0o600); err != nil {
+	if err := os.WriteFile(g.marker, []byte(g.publication), 0o600); err != nil {
 		return err
 	}
-	return syncFile(filepath.Dir(g.marker))
+	return errors.Join(syncFile(g.marker), syncFile(filepath.Dir(g.marker)))
 }
 
 // discardUnfinished removes the signature of an XFS whose mkfs was cut short. ext4 gets its last.
@@ -95,8 +96,8 @@ func (g formatGuard) end() error {
 }
 
 func (g formatGuard) hasBegun() bool {
-	_, err := os.Stat(g.marker)
-	return err == nil
+	noted, _ := os.ReadFile(g.marker)
+	return len(noted) > 0 && string(noted) == g.publication
 }
 
 // readEdges returns the start of a device, and then its end.

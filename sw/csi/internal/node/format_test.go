@@ -35,7 +35,7 @@ func (t tool) CombinedOutput() ([]byte, error) {
 func TestOnlyZerosAndOurOwnLeftoversAreFormatted(t *testing.T) {
 	const size = 4 << 20
 	folder, run := t.TempDir(), &tools{}
-	guard := formatGuard{run, filepath.Join(folder, "device"), filepath.Join(folder, "marker")}
+	guard := formatGuard{run, filepath.Join(folder, "device"), filepath.Join(folder, "marker"), "first"}
 	try := func(content []byte, refusal string) {
 		t.Helper()
 		if err := os.WriteFile(guard.device, content, 0o600); err != nil {
@@ -61,6 +61,9 @@ func TestOnlyZerosAndOurOwnLeftoversAreFormatted(t *testing.T) {
 	try(nil, "cannot be read")
 	try(make([]byte, size), "")
 	try(withByteAt(0), "")
+	guard.publication = "second"
+	try(withByteAt(0), "holds data")
+	guard.publication = "first"
 	try(nil, "cannot be read")
 	if err := guard.end(); err != nil {
 		t.Fatal(err)

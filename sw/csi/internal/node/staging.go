@@ -106,7 +106,8 @@ func (s *Service) stage(ctx context.Context, r *csi.NodeStageVolumeRequest, targ
 	if err != nil {
 		return err
 	}
-	guard := formatGuard{exec.New(), disk.Path(), filepath.Join(s.StateDir, disk.UUID+".formatting")}
+	marker := filepath.Join(s.StateDir, disk.UUID+".formatting")
+	guard := formatGuard{exec.New(), disk.Path(), marker, r.PublishContext[request.Publication]}
 	switch {
 	case done:
 	case isBlock:

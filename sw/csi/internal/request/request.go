@@ -16,6 +16,8 @@ const (
 	Transport = "transport"
 	Subsystem = "nqn"
 	Addresses = "addresses" // ADDRESS:PORT, with spaces between them.
+	// Differs each time that the volume is published. Other nodes may have had it in between.
+	Publication = "publication"
 )
 
 // Fields says of each required field whether the call has it.

@@ -76,6 +76,10 @@ class KeyStore:
             subsystem = subsystem.with_host(Host(nqn=host, dhchap=dhchap))
         return config.with_subsystem(subsystem), new_files
 
+    def has_lost_key(self, host: Host) -> bool:
+        paths = map(Path, host.dhchap.files_in_force() if host.dhchap else ())
+        return any(each.parent == self._folder and not each.exists() for each in paths)
+
     def write(self, files: Mapping[str, str]) -> None:
         if not files or not self._folder:
             return

@@ -12,9 +12,10 @@ from pydantic import Field, model_validator
 
 from .fields import Model, Name, check_unique, placed
 from .seats import Seats
-from .volumes import Extent, Volume
+from .volumes import Device, Extent, Volume
 
 Hosts = tuple[Name, ...] | None  # None: any host.
+NO_VOLUME = UUID(int=0)
 
 
 class Served(Extent):
@@ -41,7 +42,7 @@ class Erasure(Extent):
     def undone(self) -> Served:
         """Return the rest as blocks that no host may have, since they may hold anybody's data."""
         return Served(
-            **self.part(self.offset + self.done, self.end).place, volume=UUID(int=0), hosts=()
+            **self.part(self.offset + self.done, self.end).place, volume=NO_VOLUME, hosts=()
         )
 
 
@@ -80,6 +81,11 @@ class Ledger(Model):
                 return None
             end = min(end, erasure.offset)
         return volume if end == volume.end else volume.part(volume.offset, end)
+
+    def wiping(self, device: Device) -> Self:
+        """No volume can count on these blocks now. They keep their hosts, since a wipe can fail."""
+        served = (x.replace(volume=NO_VOLUME) if x.device == device else x for x in self.served)
+        return self.replace(served=tuple(dict.fromkeys(served)))
 
     def for_backup(self) -> Self:
         """A file can be restored long after, so it must start no erasure."""

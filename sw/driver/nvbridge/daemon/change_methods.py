@@ -1,5 +1,7 @@
 """The handlers of the methods that change the configuration."""
 
+import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -27,14 +29,27 @@ _Result = TypeVar("_Result", bound=Account)
 # The new configuration; and for a result that is more than an account, what else it shows.
 _Outcome = Config | Proposal | tuple[Config | Proposal, Callable[[], Model]]
 _Plan = Callable[[Config, _Request, Disks], _Outcome]
+_WORD = re.compile(r"[\w.:/@+-]+", re.ASCII)  # Any other text is quoted.
 
 
 def described(name: str, params: dict[str, Any]) -> str:
     """Return a request as the log and the history show it."""
-    shown = {key: ascii(value) for key, value in params.items() if value is not None}
-    if "secrets" in shown:
-        shown["secrets"] = "(hidden)"
-    return " ".join([name, *(f"{key}={value}" for key, value in shown.items())])
+    return f"{name} {_settings(params)}".rstrip()
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return " ".join(
+        f"{key}={'(hidden)' if key == 'secrets' else _value(value)}"
+        for key, value in values.items()
+    )
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"({_settings(value)})"
+    if isinstance(value, list | tuple) and value:
+        return ",".join(map(_value, value))
+    return value if isinstance(value, str) and _WORD.fullmatch(value) else json.dumps(value)
 
 
 def handlers(store: ConfigStore) -> dict[str, Handler]:
@@ -138,7 +153,8 @@ def _run(
     new, describe = outcome if isinstance(outcome, tuple) else (outcome, Model)
     if isinstance(new, Config):
         new = Proposal(new, request if isinstance(request, Handover) else Handover())
-    account = store.commit(new, what := described(method.name, params), dry_run)
+    what = described(method.name, request.model_dump(mode="json", exclude_defaults=True))
+    account = store.commit(new, what, dry_run)
     if dry_run:
         return account
     log_change(what)

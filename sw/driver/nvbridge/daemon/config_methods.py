@@ -12,6 +12,8 @@ from ..base.errors import BusyError
 from ..config import keys
 from ..config.card import Card
 from ..config.carry_over import carry_over
+from ..config.edits import HostRequest, delete_host, find
+from ..config.key_store import KeyStore
 from ..config.migration import parse
 from ..config.model import Config
 from ..config.ownership import Proposal, described
@@ -57,6 +59,7 @@ def _commit(
     undoes: int | None = None,
 ) -> Restored:
     current, aside = store.config, store.bridge.interleaving.aside
+    wanted, keyless = aside(lambda: _without_lost_keys(store.keys, wanted, current))
     aside(lambda: _check(wanted, current, terms))
     config, kept = aside(lambda: carry_over(current, wanted, store.random, not undoes))
     cancels = tuple(each for each in current.ledger.erasing if undoes and each.change >= undoes)
@@ -65,7 +68,7 @@ def _commit(
     if not dry_run:
         log_change(what)
     removed = {each.what for each in account.changes if each.action == "remove"}
-    notes = [note for name, note in kept.items() if f"volume {name}" not in removed]
+    notes = [note for name, note in kept.items() if f"volume {name}" not in removed] + keyless
     notes += aside(lambda: list(_damaged(config, current, bool(undoes))))
     notes += [
         f"{who} was core {number} in the file, and is core {current.ledger.cores.index(who)} here"
@@ -74,6 +77,23 @@ def _commit(
     ]
     notes += [f"the erasing of {described(each, store.bridge.disks())} stops" for each in cancels]
     return Restored(**dict(account), notes=notes)
+
+
+def _without_lost_keys(kept: KeyStore, wanted: Config, current: Config) -> tuple[Config, list[str]]:
+    """Fit an earlier configuration to the keys that are left, with a note on each host."""
+    notes = []
+    for subsystem in wanted.subsystems:
+        present = current.subsystem(subsystem.nqn)
+        for host in filter(kept.has_lost_key, subsystem.hosts):
+            who = f"host {host.nqn} of {subsystem.nqn}"
+            if present and (dhchap := present.dhchap_of(host.nqn)):
+                changed = find(wanted, subsystem.nqn).with_host(host.replace(dhchap=dhchap))
+                wanted = wanted.with_subsystem(changed)
+                notes.append(f"{who} keeps its present keys, since its earlier ones are gone")
+            elif not subsystem.allow_any_host:  # There it could then connect without any.
+                wanted = delete_host(wanted, HostRequest(nqn=subsystem.nqn, host=host.nqn))
+                notes.append(f"{who} is left out, since the keys that it was given are gone")
+    return wanted, notes
 
 
 def _check(wanted: Config, current: Config, terms: Terms) -> None:

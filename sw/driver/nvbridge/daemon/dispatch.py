@@ -203,7 +203,7 @@ def _drop(store: ConfigStore, request: ConnectionFilter) -> int:
         if number in ids and not queue.stopped:
             queue.link.close("the operator dropped it")
             store.bridge.interleaving.pause()
-    log_change(change_methods.described("connection_drop", request.model_dump()))
+    log_change(change_methods.described("connection_drop", request.model_dump(exclude_none=True)))
     return len(ids)
 
 
@@ -213,5 +213,5 @@ def _start_capture(store: ConfigStore, request: CaptureStart) -> int:
     if request.port is not None and request.port >= store.bridge.ports:
         raise NotFoundError(f"there is no port {request.port}; see `port_list`")
     id_ = store.bridge.captures.start(request)
-    log_change(change_methods.described("capture_start", request.model_dump()))
+    log_change(change_methods.described("capture_start", request.model_dump(exclude_none=True)))
     return id_

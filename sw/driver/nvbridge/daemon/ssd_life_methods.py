@@ -21,7 +21,7 @@ from .store import ConfigStore
 
 
 def format_ssd(store: ConfigStore, request: api.Formatting) -> Task[api.SsdOperation]:
-    ssd = _expendable(store, request)
+    ssd = _give_up(store, request)
     present = ssd.block_size if ssd.block_size in BLOCK_SIZES else max(BLOCK_SIZES)
     operation = store.bridge.operations.format(ssd, request.block_size or present)
     return _once_begun(store.bridge, operation)
@@ -29,7 +29,7 @@ def format_ssd(store: ConfigStore, request: api.Formatting) -> Task[api.SsdOpera
 
 def sanitize(store: ConfigStore, request: api.Sanitizing) -> Task[api.SsdOperation]:
     action = Sanact[request.method.upper()] if request.method else None
-    operation = store.bridge.operations.sanitize(_expendable(store, request), action)
+    operation = store.bridge.operations.sanitize(_give_up(store, request), action)
     return _once_begun(store.bridge, operation)
 
 
@@ -101,8 +101,8 @@ def _change_firmware(
     return _once_begun(bridge, operation)
 
 
-def _expendable(store: ConfigStore, request: api.Destruction) -> Ssd:
-    """Return an SSD whose data may go."""
+def _give_up(store: ConfigStore, request: api.Destruction) -> Ssd:
+    """Return an SSD whose data may go, and count that data as lost."""
     ssd = store.bridge.ssd(request.ssd)
     device = SsdDevice(serial=ssd.serial or ssd.name)
     store.bridge.operations.check_idle(ssd)
@@ -122,6 +122,7 @@ def _expendable(store: ConfigStore, request: api.Destruction) -> Ssd:
             f"this destroys all data on {ssd.name}, serial number {ssd.serial}; "
             "give `destroy_data` to go on"
         )
+    store.note_wipe(device)
     return ssd
 
 

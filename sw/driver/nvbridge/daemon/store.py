@@ -16,6 +16,7 @@ from ..config.model import Config, Namespace
 from ..config.ownership import Proposal
 from ..config.ports import PortRequest, set_port
 from ..config.seats import Seats
+from ..config.volumes import Device
 from ..nvmf.disruption import disruptions
 from ..ssd.identity import MAX_BLOCKS
 from ..telemetry.metrics import MetricsEndpoint
@@ -87,6 +88,13 @@ class ConfigStore:
         self.bridge.interleaving.aside(lambda: self.history.store(new))
         self.config = new
         self.bridge.functions.renumber(seats)
+
+    def note_wipe(self, device: Device) -> None:
+        """Store that an SSD is about to lose its data; or raise."""
+        if (ledger := self.config.ledger.wiping(device)) != self.config.ledger:
+            new = self.config.model_copy(update={"ledger": ledger})
+            self.bridge.interleaving.aside(lambda: self.history.store(new))
+            self.config = new
 
     def follow_seats(self) -> None:
         """Store the numbers that new cards have been given. Call it between requests."""
