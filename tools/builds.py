@@ -19,6 +19,7 @@ Floorplan = dict[str, list[str]]  # By die: paths under bridge_card. The longest
 @dataclass(frozen=True)
 class Build:
     transports: list[str]
+    tls_lanes: int
     wired_ports: int
     shallow_rams: str
     size: dict[str, int]
@@ -28,6 +29,8 @@ class Build:
         """Say what is wrong with it, as far as that shows without compiling the RTL."""
         if not self.transports or not set(self.transports) <= set(TRANSPORTS):
             return f"transports must be one or more of {', '.join(TRANSPORTS)}"
+        if self.tls_lanes not in ((0, 1, 4) if "tcp" in self.transports else (0,)):
+            return "tls_lanes must be 0, or with tcp 1 or 4"
         if self.wired_ports not in (1, MACS):
             return f"wired_ports must be 1 or {MACS}"
         if self.shallow_rams not in ("ultra", "block"):

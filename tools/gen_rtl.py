@@ -15,6 +15,8 @@ def package(name: str, build: Build) -> Iterator[str]:
     yield "package build_pkg;"
     for each in TRANSPORTS:
         yield f"  localparam bit Has{each.title()} = {int(each in build.transports)};"
+    yield f"  localparam bit HasTls = {int(build.tls_lanes > 0)};"
+    yield f"  localparam int TlsLanes = {build.tls_lanes};"
     yield f"  localparam int WiredPorts = {build.wired_ports};"
     yield f'  localparam ShallowRams = "{build.shallow_rams}";'
     for prefix, values in ("size", build.size), ("share", build.share):

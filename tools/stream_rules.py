@@ -7,6 +7,7 @@ NOT_STREAMS = {
     "net_lookup.ready_o": "says that the table has been cleared after reset",
     "framer_digest.ready_o": "says that the table has been cleared after reset",
     "ssd_cmd_tracker.ready_o": "says that the table has been cleared after reset",
+    "aes_key_schedule.ready_o": "says that the round keys are made",
     "net_rx_port.beat_ready_i": "pops the beats of a stored frame, which are all there",
     "net_rx_router.beat_ready_o": "pops the beats of a stored frame, which are all there",
     "net_rx_router.verdict_ready_o": "pops a verdict that the router asserts is there",
@@ -44,6 +45,13 @@ PAYLOADS = {
     "target_submitter.completed_ready_o": ("ssd_i",),
     "target_scheduler.nudge_ready_o": ("permit_i.conn",),
     "target_submitter.in_ready_o": ("ssd_i", "in_i"),
+    "tls.plain_chunk_ready_o": ("tcp_chunk_i",),
+    "tls.plain_delivery_ready_o": ("tcp_delivery_i",),
+    "tls.sealed_chunk_ready_o": ("tcp_chunk_i",),
+    "tls.sealed_delivery_ready_o": ("tcp_delivery_i",),
+    "tls_control.load_ready_i": ("rekey_o",),
+    "tls_control.open_ready_i": ("rekey_o",),
+    "tls_planner.load_ready_i": ("job_o.conn",),
 }
 
 # Streams whose signals are members of structs: valid, ready and payload, by module and name.

@@ -20,13 +20,16 @@ from typing import Any
 
 import bench_figures
 import die_budget
-from builds import BOARDS, CHOSEN, Board
+from builds import BOARDS, BUILDS, CHOSEN, Board
 from rtl_sources import ROOT, sources_for
 
 # A design is a module, and then any parameters. These are the card in root mode and in peer mode.
 FLAT = {False: "bridge_card", True: "bridge_card Peer=1"}
+TLS_LANES = BUILDS[CHOSEN].tls_lanes
+BEFORE_PARSERS = ("parser_mux Parsers=3", "tls") if TLS_LANES else ("parser_mux",)
 CORE_BLOCKS = (
-    *("net", "tcp", "parser_mux", "framer", "nvme_tcp", "iwarp", "roce", "rdma_mux", "nvme_rdma"),
+    *("net", "tcp", *BEFORE_PARSERS),
+    *("framer", "nvme_tcp", "iwarp", "roce", "rdma_mux", "nvme_rdma"),
     *("fabric_mux", "fabric_buffer_mux", "fabric_window", "perf", "profile"),
     *("target", "meter", "buffer", "ssd", "pcie", "mgmt"),
 )
@@ -37,7 +40,13 @@ BLOCKS = (
     *("corundum_rx_split", "corundum_tx_merge", "corundum_stations"),
 )
 FIGURES = ("luts", "ffs", "bram36", "uram", "logic_levels")
-BUDGET = {"luts": 220_000, "bram36": 700, "uram": 480, "logic_levels": 8}
+# By lanes of TLS. Four are held only to the depth.
+AREAS = {
+    0: {"luts": 220_000, "bram36": 700, "uram": 480},
+    1: {"luts": 300_000, "bram36": 700, "uram": 480},
+    4: {},
+}
+BUDGET = AREAS[TLS_LANES] | {"logic_levels": 8}
 
 OUTPUT = ROOT / "build" / "synth"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nvmeof-bridge/synth"
@@ -277,8 +286,9 @@ def main() -> int:
         fits, boards = check_boards(list(BOARDS), rams)
         passed &= fits
         report["boards"] = boards
-        bench_figures.record("dies", boards)
-        bench_figures.record("area", results)
+        if CHOSEN == "full":
+            bench_figures.record("dies", boards)
+            bench_figures.record("area", results)
     else:
         whole = sum_of([results[top] for top in args.modules or CORE_BLOCKS])
         passed &= len(results) == 1 or within_budget("sum of blocks", whole)

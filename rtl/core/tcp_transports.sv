@@ -1,4 +1,5 @@
 // TCP, and the two protocols over its byte streams: NVMe/TCP and iWARP. A build may lack either.
+// TLS, where a build has it, lies between TCP and NVMe/TCP's parser.
 module tcp_transports
   import bridge_pkg::*;
   import build_pkg::*;
@@ -8,6 +9,7 @@ module tcp_transports
   import mgmt_pkg::*;
   import profile_pkg::*;
   import seam_pkg::*;
+  import tls_pkg::rekey_t, tls_pkg::sealing_t;
 (
   input  logic          clk_i,
   input  logic          rst_i,
@@ -40,20 +42,25 @@ module tcp_transports
   output logic          broken_valid_o,
   output conn_t         broken_o
 );
-  localparam int Nvme = ProtocolNvme, Iwarp = ProtocolIwarp;
+  localparam int Nvme = ProtocolNvme, Iwarp = ProtocolIwarp, Tls = Protocols;
+  localparam int Parsers = HasTls ? Tls + 1 : Protocols;
 
   report_t              stream_report, nvme_report, iwarp_report;
-  logic [Protocols-1:0] opened_valid, deliveries_valid, deliveries_ready;
-  logic [Protocols-1:0] chunks_valid, chunks_ready;
-  logic [Protocols-1:0] receipts_valid, receipts_ready, message_valid, message_ready;
-  conn_t                opened[Protocols], message_conn[Protocols];
+  logic [Parsers-1:0]   opened_valid, deliveries_valid, deliveries_ready;
+  logic [Parsers-1:0]   chunks_valid, chunks_ready, receipts_valid, receipts_ready;
+  logic [Protocols-1:0] message_valid, message_ready;
+  conn_t                opened[Parsers], message_conn[Protocols];
   delivery_t            delivery;
   chunk_t               chunks;
-  receipt_t             receipts[Protocols];
+  receipt_t             receipts[Parsers];
   message_t             messages[Protocols];
+  logic                 cap_valid;
+  window_cap_t          cap;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  logic tcp_rst, framer_rst, nvme_rst, iwarp_rst;
+  rekey_t   rekey;
+  sealing_t sealing;
+  logic     tcp_rst, framer_rst, nvme_rst, iwarp_rst;
   /* verilator lint_on UNUSEDSIGNAL */
 
   reset_copies #(.Copies(4)) u_resets (
@@ -61,13 +68,13 @@ module tcp_transports
   );
 
   assign report_o           = stream_report | nvme_report | iwarp_report;
-  assign stream_valid_o     = opened_valid != '0;
-  assign stream_conn_o      = opened[opened_valid[Iwarp]];
+  assign stream_valid_o     = opened_valid[Nvme] || opened_valid[Iwarp];
+  assign stream_conn_o      = opened_valid[Iwarp] ? opened[Iwarp] : opened[Nvme];
   assign fabric_o.slot_want = '0;
 
   if (HasTcp || HasIwarp) begin : g_stream
     logic        delivery_valid, delivery_ready, chunk_valid, chunk_ready, receipt_valid;
-    logic        receipt_ready, push_valid, push_ready, pull_valid, pull_ready, cap_valid;
+    logic        receipt_ready, push_valid, push_ready, pull_valid, pull_ready;
     logic        irq, tcp_idle, mux_idle, framer_idle, window_idle;
     reg_rsp_t    rsp;
     chunk_t      chunk;
@@ -76,7 +83,6 @@ module tcp_transports
     pull_t       pull;
     logic        share_valid, share_ready;
     share_t      share;
-    window_cap_t cap;
 
     tcp u_tcp (
       .clk_i, .rst_i(tcp_rst), .now_us_i, .reg_req_i(reg_req_i[BLOCK_TCP]), .reg_rsp_o(rsp),
@@ -97,7 +103,7 @@ module tcp_transports
       .share_valid_i(share_valid), .share_ready_o(share_ready), .share_i(share)
     );
 
-    parser_mux u_parser_mux (
+    parser_mux #(.Parsers(Parsers)) u_parser_mux (
       .clk_i, .rst_i(tcp_rst), .idle_o(mux_idle),
       .delivery_valid_i(delivery_valid), .delivery_ready_o(delivery_ready), .delivery_i(delivery),
       .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
@@ -118,7 +124,7 @@ module tcp_transports
       .pull_valid_i(pull_valid), .pull_ready_o(pull_ready), .pull_i(pull),
       .share_valid_o(share_valid), .share_ready_i(share_ready), .share_o(share),
       .chunk_valid_o(net_o.chunk_valid), .chunk_ready_i(net_i.chunk_ready), .chunk_o(net_o.chunk),
-      .forecast_o(net_o.forecast),
+      .forecast_o(net_o.forecast), .rekey_i(rekey), .sealing_o(sealing),
       .read_yield_i(buffer_i.read_yield), .read_quiet_o(buffer_o.read_quiet),
       .read_steady_o(buffer_o.read_steady),
       .read_valid_o(buffer_o.read_valid), .read_o(buffer_o.read),
@@ -144,24 +150,64 @@ module tcp_transports
   end else begin : g_no_stream
     // The network block finds no connection for a segment, and so gives it to the daemon.
     assign net_o = '{default: '0};
-    assign {stream_report, broken_valid_o, broken_o} = '0;
+    assign {stream_report, broken_valid_o, broken_o, sealing} = '0;
     assign {fabric_o.released_valid, fabric_o.released} = '0;
     assign {buffer_o.read_valid, buffer_o.read, buffer_o.read_steady} = '0;
     assign buffer_o.read_quiet = 1'b1;
   end
 
   if (HasTcp) begin : g_nvme
-    reg_rsp_t rsp;
-    logic     irq, idle;
+    reg_rsp_t  rsp, tls_rsp;
+    logic      irq, idle, tls_irq, tls_idle;
+    logic      delivery_valid, delivery_ready, chunk_valid, chunk_ready, receipt_valid, receipt_ready;
+    delivery_t clear_delivery;
+    chunk_t    chunk;
+    receipt_t  receipt;
+
+    if (HasTls) begin : g_tls
+      logic tls_rst;
+
+      reset_copies #(.Copies(1)) u_reset (.clk_i, .rst_i, .rst_o(tls_rst));
+
+      tls u_tls (
+        .clk_i, .rst_i(tls_rst), .now_us_i, .reg_req_i(reg_req_i[BLOCK_TLS]), .reg_rsp_o(tls_rsp),
+        .irq_o(tls_irq), .idle_o(tls_idle), .rekey_o(rekey), .sealing_i(sealing),
+        .cap_valid_i(cap_valid), .cap_i(cap),
+        .sealed_delivery_valid_i(deliveries_valid[Tls]),
+        .sealed_delivery_ready_o(deliveries_ready[Tls]),
+        .plain_delivery_valid_i(deliveries_valid[Nvme]),
+        .plain_delivery_ready_o(deliveries_ready[Nvme]), .tcp_delivery_i(delivery),
+        .sealed_chunk_valid_i(chunks_valid[Tls]), .sealed_chunk_ready_o(chunks_ready[Tls]),
+        .plain_chunk_valid_i(chunks_valid[Nvme]), .plain_chunk_ready_o(chunks_ready[Nvme]),
+        .tcp_chunk_i(chunks),
+        .sealed_receipt_valid_o(receipts_valid[Tls]), .sealed_receipt_ready_i(receipts_ready[Tls]),
+        .sealed_receipt_o(receipts[Tls]),
+        .plain_receipt_valid_o(receipts_valid[Nvme]), .plain_receipt_ready_i(receipts_ready[Nvme]),
+        .plain_receipt_o(receipts[Nvme]),
+        .opened_valid_o(opened_valid[Tls]), .opened_o(opened[Tls]),
+        .delivery_valid_o(delivery_valid), .delivery_ready_i(delivery_ready),
+        .delivery_o(clear_delivery),
+        .chunk_valid_o(chunk_valid), .chunk_ready_i(chunk_ready), .chunk_o(chunk),
+        .receipt_valid_i(receipt_valid), .receipt_ready_o(receipt_ready), .receipt_i(receipt)
+      );
+    end else begin : g_no_tls
+      assign {tls_rsp, tls_irq, rekey} = '0;
+      assign tls_idle = 1'b1;
+      assign {delivery_valid, clear_delivery} = {deliveries_valid[Nvme], delivery};
+      assign {chunk_valid, chunk} = {chunks_valid[Nvme], chunks};
+      assign {receipts_valid[Nvme], receipts[Nvme]} = {receipt_valid, receipt};
+      assign {deliveries_ready[Nvme], chunks_ready[Nvme]} = {delivery_ready, chunk_ready};
+      assign receipt_ready = receipts_ready[Nvme];
+    end
 
     nvme_tcp u_nvme_tcp (
       .clk_i, .rst_i(nvme_rst), .reg_req_i(reg_req_i[BLOCK_NVME_TCP]), .reg_rsp_o(rsp),
       .irq_o(irq), .idle_o(idle),
-      .delivery_valid_i(deliveries_valid[Nvme]), .delivery_ready_o(deliveries_ready[Nvme]),
-      .delivery_i(delivery),
-      .chunk_valid_i(chunks_valid[Nvme]), .chunk_ready_o(chunks_ready[Nvme]), .chunk_i(chunks),
-      .receipt_valid_o(receipts_valid[Nvme]), .receipt_ready_i(receipts_ready[Nvme]),
-      .receipt_o(receipts[Nvme]), .opened_valid_o(opened_valid[Nvme]), .opened_o(opened[Nvme]),
+      .delivery_valid_i(delivery_valid), .delivery_ready_o(delivery_ready),
+      .delivery_i(clear_delivery),
+      .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
+      .receipt_valid_o(receipt_valid), .receipt_ready_i(receipt_ready),
+      .receipt_o(receipt), .opened_valid_o(opened_valid[Nvme]), .opened_o(opened[Nvme]),
       .message_valid_o(message_valid[Nvme]), .message_ready_i(message_ready[Nvme]),
       .message_conn_o(message_conn[Nvme]), .message_o(messages[Nvme]),
       .cmd_valid_o(fabric_o.cmd_valid), .cmd_ready_i(fabric_i.cmd_ready), .cmd_o(fabric_o.cmd),
@@ -175,16 +221,16 @@ module tcp_transports
     );
 
     always_comb begin
-      nvme_report = '{rsp: rsp, busy: !idle, default: '0};
+      nvme_report = '{rsp: rsp | tls_rsp, busy: !(idle && tls_idle), default: '0};
+      nvme_report.irqs.tls = tls_irq;
       nvme_report.irqs.nvme_tcp = irq;
-      nvme_report.probes[StageNvmeTcp] = probe(
-          deliveries_valid[Nvme] || chunks_valid[Nvme],
-          2'(fabric_o.cmd_valid), 2'(fabric_i.cmd_ready));
+      nvme_report.probes[StageNvmeTcp] =
+          probe(delivery_valid || chunk_valid, 2'(fabric_o.cmd_valid), 2'(fabric_i.cmd_ready));
     end
   end else begin : g_no_nvme
     assign {nvme_report, tcp_ask_o, buffer_o.write_valid, buffer_o.write} = '0;
     assign {deliveries_ready[Nvme], chunks_ready[Nvme], receipts_valid[Nvme], receipts[Nvme]} = '0;
-    assign {opened_valid[Nvme], opened[Nvme]} = '0;
+    assign {opened_valid[Nvme], opened[Nvme], rekey} = '0;
     assign {message_valid[Nvme], message_conn[Nvme], messages[Nvme]} = '0;
     assign {fabric_o.cmd_valid, fabric_o.cmd, fabric_o.slot_take, fabric_o.op_ready} = '0;
     assign {fabric_o.fetched_valid, fabric_o.fetched} = '0;

@@ -1,6 +1,6 @@
 // Turns the target's operations into messages for the framer, three cycles each: an R2T, a C2HData
 // PDU, a CapsuleResp, or the last two together. A read is always one PDU, but takes a message for
-// each MaxDataBytes, and one more for its header if that is padded.
+// each PartBytes, and one more for its header if that is padded.
 module nvme_tcp_sender
   import bridge_pkg::*;
   import fabric_pkg::*;
@@ -94,7 +94,7 @@ module nvme_tcp_sender
 
   assign is_send      = op.fabric.kind == OP_SEND;
   assign is_fetch     = op.fabric.kind == OP_FETCH;
-  assign offset       = transfer_bytes_t'(int'(part_q) * MaxDataBytes);
+  assign offset       = transfer_bytes_t'(int'(part_q) * PartBytes);
   assign header_bytes = 8'(short_pdu_bytes(options.hdgst));
   assign lead_bytes   = (is_send || is_fetch) && !led_q ? header_bytes : '0;
   assign responds     = last_q && !is_fetch && !implied_q;
@@ -159,7 +159,7 @@ module nvme_tcp_sender
       automatic transfer_bytes_t rest = op.fabric.length - offset;
       automatic logic [7:0] pdo = data_offset(options.hdgst, options.hpda);
       automatic logic pads = is_send && !led_q && pdo != header_bytes;
-      automatic logic fits = rest <= transfer_bytes_t'(MaxDataBytes);
+      automatic logic fits = rest <= transfer_bytes_t'(PartBytes);
       step_q     <= WRITE;
       pads_q     <= pads;
       last_q     <= !is_send || (fits && !pads);
@@ -169,7 +169,7 @@ module nvme_tcp_sender
           {op.fabric.cqe.status, op.fabric.cqe.dw1, op.fabric.cqe.dw0} == '0;
       if (!is_send) data_bytes_q <= '0;
       else if (pads) data_bytes_q <= 15'(pdo) - 15'(header_bytes);
-      else data_bytes_q <= fits ? 15'(rest) : 15'(MaxDataBytes);
+      else data_bytes_q <= fits ? 15'(rest) : 15'(PartBytes);
     end
 
     if (writes) begin

@@ -6,6 +6,7 @@ module framer_appender
   import byte_stream_pkg::*;
   import framer_pkg::*;
   import framing_pkg::*;
+  import tls_pkg::*;
 (
   input  logic                 clk_i,
   input  logic                 rst_i,
@@ -26,9 +27,15 @@ module framer_appender
   output logic                 push_valid_o,  // A cycle before its item, since a pull takes longer.
   output push_t                push_o,
 
+  /* verilator lint_off UNUSEDSIGNAL */
+  input  rekey_t               rekey_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  output key_use_t             used_o,
+
   output logic                 idle_o
 );
-  logic     cleared, picks, picked_q, source, source_q;
+  logic     cleared, picks, picked_q, source, source_q, sealed;
+  dwords_t  size;
   conn_t    conn_q;
   item_id_t tail;
 
@@ -41,15 +48,29 @@ module framer_appender
     .read_i(picks), .read_addr_i(message_conn_i[source]), .read_data_o(tail)
   );
 
+  if (build_pkg::HasTls) begin : g_tls
+    state_ram #(.data_t(logic), .Depth(Connections), .Style("distributed")) u_sealed (
+      .clk_i, .rst_i, .ready_o(),
+      .write_i(rekey_i.valid), .write_addr_i(rekey_i.conn), .write_data_i(rekey_i.keyed),
+      .read_i(picks), .read_addr_i(message_conn_i[source]), .read_data_o(sealed)
+    );
+  end else begin : g_no_tls
+    assign sealed = 1'b0;
+  end
+
+  // From here on a message's size is that of its record.
+  assign size = message_i[source_q].size + (sealed ? dwords_t'(OverheadBytes / 4) : '0);
+
   assign message_ready_o = Protocols'(picked_q) << source_q;
   assign blank_ready_o   = picked_q;
   assign push_valid_o    = picked_q;
-  assign push_o          = '{conn: conn_q, bytes: in_bytes(message_i[source_q].size)};
+  assign push_o          = '{conn: conn_q, bytes: in_bytes(size)};
   assign idle_o          = cleared && !picked_q && !item_valid_o;
 
   always_ff @(posedge clk_i) begin
     picked_q     <= picks;
     item_valid_o <= picked_q;
+    used_o.valid <= picked_q && sealed;
     if (picks) begin
       source_q <= source;
       conn_q <= message_conn_i[source];
@@ -57,8 +78,11 @@ module framer_appender
     if (picked_q) begin
       item_id_o <= link_for(conn_q, tail);
       item_o    <= '{next: blank_i, message: message_i[source_q]};
+      item_o.message.size <= size;
+      used_o.conn  <= conn_q;
+      used_o.bytes <= in_bytes(message_i[source_q].size) | 15'(TrailerBytes);
     end
-    if (rst_i) {picked_q, item_valid_o, source_q} <= '0;
+    if (rst_i) {picked_q, item_valid_o, used_o.valid, source_q} <= '0;
   end
 
 `ifndef SYNTHESIS

@@ -21,6 +21,7 @@ module framer_emitter
   input  logic     chunk_ready_i,
   output chunk_t   chunk_o,
   output logic     foretold_o,
+  output logic     sealed_o,
 
   output logic     idle_o
 );
@@ -88,15 +89,16 @@ module framer_emitter
   always_comb begin
     complete = piece_valid && (piece.kind != PIECE_ROW || row_valid) &&
                (piece.kind != PIECE_DIGEST || digest_valid);
-    chunk    = '{last: 1'b0, lane: piece.lane, count: piece.count, data: row};
+    chunk    = '{last: piece.last, lane: piece.lane, count: piece.count, data: row};
     if (piece.kind != PIECE_ROW) chunk.data[TextBytes-1:0] = piece.text;
     if (piece.kind == PIECE_DIGEST) chunk.data[DigestBytes-1:0] = digest;
   end
 
-  stream_stage #(.data_t(logic [$bits(chunk_t):0])) u_out (
+  stream_stage #(.data_t(logic [$bits(chunk_t)+1:0])) u_out (
     .clk_i, .rst_i,
-    .in_valid_i(complete), .in_ready_o(ready), .in_data_i({piece.foretold, chunk}),
-    .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i), .out_data_o({foretold_o, chunk_o})
+    .in_valid_i(complete), .in_ready_o(ready), .in_data_i({piece.foretold, piece.sealed, chunk}),
+    .out_valid_o(chunk_valid_o), .out_ready_i(chunk_ready_i),
+    .out_data_o({foretold_o, sealed_o, chunk_o})
   );
 
   assign idle_o = digest_ready && reads_idle && level == '0 && !chunk_valid_o;

@@ -20,6 +20,7 @@ package framer_pkg;
   typedef struct packed {
     logic        release_only;
     logic        alone;  // The pull is this message, all of it and no more.
+    logic        sealed;  // For tls_sealer, which needs to know its last chunk.
     item_bytes_t from;
     item_bytes_t to;
     message_t    message;
@@ -35,6 +36,8 @@ package framer_pkg;
   typedef struct packed {
     piece_e      kind;
     logic        foretold;  // The message's forecast goes with it.
+    logic        sealed;
+    logic        last;  // Of a sealed slice.
     lane_t       lane;
     lane_count_t count;
     text_t       text;

@@ -97,9 +97,9 @@ module framer_slicer
   end
 
   // Stage 3: one piece after another.
-  logic [Release:0] todo_q, current;
+  logic [Release:0] todo_q, current, later;
   data_row_t        row_q, first_row, last_row;
-  logic             steps, at_last_row, reached_q, sent;
+  logic             steps, at_last_row, reached_q, sent, sealing_q;
 
   // The lowest bit, without the carry chain that `todo_q & -todo_q` would take.
   for (genvar i = 0; i <= Release; i++) begin : g_current
@@ -112,6 +112,7 @@ module framer_slicer
   assign steps         = room_i && todo_q != '0;
   assign finishes      = room_i && todo_q == current && (!todo_q[Data] || at_last_row);
   assign spanned_ready = todo_q == '0 || finishes;
+  assign later         = todo_q & ~current;
   assign sent          = plan_q[Data].any && (reached_q || row_q == first_row);
 
   always_ff @(posedge clk_i) begin
@@ -119,13 +120,14 @@ module framer_slicer
       row_q     <= row_q + 1'b1;
       reached_q <= sent;
     end
-    if (steps && (!current[Data] || at_last_row)) todo_q <= todo_q & ~current;
+    if (steps && (!current[Data] || at_last_row)) todo_q <= later;
     if (spanned_ready && spanned_q) begin
       todo_q <= {
         spanned_slice_q.release_only, spans_q[Trail].any, spans_q[Digest].any,
         spans_q[Data].any || spans_q[Digest].any, spans_q[Lead].any
       };
       sending_q           <= !spanned_slice_q.release_only;
+      sealing_q           <= spanned_slice_q.sealed && build_pkg::HasTls;
       plan_q              <= spans_q;
       plan_q[Trail].first <= spans_q[Trail].first + item_bytes_t'(trail_lane_q);
       plan_q[Trail].last  <= spans_q[Trail].last + item_bytes_t'(trail_lane_q);
@@ -138,14 +140,14 @@ module framer_slicer
   end
 
   // Stage 4: the piece's lanes.
-  logic   cut_q, foretold_q;
+  logic   cut_q, foretold_q, sealed_q, ends_q;
   piece_e kind_q;
   lane_t  first_q, last_q;
   text_t  text_q;
 
   assign piece_valid_o = cut_q;
   assign piece_o = '{
-    kind: kind_q, foretold: foretold_q, lane: first_q,
+    kind: kind_q, foretold: foretold_q, sealed: sealed_q, last: ends_q, lane: first_q,
     count: lane_count_t'(last_q) - lane_count_t'(first_q) + 1'b1, text: text_q
   };
   assign idle_o =
@@ -159,6 +161,9 @@ module framer_slicer
     steady_o        <= foretold_i || (steady_o && !(steps && finishes));
     if (steps) begin
       foretold_q <= steady_o && (plan_q[Data].any ? current[Data] && !reached_q : finishes);
+      sealed_q <= sealing_q;
+      ends_q <= sealing_q && !later[Data] && !(later[Digest] && message_q.digested) &&
+          !later[Trail] && (!current[Data] || at_last_row);
       row_o.tag <= message_q.tag;
       row_o.row <= row_t'(int'(message_q.start) * (DataUnitBytes / BeatBytes)) + row_t'(row_q);
       row_use_o <= '{
@@ -167,7 +172,7 @@ module framer_slicer
         unused_dwords: at_last_row && todo_q[Digest] ? -message_q.data[3:0] : '0,
         seed: message_q.seed, chained: message_q.chained, carries: !message_q.digested,
         forgets: !sending_q, tag: message_q.tag,
-        part: part_t'(int'(message_q.start) / (MaxDataBytes / DataUnitBytes))
+        part: part_t'(int'(message_q.start) / (PartBytes / DataUnitBytes))
       };
       if (current[Data]) begin
         kind_q  <= PIECE_ROW;

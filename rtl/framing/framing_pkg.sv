@@ -8,11 +8,13 @@ package framing_pkg;
   localparam int DigestBytes = 4;  // CRC-32C, in both protocols.
   localparam int TextBytes = 60;
   localparam int MaxDataBytes = 16384;  // Bounds what a resend must read again for a digest.
+  // With TLS a message is a record, which holds 16,384 bytes with lead and trail.
+  localparam int PartBytes = build_pkg::HasTls ? MaxDataBytes / 2 : MaxDataBytes;
   localparam int DataUnitBytes = 1024;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef logic [12:0] dwords_t;
-  typedef logic [$clog2(MaxTransferBytes/MaxDataBytes)-1:0] part_t;  // A place in a chain.
+  typedef logic [$clog2(MaxTransferBytes/PartBytes)-1:0] part_t;  // A place in a chain.
   typedef logic [TextBytes-1:0][7:0] text_t;
   typedef logic [$clog2(MaxTransferBytes/DataUnitBytes)-1:0] data_units_t;
 
@@ -21,7 +23,7 @@ package framing_pkg;
   // all that its bytes depend on. With a link it is exactly as wide as eight URAMs.
   //
   // One digest may cover a chain of messages, which take a tag's pages from their start. All but
-  // the last have MaxDataBytes of data, and end with it. The last is `digested` and `releases`.
+  // the last have PartBytes of data, and end with it. The last is `digested` and `releases`.
   typedef struct packed {
     dwords_t     size;
     logic [2:0]  lead;      // In dwords.

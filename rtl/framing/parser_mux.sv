@@ -3,8 +3,9 @@
 module parser_mux
   import bridge_pkg::*;
   import byte_stream_pkg::*;
-  import framing_pkg::*;
-(
+#(
+  parameter int Parsers = framing_pkg::Protocols
+) (
   input  logic                 clk_i,
   input  logic                 rst_i,
   output logic                 idle_o,
@@ -21,18 +22,18 @@ module parser_mux
   input  logic                 receipt_ready_i,
   output receipt_t             receipt_o,
 
-  input  logic [Protocols-1:0] opened_valid_i,  // One at a time, as the daemon is their cause.
-  input  conn_t                opened_i[Protocols],
-  output logic [Protocols-1:0] deliveries_valid_o,
-  input  logic [Protocols-1:0] deliveries_ready_i,
-  output logic [Protocols-1:0] chunks_valid_o,
-  input  logic [Protocols-1:0] chunks_ready_i,
+  input  logic [Parsers-1:0]   opened_valid_i,  // One at a time, as the daemon is their cause.
+  input  conn_t                opened_i[Parsers],
+  output logic [Parsers-1:0]   deliveries_valid_o,
+  input  logic [Parsers-1:0]   deliveries_ready_i,
+  output logic [Parsers-1:0]   chunks_valid_o,
+  input  logic [Parsers-1:0]   chunks_ready_i,
   output chunk_t               chunks_o,
-  input  logic [Protocols-1:0] receipts_valid_i,
-  output logic [Protocols-1:0] receipts_ready_o,
-  input  receipt_t             receipts_i[Protocols]
+  input  logic [Parsers-1:0]   receipts_valid_i,
+  output logic [Parsers-1:0]   receipts_ready_o,
+  input  receipt_t             receipts_i[Parsers]
 );
-  typedef logic [$clog2(Protocols)-1:0] protocol_t;
+  typedef logic [$clog2(Parsers)-1:0] protocol_t;
 
   typedef struct packed {
     protocol_t to;
@@ -44,7 +45,11 @@ module parser_mux
   protocol_t opener, owner, route;
   routed_t   staged;
 
-  assign opener   = opened_valid_i[ProtocolIwarp];
+  always_comb begin
+    opener = '0;
+    for (int i = 1; i < Parsers; i++) if (opened_valid_i[i]) opener = protocol_t'(i);
+  end
+
   assign looks_up = delivery_valid_i && !known_q && route_room;
 
   state_ram #(.data_t(protocol_t), .Depth(Connections), .Style("distributed")) u_owners (
@@ -56,7 +61,7 @@ module parser_mux
   // The delivery leaves TCP's queue a cycle after it is taken, since a parser's ready comes late.
   logic taken_q;
 
-  assign deliveries_valid_o = Protocols'(known_q && !taken_q) << owner;
+  assign deliveries_valid_o = Parsers'(known_q && !taken_q) << owner;
   assign delivery_ready_o   = taken_q;
 
   always_ff @(posedge clk_i) begin
@@ -80,14 +85,14 @@ module parser_mux
     .out_valid_o(staged_valid), .out_ready_i(chunks_ready_i[staged.to]), .out_data_o(staged)
   );
 
-  stream_arbiter #(.data_t(receipt_t), .Inputs(Protocols)) u_receipts (
+  stream_arbiter #(.data_t(receipt_t), .Inputs(Parsers)) u_receipts (
     .clk_i, .rst_i,
     .in_valid_i(receipts_valid_i), .in_ready_o(receipts_ready_o), .in_data_i(receipts_i),
     .out_valid_o(receipt_valid_o), .out_ready_i(receipt_ready_i), .out_data_o(receipt_o)
   );
 
   assign chunk_ready_o  = route_valid && stage_ready;
-  assign chunks_valid_o = Protocols'(staged_valid) << staged.to;
+  assign chunks_valid_o = Parsers'(staged_valid) << staged.to;
   assign chunks_o       = staged.chunk;
   assign idle_o         = cleared && !receipt_valid_o;
 

@@ -97,10 +97,12 @@ module mgmt
     status.irq_status.ssd.next           = irqs_q.ssd;
     status.irq_status.roce.next          = irqs_q.roce;
     status.irq_status.iwarp.next         = irqs_q.iwarp;
+    status.irq_status.tls.next           = irqs_q.tls;
     status.build_id.value.next           = BuildId;
     status.transports.tcp.next           = build_pkg::HasTcp;
     status.transports.roce.next          = build_pkg::HasRoce;
     status.transports.iwarp.next         = build_pkg::HasIwarp;
+    status.transports.tls.next           = build_pkg::HasTls;
     status.core_on_card.value.next       = identity_i.core_on_card;
     status.wired_ports.value.next        = identity_i.wired_ports;
     for (int w = 0; w < 3; w++) status.card_id[w].value.next = identity_i.card_id[32*w+:32];

@@ -15,10 +15,11 @@ package mgmt_pkg;
     BLOCK_IWARP,
     BLOCK_PROFILE,
     BLOCK_PERF,
-    BLOCK_PEER
+    BLOCK_PEER,
+    BLOCK_TLS
   } block_e;
 
-  localparam int Blocks = int'(BLOCK_PEER) + 1;
+  localparam int Blocks = int'(BLOCK_TLS) + 1;
 
   function automatic logic is_built(logic [3:0] block, logic is_peer);
     case (block)
@@ -29,6 +30,7 @@ package mgmt_pkg;
       BLOCK_IWARP:     return build_pkg::HasIwarp;
       BLOCK_PCIE:      return !is_peer;
       BLOCK_PEER:      return is_peer;
+      BLOCK_TLS:       return build_pkg::HasTls;
       default:         return int'(block) < Blocks;
     endcase
   endfunction
@@ -67,6 +69,7 @@ package mgmt_pkg;
   } identity_t;
 
   typedef struct packed {
+    logic tls;
     logic iwarp;
     logic roce;
     logic ssd;

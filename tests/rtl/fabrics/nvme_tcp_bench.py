@@ -15,6 +15,8 @@ class Bench(FramerBench):
     def __init__(self, dut):
         super().__init__(dut)
         self.regs = Registers(dut, "nvme_tcp_regs")
+        self.tls = Registers(dut, "tls_regs", dut.tls_req_i, dut.tls_rsp_o)
+        dut.now_us_i.value = 0
         self.credits = Source(dut, "slot_credit", self.fabric.slot_credit_t)
         self.caps = Monitor(dut, "window_cap", self.stream.window_cap_t)
 

@@ -177,7 +177,7 @@ async def a_resend_from_every_byte_is_identical(dut, digested):
 @scenario
 async def a_long_read_s_digest_survives_resends_and_other_reads(dut):
     bench = await Bench.create(dut)
-    part = package("framing_pkg").MaxDataBytes
+    part = package("framing_pkg").PartBytes
     await bench.open(1)
     await bench.open(2, hpda=31)
     # The second round finds what the first has left of each tag's digest.

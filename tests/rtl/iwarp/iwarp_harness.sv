@@ -77,7 +77,8 @@ module iwarp_harness
     .message_valid_i(Protocols'(message_valid) << ProtocolIwarp), .message_ready_o(message_ready),
     .message_conn_i('{default: message_conn}), .message_i('{default: message}),
     .chunk_valid_o(tx_chunk_valid_o), .chunk_ready_i(tx_chunk_ready_i), .chunk_o(tx_chunk_o),
-    .forecast_o(), .read_yield_i(1'b0), .read_quiet_o(), .read_steady_o(), .data_sum_i('0), .*
+    .forecast_o(), .rekey_i('0), .sealing_o(),
+    .read_yield_i(1'b0), .read_quiet_o(), .read_steady_o(), .data_sum_i('0), .*
   );
 
   logic     receive_room, claim_valid, grant_valid, arrival_valid, arrival_ready;

@@ -18,6 +18,7 @@ from .roce import Roce
 from .ssd import Ssd
 from .target import Target
 from .tcp import Tcp
+from .tls import Tls
 
 MAGIC = 0x464F564E
 VERSION_MAJOR = 0x4
@@ -40,3 +41,4 @@ class Registers:
         self.profile = Profile(bus, 0xB00000)
         self.perf = Perf(bus, 0xC00000)
         self.peer = Peer(bus, 0xD00000)
+        self.tls = Tls(bus, 0xE00000)

@@ -28,10 +28,11 @@ class IrqStatus(Fields):
     ssd = Field(4, 1)
     roce = Field(5, 1)
     iwarp = Field(6, 1)
+    tls = Field(7, 1)
 
 
 class IrqEnable(Fields):
-    mask = Field(0, 7)
+    mask = Field(0, 8)
 
 
 class Fec(Fields):
@@ -43,6 +44,7 @@ class Transports(Fields):
     tcp = Field(0, 1)
     roce = Field(1, 1)
     iwarp = Field(2, 1)
+    tls = Field(3, 1)
 
 
 class SignalState(Fields):
