@@ -142,6 +142,16 @@ def over_ipv6(transport: str) -> Iterator[Row]:
         yield Row(f"ipv6-{way}", way.title(), flags | {"ipv6": True}, 0.98 * limit)
 
 
+def with_tls() -> Iterator[Row]:
+    for build, lanes, target in ("tls", "one lane", 0.75e6), ("tls-4", "four lanes", 2.8e6):
+        name = f"tls-{lanes.replace(' ', '-')}"
+        for way, flags in BOTH_WAYS.items():
+            workload = f"{way.title()}, {lanes}"
+            yield Row(f"{name}-{way}", workload, flags | {"tls": True}, target, build=build)
+        alone = ALONE | WRITE | {"tls": True}
+        yield Row(f"{name}-alone", f"Write, {lanes}, one connection", alone, None, build=build)
+
+
 def conditions(transport: str) -> Iterator[Row]:
     targets = TARGETS[transport]
     read = targets["read"]
@@ -371,6 +381,7 @@ TABLES = {
     "roce": _over("roce", map(_with_capture, roce_throughput())),
     "iwarp": _over("iwarp", iwarp_throughput()),
     "ipv6": [row for name in TARGETS for row in _over(name, over_ipv6(name))],
+    "tls": list(with_tls()),
     "tcp-conditions": _over("tcp", tcp_conditions()),
     "roce-conditions": _over("roce", conditions("roce")),
     **{f"{name}-isolation": _over(name, isolation(name)) for name in TARGETS},

@@ -1,11 +1,12 @@
 """Serve eight simulated SSDs to an unmodified Linux kernel over each transport, checking each step.
 
-It runs TOUR, or with --all every one of STEPS. The regression and the soak run both, in
-tests/interop.
+It runs TOUR, or with --all every one of STEPS; with --tls, those of TCP. The regression and the
+soak run both, in tests/interop.
 """
 
 import argparse
 import hashlib
+import json
 import re
 import signal
 import subprocess
@@ -20,6 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guest_shell import BRIDGECTL, CommandError, GuestShell
+from nvbridge.wire.nvme import DISCOVERY_NQN
 from nvbridge_guest.qemu import host_nqn
 
 
@@ -55,6 +57,7 @@ TRANSPORTS = {
 }
 SSDS = range(8)
 NQN = "nqn.2025-01.org.example:ssd{}"
+GUEST_PSK_FILE = "/etc/nvme/tls.key"
 RDMA_MTUS = (1500, 5000, 9000)
 KIB, MIB = 1 << 10, 1 << 20
 TROUBLE = re.compile(
@@ -98,10 +101,12 @@ class Demo:
         self.fio_jobs = fio_jobs()
         self.guest: GuestShell
         self.is_routed = False
+        self.psk_file: Path | None = None  # With one, every connection uses TLS.
 
     @property
     def target(self) -> str:
-        return f"-t {self.route.trtype} -a {self.route.address} -s 4420"
+        tls = f' --tls --tls-key "$(<{GUEST_PSK_FILE})"' if self.psk_file else ""
+        return f"-t {self.route.trtype} -a {self.route.address} -s 4420{tls}"
 
     def bridgectl(self, arguments: str) -> str:
         self.say(f"$ bridgectl {arguments}")
@@ -118,6 +123,14 @@ class Demo:
         nqn = NQN.format(ssd)
         self.bridgectl(f"map ssd{ssd} --nqn {nqn} --to {hostnqn}")
         self.bridgectl(f"listener add {nqn} -t iwarp --port {TRANSPORTS['iwarp'].port}")
+
+    def use_tls(self, hostnqn: str) -> None:
+        """Have the guest make a key, and give it to each subsystem."""
+        self.psk_file = self.folder / "tls.key"
+        self.psk_file.touch(mode=0o600)
+        self.psk_file.write_text(self.run(f"nvme gen-tls-key --hmac 1 | tee {GUEST_PSK_FILE}"))
+        for ssd in SSDS:
+            self.bridgectl(f"host set {NQN.format(ssd)} {hostnqn} --psk-file {self.psk_file}")
 
     def connect(self, ssd: int, options: str = "") -> None:
         # The emulated CPU and the simulated card both need more than the default 5 s.
@@ -210,6 +223,7 @@ def running(
     attach: str = "root",
     ip_version: int = 4,
     router: bool = False,
+    tls: bool = False,
 ) -> Iterator[Demo]:
     """Start the card, map every SSD, boot the guest; and leave nothing behind.
 
@@ -219,7 +233,7 @@ def running(
         demo = Demo(Path(folder), say, ip_version)
         try:
             ssds = f"--ssds {len(SSDS)} --ssd-size 256M --attach {attach}"
-            demo.bridgectl(f"sim up --dir {folder} {ssds}")
+            demo.bridgectl(f"sim up --dir {folder} {ssds}{' --tls' * tls}")
             say(demo.bridgectl("ssd list"))
             guest_options = []
             for port, network in enumerate(NETWORKS[ip_version]):
@@ -237,6 +251,8 @@ def running(
                 demo.guest.run("for to in ::1 127.0.0.1; do (: </dev/tcp/$to/1) || :; done 2>&-")
                 if router:
                     demo.add_router()
+                if tls:
+                    demo.use_tls(hostnqn)
                 demo.run("modprobe -a rdma_rxe siw nvme-rdma")
                 demo.run("rdma link add rxe0 type rxe netdev eth0")
                 demo.run("rdma link add siw0 type siw netdev eth1")
@@ -256,7 +272,10 @@ def first_write(demo: Demo) -> None:
 
 
 def discover(demo: Demo) -> None:
-    log = demo.run(f"nvme discover {demo.target}")
+    if demo.psk_file:  # Unlike `nvme connect`, it does not put the key into the keyring itself.
+        names = f"--identity 1 --subsysnqn {DISCOVERY_NQN}"
+        demo.run(f'nvme check-tls-key --insert {names} --keydata "$(<{GUEST_PSK_FILE})"')
+    log = demo.run(f"nvme discover {demo.target.partition(' --tls-key')[0]}")
     entry = r"trtype: +(\S+).*?subnqn: +(\S+)\s+traddr: +(\S+)"
     found = re.findall(entry, log, re.DOTALL)
     route = demo.route
@@ -267,6 +286,8 @@ def discover(demo: Demo) -> None:
     kinds = re.findall(r"rdma_prtype: +(\S+)", log)
     expected_kinds = [route.rdma_prtype] * len(SSDS) if route.rdma_prtype else []
     require(kinds == expected_kinds, f"discovery names the kinds of RDMA {kinds}")
+    secure = re.findall(r"treq: +required.*?sectype: +tls13", log, re.DOTALL)
+    require(len(secure) == len(SSDS) * bool(demo.psk_file), f"{len(secure)} entries ask for TLS")
 
 
 def connect(demo: Demo) -> None:
@@ -276,6 +297,9 @@ def connect(demo: Demo) -> None:
     listing = demo.run("nvme list")
     demo.say(listing)
     require(all(device in listing for device in devices), "nvme list lacks a device")
+    if demo.psk_file:
+        ciphers = {each["cipher"] for each in json.loads(demo.bridgectl("connection list --json"))}
+        require(ciphers == {"TLS_AES_128_GCM_SHA256"}, f"the connections have {ciphers}")
 
 
 def fill_images(demo: Demo) -> None:
@@ -428,6 +452,12 @@ TOUR: dict[str, Step] = {
 }
 
 
+def over_tls(steps: dict[str, Step]) -> dict[str, Step]:
+    """A host with a key for TLS cannot use RDMA."""
+    own = {title: step for title, step in steps.items() if title.startswith("tcp: ")}
+    return own | _picked("tcp: no time-out or error recovery in the kernel log")
+
+
 def main() -> int:
     """Run the steps and print a summary."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -435,14 +465,17 @@ def main() -> int:
     parser.add_argument("--ipv6", action="store_true", help="give both ends only IPv6 addresses")
     parser.add_argument("--router", action="store_true", help=f"between them, with MTU {FAR_MTU}")
     parser.add_argument("--all", action="store_true", help="every step, at its full length")
+    parser.add_argument("--tls", action="store_true", help="only NVMe/TCP, with TLS")
     options = parser.parse_args()
     steps = STEPS if options.all else TOUR
+    if options.tls:
+        steps = over_tls(steps)
     attach, ip_version = options.attach, 6 if options.ipv6 else 4
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = []
     try:
         say = partial(print, flush=True)
-        with running(say, attach=attach, ip_version=ip_version, router=options.router) as demo:
+        with running(say, nullcontext, attach, ip_version, options.router, options.tls) as demo:
             for title, step in steps.items():
                 say(f"\n== {title}")
                 step(demo)
@@ -452,7 +485,8 @@ def main() -> int:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
         return 1
     finally:
-        transports = "NVMe/TCP, RoCEv2 and iWARP" + " on IPv6" * options.ipv6
+        transports = "NVMe/TCP with TLS" if options.tls else "NVMe/TCP, RoCEv2 and iWARP"
+        transports += " on IPv6" * options.ipv6
         print(f"\nLinux over {transports}, against the simulated card:")
         for title in steps:
             print(f"  {'passed ' if title in passed else 'NOT MET'}  {title}")

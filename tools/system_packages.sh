@@ -17,6 +17,7 @@ sys.exit(not os.path.exists(os.path.join(v("LIBDIR"), v("LDLIBRARY"))))' 2>/dev/
 [ -e /usr/include/zlib.h ] || missing="$missing zlib1g-dev"
 [ -e /usr/include/nlohmann/json.hpp ] || missing="$missing nlohmann-json3-dev"
 [ -e /usr/include/lz4.h ] || missing="$missing liblz4-dev"
+[ -e /usr/include/openssl/ssl.h ] || missing="$missing libssl-dev"
 [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
 [ -n "$missing" ] || exit 0
 

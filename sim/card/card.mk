@@ -5,7 +5,10 @@ CARD_BUILD   := build/sim
 CARD_SUFFIX  := $(filter-out -full,-$(BRIDGE_BUILD))
 CARD         := $(CARD_BUILD)/virtual_card$(CARD_SUFFIX)
 CARD_TESTS   := $(wildcard tests/card/*.cc)
-CARD_MODELS  := $(wildcard $(CARD_DIR)/*/*.cc $(CARD_DIR)/*/*/*.cc)
+# Only the builds whose names start with tls need OpenSSL, for their hosts.
+CARD_OPENSSL := $(if $(filter tls%,$(BRIDGE_BUILD)),-lssl -lcrypto)
+CARD_UNUSED  := %/$(if $(CARD_OPENSSL),without,with)_openssl.cc
+CARD_MODELS  := $(filter-out $(CARD_UNUSED),$(wildcard $(CARD_DIR)/*/*.cc $(CARD_DIR)/*/*/*.cc))
 CARD_PROGRAM := $(filter-out %/rtl.cc %/training.cc,$(wildcard $(CARD_DIR)/*.cc))
 CARD_RTL     := $(CARD_DIR)/card_top.sv $(shell find rtl -name '*.sv' -o -name '*.vlt')
 CARD_CACHE   := $(if $(shell command -v ccache),ccache)
@@ -69,11 +72,11 @@ $(CARD_BUILD)/virtual_card_trace: $(call card_verilated,verilated_trace)
 $(CARD) $(CARD_BUILD)/virtual_card_trace: \
   $(call card_objects,$(CARD_PROGRAM) $(CARD_MODELS))
 	g++ $(filter %.o,$^) $(filter %.a,$^) $(dir $(filter %.a,$^))libverilated.a \
-	  $(CARD_LIBRARIES) -fopenmp -latomic -o $@.new
+	  $(CARD_LIBRARIES) $(CARD_OPENSSL) -fopenmp -latomic -o $@.new
 	mv $@.new $@
 
 $(CARD_BUILD)/model_tests: $(call card_objects,$(CARD_TESTS) $(CARD_MODELS))
-	g++ $^ -o $@
+	g++ $^ $(CARD_OPENSSL) -o $@
 
 .PHONY: lint-card
 lint-card: $(SETUP)

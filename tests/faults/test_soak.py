@@ -92,3 +92,11 @@ def test_200_000_commands_with_every_fault():
         print(struck, rig.completions, f"{rig.bus.now_us() / SECOND:.0f} simulated seconds")
         assert struck.keys() == {*HOST_FAULTS, *SSD_FAULTS}
         assert all(rig.completions[name, 0] > 20_000 for name in TRANSPORTS)
+
+
+@pytest.mark.soak
+def test_every_fault_with_tls():
+    with Rig(int(os.environ.get("SEED", 1)), tls=True) as rig:
+        soak(rig, 30_000, turns=4)
+        tls = rig.core.registers.tls
+        assert min(tls.records_sealed.read(), tls.records_opened.read()) > 3000

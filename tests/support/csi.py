@@ -71,8 +71,9 @@ def running(log, *command, **options):
 class Fleet(ExitStack):
     """Bridge east is in the zone rack1, and west in rack1 and rack2. Each has two claimed SSDs."""
 
-    def __init__(self, **ssd_sizes):
+    def __init__(self, with_tls=(), **ssd_sizes):
         super().__init__()
+        self._with_tls = with_tls
         self._ssd_sizes, self._controller = ssd_sizes, ExitStack()
         self.bridges, self.settings = {}, {}
 
@@ -94,7 +95,8 @@ class Fleet(ExitStack):
         url = f"https://127.0.0.1:{free_port()}"
         users = private(self.folder / name / "users", f"csi:{PASSWORD}\n")
         remote = {"LISTEN": url, "CREDENTIALS": users, "TLS_CERT": cert, "TLS_KEY": key}
-        bridge = Bridge("--ssds", 2, "--ssd-size", self._ssd_sizes[name], "--ssd-model", "instant")
+        ssds = "--ssds", 2, "--ssd-size", self._ssd_sizes[name], "--ssd-model", "instant"
+        bridge = Bridge(*ssds, *["--tls"] * (name in self._with_tls))
         with pytest.MonkeyPatch.context() as patch:
             for variable, value in remote.items():
                 patch.setenv(f"BRIDGED_{variable}", str(value))

@@ -63,9 +63,9 @@ class CommandQueue:
 class Queue(CommandQueue):
     """One connection. `digests` is HDGST, DDGST or both."""
 
-    def __init__(self, nic, digests=0, *, hpda=0, initialise=True, **tcp):
+    def __init__(self, nic, digests=0, *, hpda=0, initialise=True, stream=TcpConnection, **tcp):
         super().__init__()
-        self.tcp = TcpConnection(nic, **tcp)
+        self.tcp = stream(nic, **tcp)
         self.digests, self.hpda = 0, hpda
         self.corrupt_data_digests = False
         self._requests, self._data = {}, {}

@@ -47,6 +47,7 @@ class Relay:
         self.marking = 0  # The chance of marking an ECN-capable TCP segment as congested.
         self.asks_for_crc = False  # siw has no setting to ask, but obeys the reply.
         self.crc_ports = set()  # The host's TCP ports to which a reply agreed to that.
+        self.captured = None  # A list gets every frame.
 
     @contextmanager
     def before(self, folder):
@@ -73,6 +74,8 @@ class Relay:
         with suppress(OSError), source.makefile("rb") as frames:  # Until either end has gone.
             while prefix := frames.read(4):
                 frame = frames.read(int.from_bytes(prefix, "big"))
+                if (captured := self.captured) is not None:
+                    captured.append(frame)
                 if self.marking and _tcp_payload(frame) and chance.random() < self.marking:
                     frame = _marked(frame)
                 if self.to_lose and (kind := (direction, _kind(frame))) in self.to_lose:

@@ -8,6 +8,7 @@ import itertools
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from nvbridge.base.timing import BOARD, MILLISECOND, SECOND
@@ -15,6 +16,8 @@ from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
 from nvbridge_tools.sim.bench_run import BRIDGE_ADDRESSES
+from nvbridge_tools.sim.card_program import tls_build
+from nvbridge_tools.sim.tls_key import AES_128_KEY_BYTES, AES_256_KEY_BYTES, TlsKey
 
 from .lockstep import Lockstep
 
@@ -24,6 +27,7 @@ SSDS, SSD_BYTES = 4, 16 << 20
 # Each Keep Alive, and each look at the SSDs, ends a stretch of idle time, and so costs cycles.
 KATO_MS, TIMING = 30_000, replace(BOARD, watch_us=BOARD.ssd_timeout_us)
 PATIENCE_US = 120 * SECOND
+TLS_SHARE = 0.75
 
 
 def nqn_of(ssd):
@@ -36,7 +40,8 @@ class Session:
     def __init__(self, rig, **settings):
         self.settings = settings
         self._rig = rig
-        self.number = rig.soak("open", nqn=nqn_of(settings["ssd"]), **settings)["session"]
+        nqn, tls = nqn_of(settings["ssd"]), rig.tls_of(settings)
+        self.number = rig.soak("open", nqn=nqn, tls=tls, **settings)["session"]
 
     def __repr__(self):
         return f"{self.settings}: {self.status()}"
@@ -65,11 +70,17 @@ class Session:
 
 
 class Rig(Lockstep):
-    """A context manager. Every SSD is served over every transport on both ports."""
+    """A context manager. Every SSD is served over every transport on both ports.
 
-    def __init__(self, seed):
-        super().__init__(seed, keeps=True, memory=True, ssds=SSDS, ssd_size=SSD_BYTES)
+    With `tls`, the card has TLS, and most hosts of NVMe/TCP use it, with either cipher.
+    """
+
+    def __init__(self, seed, tls=False):
+        build = tls_build() if tls else None
+        super().__init__(seed, keeps=True, build=build, memory=True, ssds=SSDS, ssd_size=SSD_BYTES)
         self.random = Random(seed)
+        lengths = (AES_128_KEY_BYTES, AES_256_KEY_BYTES) if tls else ()
+        self._keys = [TlsKey(self.folder, self.random.randbytes(each)) for each in lengths]
         self.sessions = []
         self.completions = Counter()  # Of the sessions that are over: by transport and status.
         self._identities = itertools.count()
@@ -91,6 +102,16 @@ class Rig(Lockstep):
                 MapRequest(device=f"ssd{ssd}", nqn=nqn_of(ssd), any_host=True, listeners=listeners)
             )
         self.until(lambda: all(self.port(port)["resolved"] for port in PORTS))
+
+    def tls_of(self, settings):
+        """Give a host its key, if it is to have one. The same host always gets the same."""
+        host, nqn = settings["identity"], nqn_of(settings["ssd"])
+        random = Random(f"{self.seed} {host}")
+        if not self._keys or settings["transport"] != "tcp" or random.random() > TLS_SHARE:
+            return None
+        key = random.choice(self._keys)
+        self.store.edit(partial(key.required, host=host, subnqn=nqn))
+        return key.offer(host, nqn) | {"shares_records": random.random() < 0.5}
 
     def soak(self, action, **arguments):
         return self.bus.command("soak", action=action, **arguments)

@@ -47,7 +47,7 @@ class PaperBridge(Bridge):
         self.namespaces.why_waiting.return_value = None
         self.cores[0].ethernet.why_down.return_value = None
         self.cores[0].lldp.sends.return_value = True
-        self.build = SimpleNamespace(transports=("tcp", "roce", "iwarp"))
+        self.build = SimpleNamespace(transports=("tcp", "roce", "iwarp"), tls=True)
         self.namespaces.capacity = 256
         self.addresses_per_port = 8
 

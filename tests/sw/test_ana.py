@@ -97,7 +97,9 @@ def test_a_rule_needs_its_listener_and_goes_with_it():
     with pytest.raises(ValidationError, match="has no listener"):
         config.subsystems[0].replace(listeners=[Listener()])
     request = edits.ListenerRequest(nqn=NQN, listener=Listener())
-    config = edits.add_listener(edits.delete_listener(config, request), request)
+    config = edits.add_listener(
+        edits.delete_listener(config, request), edits.NewListener(**dict(request))
+    )
     assert states(config, FIRST, OTHER_PORT) == ["optimized", "non-optimized"]
 
 

@@ -28,8 +28,8 @@ OPEN = with_port(mapped(hosts=[HOST, OTHER_HOST]), ips=["192.0.2.1/24"])
 class Queue(Link):
     """A link that has sent Connect, and that waits for commands that are answered later."""
 
-    def __init__(self, bench, hostnqn=HOST, **connect):
-        super().__init__(bench)
+    def __init__(self, bench, hostnqn=HOST, tls=None, **connect):
+        super().__init__(bench, tls=tls)
         self.result = self.ok(nvme.connect(NQN, hostnqn, **connect)).result
 
     def connected(self, io, may_imply_success):

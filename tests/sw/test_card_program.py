@@ -34,5 +34,7 @@ def test_a_failed_build_shows_its_log_and_is_not_kept(makefile):
 def test_missing_tools_are_named_with_their_packages(makefile, monkeypatch, tmp_path):
     makefile("touch $@")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(BridgeError, match=r"apt-get install g\+\+ make perl nlohmann-json3-dev"):
+    with pytest.raises(BridgeError, match=r"apt-get install g\+\+ make perl nlohmann-json3-dev$"):
         module.card_program()
+    with pytest.raises(BridgeError, match=r"nlohmann-json3-dev libssl-dev$"):
+        module.card_program(module.TLS)

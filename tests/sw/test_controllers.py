@@ -89,9 +89,9 @@ class Bench:
 class Link:
     """Plays a transport's connection, and the hardware's mailbox."""
 
-    def __init__(self, bench, transport="tcp", route="from the host"):
+    def __init__(self, bench, transport="tcp", route="from the host", tls=None):
         self.listener, self.route = Listener(transport=transport), route
-        self.bench, self.closed_because = bench, None
+        self.bench, self.closed_because, self.tls = bench, None, tls
         self.conn = bench.fabric.attach(self)
 
     def heard(self):

@@ -88,7 +88,7 @@ class Bench(TransportBench):
         (syn_ack,) = self.segment("S", options=[("MSS", mss)])
         self.seq, self.ack = ISS + 1, syn_ack.seq + 1
 
-    def _take_over(self, conn, flow, mac, stream, framing=None):
+    def _take_over(self, conn, flow, mac, stream, framing=None, keys=None):
         self.position = Position(stream.snd_nxt % 2**32, stream.rcv_nxt % 2**32, undelivered=0)
         self.tcp.position.return_value = self.tcp.close.return_value = self.position
 

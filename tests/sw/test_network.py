@@ -152,7 +152,8 @@ def test_an_ic_req_in_overlapping_pieces_hands_over_the_right_state(bench):
         *(ack, (ISS + 129) % 2**32),
         "010080008000000000000002",
     )
-    conn, _, mac, stream, framing = bench.engine.open.call_args.args
+    conn, _, mac, stream, framing, keys = bench.engine.open.call_args.args
+    assert keys is None
     assert (conn, mac.hex(":"), framing.hdgst, framing.ddgst) == (CONN, PEER_MAC, False, True)
     assert (stream.snd_nxt, stream.mss, stream.snd_wnd) == (ack + 128, 1000, 800)
 

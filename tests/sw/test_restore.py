@@ -59,9 +59,9 @@ def text_of(file):
     return json.dumps(file, indent=2)
 
 
-def planned(file, current=BLANK, choices=CHOICES, seed=1, **options):
+def planned(file, current=BLANK, choices=CHOICES, seed=1, tls=False, **options):
     ssds = [ssd(n).describe().replace(serial=serial) for n, serial in enumerate("AB")]
-    card = Card(config=current, revision="", ssds=ssds, ports=2, addresses_per_port=8)
+    card = Card(config=current, revision="", ssds=ssds, ports=2, addresses_per_port=8, tls=tls)
     data = file if isinstance(file, bytes) else text_of(file).encode()
     result = plan(Document("f", data), card, choices, Random(seed), **options)
     stored, _ = carry_over(current, result.config, Random(seed))

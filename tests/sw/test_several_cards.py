@@ -106,7 +106,12 @@ def test_a_named_card_with_its_factory_design_costs_only_its_own_core(kernel):
         vfio_cards.choose([CARD])
 
 
-def test_a_card_of_another_build_does_not_oust_the_one_that_serves(kernel):
+@pytest.mark.parametrize(
+    "change",
+    [lambda mgmt: mgmt.ssds.write(16), lambda mgmt: mgmt.transports.write(tls=1)],
+    ids=["sizes", "tls"],
+)
+def test_a_card_of_another_build_does_not_oust_the_one_that_serves(kernel, change):
     with daemon() as functions:
         start_ssd(functions)
         functions.lose(functions.live[0], CardError("released"))
@@ -114,7 +119,7 @@ def test_a_card_of_another_build_does_not_oust_the_one_that_serves(kernel):
         while functions.cards._devices.is_closing(Slot(CARD)):
             time.sleep(0.01)
         seats = functions.seats
-    kernel.mgmt[CARD].ssds.write(16)
+    change(kernel.mgmt[CARD])
     with daemon(seats=seats) as functions:
         assert [each.address for each in functions.live] == [OTHER]
         assert "other sizes" in functions.problem(0) and kernel.is_bus_master(OTHER)

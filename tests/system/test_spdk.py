@@ -170,7 +170,7 @@ def test_what_cannot_be_honoured_is_an_error_and_changes_nothing(bridge, target)
         ),
         ("nvmf_subsystem_add_host", other | {"host": nvme.HOST}, "no subsystem"),
         (listen, ours | {"listen_address": address("192.0.2.77")}, "no port has the address"),
-        (listen, ours | {"listen_address": address(), "secure_channel": True}, "no TLS"),
+        (listen, ours | {"listen_address": address(trsvcid="1"), "secure_channel": True}, "no TLS"),
         (listen, ours | {"listen_address": address()}, "already"),
     ]:
         with pytest.raises(JSONRPCException, match=f'"message": .*{cause}'):

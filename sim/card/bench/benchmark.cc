@@ -64,9 +64,9 @@ void Benchmark::plan() {
   }
   stalls_.resize(settings_.loads.size());
   std::map<std::tuple<size_t, unsigned, unsigned>, Association*> filling;
-  for (const auto& [load, subsystem, port, host, depth] : settings_.connections) {
+  for (const auto& [load, subsystem, port, host, depth, tls] : settings_.connections) {
     QueueKind kind{settings_.ports[port].transport, settings_.digests, settings_.mpa_crc,
-                   settings_.roce_timeout()};
+                   settings_.roce_timeout(), tls};
     Association*& association = filling[{subsystem, port, host}];
     if (!association || association->connections.size() == Controller::kMaxIoQueues) {
       associations_.push_back(

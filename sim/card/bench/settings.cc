@@ -100,9 +100,9 @@ BenchSettings::BenchSettings(const json& command)
       u32 depth = (load.iodepth - 1) / (files.size() * queues.size()) + 1;
       for (const json& queue : queues) {
         load.files.back().connections.push_back(connections.size());
-        connections.push_back({loads.size() - 1, subsystem,
-                               unsigned(number(queue, "port", 0, ports.size() - 1)),
-                               unsigned(number(queue, "host", 0, hosts - 1)), depth});
+        connections.push_back(
+            {loads.size() - 1, subsystem, unsigned(number(queue, "port", 0, ports.size() - 1)),
+             unsigned(number(queue, "host", 0, hosts - 1)), depth, read_tls(queue)});
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "initiator/net/ip.h"
+#include "initiator/tls/tls_settings.h"
 #include "initiator/transport.h"
 
 enum class Stall {
@@ -41,6 +42,7 @@ struct BenchSettings {
     unsigned port;  // Its place in `ports`.
     unsigned host;  // Its place on that port's cable.
     u32 depth;      // Its even part of the load's, rounded up.
+    std::optional<TlsSettings> tls;
   };
 
   // Throws std::invalid_argument, naming the field.

@@ -29,7 +29,7 @@ std::unique_ptr<HostQueue> Hosts::make_queue(IpAddress address, const QueueKind&
   u32 start = index % 2 ? -random_.below(reach) : random_.next();
   if (kind.transport == Transport::kTcp) {
     return std::make_unique<NvmeTcpQueue>(scheduler_, network_, address, kFirstPort + index, start,
-                                          kind.digests);
+                                          kind.digests, kind.tls);
   }
   auto connect = [&](RdmaUser& user) -> std::unique_ptr<RdmaConnection> {
     if (kind.transport == Transport::kIwarp) {

@@ -5,12 +5,14 @@
 
 #include "initiator/nvme/host_queue.h"
 #include "initiator/roce/rdma_cm.h"
+#include "initiator/tls/tls_settings.h"
 #include "initiator/transport.h"
 
 struct QueueKind {
   Transport transport;
   bool digests, mpa_crc;
   Time roce_timeout = kLinuxRoceTimeout;
+  std::optional<TlsSettings> tls = {};  // Only NVMe/TCP has it.
 };
 
 class Hosts {

@@ -66,14 +66,16 @@ json Soak::open(const json& command) {
     throw std::invalid_argument("there is no such host, or it has had no ARP reply yet");
   }
   bool digests = command.at("digests");
-  Session::Settings settings{
-      .subnqn = command.at("nqn"),
-      .host = host,
-      .identity = command.at("identity"),
-      .kind = {Transport(place_among(kTransportNames, command.at("transport"))), digests, digests},
-      .queues = command.at("queues"),
-      .depth = command.at("depth"),
-      .kato = u64(command.at("kato_ms")) * kMillisecond};
+  QueueKind kind{Transport(place_among(kTransportNames, command.at("transport"))), digests,
+                 digests};
+  kind.tls = read_tls(command);
+  Session::Settings settings{.subnqn = command.at("nqn"),
+                             .host = host,
+                             .identity = command.at("identity"),
+                             .kind = kind,
+                             .queues = command.at("queues"),
+                             .depth = command.at("depth"),
+                             .kato = u64(command.at("kato_ms")) * kMillisecond};
   if (!settings.queues || !settings.depth) {
     throw std::invalid_argument("queues and depth must not be 0");
   }

@@ -27,6 +27,8 @@ PACKAGES = (
     "libinih1",
     "liburcu8t64",
     "libedit2",
+    "ktls-utils",
+    "keyutils",
 )
 PROGRAMS = (
     "busybox",
@@ -40,6 +42,8 @@ PROGRAMS = (
     "e2fsck",
     "blkpr",
     "iwpmd",
+    "tlshd",
+    "keyctl",
 )
 # What the CSI driver runs. They go to /usr/local/bin, so that scripts keep BusyBox's quicker ones.
 CSI_PROGRAMS = (
@@ -50,6 +54,7 @@ MODULES = (
     *("virtio_pci", "virtio_net", "8021q", "configfs", "nvme-tcp", "nvme-rdma", "rdma_rxe"),
     *("ext4", "loop", "crc32_generic", "crc32c_generic", "vfio-pci", "vfio_iommu_type1", "nvme"),
     *("veth", "xfs"),
+    *("tls", "gcm", "ctr", "crypto_null", "ghash-generic", "gf128mul"),
 )
 
 
@@ -74,7 +79,8 @@ def _build(work: Path, image: Path) -> None:
     (tree / "usr/bin/sh").symlink_to("bash")
     (tree / "usr/bin/env").symlink_to("busybox")
     (tree / "etc/mtab").symlink_to("/proc/mounts")
-    shutil.copy(debian / "etc/mke2fs.conf", tree / "etc")
+    for settings in ("mke2fs.conf", "tlshd.conf"):
+        shutil.copy(debian / "etc" / settings, tree / "etc")
     programs = {path.name: path for path in debian.glob("usr/*bin/*")}
     copy_programs(debian, tree, ((programs[name], tree / "usr/bin" / name) for name in PROGRAMS))
     copy_programs(debian, tree, ((programs[x], tree / "usr/local/bin" / x) for x in CSI_PROGRAMS))

@@ -19,7 +19,7 @@ from nvbridge.api.rpc import DEFAULT_SOCKET
 from nvbridge.api.server import listening
 from nvbridge.api.url import Url
 from nvbridge.base.errors import BridgeError
-from nvbridge.base.events import EventLog, signed
+from nvbridge.base.events import EventLog, signed, without_keys
 from nvbridge.base.interleaving import SWITCH_INTERVAL_SECONDS
 from nvbridge.base.timing import BOARD, SECOND, WALL_CLOCK_SIMULATION
 from nvbridge.config.storage import locked
@@ -53,7 +53,8 @@ TIMINGS = {Pace.BOARD: BOARD, Pace.SIMULATION: WALL_CLOCK_SIMULATION}
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return signed(as_typed(super().format(record)), getattr(record, "by", None))
+        text = without_keys(super().format(record))
+        return signed(as_typed(text), getattr(record, "by", None))
 
 
 def _remote_option(name: str, metavar: str, text: str) -> typer.models.OptionInfo:

@@ -48,12 +48,14 @@ constexpr u32 kAdminInCapsuleBytes = 8192;
 }  // namespace
 
 NvmeTcpQueue::NvmeTcpQueue(Scheduler& scheduler, Network& network, IpAddress address, u16 port,
-                           u32 initial_sequence, bool digests)
+                           u32 initial_sequence, bool digests,
+                           const std::optional<TlsSettings>& tls)
     : tcp_(scheduler, network, address, port, kService, initial_sequence),
+      tls_(tls ? tls_over(tcp_, scheduler, *tls) : nullptr),
       digest_bytes_(digests ? kDigestBytes : 0) {
-  tcp_.on_open = [this] { send_ic_request(); };
-  tcp_.on_data = [this](ByteView bytes) { receive(bytes); };
-  tcp_.on_acknowledged = [this](u64 total) { count_acknowledged(total); };
+  stream_.on_open = [this] { send_ic_request(); };
+  stream_.on_data = [this](ByteView bytes) { receive(bytes); };
+  stream_.on_acknowledged = [this](u64 total) { count_acknowledged(total); };
 }
 
 bool NvmeTcpQueue::can_use(u32 sgls) const { return sgls & kSglsSupported; }
@@ -62,21 +64,26 @@ double NvmeTcpQueue::wire_limit(u32 io_bytes, double read_share) const {
   double digest = digest_bytes_, write_share = 1 - read_share;
   double header = kShortHeaderBytes + digest, data = io_bytes + digest;
   double solicited = io_bytes > parameters().in_capsule_bytes ? header : 0;
-  double to_host = header + read_share * (header + data) + write_share * solicited;
-  double to_bridge = kCapsuleHeaderBytes + digest + write_share * (solicited + data);
+  double capsule = kCapsuleHeaderBytes + digest;
+  auto mixed = [&](double of_read, double of_write) {
+    return read_share * stream_.framed(of_read) + write_share * stream_.framed(of_write);
+  };
+  double to_host = mixed(header + data + header, solicited + header);
+  double to_bridge = mixed(capsule, capsule + solicited + data);
   return kSecond / tcp_.wire_cost(std::max(to_host, to_bridge));
 }
 
 std::string NvmeTcpQueue::describe_transport() const {
   return format("%s%zu bytes of a PDU in; %s", max_h2c_data_ ? "" : "no ICResp yet; ",
-                input_.size(), tcp_.describe_state().c_str());
+                input_.size(), stream_.describe_state().c_str());
 }
 
 void NvmeTcpQueue::send_ic_request() {
   IcHeader request{};
   request.dgst = digest_bytes_ ? kBothDigests : 0;
-  tcp_.send(bytes_of(CommonHeader{kIcReq, 0, kIcBytes, 0, kIcBytes}));
-  tcp_.send(bytes_of(request));
+  stream_.send(bytes_of(CommonHeader{kIcReq, 0, kIcBytes, 0, kIcBytes}));
+  stream_.send(bytes_of(request));
+  stream_.end_message();
 }
 
 void NvmeTcpQueue::send_command(Outstanding& command) {
@@ -103,11 +110,13 @@ void NvmeTcpQueue::send_pdu(u8 type, u8 flags, ByteView specific_header, ByteVie
   Bytes header = copy_of(bytes_of(common));
   append(header, specific_header);
   if (digest_bytes_) append(header, bytes_of(crc32c(header)));
-  tcp_.send(header);
-  if (data.empty()) return;
-  payload_in_flight_.push_back({tcp_.bytes_queued(), tcp_.bytes_queued() + data.size()});
-  tcp_.send(data);
-  if (digest_bytes_) tcp_.send(bytes_of(crc32c(data)));
+  stream_.send(header);
+  if (!data.empty()) {
+    payload_in_flight_.push_back({stream_.bytes_queued(), stream_.bytes_queued() + data.size()});
+    stream_.send(data);
+    if (digest_bytes_) stream_.send(bytes_of(crc32c(data)));
+  }
+  stream_.end_message();
 }
 
 void NvmeTcpQueue::count_acknowledged(u64 total) {

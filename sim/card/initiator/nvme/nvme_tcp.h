@@ -2,12 +2,12 @@
 #pragma once
 
 #include "initiator/nvme/host_queue.h"
-#include "initiator/tcp/tcp.h"
+#include "initiator/tls/tls.h"
 
 class NvmeTcpQueue : public HostQueue {
  public:
   NvmeTcpQueue(Scheduler& scheduler, Network& network, IpAddress address, u16 port,
-               u32 initial_sequence, bool digests);
+               u32 initial_sequence, bool digests, const std::optional<TlsSettings>& tls);
 
   bool can_use(u32 sgls) const override;
   double wire_limit(u32 io_bytes, double read_share) const override;
@@ -39,6 +39,8 @@ class NvmeTcpQueue : public HostQueue {
   void receive_r2t(ByteView pdu);
 
   TcpConnection tcp_;
+  std::unique_ptr<ByteStream> tls_;
+  ByteStream& stream_ = tls_ ? *tls_ : tcp_;
   u32 digest_bytes_;
   u32 max_h2c_data_ = 0;  // Zero until the ICResp.
   ByteQueue input_;

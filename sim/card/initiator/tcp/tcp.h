@@ -4,32 +4,30 @@
 
 #include "initiator/net/network.h"
 #include "initiator/net/recoveries.h"
+#include "initiator/tcp/byte_stream.h"
 #include "initiator/tcp/congestion.h"
 #include "initiator/tcp/reassembly.h"
 #include "initiator/tcp/scoreboard.h"
 
-class TcpConnection : public Flow {
+class TcpConnection : public Flow, public ByteStream {
  public:
   TcpConnection(Scheduler& scheduler, Network& network, IpAddress address, u16 port,
                 u16 remote_port, u32 initial_sequence);
 
-  std::function<void()> on_open;
-  std::function<void(ByteView)> on_data;                // In order, each byte once.
   std::function<void(u64 total)> on_sent = [](u64) {};  // As bytes leave for the first time.
-  std::function<void(u64 total)> on_acknowledged;
 
   // A SYN for the service, from one who will not follow it up.
   static Bytes lone_syn(IpAddress address, u16 port);
 
   void open();
-  void send(ByteView bytes);
-  u64 bytes_queued() const { return end() - 1; }
+  void send(ByteView bytes) override;
+  u64 bytes_queued() const override { return end() - 1; }
   u32 mss() const { return mss_; }
   // The time that these bytes take at 100 Gb/s, as their share of full segments.
   double wire_cost(double stream_bytes) const;
   const Recoveries& counters() const { return counters_; }
   std::string name() const { return format("%s:%u", describe_address(address).c_str(), id); }
-  std::string describe_state() const;
+  std::string describe_state() const override;
 
   bool has_packet() const override;
   Bytes next_packet() override;

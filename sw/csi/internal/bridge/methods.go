@@ -127,10 +127,13 @@ func (b *Bridge) Delete(ctx context.Context, name string) error {
 
 // Map is one change on the bridge, so the host never has the volume without its keys.
 func (b *Bridge) Map(ctx context.Context, m Mapping) error {
+	secrets := params{"key": orNull(m.Keys.Host), "ctrl_key": orNull(m.Keys.Controller)}
+	if m.Keys.PSK != "" { // A bridge of an earlier release does not know the name.
+		secrets["psk"] = m.Keys.PSK
+	}
 	_, err := call[any](ctx, b, "map", params{
 		"device": m.Volume, "nqn": m.NQN, "hosts": []string{m.Host}, "listeners": m.Listeners,
-		"read_only": m.ReadOnly, "keep_data": m.KeepData,
-		"secrets": params{"key": m.Keys.Host, "ctrl_key": orNull(m.Keys.Controller)},
+		"read_only": m.ReadOnly, "keep_data": m.KeepData, "secrets": secrets,
 	})
 	return err
 }

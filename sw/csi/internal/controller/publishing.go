@@ -70,6 +70,9 @@ func (s *Service) mapTo(ctx context.Context, volume located, r *csi.ControllerPu
 	if transport == "" {
 		transport = defaultTransport
 	}
+	if keys.PSK != "" && transport != "tcp" {
+		return "", status.Errorf(codes.InvalidArgument, "the secret has a key for TLS, which %s lacks; use tcp", transport)
+	}
 	listeners, err := volume.bridge.Listeners(ctx, transport)
 	if err != nil {
 		return "", failure(err, codes.Internal)

@@ -75,8 +75,14 @@ func (k Kernel) openPath(host Host, target Target, address netip.AddrPort) error
 		}
 		probe.Close()
 	}
-	_, err = file.WriteString(options(host, target, address))
+	tlsKey, err := k.addPSK(host, target)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(options(host, target, address, tlsKey))
 	switch {
+	case err != nil && tlsKey != 0 && !errors.Is(err, unix.EKEYREJECTED):
+		return fmt.Errorf("%w; TLS needs CONFIG_NVME_TCP_TLS and a running tlshd; see the node's log, and bridgectl events", err)
 	case errors.Is(err, unix.EKEYREJECTED):
 		return fmt.Errorf("%w: the bridge and the node do not have the same keys", err)
 	case errors.Is(err, unix.EINVAL):
@@ -89,14 +95,20 @@ func (k Kernel) openPath(host Host, target Target, address netip.AddrPort) error
 
 // A path is tried for good, but I/O must fail at last, or a volume that was taken away from the
 // node could never be unmounted.
-func options(host Host, target Target, address netip.AddrPort) string {
+func options(host Host, target Target, address netip.AddrPort, tlsKey int) string {
 	text := fmt.Sprintf(
 		"nqn=%s,transport=%s,traddr=%v,trsvcid=%d,hostnqn=%s,hostid=%s,"+
-			"nr_io_queues=%d,keep_alive_tmo=%.0f,ctrl_loss_tmo=-1,fast_io_fail_tmo=%.0f,dhchap_secret=%s",
+			"nr_io_queues=%d,keep_alive_tmo=%.0f,ctrl_loss_tmo=-1,fast_io_fail_tmo=%.0f",
 		target.Subsystem, target.Transport, address.Addr(), address.Port(), host.NQN, names.HostID(host.NQN),
-		host.IOQueues, host.KeepAlive.Seconds(), host.FailAfter.Seconds(), target.Keys.Host)
+		host.IOQueues, host.KeepAlive.Seconds(), host.FailAfter.Seconds())
+	if target.Keys.Host != "" {
+		text += ",dhchap_secret=" + target.Keys.Host
+	}
 	if target.Keys.Controller != "" {
 		text += ",dhchap_ctrl_secret=" + target.Keys.Controller
+	}
+	if target.Keys.PSK != "" {
+		text += fmt.Sprintf(",tls,tls_key=%d", tlsKey)
 	}
 	return text
 }
@@ -110,5 +122,5 @@ func (k Kernel) disconnect(subsystem string) error {
 			return err
 		}
 	}
-	return nil
+	return k.removePSKs(subsystem)
 }

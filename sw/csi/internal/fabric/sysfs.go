@@ -14,7 +14,7 @@ import (
 // A path to a multipath disk is nvmeXcYnZ, and has no device file.
 var diskName = regexp.MustCompile(`^nvme\d+n\d+$`)
 
-// Kernel is the folder that holds sys and dev.
+// Kernel is the folder that holds sys, proc and dev.
 type Kernel string
 
 // Disk is a namespace's block device. Its name may be another namespace's tomorrow.

@@ -74,7 +74,7 @@ func (c Cluster) OwnsHost(nqn string) bool {
 // Subsystem returns the NQN under which a host gets all its volumes that share a bridge, a
 // transport and keys. Its last part is a MAC, and so tells nothing of the keys.
 func (c Cluster) Subsystem(bridge, host, transport string, keys Keys) string {
-	mac := hmac.New(sha256.New, []byte(keys.Host+keys.Controller))
+	mac := hmac.New(sha256.New, []byte(keys.Host+keys.Controller+keys.PSK))
 	fmt.Fprintln(mac, bridge, host, transport)
 	return c.subsystemStem(bridge, host) + hex.EncodeToString(mac.Sum(nil)[:8])
 }

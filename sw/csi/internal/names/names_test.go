@@ -58,7 +58,7 @@ func TestWhatBelongsToOthersIsNotTaken(t *testing.T) {
 
 func TestKeysAreCheckedAndNeverShown(t *testing.T) {
 	keys, err := AllKeys(map[string]string{"key": key + "\n", "oldKey": key, "oldCtrlKey": key})
-	if err != nil || len(keys) != 2 || keys[0] != (Keys{key, ""}) || keys[1] != (Keys{key, key}) {
+	if err != nil || len(keys) != 2 || keys[0] != (Keys{key, "", ""}) || keys[1] != (Keys{key, key, ""}) {
 		t.Fatalf("the keys were not read: %v", err)
 	}
 	if shown := fmt.Sprintf("%v %+v %#v %s", keys, keys, keys, keys); strings.Contains(shown, "AAAA") {

@@ -87,7 +87,7 @@ func (s *Service) targetOf(r *csi.NodeStageVolumeRequest) (fabric.Target, error)
 		}
 	}
 	return target, status.Error(codes.FailedPrecondition,
-		"the volume was published with other keys than the secret has; add those as oldKey and oldCtrlKey")
+		"the volume was published with other keys than the secret has; add those as oldKey, oldCtrlKey and oldPsk")
 }
 
 func (s *Service) stage(ctx context.Context, r *csi.NodeStageVolumeRequest, target fabric.Target) error {

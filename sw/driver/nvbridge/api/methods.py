@@ -9,7 +9,7 @@ from ..config import ana, edits, hardware, placement
 from ..config.card import Card
 from ..config.fields import Nothing
 from ..config.ledger import Change as PastChange
-from ..config.model import Metrics, Quota, Referral
+from ..config.model import Metrics, Quota, Referral, Tls
 from ..config.ports import PortRequest
 from ..config.workload import Workload
 from . import measurements, requests, results, ssd_life
@@ -130,16 +130,21 @@ class Methods:
     listener_list = Method(
         requests.SubsystemFilter, list[results.ListenerRow], "List the listeners."
     )
-    listener_add = edit(edits.ListenerRequest, "Let hosts reach a subsystem at one more place.")
+    listener_add = edit(edits.NewListener, "Let hosts reach a subsystem at one more place.")
     listener_set = edit(
-        ana.ListenerSettings, "Set the ANA state of a listener, or of one of its addresses."
+        ana.ListenerSettings, "Set a listener's ANA state, or that of one address; or require TLS."
     )
     listener_del = edit(edits.ListenerRequest, "Remove a listener, and cut off its hosts.")
 
     host_list = Method(requests.SubsystemFilter, list[results.HostRow], "List the named hosts.")
     host_add = edit(edits.NewHost, "Let a host connect and use namespaces.")
-    host_set = edit(edits.HostKeys, "Change how a host authenticates.")
+    host_set = edit(edits.HostKeys, "Change a host's keys for authentication or TLS.")
     host_del = edit(edits.HostRequest, "Cut a host off, or take only some namespaces from it.")
+
+    tls_show = Method(
+        Nothing, results.TlsStatus, "Say whether the card has TLS, and how it is set."
+    )
+    tls_set = edit(Tls, "Choose how much one key of a TLS connection may carry.")
 
     referral_list = Method(Nothing, list[Referral], "List the referrals.")
     referral_add = edit(Referral, "Tell hosts about another discovery controller.")

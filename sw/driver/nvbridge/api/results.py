@@ -7,9 +7,9 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..config.changes import Step
 from ..config.disks import SsdFacts
-from ..config.fields import AnaState, Ip, OptionalCommand, Pause, Result, TransportName
+from ..config.fields import AnaState, Cipher, Ip, OptionalCommand, Pause, Result, TransportName
 from ..config.ledger import Change
-from ..config.model import Address, Dhchap, Listener, Namespace, Subsystem
+from ..config.model import Address, Dhchap, Listener, Namespace, Psk, Subsystem, Tls
 from ..config.volumes import Extent, RateLimit, Slice, Volume
 
 
@@ -166,6 +166,7 @@ class ListenerStatus(Listener, Result):
 
     addresses: tuple[Ip, ...] = Field(description="Those on which it listens now.")
     waiting: str | None = Field(description="Why it does not listen yet.")
+    require_tls: bool = False
     drained: bool = Field(default=False, description="Its port is.")
     ana: tuple[PathStatus, ...] = Field(default=(), description="Of the groups that are in use.")
 
@@ -201,12 +202,25 @@ class KeyStatus(Dhchap, Result):
     problem: str | None = Field(description="Why a key file cannot be used.")
 
 
+class PskStatus(Psk, Result):
+    """A host's key for TLS."""
+
+    problem: str | None = Field(description="Why it cannot be used.")
+
+
+class TlsStatus(Tls, Result):
+    """The settings of TLS."""
+
+    available: bool = Field(description="The bitstream has TLS.")
+
+
 class HostRow(_OfSubsystem):
     """A host that a subsystem names."""
 
     host: str
     nsids: tuple[int, ...]
     dhchap: KeyStatus | None = Field(default=None, description="Left out if it has no keys.")
+    psk: PskStatus | None = Field(default=None, description="Likewise.")
 
     @model_serializer(mode="wrap")
     def _without_absent_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -224,6 +238,7 @@ class ConnectionStatus(Listener, Result):
     qid: int | None
     depth: int | None
     authenticated: bool
+    cipher: Cipher | None = Field(default=None, description="Of its TLS; null without.")
 
 
 class QuotaStatus(Result):

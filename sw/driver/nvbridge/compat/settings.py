@@ -27,7 +27,7 @@ KNOWN_NAMES = {
 SERVICES = range(1, 1 << 16)
 
 NO_KEYS = "the bridge takes keys only from the key files of `host_add`"
-NO_TLS = "the bridge has no TLS"
+PLAIN_REFERRALS = "a referral cannot ask for a secure channel"
 NO_METADATA = "the bridge has no metadata or protection information"
 NO_TARGET = "the file has no subsystem, so it describes no target; `clear` removes ours"
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from ..base.errors import NotFoundError
-from .edits import ListenerRequest, find
+from ..base.errors import InvalidError, NotFoundError
+from .edits import ListenerRequest, find, require_tls
 from .fields import AnaGroup, AnaState, Model
 from .model import AnaRule, Config, Listener, Subsystem
 
@@ -11,8 +11,11 @@ USABLE: tuple[AnaState, ...] = ("optimized", "non-optimized")
 
 
 class ListenerSettings(ListenerRequest):
-    ana: AnaState
+    """A field that is left out keeps its value."""
+
+    ana: AnaState | None = None
     ana_group: AnaGroup | None = Field(default=None, description="By default, every group.")
+    require_tls: bool | None = Field(default=None, description="Every host must use TLS there.")
 
 
 class PortName(Model):
@@ -43,6 +46,12 @@ def with_rule(subsystem: Subsystem, new: AnaRule) -> Subsystem:
 def set_listener(config: Config, request: ListenerSettings) -> Config:
     """An address must be its port's, unless a listener of its own is waiting for it."""
     subsystem, place = find(config, request.nqn), request.listener
+    if request.require_tls is not None:
+        subsystem = require_tls(subsystem, place, request.require_tls)
+    if request.ana is None:
+        if request.require_tls is None or request.ana_group:
+            raise InvalidError("give `ana`, or else only `require_tls`")
+        return config.with_subsystem(subsystem)
     rule = AnaRule(listener=place, group=request.ana_group, state=request.ana)
     changed = with_rule(subsystem, rule)
     if place.named_address and not config.places(place) and place not in subsystem.listeners:

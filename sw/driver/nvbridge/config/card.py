@@ -6,6 +6,8 @@ from .disks import SsdFacts
 from .fields import Result
 from .model import Config
 
+NO_TLS = "the card's bitstream has no TLS"
+
 
 class Card(Result):
     """The configuration in force, and what the card has room for."""
@@ -15,3 +17,4 @@ class Card(Result):
     ssds: tuple[SsdFacts, ...]
     ports: int
     addresses_per_port: int
+    tls: bool = Field(default=False, description="The bitstream has TLS.")

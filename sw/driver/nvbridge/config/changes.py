@@ -19,6 +19,8 @@ SHOWN = (
     "allow_any_host",
     "ana",
     "dhchap",
+    "psk",
+    "require_tls",
     "connections",
     "commands",
     "max_generation",
@@ -84,6 +86,7 @@ def _parts(config: Config, other: Config, disks: Disks) -> dict[str, Json]:
     parts |= {str(each): _settings(each, "host") for each in config.quotas}
     if config.metrics:
         parts["metrics"] = _settings(config.metrics)
+    parts["TLS"] = _settings(config.tls)
     return parts
 
 
@@ -93,7 +96,7 @@ def _volume(volume: Volume, disks: Disks) -> Json:
 
 def _subsystem(subsystem: Subsystem, config: Config, disks: Disks) -> Iterator[tuple[str, Json]]:
     of = f"of {subsystem.nqn}"
-    own = _settings(subsystem, "namespaces", "hosts", "listeners")
+    own = _settings(subsystem, "namespaces", "hosts", "listeners", "tls_only")
     yield f"subsystem {subsystem.nqn}", own | {"ana": [str(rule) for rule in subsystem.ana]}
     for each in subsystem.namespaces:
         yield (
@@ -101,6 +104,6 @@ def _subsystem(subsystem: Subsystem, config: Config, disks: Disks) -> Iterator[t
             _settings(each) | _volume(config.volume_of(each), disks),
         )
     for host in subsystem.hosts:
-        yield f"host {host.nqn} {of}", {"dhchap": host.dhchap and _settings(host.dhchap)}
+        yield f"host {host.nqn} {of}", _settings(host, "nqn")
     for listener in subsystem.listeners:
-        yield f"listener {listener} {of}", {}
+        yield f"listener {listener} {of}", {"require_tls": listener in subsystem.tls_only}

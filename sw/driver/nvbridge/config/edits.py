@@ -2,15 +2,15 @@
 
 from itertools import count
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
 from .disks import Disks
 from .fields import AnaGroup, Model, TransportName
 from .key_store import GivenKeys
-from .model import Config, Dhchap, Host, Listener, Namespace, Quota, Referral, Subsystem
+from .model import Config, Dhchap, Host, Listener, Namespace, Psk, Quota, Referral, Subsystem
 from .ownership import Handover, Proposal
 from .placement import device_named
 from .slices import SliceRequest, adding, check_blocks_free, provide, wanted_slice
@@ -81,6 +81,10 @@ class ListenerRequest(SubsystemName):
     listener: Listener
 
 
+class NewListener(ListenerRequest):
+    require_tls: bool = Field(default=False, description="Every host must use TLS there.")
+
+
 class HostRequest(SubsystemName):
     host: str
     nsids: tuple[int, ...] | None = Field(default=None, description="By default, all namespaces.")
@@ -90,12 +94,27 @@ class NewHost(HostRequest, Handover):
     dhchap: Dhchap | None = Field(
         default=None, description="Without it, a known host keeps its keys."
     )
-    secrets: GivenKeys | None = Field(default=None, description="Instead of files in `dhchap`.")
+    psk: Psk | None = Field(default=None, description="Likewise. With it, it must use TLS.")
+    secrets: GivenKeys | None = Field(
+        default=None, description="Instead of files in `dhchap` and `psk`."
+    )
 
 
 class HostKeys(SubsystemName):
+    """A field that is left out keeps its value."""
+
     host: str
-    dhchap: Dhchap | None = Field(description="With null, it need not authenticate.")
+    dhchap: Dhchap | None = Field(default=None, description="With null, it need not authenticate.")
+    psk: Psk | None = Field(default=None, description="With null, it has no key for TLS.")
+
+    @property
+    def given(self) -> dict[str, Dhchap | Psk | None]:
+        return {x: getattr(self, x) for x in ("dhchap", "psk") if x in self.model_fields_set}
+
+    @model_serializer(mode="wrap")
+    def _with_nulls(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The history leaves defaults out, but must show that a key was removed."""
+        return dict(dump(self)) | {name: None for name, x in self.given.items() if x is None}
 
 
 class QuotaName(Model):
@@ -280,13 +299,19 @@ def delete_namespace(config: Config, request: NamespaceName) -> Config:
     return config.with_subsystem(subsystem.replace(namespaces=kept))
 
 
-def add_listener(config: Config, request: ListenerRequest) -> Config:
+def add_listener(config: Config, request: NewListener) -> Config:
     subsystem = find(config, request.nqn)
     if request.listener in subsystem.listeners:
         raise ExistsError(f"{subsystem.nqn} has the listener {request.listener} already")
-    return config.with_subsystem(
-        subsystem.replace(listeners=[*subsystem.listeners, request.listener])
-    )
+    subsystem = subsystem.replace(listeners=[*subsystem.listeners, request.listener])
+    return config.with_subsystem(subsystem.with_tls_only([request.listener], request.require_tls))
+
+
+def require_tls(subsystem: Subsystem, place: Listener, required: bool) -> Subsystem:
+    """Change a listener. Without an address, those on single addresses of its port change too."""
+    if not (chosen := [each for each in subsystem.listeners if place.covers(each)]):
+        raise NotFoundError(f"{subsystem.nqn} has no listener {place}; see `listener_list`")
+    return subsystem.with_tls_only(chosen, required)
 
 
 def delete_listener(config: Config, request: ListenerRequest) -> Config:
@@ -314,9 +339,11 @@ def add_host(config: Config, request: HostRequest) -> Config:
 
 def set_host(config: Config, request: HostKeys) -> Config:
     subsystem = find(config, request.nqn)
-    if not subsystem.host(request.host):
+    if not request.given:
+        raise InvalidError("give `dhchap` or `psk`")
+    if not (host := subsystem.host(request.host)):
         raise NotFoundError(f"{subsystem.nqn} has no such host; see `host_list`")
-    return config.with_subsystem(subsystem.with_host(Host(nqn=request.host, dhchap=request.dhchap)))
+    return config.with_subsystem(subsystem.with_host(host.replace(**request.given)))
 
 
 def delete_host(config: Config, request: HostRequest) -> Config:

@@ -134,6 +134,7 @@ Eui64 = Annotated[
 Name = Annotated[str, AfterValidator(_check_name)]  # Its subsystem says whether it must be an NQN.
 Nqn = Annotated[Name, AfterValidator(_check_nqn)]
 TransportName = Literal["tcp", "roce", "iwarp"]
+Cipher = Literal["TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"]
 Pause = Literal["off", "global", "pfc"]
 OptionalCommand = Literal["compare", "dataset_management", "write_zeroes"]
 Generation = Annotated[int, Field(ge=1, le=3)]  # Of PCI Express.

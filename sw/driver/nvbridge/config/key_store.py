@@ -9,35 +9,50 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from random import Random
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from ..base.errors import BridgeError
 from ..base.files import sync_folder
 from . import keys
 from .fields import Model
-from .model import Config, Dhchap, Host
+from .model import Config, Dhchap, Host, Psk
 
 log = logging.getLogger(__name__)
 
 
-def _check_key(text: str) -> str:
-    try:
-        keys.Secret.parse(text)
-    except keys.SecretError as error:
-        raise ValueError(str(error)) from None
-    return text.strip()
+def _written_as(kind: type[keys.Key]) -> AfterValidator:
+    def check(text: str) -> str:
+        try:
+            kind.parse(text)
+        except keys.SecretError as error:
+            raise ValueError(str(error)) from None
+        return text.strip()
+
+    return AfterValidator(check)
 
 
-Key = Annotated[str, AfterValidator(_check_key)]
+Key = Annotated[str, _written_as(keys.Secret)]
+PskText = Annotated[str, _written_as(keys.ConfiguredPsk)]
 
 
 class GivenKeys(Model):
-    """DH-HMAC-CHAP keys themselves. The daemon keeps them in files while a host has them."""
+    """The keys themselves. The daemon keeps them in files while a host has them."""
 
-    key: Key = Field(repr=False, description="The host's, as `nvme gen-dhchap-key` prints it.")
+    key: Key | None = Field(
+        default=None, repr=False, description="The host's, as `nvme gen-dhchap-key` prints it."
+    )
     ctrl_key: Key | None = Field(default=None, repr=False, description="The bridge's.")
+    psk: PskText | None = Field(
+        default=None, repr=False, description="For TLS, as `nvme gen-tls-key` prints it."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.key and (self.ctrl_key or not self.psk):
+            raise ValueError("give `key`, or else only `psk`")
+        return self
 
 
 class KeyStore:
@@ -52,32 +67,47 @@ class KeyStore:
         subsystem, new_files = config.subsystem(nqn), dict[str, str]()
         assert subsystem
 
-        def file_for(key: str, present: str | None) -> str:
+        def file_for(key: str, present: str | None, kind: type[keys.Key] = keys.Secret) -> str:
             if not self._folder:
                 raise BridgeError(
                     "this daemon stores no configuration, so it cannot keep `secrets`"
                 )
-            if present and Path(present).parent == self._folder and _holds(present, key):
+            if present and Path(present).parent == self._folder and _holds(present, key, kind):
                 return present
             path = str(self._folder / f"{self._random.randbytes(16).hex()}.key")
             new_files[path] = key
             return path
 
-        for host in hosts:
-            had = subsystem.dhchap_of(host)
+        def dhchap_for(key: str, had: Dhchap | None) -> Dhchap:
             files = {
-                "key_file": file_for(given.key, had.key_file if had else None),
+                "key_file": file_for(key, had.key_file if had else None),
                 "ctrl_key_file": given.ctrl_key
                 and file_for(given.ctrl_key, had.ctrl_key_file if had else None),
             }
             if had and (had.key_file, had.ctrl_key_file) == tuple(files.values()):
-                continue
-            dhchap = had.replace(**files, old=None) if had else Dhchap(**files)
-            subsystem = subsystem.with_host(Host(nqn=host, dhchap=dhchap))
+                return had
+            return had.replace(**files, old=None) if had else Dhchap(**files)
+
+        def psk_for(key: str, had: Psk | None) -> Psk:
+            path = file_for(key, had.key_file if had else None, keys.ConfiguredPsk)
+            return had if had and had.key_file == path else Psk(key_file=path)
+
+        for name in hosts:
+            host = subsystem.host(name) or Host(nqn=name)
+            if given.key:
+                host = host.replace(dhchap=dhchap_for(given.key, host.dhchap))
+            if given.psk:
+                host = host.replace(psk=psk_for(given.psk, host.psk))
+            subsystem = subsystem.with_host(host)
         return config.with_subsystem(subsystem), new_files
 
-    def has_lost_key(self, host: Host) -> bool:
-        paths = map(Path, host.dhchap.files_in_force() if host.dhchap else ())
+    def lost_by(self, host: Host) -> list[str]:
+        """Name each of a host's settings whose keys were kept here, and are gone."""
+        settings = {"dhchap": host.dhchap, "psk": host.psk}
+        return [name for name, each in settings.items() if each and self._has_lost(each)]
+
+    def _has_lost(self, settings: Dhchap | Psk) -> bool:
+        paths = map(Path, settings.files_in_force())
         return any(each.parent == self._folder and not each.exists() for each in paths)
 
     def write(self, files: Mapping[str, str]) -> None:
@@ -108,9 +138,9 @@ class KeyStore:
             log.error("cannot remove a key from %s: %s", self._folder, error.strerror)
 
 
-def _holds(path: str, key: str) -> bool:
+def _holds(path: str, key: str, kind: type[keys.Key]) -> bool:
     try:
-        stored, wanted = keys.read(path), keys.Secret.parse(key)
+        stored, wanted = keys.read_as(kind, path), kind.parse(key)
     except keys.SecretError:
         return False
     return (stored.value, stored.transform) == (wanted.value, wanted.transform)

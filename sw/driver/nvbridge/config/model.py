@@ -1,7 +1,7 @@
 """The configuration: one versioned JSON file. SSDs are named by serial number, never by slot."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from ipaddress import IPv4Address
@@ -301,9 +301,39 @@ class Dhchap(KeyFiles):
         return (*self.files, *(old.files if (old := self.old_in_force()) else ()))
 
 
+class OldPsk(Model):
+    """A pre-shared key that is being replaced."""
+
+    key_file: KeyFile
+    until: AwareDatetime
+
+
+class Psk(Model):
+    """The pre-shared key with which a host must use TLS. It stays in its file."""
+
+    key_file: KeyFile
+    old: OldPsk | None = None
+
+    def old_in_force(self) -> OldPsk | None:
+        return self.old if self.old and datetime.now(UTC) < self.old.until else None
+
+    def files_in_force(self) -> tuple[str, ...]:
+        return tuple(each.key_file for each in (self, self.old_in_force()) if each)
+
+
 class Host(Model):
     nqn: Name
     dhchap: Dhchap | None = None
+    psk: Psk | None = None
+
+
+class Tls(Model):
+    """What holds for every TLS connection."""
+
+    strict_key_limit: bool = Field(
+        default=False,
+        description="Close it after 2^38 bytes either way, within RFC 8446's limit, and not 2^50.",
+    )
 
 
 class Subsystem(Model):
@@ -314,6 +344,7 @@ class Subsystem(Model):
     allow_any_host: bool = False
     hosts: tuple[Host, ...] = ()
     listeners: tuple[Listener, ...] = ()
+    tls_only: tuple[Listener, ...] = ()  # Those of `listeners` at which every host must use TLS.
     ana: tuple[AnaRule, ...] = ()  # Where none holds, a path is optimized.
     namespaces: tuple[Namespace, ...] = ()
     max_nsid: Nsid = MAX_NSID
@@ -333,6 +364,11 @@ class Subsystem(Model):
                 raise ValueAtError(place, f"{not_an_nqn(name)}; `free_names` allows others")
         check_unique("host", placed("hosts", (host.nqn for host in self.hosts)))
         check_unique("listener", placed("listeners", self.listeners))
+        for place, listener in placed("tls_only", self.tls_only):
+            if str(listener) not in map(str, self.listeners):  # A listing has a subclass there.
+                raise ValueAtError(place, f"{self.nqn} has no listener {listener}")
+            if listener.transport != "tcp":
+                raise ValueAtError(place, f"TLS is for tcp, and not for {listener.transport}")
         for place, rule in placed("ana", self.ana):
             if not any(map(rule.listener.meets, self.listeners)):
                 raise ValueAtError(place, f"{self.nqn} has no listener {rule.listener}")
@@ -368,14 +404,36 @@ class Subsystem(Model):
         host = self.host(hostnqn)
         return host.dhchap if host else None
 
+    def psk_of(self, hostnqn: str) -> Psk | None:
+        host = self.host(hostnqn)
+        return host.psk if host else None
+
+    def is_tls_only(self, place: Listener) -> bool:
+        return any(listener.covers(place) for listener in self.tls_only)
+
+    def needs_tls(self, hostnqn: str, place: Listener) -> bool:
+        """A host with a pre-shared key needs it everywhere, so it cannot use RDMA."""
+        return bool(self.psk_of(hostnqn)) or self.is_tls_only(place)
+
+    def locks_out(self, hostnqn: str, place: Listener) -> bool:
+        """Say whether a host lacks the key that a place requires, even if it once had one."""
+        return self.is_tls_only(place) and not self.psk_of(hostnqn)
+
     def listens_at(self, place: Listener) -> bool:
         return any(listener.covers(place) for listener in self.listeners)
 
     def with_listeners(self, listeners: Iterable[Listener]) -> Self:
-        """Return a copy with these listeners, and without the ANA states of any others."""
+        """Return a copy with these listeners, and without the settings of any others."""
         kept = tuple(listeners)
         ana = [rule for rule in self.ana if any(map(rule.listener.meets, kept))]
-        return self.replace(listeners=kept, ana=ana)
+        tls_only = [each for each in self.tls_only if each in kept]
+        return self.replace(listeners=kept, tls_only=tls_only, ana=ana)
+
+    def with_tls_only(self, listeners: Collection[Listener], required: bool = True) -> Self:
+        """Return a copy in which these of its listeners require TLS, or do not."""
+        others = [each for each in self.tls_only if each not in listeners]
+        chosen = {*others, *(listeners if required else ())}
+        return self.replace(tls_only=[each for each in self.listeners if each in chosen])
 
     def namespaces_of(self, hostnqn: str) -> list[Namespace]:
         """Return the namespaces that a host may reach."""
@@ -416,6 +474,7 @@ class Config(Model):
     referrals: tuple[Referral, ...] = ()
     quotas: Annotated[tuple[Quota, ...], Field(max_length=MAX_QUOTAS)] = ()
     metrics: Metrics | None = None
+    tls: Tls = Tls()
     bdevs: tuple[Bdev, ...] = ()
     transports: tuple[TransportLimits, ...] = ()
     keyring: tuple[NamedKey, ...] = ()

@@ -244,7 +244,9 @@ class Bridge:
         """Discovery must not offer a transport that this bitstream lacks."""
 
         def served(subsystem: Subsystem) -> Subsystem:
-            kept = tuple(x for x in subsystem.listeners if x.transport in self.build.transports)
+            idle = () if self.build.tls else subsystem.tls_only
+            built = (x for x in subsystem.listeners if x.transport in self.build.transports)
+            kept = tuple(x for x in built if x not in idle)
             is_same = len(kept) == len(subsystem.listeners)
             return subsystem if is_same else subsystem.model_copy(update={"listeners": kept})
 

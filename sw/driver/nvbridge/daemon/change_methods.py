@@ -127,6 +127,7 @@ def handlers(store: ConfigStore) -> dict[str, Handler]:
     edit(Methods.referral_del, edits.delete_referral)
     edit(Methods.quota_set, edits.set_quota)
     edit(Methods.quota_del, edits.delete_quota)
+    edit(Methods.tls_set, lambda config, settings: config.replace(tls=settings))
     edit(Methods.metrics_enable, lambda config, where: config.replace(metrics=where))
     edit(Methods.metrics_disable, lambda config, _: config.replace(metrics=None))
     whole(Methods.config_set, config_methods.replace)
@@ -168,17 +169,19 @@ def _set_host(config: Config, request: edits.HostKeys) -> Config:
         for path in request.dhchap.files_in_force():
             keys.check(path)
         keys.check_rotation(request.dhchap)
+    for path in request.psk.files_in_force() if request.psk else ():
+        keys.check(path, keys.ConfiguredPsk)
     return changed
 
 
 def _add_host(key_store: KeyStore, config: Config, request: edits.NewHost) -> Config | Proposal:
     config = edits.add_host(config, request)
+    in_files = {name: x for name, x in (("dhchap", request.dhchap), ("psk", request.psk)) if x}
     if request.secrets:
-        if request.dhchap:
-            raise InvalidError("give `secrets` or `dhchap`, not both")
+        if in_files:
+            raise InvalidError(f"give `secrets` or `{min(in_files)}`, not both")
         config, files = key_store.assign(config, request.nqn, [request.host], request.secrets)
         return Proposal(config, request, new_keys=files)
-    if request.dhchap is None:
+    if not in_files:
         return config
-    wanted = edits.HostKeys(nqn=request.nqn, host=request.host, dhchap=request.dhchap)
-    return _set_host(config, wanted)
+    return _set_host(config, edits.HostKeys(nqn=request.nqn, host=request.host, **in_files))

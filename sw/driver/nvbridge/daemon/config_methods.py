@@ -31,6 +31,7 @@ def get(store: ConfigStore) -> Card:
             ssds=ssds,
             ports=store.bridge.ports,
             addresses_per_port=store.bridge.addresses_per_port,
+            tls=store.bridge.build.tls,
         )
     )
 
@@ -84,10 +85,12 @@ def _without_lost_keys(kept: KeyStore, wanted: Config, current: Config) -> tuple
     notes = []
     for subsystem in wanted.subsystems:
         present = current.subsystem(subsystem.nqn)
-        for host in filter(kept.has_lost_key, subsystem.hosts):
+        for host in filter(kept.lost_by, subsystem.hosts):
             who = f"host {host.nqn} of {subsystem.nqn}"
-            if present and (dhchap := present.dhchap_of(host.nqn)):
-                changed = find(wanted, subsystem.nqn).with_host(host.replace(dhchap=dhchap))
+            now = present.host(host.nqn) if present else None
+            instead = {name: getattr(now, name, None) for name in kept.lost_by(host)}
+            if all(instead.values()):
+                changed = find(wanted, subsystem.nqn).with_host(host.replace(**instead))
                 wanted = wanted.with_subsystem(changed)
                 notes.append(f"{who} keeps its present keys, since its earlier ones are gone")
             elif not subsystem.allow_any_host:  # There it could then connect without any.
@@ -100,8 +103,7 @@ def _check(wanted: Config, current: Config, terms: Terms) -> None:
     if terms.revision is not None and terms.revision != _revision(current):
         raise BusyError("somebody changed the configuration meanwhile; try again")
     check_key_paths(wanted, current)
-    for path in sorted(keys.files_of(wanted) - keys.files_of(current)):
-        keys.check(path)
+    keys.check_new(wanted, current)
 
 
 def _damaged(wanted: Config, current: Config, is_undo: bool) -> Iterator[str]:

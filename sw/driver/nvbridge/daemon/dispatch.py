@@ -176,13 +176,14 @@ def _listings(store: ConfigStore) -> dict[str, Handler]:
         **per_subsystem(Methods.namespace_list, partial(listings.namespaces, store)),
         **per_subsystem(Methods.listener_list, partial(listings.listeners, store)),
         **per_subsystem(Methods.reservation_list, partial(reservation_methods.listing, store)),
-        **per_subsystem(Methods.host_list, listings.hosts),
+        **per_subsystem(Methods.host_list, partial(listings.hosts, store)),
         **_answer(Methods.volume_list, lambda request: listings.volumes(store, request.name)),
         **_answer(Methods.erasure_list, lambda _: listings.erasures(store)),
         **_answer(Methods.port_list, lambda _: listings.ports(store)),
         **_answer(Methods.referral_list, lambda _: list(store.config.referrals)),
         **_answer(Methods.quota_list, lambda _: listings.quotas(store)),
         **_answer(Methods.connection_list, partial(_matching, store)),
+        **_answer(Methods.tls_show, lambda _: listings.tls(store)),
         **_answer(Methods.metrics_show, lambda _: store.metrics.settings),
     }
 

@@ -8,9 +8,10 @@ from ..api.measurements import PoolStatus
 from ..base.timing import SECOND
 from ..config import ana, keys
 from ..config.addresses import ANY_IPV4
+from ..config.card import NO_TLS
 from ..config.disks import Disks
 from ..config.fields import AnaState
-from ..config.model import DEFAULT_ANA_GROUP, Config, Dhchap, Listener, Namespace, Subsystem
+from ..config.model import DEFAULT_ANA_GROUP, Config, Dhchap, Listener, Namespace, Psk, Subsystem
 from ..config.placement import find
 from ..hw.capabilities import PORTS_PER_CORE
 from ..nvmf.controller import Controller
@@ -155,6 +156,8 @@ def _listener(store: ConfigStore, owner: Subsystem, item: Listener) -> results.L
     waiting = None
     if item.transport not in store.bridge.build.transports:
         addresses, waiting = [], f"the card's bitstream has no {item.transport} transport"
+    elif item in owner.tls_only and not store.bridge.build.tls:
+        addresses, waiting = [], NO_TLS
     elif not addresses:
         family = "IPv4 " if item.address == ANY_IPV4 else ""
         waiting = f"port {item.port} has no {family}address {item.named_address or ''}".strip()
@@ -165,6 +168,7 @@ def _listener(store: ConfigStore, owner: Subsystem, item: Listener) -> results.L
         **dict(item),
         addresses=addresses,
         waiting=waiting,
+        require_tls=owner.is_tls_only(item),
         drained=bool(port and port.drained),
         ana=tuple(_paths(store.config, owner, item)),
     )
@@ -199,26 +203,39 @@ def subsystem(store: ConfigStore, item: Subsystem) -> results.SubsystemStatus:
     return results.SubsystemStatus(**dict(item) | parts, controllers=controllers)
 
 
-def hosts(item: Subsystem) -> list[results.HostRow]:
+def hosts(store: ConfigStore, item: Subsystem) -> list[results.HostRow]:
     return [
         results.HostRow(
             nqn=item.nqn,
             host=host.nqn,
             nsids=[each.nsid for each in item.namespaces_of(host.nqn)],
             dhchap=host.dhchap and _dhchap(host.dhchap),
+            psk=host.psk and _psk(store, host.psk),
         )
         for host in item.hosts
     ]
 
 
 def _dhchap(settings: Dhchap) -> results.KeyStatus:
-    problem = None
+    return results.KeyStatus(**dict(settings), problem=_why_unreadable(settings, keys.Secret))
+
+
+def _psk(store: ConfigStore, settings: Psk) -> results.PskStatus:
+    problem = _why_unreadable(settings, keys.ConfiguredPsk) if store.bridge.build.tls else NO_TLS
+    return results.PskStatus(**dict(settings), problem=problem)
+
+
+def _why_unreadable(settings: Dhchap | Psk, kind: type[keys.Key]) -> str | None:
     try:
         for path in settings.files_in_force():
-            keys.read(path)
+            keys.read_as(kind, path)
     except keys.SecretError as error:
-        problem = str(error)
-    return results.KeyStatus(**dict(settings), problem=problem)
+        return str(error)
+    return None
+
+
+def tls(store: ConfigStore) -> results.TlsStatus:
+    return results.TlsStatus(**dict(store.config.tls), available=store.bridge.build.tls)
 
 
 def queues(store: ConfigStore) -> list[tuple[int, Queue, Controller | None]]:
@@ -236,14 +253,16 @@ def connections(store: ConfigStore) -> list[results.ConnectionStatus]:
             **dict(queue.link.listener),
             id=number,
             peer=str(queue.link),
-            nqn=controller.identity.subnqn if controller else None,
-            host=controller.identity.hostnqn if controller else None,
+            nqn=who.subnqn if who else None,
+            host=who.hostnqn if who else None,
             cntlid=controller.cntlid if controller else None,
             qid=queue.qid if controller else None,
             depth=queue.size if controller else None,
             authenticated=queue.trust is Trust.PROVEN,
+            cipher=queue.link.tls.cipher if queue.link.tls else None,
         )
         for number, queue, controller in queues(store)
+        for who in [controller.identity if controller else queue.link.tls]
     ]
 
 

@@ -125,7 +125,9 @@ def _edit(store: ConfigStore, name: str, request: Settings) -> Any:
     lvols.check_none_hidden(config, target.config)
     check_key_paths(target.config, config)
     if isinstance(request, params.AddKey):
-        keys.check(request.path)
+        keys.check_either(request.path)
+    elif isinstance(request, params.AddKeyedHost):
+        keys.check_new(target.config, config)
     _commit(store, name, request, Proposal(target.config))
     return True if result is None else result
 

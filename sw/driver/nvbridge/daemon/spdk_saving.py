@@ -103,7 +103,8 @@ def _subsystem(config: Config, subsystem: Subsystem) -> Iterator[Json]:
         max_cntlid=subsystem.max_cntlid,
     )
     for host in subsystem.hosts:
-        yield _call("nvmf_subsystem_add_host", nqn=nqn, host=host.nqn, **_keys(config, host))
+        keys = _keys(config, host) | _psk(config, host)
+        yield _call("nvmf_subsystem_add_host", nqn=nqn, host=host.nqn, **keys)
     for namespace in subsystem.namespaces:
         yield _call("nvmf_subsystem_add_ns", nqn=nqn, namespace=_namespace(config, nqn, namespace))
         for name in namespace.hosts or ():
@@ -113,7 +114,15 @@ def _subsystem(config: Config, subsystem: Subsystem) -> Iterator[Json]:
         everywhere = (listener.replace(port=each.index) for each in config.ports)
         if is_wild and not set(everywhere) <= set(subsystem.listeners):
             raise _beyond_spdk(f"a listener of {nqn} on every address of only some ports")
-        yield _call("nvmf_subsystem_add_listener", nqn=nqn, listen_address=address_of(listener))
+        twins = (x for x in subsystem.listeners if x.replace(port=listener.port) == listener)
+        if len(secure := {each in subsystem.tls_only for each in twins}) > 1:
+            raise _beyond_spdk(f"a listener of {nqn} that requires TLS on only some ports")
+        yield _call(
+            "nvmf_subsystem_add_listener",
+            nqn=nqn,
+            listen_address=address_of(listener),
+            secure_channel=secure.pop() or None,
+        )
     for rule in subsystem.ana:
         if rule.state not in params.ANA_STATES.values():
             raise _beyond_spdk(f"the ANA state {rule.state} in {nqn}")
@@ -134,6 +143,15 @@ def _keys(config: Config, host: Host) -> Json:
     if dhchap != plain or not set(dhchap.files) <= set(names):
         raise _beyond_spdk(f"how host {host.nqn} authenticates")
     return dict(zip(("dhchap_key", "dhchap_ctrlr_key"), map(names.get, dhchap.files), strict=False))
+
+
+def _psk(config: Config, host: Host) -> Json:
+    if not host.psk:
+        return {}
+    name = next((each.name for each in config.keyring if each.path == host.psk.key_file), None)
+    if name is None or host.psk.old_in_force():
+        raise _beyond_spdk(f"the TLS key of host {host.nqn}")
+    return {"psk": name}
 
 
 def _namespace(config: Config, nqn: str, namespace: Namespace) -> Json:

@@ -32,9 +32,9 @@ from .store import ConfigStore
 SAMPLE_INTERVAL_US = 10 * SECOND
 
 _HEADINGS = {
-    "frames": "Ethernet frames.",
+    "frames": "Ethernet frames, and TLS records.",
     "commands": "NVMe commands, on all queues.",
-    "drops": "Frames, packets and commands that were dropped.",
+    "drops": "Frames, packets, commands and TLS connections that were dropped.",
     "retransmissions": "Times that data was sent again.",
     "flow_control": "Requests to wait or to slow down.",
     "fec": "FEC code words that came with errors.",
@@ -74,6 +74,8 @@ class Statistics:
         events["drops"]["daemon"] = dict(
             sum((core.ip.drops for core in self._counters), Counter[str]())
         )
+        if failures := sum((core.fabric.tls_failures for core in self._counters), Counter[str]()):
+            events["drops"]["tls"] = dict(failures)
         return events
 
     def io(self) -> IoStats:

@@ -8,6 +8,7 @@ from random import Random
 from ..api.results import Account
 from ..base.errors import BridgeError, ExistsError, NotFoundError
 from ..config import changes, edits, ownership
+from ..config.card import NO_TLS
 from ..config.edits import MapRequest
 from ..config.fields import TransportName
 from ..config.history import History
@@ -60,6 +61,8 @@ class ConfigStore:
         new, erasures, losses = aside(lambda: ownership.settle(old, proposal, disks))
         self.bridge.check(new)
         _check_news(old, new, self.bridge.build.transports)
+        if not self.bridge.build.tls:
+            _check_no_new_tls(old, new)
         _check_wired(old, new, self.bridge.why_unwired)
         account = Account(
             changes=aside(lambda: changes.between(old, new, disks)),
@@ -136,6 +139,20 @@ def _check_wired(old: Config, new: Config, why_unwired: Callable[[int], str | No
     for port in ports:
         if problem := why_unwired(port):
             raise NotFoundError(f"port {port} cannot be used: {problem}")
+
+
+def _check_no_new_tls(old: Config, new: Config) -> None:
+    """What was set up for another bitstream stays, and its hosts are refused."""
+
+    def users(config: Config) -> set[str]:
+        found = {"`strict_key_limit`"} if config.tls.strict_key_limit else set()
+        for each in config.subsystems:
+            found |= {f"host {host.nqn} of {each.nqn}" for host in each.hosts if host.psk}
+            found |= {f"listener {listener} of {each.nqn}" for listener in each.tls_only}
+        return found
+
+    if added := users(new) - users(old):
+        raise BridgeError(f"{NO_TLS}, which {min(added)} needs; load one of a build with TLS")
 
 
 def _check_news(old: Config, new: Config, transports: tuple[TransportName, ...]) -> None:

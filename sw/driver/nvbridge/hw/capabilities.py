@@ -22,6 +22,7 @@ class Build(NamedTuple):
     """What all cores of a bridge must have in common."""
 
     transports: tuple[TransportName, ...]
+    tls: bool
     ssds: int
     namespaces: int
     connections: int
@@ -30,8 +31,8 @@ class Build(NamedTuple):
 
     @classmethod
     def of(cls, card: Registers) -> Self:
-        sizes = (getattr(card.mgmt, name).read() for name in cls._fields[1:])
-        return cls(transports_of(card), *sizes)
+        sizes = (getattr(card.mgmt, name).read() for name in cls._fields[2:])
+        return cls(transports_of(card), has_tls(card), *sizes)
 
 
 def local_port(port: int) -> int:
@@ -71,7 +72,12 @@ def transports_of(card: Registers) -> tuple[TransportName, ...]:
     return tuple(name for name in get_args(TransportName) if getattr(built, name))
 
 
+def has_tls(card: Registers) -> bool:
+    return bool(card.mgmt.transports.read().tls)
+
+
 def absent_blocks(card: Registers) -> set[str]:
     """Return the names of the register blocks that the bitstream lacks."""
     present = {block for name in transports_of(card) for block in _BLOCKS[name]}
-    return {block for blocks in _BLOCKS.values() for block in blocks} - present
+    absent = {block for blocks in _BLOCKS.values() for block in blocks} - present
+    return absent if has_tls(card) else absent | {"tls"}

@@ -196,7 +196,9 @@ class Functions:
                 "the server's firmware"
             )
         if self._build not in (None, build):
-            raise CardError("its bitstream has other sizes or transports than the other cores'")
+            raise CardError(
+                "its bitstream has other sizes, transports or TLS than the other cores'"
+            )
         if who and who in others:
             raise CardError(f"it claims to be {who}, as another function does")
         self._build = build

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydantic import Field
 
-from ..config.fields import AnaState, Ip, Model
+from ..config.fields import AnaState, Cipher, Ip, Model
 from ..config.model import Subsystem
 from ..config.seats import CardCore
 from ..config.volumes import Identity, Slice
@@ -52,6 +52,14 @@ class FabricRecord(Model):
     last_cntlids: dict[str, int]
 
 
+class TlsSession(Model):
+    """The names in the identity that a host has proved, and the suite. Only hardware has keys."""
+
+    hostnqn: str
+    subnqn: str
+    cipher: Cipher
+
+
 class TcpLink(Model):
     transport: Literal["tcp", "iwarp"]
     route: Route
@@ -60,6 +68,7 @@ class TcpLink(Model):
     mss: int
     rcv_scale: int
     crc: bool
+    tls: TlsSession | None = None
 
 
 class RoceLink(Model):

@@ -1,16 +1,19 @@
 """The hardware that carries an established connection: TCP and NVMe/TCP."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from ..base.timing import Timing
+from ..hw.capabilities import has_tls
 from ..hw.registers import Registers
 from ..hw.registers.nvme_tcp import CommandOp as FramingOp
 from ..hw.registers.tcp import CommandOp as TcpOp
 from ..hw.registers.tcp import EventHeadKind as TcpEvent
+from ..hw.registers.tls import FaultCause as TlsFault
 from .backlog import backlog_passes
 from .paths import Paths
 from .segment import SEQUENCE_SPACE, Flow
+from .tls_engine import TlsEngine, TrafficKeys
 
 RECEIVE_WINDOW = 512 * 1024
 WINDOW_SCALE = 4
@@ -72,6 +75,7 @@ class TcpEngine:
     def __init__(self, registers: Registers, paths: Paths, timing: Timing) -> None:
         self._tcp, self._framing = registers.tcp, registers.nvme_tcp
         self._card, self._paths = registers, paths
+        self.tls = TlsEngine(registers.tls, timing) if has_tls(registers) else None
         self._tcp.min_rto_us.write(timing.min_rto_us)
         self._tcp.initial_rto_us.write(timing.initial_rto_us)
         self._tcp.max_rto_us.write(timing.max_rto_us)
@@ -83,7 +87,13 @@ class TcpEngine:
         return self._paths.has_room(flow)
 
     def open(
-        self, conn: int, flow: Flow, mac: bytes, stream: Stream, framing: Framing | None = None
+        self,
+        conn: int,
+        flow: Flow,
+        mac: bytes,
+        stream: Stream,
+        framing: Framing | None = None,
+        keys: TrafficKeys | None = None,
     ) -> None:
         """Hand a connection to the hardware, which takes its segments from now on.
 
@@ -92,6 +102,11 @@ class TcpEngine:
         self.set_path(conn, flow, mac)
         if framing:
             self._framing.command.write(conn=conn, op=FramingOp.OPEN, **vars(framing))
+        if keys:
+            assert self.tls
+            self.tls.load(conn, keys)
+        elif self.tls:
+            self.tls.clear(conn)
         stage = self._tcp.stage
         stage.snd_una.write(stream.snd_nxt % SEQUENCE_SPACE)
         stage.rcv_nxt.write(stream.rcv_nxt % SEQUENCE_SPACE)
@@ -106,6 +121,15 @@ class TcpEngine:
         )
         self._tcp.command.write(conn=conn, op=TcpOp.OPEN)
         self._paths.insert(conn, flow)
+
+    def limit_keys(self, strict: bool) -> None:
+        if self.tls:
+            self.tls.limit_keys(strict)
+
+    def forget_keys(self, conn: int) -> None:
+        """Call it once a closed TLS connection's last bytes and commands have left every queue."""
+        assert self.tls
+        self.tls.clear(conn)
 
     def adopt(self, conn: int, flow: Flow) -> bytes | None:
         """Return the next hop of a connection that hardware carries; close any other for good."""
@@ -166,6 +190,9 @@ class TcpEngine:
         while (fault := self._framing.fault.read()).valid:
             yield Fault(fault.conn, fault.fes, fault.fei, self._framing.fault_header.read())
             self._framing.fault_pop.write(pop=1)
+
+    def tls_faults(self) -> Iterable[tuple[int, TlsFault]]:
+        return self.tls.faults() if self.tls else ()
 
     def _stage_sizes(self, mss: int, whole: bool) -> None:
         segments = min(MAX_BURST_SEGMENTS, MAX_BURST_BYTES // mss)

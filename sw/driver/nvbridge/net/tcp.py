@@ -5,7 +5,7 @@ A `Closing` delivers the last bytes and exchanges FINs.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
@@ -93,9 +93,10 @@ class Opening:
         self.ended = False  # By the peer, or because the caller has moved on.
         self.wanted = wanted
         self.awaited = "first message"
+        self.on_lapse: Callable[[], None] = lambda: None  # Its time is up, or it must give way.
         self.furthest = syn.end  # The end of all that was seen, whether it was taken or not.
         self._sender = sender
-        self._acknowledged = False  # All that was sent.
+        self._acknowledged = iss  # Up to here.
         self._irs = syn.seq
         peer_mss = syn.options.get(TcpOption.MSS, b"")
         mss = int.from_bytes(peer_mss, "big") if len(peer_mss) == 2 else inet.DEFAULT_MSS
@@ -128,12 +129,16 @@ class Opening:
 
     def send(self, data: bytes) -> Task[None]:
         """Send bytes until they are acknowledged. Nothing more is taken before that."""
-        self.stream.snd_nxt += len(data)
-        self._acknowledged = False
-        return self._sender.repeat(
-            lambda: self._sender.send_on(self.flow, self.stream, data),
-            lambda: not (self._acknowledged or self.ended),
-        )
+        start, mss = self.stream.snd_nxt, self.stream.mss
+        self.stream.snd_nxt = end = start + len(data)
+
+        def send_all() -> None:
+            for at in range(0, len(data), mss):
+                part = data[at : at + mss]
+                stream = replace(self.stream, snd_nxt=start + at + len(part))
+                self._sender.send_on(self.flow, stream, part)
+
+        return self._sender.repeat(send_all, lambda: self._acknowledged < end and not self.ended)
 
     def receive(self, segment: Segment) -> None:
         """Take a segment. The one that completes the bytes is left for the caller to answer."""
@@ -151,7 +156,7 @@ class Opening:
                 self._sender.refuse(segment)
 
     def _receive_data(self, segment: Segment) -> None:
-        self.established = self._acknowledged = True
+        self.established, self._acknowledged = True, self.stream.snd_nxt
         if segment.data and distance(self.furthest, segment.end) > 0:
             self.furthest = segment.end
         self.stream.snd_wnd = segment.window << self.stream.snd_scale

@@ -172,4 +172,9 @@ def why_unwelcome(controller: Controller, config: Config) -> str | None:
     has_key = subsystem.dhchap_of(controller.identity.hostnqn)
     if has_key and any(queue.trust is Trust.UNASKED for queue in queues):
         return "its host has been given a key"
+    for link in (queue.link for queue in queues):
+        if not link.tls and subsystem.needs_tls(controller.identity.hostnqn, link.listener):
+            return "its host must now use TLS"
+        if subsystem.locks_out(controller.identity.hostnqn, link.listener):
+            return "its host no longer has a key for TLS"
     return None

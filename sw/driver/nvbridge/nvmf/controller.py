@@ -143,7 +143,7 @@ class Controller:
         return self
 
     def record(self) -> ControllerRecord:
-        lists = dict.fromkeys(("hosts", "listeners", "ana", "namespaces"), ())
+        lists = dict.fromkeys(("hosts", "listeners", "tls_only", "ana", "namespaces"), ())
         return ControllerRecord(
             subnqn=self.identity.subnqn,
             hostnqn=self.identity.hostnqn,

@@ -1,11 +1,11 @@
 """The discovery log. Hosts share its parts, and only the entries that one reads are built."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from ..config.fields import TransportName
-from ..config.model import Config, Listener
+from ..config.model import Config, Listener, Subsystem
 from ..wire import nvme, nvme_data, roce
 from ..wire.nvme_data import DiscoveryLogEntry, DiscoveryLogHeader
 from ..wire.struct import padded
@@ -39,8 +39,12 @@ _TRANSPORTS = {
 }
 
 
-def _template(place: Listener, subtype: int) -> bytes:
-    """Return an entry without its NQN."""
+def _template(place: Listener, subtype: int, tls: bool = False) -> bytes:
+    """Return an entry without its NQN.
+
+    TLS is shown only where it is required, since nvme-cli takes an optional one as a call for
+    secure concatenation.
+    """
     transport = _TRANSPORTS[place.transport]
     is_ipv6 = place.address and place.address.version == 6
     entry = DiscoveryLogEntry(
@@ -53,8 +57,10 @@ def _template(place: Listener, subtype: int) -> bytes:
         asqsz=ADMIN_QUEUE_SIZE,
         trsvcid=padded(str(place.service), DiscoveryLogEntry.trsvcid.size),
         traddr=padded(str(place.address), DiscoveryLogEntry.traddr.size),
-        tsas=transport.tsas,
+        tsas=bytes([nvme_data.SECTYPE_TLS_1_3]) if tls else transport.tsas,
     )
+    if tls:
+        entry.treq |= nvme_data.TREQ_SECURE_CHANNEL_REQUIRED
     return bytes(entry)
 
 
@@ -71,6 +77,7 @@ class _Offer(NamedTuple):
     transport: TransportName | None  # On which a host must ask. None: any.
     templates: tuple[bytes, ...]
     hosts: frozenset[str] | None  # None: all.
+    but: frozenset[str] = frozenset()  # Those that do not see it.
 
 
 def _shown(
@@ -78,8 +85,9 @@ def _shown(
 ) -> list[tuple[str, tuple[bytes, ...]]]:
     return [
         (nqn, templates)
-        for nqn, transport, templates, hosts in offers
-        if templates and transport in (None, asked_on) and (hosts is None or hostnqn in hosts)
+        for nqn, transport, templates, hosts, but in offers
+        if templates and transport in (None, asked_on)
+        if (hosts is None or hostnqn in hosts) and hostnqn not in but
     ]
 
 
@@ -110,17 +118,21 @@ class DiscoveryLog:
     """
 
     def __init__(self, config: Config) -> None:
-        @cache
-        def templates(listener: Listener) -> list[bytes]:
-            return [_template(place, nvme_data.SUBTYPE_NVM) for place in config.places(listener)]
+        places_of, template_of = cache(config.places), cache(_template)
 
-        self._offers: list[_Offer] = []
-        for each in config.subsystems:
+        def offers(each: Subsystem) -> Iterator[_Offer]:
             hosts = None if each.allow_any_host else frozenset(host.nqn for host in each.hosts)
+            keyed = frozenset(host.nqn for host in each.hosts if host.psk)
             for transport in dict.fromkeys(listener.transport for listener in each.listeners):
                 own = (listener for listener in each.listeners if listener.transport == transport)
-                entries = tuple(dict.fromkeys(t for listener in own for t in templates(listener)))
-                self._offers.append(_Offer(each.nqn, transport, entries, hosts))
+                places = dict.fromkeys(place for listener in own for place in places_of(listener))
+                usual = (template_of(x, nvme_data.SUBTYPE_NVM, each.is_tls_only(x)) for x in places)
+                yield _Offer(each.nqn, transport, tuple(usual), hosts, but=keyed)
+                if keyed and transport == "tcp":
+                    secure = (template_of(x, nvme_data.SUBTYPE_NVM, True) for x in places)
+                    yield _Offer(each.nqn, transport, tuple(secure), keyed)
+
+        self._offers = [offer for each in config.subsystems for offer in offers(each)]
         for referral in config.referrals:
             place = Listener(port=REFERRAL_PORT, **referral.model_dump(exclude={"nqn"}))
             template = _template(place, nvme_data.SUBTYPE_REFERRAL)

@@ -1,7 +1,7 @@
 """The life of one core's queues and controllers: Connect, admission, expiry and draining."""
 
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -17,7 +17,7 @@ from ..wire import nvme
 from ..wire.nvme import AdminOpcode, FabricsType, Notice, Status
 from ..wire.nvme_auth import AUTHREQ_ATR
 from .admin import AdminCommands
-from .admission import admit
+from .admission import TlsError, admit
 from .associations import Associations
 from .authentication import Authenticator
 from .capacity import Capacity
@@ -53,6 +53,7 @@ class Fabric:
     ) -> None:
         self.controllers: dict[tuple[str, int], Controller] = {}  # Live ones, by NQN and ID.
         self.max_depth = max_depth
+        self.tls_failures: Counter[str] = Counter()  # Connections that TLS has ended, by cause.
         self._tables, self._mailbox = tables, mailbox
         self._associations = associations
         self._scheduler = scheduler
@@ -245,6 +246,8 @@ class Fabric:
         except CommandError as error:
             if is_connect:
                 log.warning("refused a Connect from %s: %s", who, error)
+            if isinstance(error, TlsError):
+                self.tls_failures[error.cause] += 1
             return error.reply
         finally:
             self._registry.note(queue)
@@ -260,7 +263,7 @@ class Fabric:
     def _connect_admin(self, queue: Queue, request: Connect) -> Reply:
         who, place = request.identity, queue.link.listener
         try:
-            subsystem = admit(self._associations.config, who, place)
+            subsystem = admit(self._associations.config, who, place, queue.link.tls)
         except CommandError as error:
             if self._associations.visibility.gives_up((who.hostnqn, who.subnqn, str(place))):
                 error.make_final()
@@ -296,7 +299,7 @@ class Fabric:
         return self._enable(queue, controller)
 
     def _connect_io(self, queue: Queue, request: Connect) -> Reply | None:
-        admit(self._associations.config, request.identity, queue.link.listener)
+        admit(self._associations.config, request.identity, queue.link.listener, queue.link.tls)
         controller = self._associations.controllers.get((request.identity.subnqn, request.cntlid))
         if not controller or controller.identity.as_sent() != request.identity:
             why = "names no controller of this host; it must connect anew"

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from ..config.model import Listener
-from ..journal.records import Parked, RoceLink, TcpLink
+from ..journal.records import Parked, RoceLink, TcpLink, TlsSession
 
 
 class Link(Protocol):
@@ -15,6 +15,7 @@ class Link(Protocol):
 
     listener: Listener  # Where it arrived, with the address.
     live: bool  # Hardware carries it.
+    tls: TlsSession | None
 
     @property
     def route(self) -> Hashable:

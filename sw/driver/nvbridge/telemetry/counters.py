@@ -41,6 +41,12 @@ _BLOCK_EVENTS = {
         ("retransmissions", "probe", "probes"),
     ),
     "nvme_tcp": (("drops", "bad_data_digest", "data_digest_errors"),),
+    "tls": (
+        ("frames", "records_received", "records_opened"),
+        ("frames", "records_sent", "records_sealed"),
+        ("flow_control", "records_kept", "replays"),
+        ("flow_control", "records_refused", "refusals"),
+    ),
     "iwarp": (("drops", "bad_crc", "crc_errors"),),
     "roce": (
         ("drops", "bad_header", "bad_headers"),

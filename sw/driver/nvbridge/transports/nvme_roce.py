@@ -10,7 +10,7 @@ from ..base.timing import Timing
 from ..config.fields import Model
 from ..config.model import Config, Listener
 from ..hw.registers.roce import EventHeadCause as Failure
-from ..journal.records import RoceLink
+from ..journal.records import RoceLink, TlsSession
 from ..net import path_mtu
 from ..net.cm import Acceptance, Channel, ConnectionManager, RefusedError
 from ..net.ip import UNMARKED, IpStack, Marking, Route
@@ -55,6 +55,7 @@ class Connection:
             service=channel.service,
             address=self.route.local,
         )
+        self.tls: TlsSession | None = None
         self.closing = False
         self.is_too_big = False  # For its path, as the log has said.
         self.live = True  # In hardware.

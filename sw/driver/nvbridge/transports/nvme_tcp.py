@@ -7,7 +7,9 @@ from ..config.fields import TransportName
 from ..net.engine import MAX_H2C_DATA, Fault, Framing, Stream
 from ..net.segment import Flow
 from ..net.tcp import Opening
+from ..net.tls_engine import TrafficKeys
 from ..nvmf.capacity import NONE_FREE
+from ..wire import tls
 from ..wire.nvme_tcp import (
     HEADER_BYTES,
     MAX_HPDA,
@@ -60,13 +62,32 @@ class Connection(tcp_server.Connection):
     def __init__(self, server: TcpServer, flow: Flow, stream: Stream, framing: Framing) -> None:
         super().__init__(server, flow, stream)
         self.framing = framing
+        self.keys: TrafficKeys | None = None  # Of TLS, until hardware has them.
 
     def open(self) -> None:
-        self.server.engine.open(self.conn, self.flow, self.mac, self.stream, self.framing)
+        keys, self.keys = self.keys, None
+        self.server.engine.open(self.conn, self.flow, self.mac, self.stream, self.framing, keys)
 
     def connected(self, io: bool, may_imply_success: bool) -> None:
         self.framing.io, self.framing.success = io, may_imply_success
         self.server.engine.set_framing(self.conn, self.framing)
+
+
+def agree(server: TcpServer, opening: Opening, ic_req: bytes) -> tuple[Connection, bytes]:
+    """Return the connection that a valid ICReq asks for, and the ICResp."""
+    request = IcReq.parse(ic_req)
+    framing = AlignedFraming(
+        bool(request.hdgst_enable), bool(request.ddgst_enable), hpda=request.hpda
+    )
+    response = IcResp(
+        pdu_type=PduType.IC_RESP,
+        hlen=IcResp.size(),
+        plen=IcResp.size(),
+        hdgst_enable=framing.hdgst,
+        ddgst_enable=framing.ddgst,
+        maxh2cdata=MAX_H2C_DATA,
+    )
+    return Connection(server, opening.flow, opening.stream, framing), bytes(response)
 
 
 class NvmeTcp:
@@ -84,6 +105,8 @@ class NvmeTcp:
         opening.expect("ICReq", IcReq.size(), self.greet)
         if problem := self._server.why_not_served(opening.flow, self.transport):
             self._server.reset(opening, problem)
+        elif opening.received.startswith(tls.HELLO_START):
+            self._server.reset(opening, "it asks for TLS, which this bridge lacks; see `tls_show`")
         elif opening.received[0] == PduType.H2C_TERM_REQ:
             self._read_term_req(opening)
         elif error := check_ic_req(opening.received):
@@ -129,18 +152,8 @@ class NvmeTcp:
             self._server.turn_away(opening, f"{error.name} in its ICReq", last)
 
     def _answer(self, opening: Opening) -> None:
-        request = IcReq.parse(opening.received)
-        framing = AlignedFraming(
-            bool(request.hdgst_enable), bool(request.ddgst_enable), hpda=request.hpda
-        )
-        connection = Connection(self._server, opening.flow, opening.stream, framing)
-        response = IcResp(
-            pdu_type=PduType.IC_RESP,
-            hlen=IcResp.size(),
-            plen=IcResp.size(),
-            hdgst_enable=connection.framing.hdgst,
-            ddgst_enable=connection.framing.ddgst,
-            maxh2cdata=MAX_H2C_DATA,
-        )
-        if not self._server.offload(opening, connection, bytes(response)):
+        if self._server.is_tls_only(opening.flow):
+            self._server.fabric.tls_failures["plain_text"] += 1
+            self._server.reset(opening, "it sent plain text to a listener that requires TLS")
+        elif not self._server.offload(opening, *agree(self._server, opening, opening.received)):
             self._server.reset(opening, NONE_FREE)

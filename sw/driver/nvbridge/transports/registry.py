@@ -1,5 +1,6 @@
 """What the daemon needs of a transport, and the list of those that there are."""
 
+import logging
 from random import Random
 from typing import Any, ClassVar, Protocol
 
@@ -22,6 +23,8 @@ from ..nvmf.queues import Link
 from . import nvme_iwarp, nvme_roce, nvme_tcp
 from .tcp_server import TcpServer
 
+log = logging.getLogger(__name__)
+
 
 class Transport(Carrier, Protocol):
     interrupts: ClassVar[tuple[str, ...]]  # The fields of mgmt.irq_status that call for `poll`.
@@ -35,6 +38,15 @@ class Transport(Carrier, Protocol):
 
     def adopt(self, conn: int, record: Any) -> Link:
         """Take up a connection of the last daemon, from a record of `record_type`."""
+
+
+def _add_tls(server: TcpServer) -> None:
+    try:
+        from .nvme_tls import NvmeTls  # Here, so that only a card with TLS needs pyOpenSSL.
+    except ImportError as error:
+        log.error("no host can connect with TLS: %s; install pyOpenSSL", error)
+    else:
+        server.dialects.append(NvmeTls(server))
 
 
 def create_transports(
@@ -53,6 +65,8 @@ def create_transports(
         server = TcpServer(sender, TcpEngine(card, paths, timing), fabric, random)
         if "tcp" in built:
             server.dialects.append(nvme_tcp.NvmeTcp(server))
+            if server.engine.tls:
+                _add_tls(server)
         if "iwarp" in built:
             server.dialects.append(nvme_iwarp.Iwarp(server, IwarpEngine(card)))
         transports.append(server)

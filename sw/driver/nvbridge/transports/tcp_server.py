@@ -2,8 +2,10 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from random import Random
 from typing import ClassVar, Protocol
 
@@ -11,19 +13,37 @@ from ..base.scheduler import Task
 from ..config.fields import Model, TransportName
 from ..config.model import Config, Listener
 from ..hw.registers.tcp import EventHeadKind as TcpEvent
-from ..journal.records import TcpLink
+from ..hw.registers.tls import FaultCause as TlsFault
+from ..journal.records import TcpLink, TlsSession
 from ..net.engine import MIN_MSS, Stream, TcpEngine
 from ..net.ip import Route
 from ..net.segment import Flow, Segment, distance
 from ..net.tcp import Closing, Opening, Sender
 from ..nvmf.fabric import Fabric
-from ..wire.inet import IpProtocol, TcpFlag
+from ..wire.inet import IpAddress, IpProtocol, TcpFlag
+from ..wire.nvme_tcp import DISCOVERY_SERVICE
 from .tcp_paths import TcpPaths
 
-MAX_HANDSHAKES = 1024  # Opening or closing at once; the oldest gives way.
+MAX_HANDSHAKES = 1024  # Opening or closing at once. Then one must give way.
+FAIR_HANDSHAKES = 64  # An address with more is the first to give way.
 DUPLICATE_ACKS = 3  # So many start a fast retransmit (RFC 5681).
+TLS_FAULTS = {
+    TlsFault.BAD_HEADER: "it sent something other than a TLS record of data, such as plain text",
+    TlsFault.TOO_LONG: "a TLS record is too long",
+    TlsFault.BAD_TAG: "a TLS record is damaged or forged",
+    TlsFault.NOT_DATA: "a TLS record holds something other than data, such as a KeyUpdate",
+    TlsFault.UNFINISHED: "a TLS record did not end in time",
+    TlsFault.KEY_SPENT: "a TLS key has carried all that it may; the host must connect again",
+}
 
 log = logging.getLogger(__name__)
+
+
+def place_of(flow: Flow, transport: TransportName) -> Listener:
+    route = flow.route
+    return Listener(
+        transport=transport, port=route.port, service=flow.local_port, address=route.local
+    )
 
 
 class Dialect(Protocol):
@@ -55,13 +75,9 @@ class Connection(ABC):
         self.server = server
         self.flow, self.route = flow, flow.route
         self.stream = stream
-        self.listener = Listener(
-            transport=self.transport,
-            port=flow.route.port,
-            service=flow.local_port,
-            address=flow.route.local,
-        )
+        self.listener = place_of(flow, self.transport)
         self.crc = False  # Of iWARP's FPDUs.
+        self.tls: TlsSession | None = None
         self.live = True  # In hardware.
         self.speaks_early = False  # Its first command does not wait for the daemon's last bytes.
         self.has_spoken = False
@@ -89,6 +105,7 @@ class Connection(ABC):
             mss=self.stream.mss,
             rcv_scale=self.stream.rcv_scale,
             crc=self.crc,
+            tls=self.tls,
         )
 
     def heard(self) -> None:
@@ -115,7 +132,7 @@ class Connection(ABC):
 class TcpServer:
     """Serves its `dialects`. The first of them gets any stream that no other recognises."""
 
-    interrupts: ClassVar[tuple[str, ...]] = ("tcp", "nvme_tcp", "iwarp")
+    interrupts: ClassVar[tuple[str, ...]] = ("tcp", "nvme_tcp", "iwarp", "tls")
     record_type: ClassVar[type[Model]] = TcpLink
 
     def __init__(self, sender: Sender, engine: TcpEngine, fabric: Fabric, random: Random) -> None:
@@ -123,10 +140,13 @@ class TcpServer:
         self.engine = engine
         self.fabric = fabric
         self.dialects: list[Dialect] = []
+        self.config = Config()
         self._scheduler = sender.scheduler
         self._random = random
         self._services: dict[TransportName, set[tuple[int, int]]] = {}  # Ethernet and TCP port.
+        self._tls_only: set[Listener] = set()
         self._handshakes: dict[Flow, Opening | Closing] = {}  # Oldest first.
+        self._handshakes_of: Counter[IpAddress] = Counter()
         self._by_flow: dict[Flow, Connection] = {}
         self._by_number: dict[int, Connection] = {}
         self._draining: dict[int, Connection] = {}  # Taken back, but still being parsed.
@@ -136,6 +156,9 @@ class TcpServer:
     def apply(self, config: Config) -> None:
         """Listen as configured, and end the connections that a port can no longer carry."""
         self._services = {each.transport: config.services(each.transport) for each in self.dialects}
+        self.config = config
+        self._tls_only = {x for each in config.subsystems for x in each.tls_only}
+        self.engine.limit_keys(config.tls.strict_key_limit)
         for connection in list(self._by_flow.values()):
             if not self.sender.ip.is_routable(connection.flow.route):
                 connection.broken = True
@@ -155,6 +178,7 @@ class TcpServer:
         stream = Stream(snd_nxt=0, rcv_nxt=0, mss=record.mss, rcv_scale=record.rcv_scale)
         dialect = next(each for each in self.dialects if each.transport == record.transport)
         connection = dialect.revive(flow, stream, record.crc)
+        connection.tls = record.tls
         mac = self.engine.adopt(conn, flow)
         connection.conn, connection.live = conn, mac is not None
         if mac is not None:
@@ -170,6 +194,9 @@ class TcpServer:
         """Act on what hardware reports about its connections."""
         for dialect in self.dialects:
             dialect.poll()
+        for conn, cause in self.engine.tls_faults():
+            if (holder := self.holder(conn)) and holder.tls:
+                self._end_tls(holder, cause)
         for conn, event in self.engine.events():
             connection = self._by_number.get(conn)
             if connection and event == TcpEvent.BLACK_HOLE:
@@ -192,6 +219,13 @@ class TcpServer:
         if (port, service) in self._services[transport]:
             return None
         return f"port {port} has no {transport} listener on service {service}"
+
+    def is_tls_only(self, flow: Flow) -> bool:
+        """Say whether every subsystem there requires TLS. Discovery's own service never does."""
+        place = place_of(flow, "tcp")
+        if place.service == DISCOVERY_SERVICE or not any(x.covers(place) for x in self._tls_only):
+            return False
+        return all(x.is_tls_only(place) for x in self.config.subsystems if x.listens_at(place))
 
     def offload(self, opening: Opening, connection: Connection, answer: bytes) -> bool:
         """Hand a connection to hardware, if it has room, and send the daemon's last bytes."""
@@ -228,13 +262,24 @@ class TcpServer:
         self._abandon(opening)
 
     def close(self, connection: Connection, reason: str | None, last: bytes = b"") -> None:
-        """Start to close, with `last` as the final bytes. A reason goes to the log."""
+        """Start to close, with `last` as the final bytes. A reason goes to the log.
+
+        A TLS connection gets no final bytes, since only hardware has its keys.
+        """
         if not connection.closing:
             connection.closing = True
             if reason:
                 log.warning("closing the connection from %s: %s", connection, reason)
             self.fabric.stop(connection.conn)
-            self._scheduler.spawn(self._close(connection, last))
+            self._scheduler.spawn(self._close(connection, b"" if connection.tls else last))
+
+    def _end_tls(self, connection: Connection, cause: TlsFault) -> None:
+        if cause == TlsFault.ALERT:  # That is also how a host may close.
+            log.info("the host at %s has ended its connection with a TLS alert", connection)
+            self.close(connection, None)
+            return
+        self.fabric.tls_failures[cause.name.lower()] += 1
+        self.close(connection, TLS_FAULTS[cause])
 
     def _close(self, connection: Connection, last: bytes) -> Task[None]:
         if connection.live:
@@ -247,6 +292,9 @@ class TcpServer:
         self.poll()
         del self._draining[connection.conn]
         yield from self.fabric.detach(connection.conn)
+        if connection.tls:  # Before any other task can take the number.
+            self.engine.forget_keys(connection.conn)
+            self.poll()
 
     def _take_back(self, connection: Connection, last: bytes) -> Task[None]:
         conn, flow, stream = connection.conn, connection.flow, connection.stream
@@ -268,19 +316,33 @@ class TcpServer:
             self._begin(Closing(self.sender, flow, stream, last, connection.peer_finished))
 
     def _begin(self, handshake: Opening | Closing) -> None:
-        if old := self._handshakes.pop(handshake.flow, None):
-            old.ended = True
+        if old := self._handshakes.get(handshake.flow):
+            self._forget(old)
         if len(self._handshakes) >= MAX_HANDSHAKES:
-            self._abandon(next(iter(self._handshakes.values())))
+            if isinstance(loser := self._first_to_give_way(), Opening):
+                loser.on_lapse()
+            self._abandon(loser)
         self._handshakes[handshake.flow] = handshake
+        self._handshakes_of[handshake.flow.route.remote] += 1
         self._scheduler.spawn(handshake.answer())
         self._scheduler.spawn(self._limit(handshake))
+
+    def _first_to_give_way(self) -> Opening | Closing:
+        """A host's TLS handshake can take seconds, so in a flood it would soon be the oldest."""
+        ((address, count),) = self._handshakes_of.most_common(1)
+        all_ = self._handshakes.values()
+        if count > FAIR_HANDSHAKES:
+            return next(each for each in all_ if each.flow.route.remote == address)
+        older = islice(all_, MAX_HANDSHAKES // 2)  # The others may just be waiting for their ACK.
+        unanswered = (x for x in older if isinstance(x, Opening) and not x.established)
+        return next(unanswered, next(iter(all_)))
 
     def _limit(self, handshake: Opening | Closing) -> Task[None]:
         yield self.sender.timing.connect_us
         if handshake.ended:
             return
         if isinstance(handshake, Opening) and handshake.received:
+            handshake.on_lapse()
             self.reset(handshake, f"its {handshake.awaited} did not come in time")
         else:
             self._abandon(handshake)
@@ -292,6 +354,9 @@ class TcpServer:
     def _forget(self, handshake: Opening | Closing) -> None:
         handshake.ended = True
         del self._handshakes[handshake.flow]
+        self._handshakes_of[address := handshake.flow.route.remote] -= 1
+        if not self._handshakes_of[address]:
+            del self._handshakes_of[address]
 
     def _receive(self, route: Route, packet: bytes) -> None:
         segment = Segment.parse(route, packet)

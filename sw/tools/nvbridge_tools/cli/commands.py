@@ -23,6 +23,7 @@ HEADINGS = {
         "namespace": ".namespaces:app",
         "listener": ".listeners:app",
         "host": ".subsystems:host_app",
+        "tls": ".tls:app",
         "pcie": ".pcie:app",
         "reservation": ".reservations:app",
         "quota": ".quotas:app",

@@ -11,7 +11,7 @@ from nvbridge.base.errors import BridgeError
 from nvbridge.config.addresses import parse_ip, why_unreachable
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE, DISCOVERY_SERVICE
 
-from .changing import Yes, asks, confirm, print_removals, remove
+from .changing import Yes, asks, confirm, flags, print_removals, remove
 from .options import Ana, AnyNqn, Json, Nqn, Transport, daemon, given, transport_option
 from .output import show
 
@@ -21,6 +21,12 @@ connection_app = typer.Typer(no_args_is_help=True, help="The queues that hosts h
 
 TransportOption = Annotated[str, transport_option("rdma means roce.")]
 Service = Annotated[int, typer.Option("--service", "-s", help="The TCP or RDMA port number.")]
+Address = Annotated[
+    str | None,
+    typer.Option(
+        "--address", "-a", help="By default, or with ::, all the port's; 0.0.0.0 is all IPv4."
+    ),
+]
 EthernetPort = Annotated[
     int | None, typer.Option(help="The Ethernet port. By default, the one with --address, or 0.")
 ]
@@ -70,36 +76,51 @@ def ana_states(listener: ListenerStatus) -> str:
 
 def _state(listener: ListenerStatus) -> str:
     state = f"waiting: {listener.waiting}" if listener.waiting else "listening"
-    return f"{state}, drained" if listener.drained else state
+    return state + ", TLS only" * listener.require_tls + ", drained" * listener.drained
 
 
-@app.command("add", help="Let hosts reach a subsystem at one more place.")
-@app.command("del", help="Remove a listener, and cut off the hosts that came through it.")
-def change_listener(
+@app.command("add")
+def add_listener(
     context: typer.Context,
     nqn: Nqn,
     transport: TransportOption = Transport.TCP.value,
-    address: Annotated[
-        str | None,
-        typer.Option(
-            "--address", "-a", help="By default, or with ::, all the port's; 0.0.0.0 is all IPv4."
-        ),
-    ] = None,
+    address: Address = None,
+    service: Service = DEFAULT_SERVICE,
+    port: EthernetPort = None,
+    require_tls: Annotated[
+        bool, typer.Option("--require-tls", help="Every host must use TLS there.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
+    """Let hosts reach a subsystem at one more place."""
+    bridge = daemon(context)
+    listener = _place(bridge, transport, address, service, port)
+    remove(bridge.listener_add, yes, nqn=nqn, listener=listener, **flags(require_tls=require_tls))
+
+
+@app.command("del")
+def delete_listener(
+    context: typer.Context,
+    nqn: Nqn,
+    transport: TransportOption = Transport.TCP.value,
+    address: Address = None,
     service: Service = DEFAULT_SERVICE,
     port: EthernetPort = None,
     yes: Yes = False,
 ) -> None:
+    """Remove a listener, and cut off the hosts that came through it."""
     bridge = daemon(context)
     listener = _place(bridge, transport, address, service, port)
-    method = bridge.listener_add if context.info_name == "add" else bridge.listener_del
-    remove(method, yes, nqn=nqn, listener=listener)
+    remove(bridge.listener_del, yes, nqn=nqn, listener=listener)
 
 
 @app.command("set")
 def set_listener(
     context: typer.Context,
     nqn: Nqn,
-    ana: Annotated[Ana, typer.Option(help="What hosts are told of the paths through it.")],
+    ana: Annotated[
+        Ana | None, typer.Option(help="What hosts are told of the paths through it.")
+    ] = None,
     ana_group: Annotated[
         int | None, typer.Option(help="Only for this group of namespaces. By default, for all.")
     ] = None,
@@ -110,14 +131,16 @@ def set_listener(
     ] = None,
     service: Service = DEFAULT_SERVICE,
     port: EthernetPort = None,
+    require_tls: Annotated[
+        bool | None, typer.Option(help="Every host must use TLS there. Others are cut off.")
+    ] = None,
     yes: Yes = False,
 ) -> None:
-    """Set a listener's ANA state. Its hosts stay connected."""
+    """Set a listener's ANA state, which its hosts follow; or require TLS."""
     bridge = daemon(context)
     listener = _place(bridge, transport, address, service, port)
-    remove(
-        bridge.listener_set, yes, nqn=nqn, listener=listener, **given(ana=ana, ana_group=ana_group)
-    )
+    settings = given(ana=ana, ana_group=ana_group, require_tls=require_tls)
+    remove(bridge.listener_set, yes, nqn=nqn, listener=listener, **settings)
 
 
 @app.command("list")
@@ -170,6 +193,8 @@ def list_connections(
         **{"ID": "id", "Transport": "transport", "Port": "port", "Peer": "peer"},
         **{"Controller": "cntlid", "Queue": "qid", "Depth": "depth", "NQN": "nqn", "Host": "host"},
     }
+    if any(each.cipher for each in connections):
+        columns["Cipher"] = "cipher"
     rows = ([getattr(each, key) for key in columns.values()] for each in connections)
     show(connections, as_json, list(columns), rows)
 

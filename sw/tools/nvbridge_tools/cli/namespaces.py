@@ -8,6 +8,7 @@ import typer
 from nvbridge.api.client import Client
 from nvbridge.api.results import NamespaceChange, NamespaceStatus
 from nvbridge.config.edits import default_transports
+from nvbridge.config.model import Listener
 from nvbridge.config.volumes import is_automatic
 from nvbridge.wire.nvme_tcp import DEFAULT_SERVICE
 
@@ -79,16 +80,26 @@ def _report(
         print(f"{name} is namespace {namespace.nsid} of {nqn}")
 
 
-def _print_connect_lines(bridge: Client, nqn: str, listeners: list[dict[str, Any]]) -> None:
-    ports = bridge.port_list()
+def _print_connect_lines(
+    bridge: Client, nqn: str, hosts: list[str], listeners: list[dict[str, Any]]
+) -> None:
+    ports, (subsystem,) = bridge.port_list(), bridge.subsystem_list(nqn=nqn)
     for index in dict.fromkeys(listener["port"] for listener in listeners):
         if not ports[index].addresses:
             print(f"Port {index} has no address yet: bridgectl port set {index} --ip IP/PREFIX")
+    lines = []
+    for each in listeners:
+        transport, name = NVME_CLI_TRANSPORTS[each["transport"]], shlex.quote(nqn)
+        for ip in (address.ip.ip for address in ports[each["port"]].addresses):
+            line = f"nvme connect -t {transport} -a {ip} -s {each['service']} -n {name}"
+            for host in hosts or [""]:
+                if not subsystem.needs_tls(host, Listener(**each, address=ip)):
+                    lines.append(line)
+                elif transport == "tcp":
+                    lines.append(f"{line} --tls --tls-key KEY")
     # A host names both kinds of RDMA alike; its device decides.
-    places = ((NVME_CLI_TRANSPORTS[x["transport"]], x["port"], x["service"]) for x in listeners)
-    for transport, port, service in dict.fromkeys(places):
-        for ip in (address.ip.ip for address in ports[port].addresses):
-            print(f"nvme connect -t {transport} -a {ip} -s {service} -n {shlex.quote(nqn)}")
+    for line in dict.fromkeys(lines):
+        print(line)
 
 
 def map_device(
@@ -134,7 +145,7 @@ def map_device(
     report = change(daemon(context).map, yes, device=device, nqn=nqn, **what, listeners=listeners)
     _report(daemon(context), report, nqn, no_wait, as_json)
     if not as_json:
-        _print_connect_lines(daemon(context), nqn, listeners)
+        _print_connect_lines(daemon(context), nqn, to or [], listeners)
 
 
 def unmap_device(

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from nvbridge.api.client import Client
-from nvbridge.api.results import KeyStatus
+from nvbridge.api.results import HostRow, KeyStatus, PskStatus
 from nvbridge.base.errors import BridgeError
 from nvbridge.config.fields import DHGROUPS, HASHES
-from nvbridge.config.model import Dhchap
+from nvbridge.config.model import Dhchap, Psk
 
 from .changing import Erase, KeepData, Yes, asks, flags, print_removals, remove, wait_for_erasing
 from .options import AnyNqn, Json, Nqn, daemon, given, parse_duration, size_option
@@ -29,6 +29,10 @@ KeyFile = Annotated[
 CtrlKeyFile = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="Holds the bridge's key, for mutual authentication."),
+]
+PskFile = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Holds its key from `nvme gen-tls-key`. It must use TLS."),
 ]
 Hashes = Annotated[
     list[str] | None,
@@ -136,6 +140,7 @@ def add_host(
     ctrl_key_file: CtrlKeyFile = None,
     hashes: Hashes = None,
     dhgroups: DhGroups = None,
+    psk_file: PskFile = None,
     erase: Erase = False,
     keep_data: KeepData = False,
     yes: Yes = False,
@@ -144,11 +149,12 @@ def add_host(
     dhchap = _dhchap(key_file, ctrl_key_file, hashes, dhgroups)
     if dhchap and key_file is None:
         raise BridgeError("authentication needs the host's key: give --key-file")
-    settings = given(nsids=nsids or None, dhchap=dhchap or None)
+    psk = None if psk_file is None else {"key_file": _path(psk_file)}
+    settings = given(nsids=nsids or None, dhchap=dhchap or None, psk=psk)
     settings |= flags(erase=erase, keep_data=keep_data)
     report = remove(daemon(context).host_add, yes, nqn=nqn, host=host, **settings)
     wait_for_erasing(daemon(context), report)
-    if dhchap:
+    if dhchap or psk:
         _warn_if_open(daemon(context), nqn)
 
 
@@ -167,6 +173,8 @@ def set_host(
     no_keys: Annotated[
         bool, typer.Option("--no-keys", help="Let the host in without authentication.")
     ] = False,
+    psk_file: PskFile = None,
+    no_psk: Annotated[bool, typer.Option("--no-psk", help="Let the host in without TLS.")] = False,
     keep_old: Annotated[
         timedelta | None,
         typer.Option(
@@ -180,30 +188,49 @@ def set_host(
     ] = False,
     yes: Yes = False,
 ) -> None:
-    """Change how a host authenticates. What is not given stays."""
+    """Change a host's keys for authentication or TLS. What is not given stays."""
     changes = _dhchap(key_file, ctrl_key_file, hashes, dhgroups)
     if no_ctrl_key and changes.setdefault("ctrl_key_file", None):
         raise BridgeError("--no-ctrl-key excludes --ctrl-key-file")
-    if keep_old is not None and (revoke_old or key_file is None):
-        raise BridgeError("--keep-old needs a new --key-file, and excludes --revoke-old")
-    if revoke_old or key_file:
-        changes["old"] = None
-    if no_keys == bool(changes):
+    psk_changes = {} if psk_file is None else {"key_file": _path(psk_file)}
+    if keep_old is not None and (revoke_old or (key_file is None and psk_file is None)):
+        raise BridgeError(
+            "--keep-old needs a new --key-file or --psk-file, and excludes --revoke-old"
+        )
+    if no_psk and psk_changes:
+        raise BridgeError("--no-psk excludes --psk-file")
+    is_idle = not (no_keys or no_psk or changes or psk_changes or revoke_old)
+    if is_idle or (no_keys and (changes or revoke_old)):
         raise BridgeError("give the settings to change or --no-keys, but not both")
     (subsystem,) = daemon(context).subsystem_list(nqn=nqn)
-    known = subsystem.dhchap_of(host)
-    if keep_old is not None:
-        changes["old"] = _kept(known, changes["key_file"], keep_old)
-    present = known.model_dump(mode="json", exclude_defaults=True) if known else {}
-    dhchap = None if no_keys else present | changes
-    if dhchap and "key_file" not in dhchap:
-        raise BridgeError("authentication needs the host's key: give --key-file")
-    remove(daemon(context).host_set, yes, nqn=nqn, host=host, dhchap=dhchap)
-    if dhchap:
+    dhchap, psk = subsystem.dhchap_of(host), subsystem.psk_of(host)
+    settings: dict[str, Any] = {}
+    if no_keys or changes or (revoke_old and (dhchap or not psk)):
+        settings["dhchap"] = None if no_keys else _changed(dhchap, changes, keep_old, revoke_old)
+    if no_psk or psk_changes or (revoke_old and psk):
+        settings["psk"] = None if no_psk else _changed(psk, psk_changes, keep_old, revoke_old)
+    remove(daemon(context).host_set, yes, nqn=nqn, host=host, **settings)
+    if any(settings.values()):
         _warn_if_open(daemon(context), nqn)
 
 
-def _kept(present: Dhchap | None, key_file: str, duration: timedelta) -> dict[str, Any]:
+def _changed(
+    known: Dhchap | Psk | None,
+    changes: dict[str, Any],
+    keep_old: timedelta | None,
+    revoke_old: bool,
+) -> dict[str, Any]:
+    settings = (known.model_dump(mode="json", exclude_defaults=True) if known else {}) | changes
+    if keep_old is not None and "key_file" in changes:
+        settings["old"] = _kept(known, changes["key_file"], keep_old)
+    elif revoke_old or "key_file" in changes:
+        settings["old"] = None
+    if "key_file" not in settings:
+        raise BridgeError("authentication needs the host's key: give --key-file")
+    return settings
+
+
+def _kept(present: Dhchap | Psk | None, key_file: str, duration: timedelta) -> dict[str, Any]:
     """Repeating a change moves only the end of the old keys."""
     if present is None:
         raise BridgeError("the host has no key that --keep-old could keep")
@@ -220,10 +247,14 @@ def _dhchap(
     hashes: list[str] | None,
     dhgroups: list[str] | None,
 ) -> dict[str, Any]:
-    """A link is not followed, so that it can be pointed at a new key."""
     files = given(key_file=key_file, ctrl_key_file=ctrl_key_file)
-    paths = {name: str(Path(file).absolute()) for name, file in files.items()}
+    paths = {name: _path(file) for name, file in files.items()}
     return paths | given(hashes=hashes or None, dhgroups=dhgroups or None)
+
+
+def _path(file: str) -> str:
+    """A link is not followed, so that it can be pointed at a new key."""
+    return str(Path(file).absolute())
 
 
 def _warn_if_open(bridge: Client, nqn: str) -> None:
@@ -247,19 +278,21 @@ def delete_host(
 def list_hosts(context: typer.Context, nqn: AnyNqn = None, as_json: Json = False) -> None:
     """List the hosts that are named, and the namespaces that each may use."""
     hosts = daemon(context).host_list(nqn=nqn)
-    rows = (
-        [each.nqn, each.host, " ".join(map(str, each.nsids)), _keys(each.dhchap)] for each in hosts
-    )
+    rows = ([each.nqn, each.host, " ".join(map(str, each.nsids)), _keys(each)] for each in hosts)
     show(hosts, as_json, ["NQN", "Host", "NSIDs", "Keys"], rows)
 
 
-def _keys(dhchap: KeyStatus | None) -> str:
-    if dhchap is None:
-        return "none"
-    kind = "mutual" if dhchap.ctrl_key_file else "one-way"
-    if old := dhchap.old_in_force():
+def _keys(host: HostRow) -> str:
+    kinds = [_described(host.psk, "TLS")] if host.psk else []
+    if host.dhchap:
+        kinds.append(_described(host.dhchap, "mutual" if host.dhchap.ctrl_key_file else "one-way"))
+    return "; ".join(kinds) or "none"
+
+
+def _described(keys: KeyStatus | PskStatus, kind: str) -> str:
+    if old := keys.old_in_force():
         kind += f", old key until {old.until.astimezone():%F %T}"
-    return dhchap.problem or kind
+    return keys.problem or kind
 
 
 def clear(

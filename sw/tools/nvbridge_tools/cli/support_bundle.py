@@ -2,7 +2,6 @@
 
 import json
 import platform
-import re
 import sys
 import tarfile
 import time
@@ -17,6 +16,7 @@ import typer
 from nvbridge.api.client import Client
 from nvbridge.api.rpc import NotAdmittedError, UnreachableError
 from nvbridge.base.errors import BridgeError
+from nvbridge.base.events import without_keys
 from nvbridge.base.version import release
 from nvbridge.config.json_file import escaped
 from nvbridge.hw.doctor import examine
@@ -28,10 +28,8 @@ FOLDER = "nvmeof-bridge-support"
 LISTINGS = (
     *("version", "event_list", "config_get", "config_history", "core_list", "port_list"),
     *("pcie_list", "ssd_list", "volume_list", "erasure_list", "subsystem_list", "host_list"),
-    *("connection_list", "quota_list", "stats", "io_stats", "pool_list"),
+    *("connection_list", "quota_list", "tls_show", "stats", "io_stats", "pool_list"),
 )
-# A host that is given its key in place of an NQN sends it, and the refusal is logged.
-_KEY = re.compile(r"(DHHC-1|NVMeTLSkey-1):\w\w:[A-Za-z0-9+/=]+")
 
 
 def support_bundle(
@@ -42,7 +40,7 @@ def support_bundle(
     parts = _gather(daemon(context), is_local=not is_remote(context))
     with private_file.create(file) as output, tarfile.open(fileobj=output, mode="w:gz") as archive:
         for name, value in parts.items():
-            data = _KEY.sub("(a key)", json.dumps(value, indent=2) + "\n").encode()
+            data = without_keys(json.dumps(value, indent=2) + "\n").encode()
             member = tarfile.TarInfo(f"{FOLDER}/{name}.json")
             member.size, member.mtime = len(data), int(time.time())
             archive.addfile(member, BytesIO(data))

@@ -91,6 +91,7 @@ def _check_hosts(
     for flag, is_possible, problem in (
         ("probe", stall == Stall.HOST, "probes run beside a silent host, so they need that stall"),
         ("digests", Transport.TCP in transports, "only tcp has digests"),
+        ("tls", Transport.TCP in transports, "only tcp has TLS"),
         ("mpa_crc", Transport.IWARP in transports, "only iwarp has an MPA CRC"),
         ("null", stall != Stall.SSD, "only a modelled SSD can hang"),
     ):
@@ -155,6 +156,9 @@ def bench(
     ipv6: Annotated[bool, typer.Option("--ipv6", help="In place of IPv4.")] = False,
     ios: Annotated[int, typer.Option(help="Commands to measure, at least.")] = 20000,
     digests: Annotated[bool, typer.Option("--digests", help="Header and data digests.")] = False,
+    tls: Annotated[
+        bool, typer.Option("--tls", help="With AES-128-GCM, on a card compiled on first use.")
+    ] = False,
     mpa_crc: Annotated[bool, typer.Option("--mpa-crc", help="A CRC in every iWARP FPDU.")] = False,
     stall: Annotated[
         Stall | None,
@@ -200,7 +204,7 @@ def bench(
     if no_switches and (root_lanes != 4 or null or (ssds != 2 and not job_file)):
         raise typer.BadParameter("--no-switches needs --root-lanes 4 and two SSDs")
     flags = {"digests": digests, "mpa_crc": mpa_crc, "null": null}
-    _check_hosts(transports, cores, stall, flags | {"probe": probe})
+    _check_hosts(transports, cores, stall, flags | {"probe": probe, "tls": tls})
     if fused and (null or cores > 1):
         raise BridgeError("fused commands need an SSD, and one core")
     limit = RateLimit(iops=limit_iops, bandwidth=limit_bandwidth)
@@ -235,7 +239,7 @@ def bench(
             {"ssds": 0} if null else {"ssds": used if job_file else ssds, "ssd_model": ssd_model}
         )
         card |= {"pcap": _capture_of(pcap, phase)}
-        run = Run(jobs, used, transports, card, command, limit, probe, profile, ipv6)
+        run = Run(jobs, used, transports, card, command, limit, probe, profile, ipv6, tls)
         results.append(run.result())
         if not as_json:
             if len(phases) > 1:

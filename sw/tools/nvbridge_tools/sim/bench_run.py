@@ -29,15 +29,16 @@ from nvbridge.hw.bus.virtual_server import virtual_cores
 from nvbridge.hw.capabilities import PORTS_PER_CORE
 from nvbridge.wire.inet import IpInterface
 
+from .card_program import tls_build
 from .profile import SteadyProfile
 from .simulation import Simulation
+from .tls_key import AES_128_KEY_BYTES, HOST_NQN, TlsKey
 from .workload import Dealer, Job, ssd_bytes
 
 BRIDGE_ADDRESSES = (IPv4Interface("192.0.2.1/24"), IPv4Interface("198.51.100.1/24"))  # By port.
 CORE_ADDRESS = "198.18.{}.1/24"  # Of several cores.
 OVER_IPV6 = "2001:db8::{}/120"  # With the IPv4 address in it.
 BENCH_NQN = "nqn.2025-01.org.example:bench{}"
-BENCH_HOST = "nqn.2014-08.org.nvmexpress:uuid:00000000-0000-4000-8000-{:012x}"
 MOST_CONNECTIONS = 1023  # On one core.
 STEP_US = 200
 
@@ -61,6 +62,7 @@ class Run:
     probe: bool
     profile: bool
     ipv6: bool = False
+    tls: bool = False  # For every connection over NVMe/TCP.
 
     def result(self) -> Json:
         ports, serving = self._ports()
@@ -76,8 +78,14 @@ class Run:
         timing = BOARD if self.command["stall"] else BENCHMARK
         with tempfile.TemporaryDirectory() as folder:
             simulation = Simulation(Path(folder))
+            build = tls_build() if self.tls else None
             simulation.start_card(
-                detach=False, lockstep=True, memory=True, ssd_size=capacity, **self.card
+                detach=False,
+                build=build,
+                lockstep=True,
+                memory=True,
+                ssd_size=capacity,
+                **self.card,
             )
             with (
                 simulation.ending_on_failure(),
@@ -87,6 +95,9 @@ class Run:
                 store = start_up(bus, timing, None, random, cores=virtual_cores(bus))
                 self._serve(store, nqns, [[ports[at] for at in each] for each in serving])
                 self._make_room(store, len(ports), sum(len(_connections(x)) for x in threads))
+                if self.tls:
+                    key = TlsKey(simulation.folder, random.randbytes(AES_128_KEY_BYTES))
+                    self._secure(store, key, nqns, ports, threads)
                 cabled = [
                     {"port": x.number, "address": str(x.address.ip), "transport": x.transport}
                     for x in ports
@@ -154,6 +165,24 @@ class Run:
         if self._limit_interval_us():
             store.edit(lambda x: x.with_volume(x.volumes[0].replace(**dict(self.limit))))
 
+    def _secure(
+        self,
+        store: ConfigStore,
+        key: TlsKey,
+        nqns: list[str],
+        ports: list[_Port],
+        threads: list[Json],
+    ) -> None:
+        """Give the key to the daemon, and add it to the connections of `threads`."""
+        config = store.config
+        for file in (each for thread in threads for each in thread["files"]):
+            for connection in file["connections"]:
+                if ports[connection["port"]].transport == "tcp":
+                    host = connection["port"] * self.command["hosts"] + connection["host"]
+                    config = key.required(config, host, nqns[file["subsystem"]])
+                    connection["tls"] = key.offer(host, nqns[file["subsystem"]])
+        store.edit(lambda _: config)
+
     def _limit_interval_us(self) -> float:
         iops, bandwidth, largest = (
             self.limit.iops,
@@ -165,7 +194,7 @@ class Run:
     def _make_room(self, store: ConfigStore, ports: int, connections: int) -> None:
         room = store.bridge.build.connections
         if connections > room // 4:  # Or their grants might shrink.
-            names = map(BENCH_HOST.format, range(self.command["hosts"] * ports))
+            names = map(HOST_NQN.format, range(self.command["hosts"] * ports))
             quotas = [Quota(host=name, connections=room) for name in names]
             store.edit(lambda config: config.replace(quotas=quotas))
 

@@ -16,6 +16,7 @@ from nvbridge.wire.inet import IpInterface
 
 from ..cli.options import SsdTimeout, size_option
 from .bench import bench
+from .card_program import TLS
 from .fault import fault
 from .options import (
     ATTACH_HELP,
@@ -37,6 +38,7 @@ from .simulation import Simulation
 GUEST_ADDRESS = "192.0.2.2/24"
 PEER_MARK = "attach-peer"  # A file in the folder, with a line for each core after the first.
 CARD_IDS = "card-ids"  # Another, with what --card-ids last gave.
+TLS_MARK = "with-tls"
 
 app = typer.Typer(no_args_is_help=True, help="Run the RTL as a virtual card.")
 
@@ -132,6 +134,10 @@ def up(
             "Default: as last time, or 1,2,3...",
         ),
     ] = None,
+    tls: Annotated[
+        bool | None,
+        typer.Option(help="A card with TLS, compiled on first use. Default: as last time, or not."),
+    ] = None,
     root_lanes: RootLanes = 8,
     topology: ServerTopology = Topology.ROOT_PORTS,
     tlp_bytes: TlpBytes = 256,
@@ -166,8 +172,10 @@ def up(
         if no_daemon and cores > 1:
             raise BridgeError("a guest can be the host of one core only; give --cores 1")
         card_ids = card_ids or _last_card_ids(folder, cores)
+        tls = (folder / TLS_MARK).is_file() if tls is None else tls
         simulation.daemon.stop()
         simulation.start_card(
+            build=TLS if tls else None,
             ssds=(len(list(folder.glob("ssd*.img"))) or 8) if ssds is None else ssds,
             ssd_size=ssd_size,
             block_size=block_size,
@@ -188,6 +196,10 @@ def up(
             **_ssd_options(ssd_model),
         )
         _remember_attachment(folder, attach, cores)
+        if tls:
+            (folder / TLS_MARK).touch()
+        else:
+            (folder / TLS_MARK).unlink(missing_ok=True)
         if card_ids:
             (folder / CARD_IDS).write_text(card_ids)
         if tap:

@@ -96,9 +96,11 @@ class Simulation:
     def port_socket(self, port: int) -> Path:
         return self.folder / f"port{port}.sock"
 
-    def start_card(self, *, detach: bool = True, **options: object) -> None:
+    def start_card(
+        self, *, detach: bool = True, build: str | None = None, **options: object
+    ) -> None:
         """Start the virtual card. An option that is True is a flag; None or False is left out."""
-        command: list[object] = [card_program(), "--dir", self.folder]
+        command: list[object] = [card_program(build), "--dir", self.folder]
         self.folder.mkdir(parents=True, exist_ok=True)
         for name, value in options.items():
             if value is not None and value is not False:

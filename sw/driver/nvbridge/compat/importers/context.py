@@ -60,6 +60,7 @@ class Context:
             root_ports=ours.root_ports,
             quotas=ours.quotas,
             metrics=ours.metrics,
+            tls=ours.tls,
         )
 
     def ignore(self, place: Place, text: str) -> None:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from ...base.errors import BridgeError
 from ...config import ana, edits
+from ...config.card import NO_TLS
 from ...config.edits import with_namespace
 from ...config.fields import (
     MAX_ANA_GROUP,
@@ -39,7 +40,7 @@ from ..settings import (
     NO_KEYS,
     NO_METADATA,
     NO_TARGET,
-    NO_TLS,
+    PLAIN_REFERRALS,
     AtMost,
     Only,
     OptionalNguid,
@@ -112,10 +113,14 @@ class _Address(TransportAddress):
     treq: str = "not specified"
     tsas: str = ""
 
-    def require_plain(self) -> None:
+    @property
+    def has_tls(self) -> bool:
+        return self.tsas.lower().startswith("tls")
+
+    @property
+    def needs_tls(self) -> bool:
         treq = self.treq.lower()
-        if treq == "required" or (self.tsas.lower().startswith("tls") and treq != "not required"):
-            raise UnsupportedError(f"it needs a secure channel, and {NO_TLS}")
+        return treq == "required" or (self.has_tls and treq != "not required")
 
 
 class _Parameters(Settings):
@@ -276,12 +281,20 @@ class _Reader:
                 cause = f"the file has no subsystem {nqn}"
                 raise self._context.document.error((*place, "subsystems", index), cause)
         ip, param = port.addr.ip(), port.param
-        port.addr.require_plain()
+        if port.addr.needs_tls and port.addr.trtype.lower() != "tcp":
+            raise UnsupportedError("it needs a secure channel, which only TCP has")
+        if port.addr.needs_tls and not self._context.card.tls:
+            raise UnsupportedError(f"it needs a secure channel, and {NO_TLS}")
         if not port.subsystems:
             raise UnsupportedError("it has no subsystem")
         self._context.review(port, *place)
-        if port.addr.tsas.lower().startswith("tls"):
+        if port.addr.has_tls and not self._context.card.tls:
             self._context.ignore((*place, "addr", "tsas"), f"optional TLS: {NO_TLS}")
+        elif port.addr.has_tls or port.addr.needs_tls:
+            self._context.note(
+                "Linux keeps TLS keys in its keyring, and not in this file; "
+                "give each host its own with `host_add`"
+            )
         self._config = self._context.with_address(self._config, ip)
         states, added = self._ana_states(port, *place), port.addr.listeners(self._config)
         for nqn in port.subsystems:
@@ -295,6 +308,8 @@ class _Reader:
             if param.max_queue_size > 0:
                 changes["max_queue_depth"] = min(subsystem.max_queue_depth, param.max_queue_size)
             subsystem = subsystem.replace(**changes)
+            if port.addr.needs_tls:
+                subsystem = subsystem.with_tls_only(added)
             groups = sorted({*states, *(each.ana_group for each in subsystem.namespaces)})
             for listener, group in product(added, groups):
                 # In Linux's target, a group that a port does not list is inaccessible there.
@@ -317,7 +332,8 @@ class _Reader:
         if not entry.enable:
             raise UnsupportedError("it is not enabled")
         address = self._context.parse(_Address, entry.addr, *place, "addr")
-        address.require_plain()
+        if address.needs_tls:
+            raise UnsupportedError(PLAIN_REFERRALS)
         referral = address.referral()
         self._context.review(entry, *place)
         self._context.review(address, *place, "addr")

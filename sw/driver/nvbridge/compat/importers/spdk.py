@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...config.card import NO_TLS
 from ...config.disks import Disk
+from ...config.edits import find
 from ...config.json_file import Place
-from ...config.model import Config
+from ...config.model import Config, Host, NamedKey, Psk
 from ...wire.nvme import DISCOVERY_NQN
 from ..settings import NO_KEYS, NO_TARGET, Settings, UnsupportedError
 from ..spdk import params
@@ -40,11 +42,14 @@ class _Call(NamedTuple):
     request: Settings
 
 
+_Keys = dict[str, tuple[Place, dict[str, Any]]]  # Each keyring_file_add_key, by the key's name.
+
+
 def read(context: Context) -> Config:
     return _Replay(context).run()
 
 
-def _calls(context: Context, bdevs: Bdevs) -> Iterator[_Call]:
+def _calls(context: Context, bdevs: Bdevs, keys: _Keys) -> Iterator[_Call]:
     file = context.parse(_File, context.document.value)
     context.review(file)
     for outer, section in enumerate(file.subsystems):
@@ -65,7 +70,9 @@ def _calls(context: Context, bdevs: Bdevs) -> Iterator[_Call]:
                 if makes_a_bdev(method):
                     with context.document.at(*place, "params"):
                         bdevs.add(Traits.model_validate(entry.params or {}))
-                if method in EDITS:
+                if method == "keyring_file_add_key":
+                    keys[str((entry.params or {}).get("name"))] = place, entry.params or {}
+                elif method in EDITS:
                     request = context.parse(EDITS[method][0], entry.params or {}, *place, "params")
                     yield _Call(place, method, request)
                 else:
@@ -83,10 +90,11 @@ class _Replay:
         self._context = context
         self._target = Target(context.blank(), self._ssd, context.disks, context.identities)
         self._bdevs = Bdevs()
+        self._keys: _Keys = {}
         # Where discovery answers depends on all other listeners, and a bdev of a kind that the
         # bridge lacks is made only with its namespace.
-        self._calls = sorted(_calls(context, self._bdevs), key=_comes_last)
-        self._keyed: list[tuple[Place, params.AddHost]] = []
+        self._calls = sorted(_calls(context, self._bdevs, self._keys), key=_comes_last)
+        self._keyed: list[tuple[Place, params.AddHost, str]] = []  # Left out, and why.
 
     def run(self) -> Config:
         context = self._context
@@ -95,12 +103,16 @@ class _Replay:
         for call in self._calls:
             with context.entry(_title(call), *call.place):
                 self._replay(call)
-        for place, request in self._keyed:
+        taken = {each.name for each in self._target.config.keyring}
+        for name, (place, _) in self._keys.items():
+            if name not in taken:
+                context.ignore(place, "keyring_file_add_key: no host has that key for TLS")
+        for place, request, why in self._keyed:
             subsystem = self._target.config.subsystem(request.nqn)
             if subsystem and subsystem.admits(request.host):
                 raise context.document.error(
                     place,
-                    f"host {request.host} has a key, and {NO_KEYS}; "
+                    f"host {request.host} has a key, and {why}; "
                     f"{request.nqn} would let it in without",
                 )
         return self._target.config
@@ -113,8 +125,13 @@ class _Replay:
                 return
             case params.CreateNull() if context.is_chosen(request.name):
                 raise UnsupportedError("`device` replaces it")
-            case params.AddHost() if request.psk or request.dhchap_key or request.dhchap_ctrlr_key:
-                self._keyed.append((call.place, request))
+            case params.AddHost() if request.dhchap_key or request.dhchap_ctrlr_key:
+                self._keyed.append((call.place, request, NO_KEYS))
+            case params.AddHost() if request.psk:
+                self._add_tls_host(call.place, request)
+                return
+            case params.AddListener() if request.needs_tls and not context.card.tls:
+                raise UnsupportedError(f"secure_channel: {NO_TLS}")
             case params.SetQosLimit() if not target.config.bdev(request.name):
                 raise UnsupportedError(
                     "no namespace has that bdev itself, so hosts get no rate limit"
@@ -129,6 +146,24 @@ class _Replay:
             target.add_namespace(request, read_only)
         else:
             EDITS[call.method][1](target, request)
+
+    def _add_tls_host(self, place: Place, request: params.AddHost) -> None:
+        """Its key's file must be at the same path on the bridge's computer."""
+        context, target = self._context, self._target
+        is_known = request.psk in self._keys or request.psk.startswith("/")
+        if not (context.card.tls and is_known):
+            why = "the file does not say where its psk is" if context.card.tls else NO_TLS
+            self._keyed.append((place, request, why))
+            raise UnsupportedError(f"psk: {why}")
+        context.review(request, *place, "params")
+        path, subsystem = request.psk, find(target.config, request.nqn)
+        if request.psk in self._keys:
+            where, settings = self._keys[request.psk]
+            key = context.parse(params.AddKey, settings, *where, "params")
+            if NamedKey(name=key.name, path=(path := key.path)) not in target.config.keyring:
+                target.add_key(key)
+        host = Host(nqn=request.host, psk=Psk(key_file=path))
+        target.config = target.config.with_subsystem(subsystem.with_host(host))
 
     def _is_replaced(self, request: params.AttachController) -> bool:
         """Make the controller's bdev if `device` names it, the controller or its address."""

@@ -26,7 +26,7 @@ from ...wire.nvme import DISCOVERY_NQN, MAX_CNTLID
 from ..settings import (
     NO_KEYS,
     NO_METADATA,
-    NO_TLS,
+    PLAIN_REFERRALS,
     AtMost,
     Only,
     OptionalEui64,
@@ -41,7 +41,6 @@ MEGABYTE = 1 << 20
 MAX_PARTS = 256  # No more can be mapped, and the time to make them grows with their square.
 
 Key = Annotated[str, Only(NO_KEYS, vital=True)]
-SecureChannel = Annotated[bool, Only(NO_TLS, vital=True)]
 Protection = Annotated[bool, Only(NO_METADATA)]
 NoLimit = Annotated[int, Only("the bridge sets no such limit")]
 OneWayLimit = Annotated[int, Only("the bridge limits reads and writes only together")]
@@ -212,8 +211,13 @@ class OfListener(OfSubsystem):
 
 class AddListener(OfListener):
     TUNING = ("sock_impl", "numa_id")
-    secure_channel: SecureChannel = False
+    secure_channel: bool = False
     ana_state: SpdkAnaState = "optimized"
+
+    @property
+    def needs_tls(self) -> bool:
+        """SPDK also takes only TLS on its ssl sockets, and saves those without `secure_channel`."""
+        return self.secure_channel or (self.model_extra or {}).get("sock_impl") == "ssl"
 
 
 class SetAnaState(OfListener):
@@ -228,7 +232,7 @@ class RemoveHost(OfSubsystem):
 
 class AddHost(OfSubsystem):
     host: Name
-    psk: Annotated[str, Only(NO_TLS, vital=True)] = ""
+    psk: str = Field(default="", repr=False)  # A key's name. In older releases, its file.
     dhchap_key: Key = ""
     dhchap_ctrlr_key: Key = ""
 
@@ -236,13 +240,13 @@ class AddHost(OfSubsystem):
 class OfReferral(OfTarget):
     address: TransportAddress
     subnqn: Name = DISCOVERY_NQN
-    secure_channel: SecureChannel = False
+    secure_channel: Annotated[bool, Only(PLAIN_REFERRALS, vital=True)] = False
     allow_any_host: Annotated[bool, Only("every host sees a referral", vital=True)] = True
 
 
 class AddKeyedHost(OfSubsystem):
     host: Name
-    psk: Annotated[str, Only(NO_TLS, vital=True)] = ""
+    psk: Annotated[KeyName | None, BeforeValidator(lambda name: name or None)] = None
     dhchap_key: KeyName | None = None
     dhchap_ctrlr_key: KeyName | None = None
 

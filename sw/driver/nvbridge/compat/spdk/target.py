@@ -28,6 +28,7 @@ from ...config.model import (
     Listener,
     NamedKey,
     Namespace,
+    Psk,
     Subsystem,
     TransportLimits,
 )
@@ -160,7 +161,8 @@ class Target:
             dhchap = Dhchap(
                 key_file=self._key_file(own), ctrl_key_file=ours and self._key_file(ours)
             )
-        host = Host(nqn=request.host, dhchap=dhchap)
+        psk = Psk(key_file=self._key_file(request.psk)) if request.psk else None
+        host = Host(nqn=request.host, dhchap=dhchap, psk=psk or subsystem.psk_of(request.host))
         self.config = self.config.with_subsystem(subsystem.with_host(host))
 
     def set_qos_limit(self, request: params.SetQosLimit) -> None:
@@ -260,7 +262,11 @@ class Target:
 
     def add_listener(self, request: params.AddListener) -> None:
         listeners = request.listen_address.listeners(self.config)
+        if request.needs_tls and listeners[0].transport != "tcp":
+            raise UnsupportedError("secure_channel is only for TCP")
         if request.nqn == DISCOVERY_NQN:
+            if request.needs_tls:
+                raise UnsupportedError("discovery takes TLS, but secure_channel cannot require it")
             for each in listeners:
                 served = (each.port, each.service) in self.config.services(each.transport)
                 if not served and each.service != DISCOVERY_SERVICE:
@@ -279,7 +285,8 @@ class Target:
                 bounds = (transport, subsystem) if subsystem.listeners else (transport,)
                 limits = {name: min(getattr(each, name) for each in bounds) for name in LIMITS}
         merged = tuple(dict.fromkeys([*subsystem.listeners, *listeners]))
-        self._change(request, listeners=merged, **limits)
+        tls_only = dict.fromkeys([*subsystem.tls_only, *listeners * request.needs_tls])
+        self._change(request, listeners=merged, tls_only=tuple(tls_only), **limits)
         self._set_state(request, listeners, request.ana_state)
 
     def set_ana_state(self, request: params.SetAnaState) -> None:
