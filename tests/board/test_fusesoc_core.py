@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 
+import pytest
+
 from rtl_sources import ROOT, sources_for
 
 USER_CORE = """CAPI=2:
@@ -37,6 +39,7 @@ def test_a_core_that_depends_on_ours_gets_the_builds_sources_in_order(tmp_path):
     assert [path.read_text() for path in given] == [path.read_text() for path in expected]
 
 
+@pytest.mark.soak
 def test_the_lint_target_is_clean(tmp_path):
     (options,) = fusesoc(tmp_path, "--target=lint", "nvmeof-bridge").glob("*.vc")
     assert {"--lint-only", "-Wall"} <= set(options.read_text().split())

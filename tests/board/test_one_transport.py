@@ -7,6 +7,7 @@ import pytest
 
 
 @pytest.mark.parametrize("transport", ["roce", "iwarp"])
+@pytest.mark.soak
 def test_the_core_lints_with_only_this_transport(checkout, transport):
     checkout.edit("boards.toml", 'transports = ["tcp"]', f'transports = ["{transport}"]')
     for tool, *arguments in (

@@ -7,6 +7,11 @@ import pytest
 from support.host_faults import HOST_FAULTS, fill_table, reconnect_storm, run_round
 from support.rig import TRANSPORTS, Rig
 
+QUICK = (
+    *("all impairments", "link flaps", "syn flood", "wrong ACK numbers", "withholds data"),
+    *("reconnects", "fails over", "resets", "full table", "rate limits", "daemon killed"),
+)
+
 
 @pytest.fixture(scope="module")
 def rig():
@@ -16,7 +21,9 @@ def rig():
         assert rig.completions.keys() == {(name, 0) for name in TRANSPORTS}
 
 
-@pytest.mark.parametrize("fault", HOST_FAULTS)
+@pytest.mark.parametrize(
+    "fault", [x if x in QUICK else pytest.param(x, marks=pytest.mark.soak) for x in HOST_FAULTS]
+)
 def test_a_fault_costs_no_data_and_harms_no_one_else(rig, fault):
     run_round(rig, HOST_FAULTS[fault], turns=1)
 

@@ -134,12 +134,14 @@ def test_fio_with_2_per_cent_of_segments_lost(guest, relay, transport):
 
 
 @pytest.mark.parametrize("iwarp", [True], ids=["crc"], indirect=True)
+@pytest.mark.soak
 def test_fio_over_iwarp_with_crc(iwarp, relay):
     iwarp.connect(3)
     assert len(relay.crc_ports) == len(json.loads(iwarp.bridgectl("connection list --json"))) > 1
     iwarp.run(f"{demo.FIO} --filename={iwarp.device(3)} --name=crc --bsrange=512-128k --size=4m")
 
 
+@pytest.mark.soak
 def test_tcp_and_iwarp_share_an_address_and_a_service(guest):
     listener = f"{NQN.format(0)} -t tcp --port 1"
     guest.bridgectl(f"listener add {listener}")
@@ -259,6 +261,7 @@ def test_fio_goes_on_while_the_daemon_is_killed_and_replaced(guest):
         guest.run(f"nvme id-ctrl {device}")
 
 
+@pytest.mark.soak
 def test_fio_on_two_paths_survives_the_loss_of_a_port(guest):
     def writes_by_port():
         counts = rpc.call(guest.folder / "bridged.sock", "io_stats")
@@ -301,6 +304,7 @@ def test_an_unmapped_host_finds_nothing_and_cannot_connect(linux):
     assert "is not allowed" in linux.run("dmesg").rpartition("new ctrl")[2]
 
 
+@pytest.mark.soak
 def test_io_and_admin_commands_of_a_host_without_sq_flow_control(linux):
     linux.write_noise(1, 0, 64 * KIB)
     linux.run(f"dd if={linux.device(1)} bs=64k count=1 iflag=direct status=none | cmp /tmp/noise")
@@ -315,6 +319,7 @@ def test_io_and_admin_commands_of_a_host_without_sq_flow_control(linux):
         linux.run(f"nvme compare {device} --start-block 1 --block-count 127 -z 65536 -d /tmp/noise")
 
 
+@pytest.mark.soak
 def test_a_connected_host_sees_a_namespace_come_and_go(linux):
     linux.bridgectl("unmap ssd7")
     linux.bridgectl(f"map ssd7 --nqn {NQN.format(1)} --any-host --size 8M --keep-data")

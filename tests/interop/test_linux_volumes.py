@@ -66,6 +66,7 @@ def uuid_of(guest):
     return call(guest, "volume_list", name="db")[0]["uuid"]
 
 
+@pytest.mark.soak
 def test_fio_goes_on_while_its_volume_grows_and_shrinks(guest):
     def writes():
         return sum(port["write"]["commands"] for port in call(guest, "io_stats")["ports"])
@@ -111,7 +112,10 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(
+    "change",
+    [x if x == "other blocks" else pytest.param(x, marks=pytest.mark.soak) for x in CHANGES],
+)
 def test_linux_ends_up_with_the_right_disk_by_itself(guest, change):
     old = wait_for(guest, 4 * MIB, uuid_of(guest))
     sequence = guest.run(f"cat /sys/block/{old[5:]}/diskseq").strip()

@@ -169,6 +169,7 @@ def test_a_kill_during_a_change_leaves_the_old_mapping_or_the_new(card, at_any_p
     at_any_point(there_and_back, check, every=True)
 
 
+@pytest.mark.soak
 def test_a_kill_while_a_host_and_its_address_are_removed(card, at_any_point):
     addresses, state = ["192.0.2.1/24", "192.0.2.9/24"], {}
 
@@ -216,6 +217,7 @@ def test_each_admin_command_is_answered_once(card, at_any_point):
 
 
 @pytest.mark.parametrize("transport", CONTROLLERS)
+@pytest.mark.soak
 def test_a_host_that_is_connecting_gets_in_or_is_closed(card, at_any_point, transport):
     def come_and_go():
         before = set(card.host.endpoints())
@@ -237,6 +239,7 @@ def test_a_host_that_is_connecting_gets_in_or_is_closed(card, at_any_point, tran
     at_any_point(come_and_go, check)
 
 
+@pytest.mark.soak
 def test_a_shutdown_still_empties_the_cache_and_resets_no_ssd(card, at_any_point):
     def shut_down():
         with card.life.spared():
@@ -258,6 +261,7 @@ def test_a_shutdown_still_empties_the_cache_and_resets_no_ssd(card, at_any_point
 
 
 @pytest.mark.parametrize("fault", ["fatal", "link-down", "root-link-down"])
+@pytest.mark.soak
 def test_the_recovery_of_an_ssd_is_finished(card, at_any_point, fault):
     serve(card, "ssd1", OTHER)
     io = host.Controller(card.host, OTHER).io_queue()
@@ -422,6 +426,7 @@ def test_an_edited_file_reaches_discovery_and_breaks_no_promise(card):
     assert finder.wait(notice).status == nvme.SUCCESS
 
 
+@pytest.mark.soak
 def test_no_host_gets_an_ssd_while_the_last_daemons_writes_to_it_may_land(card):
     controller = host.Controller(card.host, SUBSYSTEM)
     serve(card, "ssd1")
@@ -467,6 +472,7 @@ def test_a_lost_configuration_stops_the_daemon_and_no_host(card, lose, cause):
 
 
 @pytest.mark.parametrize("has_host", [False, True])
+@pytest.mark.soak
 def test_a_daemon_starts_without_a_file_if_no_host_is_there_or_it_may_reset(card, has_host):
     if has_host:
         host.Controller(card.host, SUBSYSTEM)
@@ -488,6 +494,7 @@ def remove_last_line(path):
         (lambda path: path.write_bytes(path.read_bytes().replace(b"qid", b"qix")), "is damaged"),
     ],
 )
+@pytest.mark.soak
 def test_a_card_is_reset_if_its_journal_is_unfit(card, caplog, damage, cause):
     host.Controller(card.host, SUBSYSTEM).io_queue()
     damage(journal_path(card.config_path))

@@ -30,6 +30,7 @@ def stored(card):
     return [x and int(x.card_id, 16) for x in storage.load(card.config_path).ledger.cores]
 
 
+@pytest.mark.soak
 def test_three_cores_through_a_move_a_loss_and_a_return(monkeypatch):
     with Cores(3, ssds=1, card_ids="a,a,b") as card:
         card.serve()

@@ -150,6 +150,7 @@ def test_a_new_daemon_adopts_every_core(card):
 
 
 @pytest.mark.parametrize(("lost", "is_back"), [(0, False), (0, True), (1, False)])
+@pytest.mark.soak
 def test_a_core_that_went_while_no_daemon_ran(card, lost, is_back):
     other = 1 - lost
     card.connect(lost).io_queue()
@@ -210,6 +211,7 @@ def test_a_core_that_is_missing_at_the_start_joins_with_its_ports(caplog):
             card.run(2 * TIMING.watch_us)
 
 
+@pytest.mark.soak
 def test_the_daemon_may_be_killed_at_any_point_of_a_loss_and_a_return(card, points):
     io = card.connect(1).io_queue()
 

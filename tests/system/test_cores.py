@@ -77,6 +77,7 @@ def test_writes_lost_through_one_core_fail_a_flush_through_the_other(card):
     assert passes_between(one, other)
 
 
+@pytest.mark.soak
 def test_perf_and_the_profile_cover_every_core(card):
     bridge = card.bridge
     window = bridge.profiler.start(skip_idle=True)
@@ -111,6 +112,7 @@ def test_an_ssd_with_too_few_queues_is_named(caplog):
     assert "ssd1 cannot be used: it has 2 I/O queues, and 2 cores need 3" in caplog.messages
 
 
+@pytest.mark.soak
 def test_the_commands_show_each_core_and_the_sum():
     with Bridge("--ssds", 1, "--ssd-size", "1M", "--attach", "peer", "--cores", 2) as bridge:
         bridge.ctl("port", "set", 3, "--ip", "198.18.1.1/24", "--mtu", 9000)

@@ -153,6 +153,7 @@ def test_an_ssd_that_was_unclaimed_while_it_was_away_is_left_alone():
 
 
 @pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.soak)])
+@pytest.mark.soak
 def test_a_volume_grows_under_its_host_wherever_the_daemon_is_killed(stride):
     step = 16 * KIB
     with used_card(no_write_zeroes=True) as card:

@@ -70,6 +70,7 @@ def test_reads_of_50_ms_cost_no_ssd_at_bring_up_or_later(attach):
         assert not any(port.training().errors for port in card.bridge.backplane.root_ports)
 
 
+@pytest.mark.soak
 def test_time_outs_mean_not_yet_until_cap_to(card):
     card.fault("not-ready", 0)
     card.fault("slow-read", 1, count=3, delay_us=SECOND)

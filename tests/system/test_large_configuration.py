@@ -52,6 +52,7 @@ def subsystems(seed):
     return [subsystem(number) for number in range(SUBSYSTEMS)]
 
 
+@pytest.mark.soak
 def test_the_card_is_served_throughout_the_longest_requests():
     with LockstepCard(ssds=1, keeps=True) as card:
         card.start_daemon(replace(QUICK, watch_us=SECOND, ssd_timeout_us=SECOND))

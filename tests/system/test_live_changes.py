@@ -58,6 +58,7 @@ def restore(card, volume=(), namespace=(), **terms):
     return card.call("config_set", config=file, **terms)
 
 
+@pytest.mark.soak
 def test_changes_to_the_same_disk_fail_no_command(card):
     host = Host(card.nic())
     work = CheckedIo(host.io, lambda *part: card.image(0, *part), Random(1))
@@ -90,6 +91,7 @@ def test_changes_to_the_same_disk_fail_no_command(card):
 
 
 @pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.soak)])
+@pytest.mark.soak
 def test_a_shrink_fails_no_command_wherever_the_daemon_is_killed(card, stride):
     host, size, kills = Host(card.nic()), 256 * KIB, -1
     while kills < card.kills:

@@ -147,6 +147,7 @@ def test_a_hop_that_says_nothing_is_found(card, transport, version, mtu, found, 
         assert f"{path.nic.ip}, packets of 9000 bytes vanish without a word" in caplog.text
 
 
+@pytest.mark.soak
 def test_a_new_daemon_finds_a_black_hole_that_was_reported_to_the_last(card, monkeypatch):
     with Path(card, "tcp", 4) as path:
         reports = []
@@ -160,6 +161,7 @@ def test_a_new_daemon_finds_a_black_hole_that_was_reported_to_the_last(card, mon
         assert path.largest_in_a_read() == 1500
 
 
+@pytest.mark.soak
 def test_long_packets_that_are_lost_only_for_a_while_keep_their_size(card, monkeypatch):
     with Path(card, "tcp", 4) as path:
         check, reports = TcpPaths.check_black_hole, []

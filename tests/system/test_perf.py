@@ -132,6 +132,7 @@ def test_an_ssd_cannot_be_mapped_until_ctrl_c_has_ended_its_write_run(bridge):
     bridge.map("ssd2")
 
 
+@pytest.mark.soak
 def test_a_run_ends_when_its_client_vanishes(bridge):
     with running(bridge):
         pass
@@ -185,6 +186,7 @@ def test_the_profile_names_the_link_of_an_ssd_that_fills_it(bridge):
     assert (named["kind"], named["name"]) == ("pcie", "ssd0_in")
 
 
+@pytest.mark.soak
 def test_the_benchmark_s_profile_names_a_full_wire_as_its_hosts_measure_it():
     load = "--ssd-model null --link-speed 25 --connections 1 --iodepth 16 --ios 200"
     result = json.loads(bridgectl("sim", "bench", *load.split(), "--profile", "--json").stdout)

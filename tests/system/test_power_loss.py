@@ -172,6 +172,7 @@ def test_a_shutdown_fails_as_a_flush_would(card):
 @pytest.mark.parametrize(
     "accesses", [range(1, 600, 150), pytest.param(range(1, 600, 7), marks=pytest.mark.soak)]
 )
+@pytest.mark.soak
 def test_a_daemon_that_is_killed_meanwhile_forgets_nothing(card, accesses):
     path = Path(card)
     for count in accesses:

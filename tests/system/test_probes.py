@@ -80,6 +80,7 @@ def host(request, cabled):
     nic.queue_pairs.clear()
 
 
+@pytest.mark.soak
 def test_an_idle_host_stays_if_it_answers_the_last_probe_of_each_run(host):
     for _ in range(2):
         host.take_probes(UNANSWERED_PROBES - 1, lost=True)
@@ -88,6 +89,7 @@ def test_an_idle_host_stays_if_it_answers_the_last_probe_of_each_run(host):
     host.works_and_leaves()
 
 
+@pytest.mark.soak
 def test_a_daemon_that_was_held_up_or_replaced_blames_no_host(host):
     host.take_probes(2, lost=True)
     host.card.bus.sleep_us(3 * UNANSWERED_PROBES * PERIOD_US)

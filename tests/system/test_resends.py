@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from scapy.layers.inet import IP, TCP
 
 from support import nvme
@@ -50,6 +51,7 @@ def resend_from_every_offset(io):
     assert [len(io.wait(cid).data) for cid in cids] == [512, 512]
 
 
+@pytest.mark.soak
 def test_a_resend_from_every_offset_has_the_same_bytes():
     with LockstepCard(ssds=1, ssd_model="instant") as card:
         card.start_daemon()

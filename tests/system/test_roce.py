@@ -113,6 +113,7 @@ def test_a_remote_access_error_closes_only_that_queue(bridge, nic, request_):
     assert_closed_alone(bridge, controller, io, "the host refused access to its memory")
 
 
+@pytest.mark.soak
 def test_exhausted_retries_close_only_that_queue(bridge, nic):
     controller = Controller(nic, SUBSYSTEM, mtu=4096, retries=1)
     io = controller.io_queue()

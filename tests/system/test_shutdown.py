@@ -102,6 +102,7 @@ def systemctl(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.soak
 def test_only_a_power_off_or_the_last_stop_makes_the_daemon_shut_ssds_down(systemctl):
     with tempfile.TemporaryDirectory(prefix="bridge-") as folder:
         simulation = Simulation(Path(folder))

@@ -30,6 +30,18 @@ def test_one_seed_gives_one_capture(tmp_path, transport):
 
 
 @pytest.mark.soak
+@pytest.mark.parametrize("options", ["--bs 4k", "--bs 128k --digests --mtu 1500 --ipv6"])
+def test_with_tls_no_command_is_in_the_clear(tmp_path, options):
+    path = tmp_path / "capture.pcap"
+    light = ("--ssds", 2, "--connections", 2, "--hosts", 2, "--iodepth", 2, "--ios", 10)
+    result = bench(*light, *options.split(), "--rw", "randrw", "--tls", "--pcap", path)
+    assert result["connections_served"] == 2
+    # Each handshake names its subsystem. Connect and Identify would too.
+    admin_and_io_queues = 4
+    assert path.read_bytes().count(b"org.example:bench") == admin_and_io_queues
+
+
+@pytest.mark.soak
 def test_four_lanes_hold_the_root_ports_under_their_rate():
     large = ("--ssds", 4, "--ssd-model", "instant", "--bs", "128k", "--iodepth", 2, "--ios", 40)
     raw_gbps = 2 * 4 * 8
@@ -100,6 +112,7 @@ def test_the_three_parts_of_a_read_are_less_than_the_whole():
     assert inside["command_to_response"] - inside["added"] > 4 * 0.4 + 0.33
 
 
+@pytest.mark.soak
 def test_a_profile_names_the_wire_when_that_is_full():
     load = ("--ssd-model", "null", "--ssds", 1, "--connections", 1, "--iodepth", 1023)
     result = bench(*load, "--link-speed", 25, "--ios", 1000, "--profile")
@@ -107,12 +120,14 @@ def test_a_profile_names_the_wire_when_that_is_full():
     assert result["profile"]["bottleneck"]["kind"] == "wire"
 
 
+@pytest.mark.soak
 def test_a_terminal_sees_progress(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     light = ("--ssds", 1, "--connections", 1, "--iodepth", 8, "--ios", 200)
     assert re.search(r"measuring.* [1-9]\d%", bridgectl("sim", "bench", *light).stderr)
 
 
+@pytest.mark.soak
 def test_a_job_file_gives_each_ssd_its_own_load(tmp_path):
     path = tmp_path / "two.fio"
     path.write_text("[global]\nthread\n[a]\nrw=randread\nnumjobs=2\n[b]\nrw=write\nbs=8k\n")
@@ -130,6 +145,7 @@ def test_a_job_file_gives_each_ssd_its_own_load(tmp_path):
     assert "--bs cannot go with" in bridgectl("sim", "bench", path, "--bs", 512, check=False).stderr
 
 
+@pytest.mark.soak
 def test_phases_run_in_turn_and_jobs_share_an_ssd_as_a_host_would(tmp_path):
     path = tmp_path / "phases.fio"
     path.write_text(
@@ -153,6 +169,7 @@ def test_a_region_too_small_for_its_depth_is_refused(tmp_path):
     assert "use a larger size" in bridgectl("sim", "bench", path, check=False).stderr
 
 
+@pytest.mark.soak
 def test_one_seed_gives_each_core_one_capture_on_any_number_of_threads(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # Other tests have the processors too.
 
@@ -170,6 +187,7 @@ def test_one_seed_gives_each_core_one_capture_on_any_number_of_threads(tmp_path,
     assert captures(2) == [first, second]
 
 
+@pytest.mark.soak
 def test_iwarp_keeps_to_the_ord_with_fpdus_that_fit_a_small_mss():
     load = ("--ssds", 1, "--connections", 1, "--iodepth", 64, "--ios", 100, "--bs", "8k")
     result = bench(
@@ -194,6 +212,7 @@ def test_iwarp_keeps_to_the_ord_with_fpdus_that_fit_a_small_mss():
         ("--link-speed 25,25,25", "2 ports"),
         ("--transport tcp,fc", "'fc' is not one of"),
         ("--mpa-crc", "only iwarp"),
+        ("--tls --transport roce", "only tcp has TLS"),
         ("--stall pause", "two transports"),
         ("--stall host --ssds 1", "two hosts or more"),
         ("--cores 2", "needs --attach peer"),

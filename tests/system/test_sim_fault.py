@@ -14,6 +14,7 @@ def fault(bridge, *arguments, check=True):
     return bridgectl("sim", "fault", "--dir", bridge.folder, *arguments, check=check)
 
 
+@pytest.mark.soak
 def test_a_lost_command_ends_in_a_reset_that_the_operator_sees(bridge, nic):
     bridge.map("ssd1")
     io = Controller(nic, SUBSYSTEM).io_queue()

@@ -34,6 +34,7 @@ def spy(monkeypatch, card, method):
     return calls
 
 
+@pytest.mark.soak
 def test_keep_alive_is_prompt_while_an_ssd_stalls_and_its_namespace_is_removed(card):
     card.start_daemon(BOARD)
     card.map("ssd0", SUBSYSTEM)

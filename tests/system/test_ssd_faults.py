@@ -193,6 +193,7 @@ SCENARIOS = [
 ]
 
 
+@pytest.mark.soak
 def test_every_fault_under_load(rig):
     for scenario in rig.scenarios():
         scenario(rig, ssd=0)
@@ -283,6 +284,7 @@ def test_a_replacement_gets_nothing_that_was_meant_for_the_old_ssd(rig):
         assert card.image(ssd, 0, 512) == b"n" * 512
 
 
+@pytest.mark.soak
 def test_a_perf_run_does_not_go_on_to_overwrite_a_replacement():
     with LockstepCard(ssds=1) as card:
         card.start_daemon(replace(QUICK, watch_us=200))  # The card cannot skip time during a run.

@@ -62,6 +62,7 @@ def test_a_limit_holds_for_each_kind_of_command(card, transport, request_, in_ca
     assert rate(card, [node], request_, 30, in_capsule) == pytest.approx(200, rel=0.02)
 
 
+@pytest.mark.soak
 def test_a_limit_outlasts_the_daemon_and_ends_with_zero(card):
     node = card.node()
     limit(card, bandwidth=1 << 20)

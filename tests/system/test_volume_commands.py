@@ -114,6 +114,7 @@ def test_shared_blocks_are_marked(bridge, tenant):
         assert "shared with db" in said and "shared with slice-1" in said
 
 
+@pytest.mark.soak
 def test_a_failed_ssd_is_replaced(bridge, nic, tenant):
     (old,) = bridge.call("volume_list")
     with bridge.bus() as bus:
