@@ -27,15 +27,19 @@ module buffer_coverage
   typedef logic [$clog2(PartRows)-1:0] place_t;
   typedef logic [$bits(page_t)+$bits(page_row_t)-$bits(place_t)-1:0] owner_t;
 
+  // Whether a write completes its row is known late, so that joins `whole` with the page's next.
   typedef struct packed {
     logic [Rows-1:0] begun;
     logic [Rows-1:0] whole;
+    page_row_t       last_row;
+    logic            last_completed;
   } page_map_t;
 
   typedef struct packed {
     logic            new_page;
     logic            all_lanes;
-    logic [Rows-1:0] row;  // One bit is set.
+    page_row_t       row;
+    logic [Rows-1:0] probe;  // The row's bit, unless the page is new.
   } page_op_t;
 
   typedef struct packed {
@@ -55,7 +59,9 @@ module buffer_coverage
   context_engine #(.ctx_t(page_map_t), .op_t(page_op_t), .Depth(PagesPerPool)) u_pages (
     .clk_i, .rst_i,
     .in_valid_i(valid_i), .in_ready_o(), .in_id_i(page_i),
-    .in_op_i('{new_page: new_page_i, all_lanes: mask_i == '1, row: Rows'(1) << row_i}),
+    .in_op_i('{
+      new_page: new_page_i, all_lanes: mask_i == '1, row: row_i, probe: Rows'(!new_page_i) << row_i
+    }),
     .valid_o(valid), .id_o(), .op_o(op), .ctx_o(map), .ctx_i(map_d), .done_i(1'b1),
     .idle_o(pages_idle)
   );
@@ -67,18 +73,21 @@ module buffer_coverage
     .idle_o(parts_idle)
   );
 
-  logic begun, known, completes;
+  logic begun, known, completes, was_whole;
 
-  assign begun     = !op.new_page && (map.begun & op.row) != '0;
+  assign begun     = (map.begun & op.probe) != '0;
+  assign was_whole = map.whole[op.row] || (map.last_completed && map.last_row == op.row);
   assign known     = part.owner == written.owner;
   assign completes = op.all_lanes || (begun && (!known || (part.lanes | written.lanes) == '1));
   assign begins_o  = valid && !begun;
   assign idle_o    = pages_idle && parts_idle;
 
   always_comb begin
-    map_d        = op.new_page ? '0 : map;
-    map_d.begun |= op.row;
-    if (completes) map_d.whole |= op.row;
+    map_d = '{
+      begun: (op.new_page ? '0 : map.begun) | Rows'(1) << op.row,
+      whole: op.new_page ? '0 : map.whole | Rows'(map.last_completed) << map.last_row,
+      last_row: op.row, last_completed: completes
+    };
 
     part_d = part;
     if (!begun && !op.all_lanes) part_d = written;
@@ -86,6 +95,6 @@ module buffer_coverage
   end
 
   always_ff @(posedge clk_i) begin
-    filled_o <= valid && completes && (op.new_page || (map.whole & op.row) == '0);
+    filled_o <= valid && completes && (op.new_page || !was_whole);
   end
 endmodule
