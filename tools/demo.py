@@ -104,9 +104,14 @@ class Demo:
         self.psk_file: Path | None = None  # With one, every connection uses TLS.
 
     @property
-    def target(self) -> str:
-        tls = f' --tls --tls-key "$(<{GUEST_PSK_FILE})"' if self.psk_file else ""
+    def listener(self) -> str:
+        tls = " --tls" if self.psk_file else ""
         return f"-t {self.route.trtype} -a {self.route.address} -s 4420{tls}"
+
+    @property
+    def target(self) -> str:
+        key = f' --tls-key "$(<{GUEST_PSK_FILE})"' if self.psk_file else ""
+        return self.listener + key
 
     def bridgectl(self, arguments: str) -> str:
         self.say(f"$ bridgectl {arguments}")
@@ -275,7 +280,7 @@ def discover(demo: Demo) -> None:
     if demo.psk_file:  # Unlike `nvme connect`, it does not put the key into the keyring itself.
         names = f"--identity 1 --subsysnqn {DISCOVERY_NQN}"
         demo.run(f'nvme check-tls-key --insert {names} --keydata "$(<{GUEST_PSK_FILE})"')
-    log = demo.run(f"nvme discover {demo.target.partition(' --tls-key')[0]}")
+    log = demo.run(f"nvme discover {demo.listener}")
     entry = r"trtype: +(\S+).*?subnqn: +(\S+)\s+traddr: +(\S+)"
     found = re.findall(entry, log, re.DOTALL)
     route = demo.route

@@ -11,8 +11,8 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 from nvbridge.api.methods import METHODS
+from nvbridge.config.credentials import Dhchap
 from nvbridge.config.fields import describe
-from nvbridge.config.model import Dhchap
 from nvbridge_tools.cli import commands, output, root, watching
 from nvbridge_tools.cli.options import parse_size
 

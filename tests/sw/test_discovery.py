@@ -5,7 +5,8 @@ from unittest.mock import Mock
 import pytest
 
 from fakes import NQN, with_port
-from nvbridge.config.model import Config, Host, Listener, Referral, Subsystem
+from nvbridge.config.credentials import Host
+from nvbridge.config.model import Config, Listener, Referral, Subsystem
 from nvbridge.nvmf import discovery
 from support import nvme
 from test_controllers import Bench

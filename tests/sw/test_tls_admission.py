@@ -7,7 +7,8 @@ from unittest.mock import MagicMock
 import pytest
 
 from fakes import NQN, RegisterFile, mapped, with_port
-from nvbridge.config.model import Dhchap, Host, Listener, Psk
+from nvbridge.config.credentials import Dhchap, Host, Psk
+from nvbridge.config.model import Listener
 from nvbridge.daemon import listings
 from nvbridge.daemon.statistics import Statistics
 from nvbridge.journal.records import TlsSession

@@ -14,7 +14,8 @@ from scapy.layers.inet import IP, TCP
 
 from fakes import CONN, NQN, RegisterFile, TransportBench, mapped, with_port
 from nvbridge.base.timing import BOARD, MILLISECOND, SECOND
-from nvbridge.config.model import Host, Listener, Psk, Tls
+from nvbridge.config.credentials import Host, Psk, Tls
+from nvbridge.config.model import Listener
 from nvbridge.hw.registers import nvme_tcp as framing_registers
 from nvbridge.hw.registers import tcp as tcp_registers
 from nvbridge.hw.registers.tls import Command, CommandOp, FaultCause

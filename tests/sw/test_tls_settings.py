@@ -16,8 +16,9 @@ from nvbridge.api.client import Client
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.events import EventLog
 from nvbridge.config import keys, storage
+from nvbridge.config.credentials import Tls
 from nvbridge.config.fields import describe
-from nvbridge.config.model import Listener, Tls
+from nvbridge.config.model import Listener
 from nvbridge.daemon import dispatch
 from nvbridge_tools.cli import commands, namespaces
 from support import dhchap, samples, tls

@@ -10,7 +10,7 @@ import pytest
 
 from nvbridge.base.errors import BridgeError
 from nvbridge.base.timing import MILLISECOND, SECOND
-from nvbridge.config import model, storage
+from nvbridge.config import credentials, model, storage
 from nvbridge.config.edits import MapRequest
 from nvbridge.config.model import Listener
 from nvbridge.config.ports import PortRequest
@@ -331,9 +331,9 @@ def test_what_happened_without_a_daemon_is_caught_up_with(card):
 
 def test_authentication_stands_and_an_unfinished_one_lets_nobody_in(card):
     key = dhchap.key(1)
-    settings = model.Dhchap(key_file=dhchap.key_file(card.folder / "host.key", key))
+    settings = credentials.Dhchap(key_file=dhchap.key_file(card.folder / "host.key", key))
     subsystem = card.store.config.subsystems[0]
-    keyed = subsystem.with_host(model.Host(nqn=nvme.HOST, dhchap=settings))
+    keyed = subsystem.with_host(credentials.Host(nqn=nvme.HOST, dhchap=settings))
     card.store.edit(lambda old: old.with_subsystem(keyed))
     controller = host.Controller(card.host, SUBSYSTEM, keys=(key,))
     proven, unproven = controller.io_queue(), controller.io_queue(authenticate=False)

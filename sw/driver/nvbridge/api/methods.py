@@ -7,9 +7,10 @@ from typing import Any, cast
 
 from ..config import ana, edits, hardware, placement
 from ..config.card import Card
+from ..config.credentials import Tls
 from ..config.fields import Nothing
 from ..config.ledger import Change as PastChange
-from ..config.model import Metrics, Quota, Referral, Tls
+from ..config.model import Metrics, Quota, Referral
 from ..config.ports import PortRequest
 from ..config.workload import Workload
 from . import measurements, requests, results, ssd_life

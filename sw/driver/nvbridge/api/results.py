@@ -6,10 +6,11 @@ from uuid import UUID
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..config.changes import Step
+from ..config.credentials import Dhchap, Psk, Tls
 from ..config.disks import SsdFacts
 from ..config.fields import AnaState, Cipher, Ip, OptionalCommand, Pause, Result, TransportName
 from ..config.ledger import Change
-from ..config.model import Address, Dhchap, Listener, Namespace, Psk, Subsystem, Tls
+from ..config.model import Address, Listener, Namespace, Subsystem
 from ..config.volumes import Extent, RateLimit, Slice, Volume
 
 

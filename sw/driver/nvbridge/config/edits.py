@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
+from .credentials import Dhchap, Host, Psk
 from .disks import Disks
 from .fields import AnaGroup, Model, TransportName
 from .key_store import GivenKeys
-from .model import Config, Dhchap, Host, Listener, Namespace, Psk, Quota, Referral, Subsystem
+from .model import Config, Listener, Namespace, Quota, Referral, Subsystem
 from .ownership import Handover, Proposal
 from .placement import device_named
 from .slices import SliceRequest, adding, check_blocks_free, provide, wanted_slice

@@ -16,8 +16,9 @@ from pydantic import AfterValidator, Field, model_validator
 from ..base.errors import BridgeError
 from ..base.files import sync_folder
 from . import keys
+from .credentials import Dhchap, Host, Psk
 from .fields import Model
-from .model import Config, Dhchap, Host, Psk
+from .model import Config
 
 log = logging.getLogger(__name__)
 
@@ -140,10 +141,9 @@ class KeyStore:
 
 def _holds(path: str, key: str, kind: type[keys.Key]) -> bool:
     try:
-        stored, wanted = keys.read_as(kind, path), kind.parse(key)
+        return keys.read_as(kind, path).is_same_as(kind.parse(key))
     except keys.SecretError:
         return False
-    return (stored.value, stored.transform) == (wanted.value, wanted.transform)
 
 
 def _for_the_owner(path: str, flags: int) -> int:

@@ -13,7 +13,8 @@ from typing import ClassVar, Self, TypeVar
 
 from ..base.errors import BridgeError
 from ..wire.nvme_auth import HASH_IDS
-from .model import Config, Dhchap, Host
+from .credentials import Dhchap, Host
+from .model import Config
 
 CRC_BYTES = 4
 MAX_FILE_BYTES = 1024
@@ -58,6 +59,9 @@ class Key:
         if zlib.crc32(value) != int.from_bytes(crc, "little"):
             raise SecretError("bad checksum: a character of the key is wrong")
         return cls(value, TRANSFORMS[transform])
+
+    def is_same_as(self, other: Self) -> bool:
+        return self.transform == other.transform and hmac.compare_digest(self.value, other.value)
 
 
 class Secret(Key):

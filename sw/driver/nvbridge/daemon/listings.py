@@ -9,9 +9,10 @@ from ..base.timing import SECOND
 from ..config import ana, keys
 from ..config.addresses import ANY_IPV4
 from ..config.card import NO_TLS
+from ..config.credentials import Dhchap, Psk
 from ..config.disks import Disks
 from ..config.fields import AnaState
-from ..config.model import DEFAULT_ANA_GROUP, Config, Dhchap, Listener, Namespace, Psk, Subsystem
+from ..config.model import DEFAULT_ANA_GROUP, Config, Listener, Namespace, Subsystem
 from ..config.placement import find
 from ..hw.capabilities import PORTS_PER_CORE
 from ..nvmf.controller import Controller

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from ..base.errors import BridgeError
 from ..compat.spdk import lvols, params
 from ..compat.spdk.target import parts_of
+from ..config.credentials import Dhchap, Host
 from ..config.disks import Disks
-from ..config.model import Bdev, Config, Dhchap, Host, Namespace, Subsystem
+from ..config.model import Bdev, Config, Namespace, Subsystem
 from ..config.volumes import NullDevice
 from . import spdk_views
 from .spdk_views import Json, address_of

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..config.model import Dhchap
+from ..config.credentials import Dhchap
 from ..hw.target import TargetRegisters
 from ..wire import nvme_auth
 from ..wire.nvme import FabricsType, Status

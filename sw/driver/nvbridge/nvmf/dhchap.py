@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from ..base.scheduler import Task
 from ..config import keys
-from ..config.model import Dhchap, KeyFiles
+from ..config.credentials import Dhchap, KeyFiles
 from ..wire import nvme_auth as wire
 from ..wire.nvme_auth import Explanation, Message, ProtocolDescriptor
 from ..wire.struct import TruncatedError

@@ -8,7 +8,8 @@ from functools import partial
 from ..base.errors import NoSpaceError
 from ..base.scheduler import Scheduler, Task
 from ..base.timing import Timing
-from ..config.model import Config, Dhchap
+from ..config.credentials import Dhchap
+from ..config.model import Config
 from ..hw.registers.target import QueueState
 from ..hw.target import TargetRegisters
 from ..journal.file import Journal, Snapshot

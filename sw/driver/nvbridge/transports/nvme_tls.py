@@ -247,7 +247,7 @@ class _Greeting:
         identity, configured = self._proved
         for path in _files_of(self._server.config, identity, place_of(self._opening.flow, "tcp")):
             with suppress(keys.SecretError):
-                if vars(keys.read_as(keys.ConfiguredPsk, path)) == vars(configured):
+                if keys.read_as(keys.ConfiguredPsk, path).is_same_as(configured):
                     return identity
         raise _RefusedError("wrong_key", f"the TLS key of {identity.hostnqn} has just changed")
 

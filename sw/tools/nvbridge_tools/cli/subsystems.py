@@ -10,8 +10,8 @@ import typer
 from nvbridge.api.client import Client
 from nvbridge.api.results import HostRow, KeyStatus, PskStatus
 from nvbridge.base.errors import BridgeError
+from nvbridge.config.credentials import Dhchap, Psk
 from nvbridge.config.fields import DHGROUPS, HASHES
-from nvbridge.config.model import Dhchap, Psk
 
 from .changing import Erase, KeepData, Yes, asks, flags, print_removals, remove, wait_for_erasing
 from .options import AnyNqn, Json, Nqn, daemon, given, parse_duration, size_option

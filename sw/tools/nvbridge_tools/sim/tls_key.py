@@ -5,8 +5,9 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from nvbridge.config.credentials import Host, Psk
 from nvbridge.config.keys import CRC_BYTES, ConfiguredPsk
-from nvbridge.config.model import Config, Host, Psk
+from nvbridge.config.model import Config
 from nvbridge.net.tls_keys import SUITES, derive, rfc_label
 from nvbridge.wire.tls import PskIdentity
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from ...base.errors import BridgeError
 from ...config import ana, edits
 from ...config.card import NO_TLS
+from ...config.credentials import Host
 from ...config.edits import with_namespace
 from ...config.fields import (
     MAX_ANA_GROUP,
@@ -25,15 +26,7 @@ from ...config.fields import (
     Serial,
     is_nqn,
 )
-from ...config.model import (
-    DEFAULT_ANA_GROUP,
-    DEFAULT_MODEL,
-    AnaRule,
-    Config,
-    Host,
-    Namespace,
-    Subsystem,
-)
+from ...config.model import DEFAULT_ANA_GROUP, DEFAULT_MODEL, AnaRule, Config, Namespace, Subsystem
 from ...config.volumes import Volume, unused_names
 from ...wire.nvme import MAX_CNTLID
 from ..settings import (

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...config.card import NO_TLS
+from ...config.credentials import Host, Psk
 from ...config.disks import Disk
 from ...config.edits import find
 from ...config.json_file import Place
-from ...config.model import Config, Host, NamedKey, Psk
+from ...config.model import Config, NamedKey
 from ...wire.nvme import DISCOVERY_NQN
 from ..settings import NO_KEYS, NO_TARGET, Settings, UnsupportedError
 from ..spdk import params

@@ -8,6 +8,7 @@ from uuid import UUID
 from ...base.errors import BridgeError, BusyError, ExistsError, InvalidError, NotFoundError
 from ...config import ana, edits, keys
 from ...config.addresses import ANY_IPV4
+from ...config.credentials import Dhchap, Host, Psk
 from ...config.disks import Disk, Disks
 from ...config.edits import with_namespace
 from ...config.fields import (
@@ -23,12 +24,9 @@ from ...config.model import (
     DEFAULT_MODEL,
     Bdev,
     Config,
-    Dhchap,
-    Host,
     Listener,
     NamedKey,
     Namespace,
-    Psk,
     Subsystem,
     TransportLimits,
 )
