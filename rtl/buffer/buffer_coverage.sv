@@ -19,7 +19,7 @@ module buffer_coverage
   input  logic       new_page_i,  // Forget the page's earlier writes.
 
   output logic       begins_o,    // Two cycles later, and late: this is the row's first write.
-  output logic       filled_o     // Three cycles later: it made the row whole.
+  output logic       filled_o     // Four cycles later: it made the row whole.
 );
   localparam int Rows = 2 ** $bits(page_row_t);
   localparam int PartRows = 2048;
@@ -27,19 +27,19 @@ module buffer_coverage
   typedef logic [$clog2(PartRows)-1:0] place_t;
   typedef logic [$bits(page_t)+$bits(page_row_t)-$bits(place_t)-1:0] owner_t;
 
+  typedef logic [Rows-1:0] rows_t;
+
   // Whether a write completes its row is known late, so that joins `whole` with the page's next.
   typedef struct packed {
-    logic [Rows-1:0] begun;
-    logic [Rows-1:0] whole;
-    page_row_t       last_row;
-    logic            last_completed;
-  } page_map_t;
+    rows_t     whole;
+    page_row_t last_row;
+    logic      last_completed;
+  } whole_map_t;
 
   typedef struct packed {
-    logic            new_page;
-    logic            all_lanes;
-    page_row_t       row;
-    logic [Rows-1:0] probe;  // The row's bit, unless the page is new.
+    logic      new_page;
+    logic      all_lanes;
+    page_row_t row;
   } page_op_t;
 
   typedef struct packed {
@@ -47,51 +47,74 @@ module buffer_coverage
     lane_mask_t lanes;
   } part_t;
 
-  logic      valid, pages_idle, parts_idle;
-  page_op_t  op;
-  page_map_t map, map_d;
-  part_t     written, part, part_d;
-  owner_t    owner;
-  place_t    place;
+  // Which rows are begun.
+  logic       first_valid, valid_q, begun, begun_q;
+  logic [2:0] idle;
+  page_op_t   asked, op_q;
+  /* verilator lint_off UNUSEDSIGNAL */
+  page_op_t   first;
+  /* verilator lint_on UNUSEDSIGNAL */
+  rows_t      begun_map;
+  page_t      page_q;
+  lane_mask_t mask_q;
 
-  assign {owner, place} = {page_i, row_i};
+  assign asked = '{new_page: new_page_i, all_lanes: mask_i == '1, row: row_i};
 
-  context_engine #(.ctx_t(page_map_t), .op_t(page_op_t), .Depth(PagesPerPool)) u_pages (
+  context_engine #(.ctx_t(rows_t), .op_t(page_op_t), .Depth(PagesPerPool)) u_begun (
     .clk_i, .rst_i,
-    .in_valid_i(valid_i), .in_ready_o(), .in_id_i(page_i),
-    .in_op_i('{
-      new_page: new_page_i, all_lanes: mask_i == '1, row: row_i, probe: Rows'(!new_page_i) << row_i
-    }),
+    .in_valid_i(valid_i), .in_ready_o(), .in_id_i(page_i), .in_op_i(asked),
+    .valid_o(first_valid), .id_o(), .op_o(first), .ctx_o(begun_map),
+    .ctx_i((first.new_page ? '0 : begun_map) | rows_t'(1) << first.row), .done_i(1'b1),
+    .idle_o(idle[0])
+  );
+
+  assign begun    = !first.new_page && begun_map[first.row];
+  assign begins_o = first_valid && !begun;
+
+  always_ff @(posedge clk_i) begin
+    valid_q <= valid_i && !rst_i;
+    begun_q <= begun;
+    if (valid_i) {op_q, page_q, mask_q} <= {asked, page_i, mask_i};
+  end
+
+  // Which are whole. This runs a cycle behind, since `begun` is late and selects a whole part.
+  logic       valid, known, completes, was_whole;
+  page_op_t   op;
+  whole_map_t map, map_d;
+  part_t      written, part, part_d;
+  owner_t     owner;
+  place_t     place;
+
+  assign {owner, place} = {page_q, op_q.row};
+
+  context_engine #(.ctx_t(whole_map_t), .op_t(page_op_t), .Depth(PagesPerPool)) u_whole (
+    .clk_i, .rst_i,
+    .in_valid_i(valid_q), .in_ready_o(), .in_id_i(page_q), .in_op_i(op_q),
     .valid_o(valid), .id_o(), .op_o(op), .ctx_o(map), .ctx_i(map_d), .done_i(1'b1),
-    .idle_o(pages_idle)
+    .idle_o(idle[1])
   );
 
   context_engine #(.ctx_t(part_t), .op_t(part_t), .Depth(PartRows)) u_parts (
     .clk_i, .rst_i,
-    .in_valid_i(valid_i), .in_ready_o(), .in_id_i(place), .in_op_i('{owner: owner, lanes: mask_i}),
+    .in_valid_i(valid_q), .in_ready_o(), .in_id_i(place), .in_op_i('{owner: owner, lanes: mask_q}),
     .valid_o(), .id_o(), .op_o(written), .ctx_o(part), .ctx_i(part_d), .done_i(1'b1),
-    .idle_o(parts_idle)
+    .idle_o(idle[2])
   );
 
-  logic begun, known, completes, was_whole;
-
-  assign begun     = (map.begun & op.probe) != '0;
   assign was_whole = map.whole[op.row] || (map.last_completed && map.last_row == op.row);
   assign known     = part.owner == written.owner;
-  assign completes = op.all_lanes || (begun && (!known || (part.lanes | written.lanes) == '1));
-  assign begins_o  = valid && !begun;
-  assign idle_o    = pages_idle && parts_idle;
+  assign completes = op.all_lanes || (begun_q && (!known || (part.lanes | written.lanes) == '1));
+  assign idle_o    = idle == '1;
 
   always_comb begin
     map_d = '{
-      begun: (op.new_page ? '0 : map.begun) | Rows'(1) << op.row,
-      whole: op.new_page ? '0 : map.whole | Rows'(map.last_completed) << map.last_row,
+      whole: op.new_page ? '0 : map.whole | rows_t'(map.last_completed) << map.last_row,
       last_row: op.row, last_completed: completes
     };
 
     part_d = part;
-    if (!begun && !op.all_lanes) part_d = written;
-    if (begun && known) part_d.lanes = part.lanes | written.lanes;
+    if (!begun_q && !op.all_lanes) part_d = written;
+    if (begun_q && known) part_d.lanes = part.lanes | written.lanes;
   end
 
   always_ff @(posedge clk_i) begin

@@ -14,7 +14,7 @@ package buffer_pkg;
   /* verilator lint_off UNUSEDPARAM */
   localparam int ReadLatency = 12;
   localparam int WriteLag = 2;
-  localparam int FillLatency = 6;
+  localparam int FillLatency = 7;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef logic [$clog2(MaxTransferBytes/BeatBytes)-1:0] row_t;

@@ -182,12 +182,10 @@ module roce_requester
   // REACT.
   reaction_e reaction_q;
   failure_e  cause_q;
-  logic      exhausted, closes;
+  logic      exhausted_q, closes;
 
-  assign exhausted = reaction_q == RESEND ? ctx.retries == ctx.options.retries
-      : ctx.rnr_retries == ctx.options.rnr_retries && ctx.rnr_retries != EndlessRnrRetries;
-  assign closes    = reaction_q inside {FAIL, CLOSE} || exhausted;
-  assign done      = (acts && !repeats && !has_reaction) || (reacts && !(closes && ctx.head.valid));
+  assign closes = reaction_q inside {FAIL, CLOSE} || exhausted_q;
+  assign done   = (acts && !repeats && !has_reaction) || (reacts && !(closes && ctx.head.valid));
 
   always_ff @(posedge clk_i) begin
     if (looks) step_q <= ACT;
@@ -200,6 +198,9 @@ module roce_requester
       cause_q    <= misfits ? FAILURE_BAD_RESPONSE
           : op.kind inside {REQUEST_FATAL_NAK, REQUEST_FAIL} ? op.cause
           : op.kind == REQUEST_RNR_NAK ? FAILURE_RNR_RETRIES : FAILURE_RETRIES;
+      exhausted_q <= op.kind != REQUEST_RNR_NAK ? ctx_d.retries == ctx.options.retries
+          : ctx_d.rnr_retries == ctx.options.rnr_retries &&
+            ctx.options.rnr_retries != EndlessRnrRetries;
     end
     if (reacts) begin
       step_q     <= LOOK;

@@ -30,11 +30,16 @@ module tcp_on_ack
   window_t           window_q;
   span_us_t          sample_q;
   logic              current_q, progress_q, duplicate_q, measured_q, recovered_q;
-  logic              has_lost_q, overtaken_q, updates_q, widest_q;
+  logic              has_lost_q, overtaken_q, updates_q, widest_q, has_unsent_q;
   logic              slow_start_q, earned_q, overtook_q, all_acked_q, first_sample_q, hole_q;
   logic signed [24:0] error_q;
   logic [27:0]       rto_q;
   span_us_t          deviation_q;
+
+  // The later steps of an ACK. They select most of the context, so they are decoded a cycle ahead.
+  logic [7:2] at_q;
+
+  always_ff @(posedge clk_i) at_q <= active_i && !effects_o.done ? step_i[6:1] : '0;
 
   assign acked = stream_bytes_t'(advance_q);
   assign mss   = stream_bytes_t'(ctx_i.options.mss);
@@ -73,6 +78,7 @@ module tcp_on_ack
       has_lost_q   <= ctx_i.recover != '0;
       overtook_q   <= acked > ctx_i.flight;
       all_acked_q  <= acked == ctx_i.queued;
+      has_unsent_q <= ctx_i.queued != ctx_i.flight;
       slow_start_q <= ctx_i.cwnd < ctx_i.ssthresh;
       earned_q     <= ctx_i.credit >= ctx_i.cwnd;
       credit_q     <= ctx_i.credit + acked;
@@ -84,12 +90,12 @@ module tcp_on_ack
       resent_q     <= ctx_i.resent - mss_t'(acked);
       passes_q     <= current && acked > stream_bytes_t'(ctx_i.resent);
     end
-    if (active_i && step_i[3]) begin
+    if (at_q[3]) begin
       first_sample_q <= ctx_i.srtt_x8 == '0;
       error_q        <= 25'(sample_q) - 25'(ctx_i.srtt_x8 >> 3);
     end
-    if (active_i && step_i[4]) deviation_q <= span_us_t'(error_q < 0 ? -error_q : error_q);
-    if (active_i && step_i[6]) rto_q <= 28'(ctx_i.srtt_x8 >> 3) + 28'(ctx_i.rttvar_x4);
+    if (at_q[4]) deviation_q <= span_us_t'(error_q < 0 ? -error_q : error_q);
+    if (at_q[6]) rto_q <= 28'(ctx_i.srtt_x8 >> 3) + 28'(ctx_i.rttvar_x4);
   end
 
   // Step 3 acts on these, once step 2 has moved the context on.
@@ -97,7 +103,7 @@ module tcp_on_ack
   stream_bytes_t left_network_q, inflated_q;
 
   always_ff @(posedge clk_i) begin
-    if (active_i && step_i[2]) begin
+    if (at_q[2]) begin
       {counts_q, starts_q, eases_q, goes_back_q, collapses_q, undoes_q} <= '0;
       if (lingers_q) begin
         automatic logic counts =
@@ -132,7 +138,7 @@ module tcp_on_ack
     ctx_o     = ctx_i;
     effects_o = '0;
 
-    if (active_i && step_i[2]) begin
+    if (at_q[2]) begin
       ctx_o.has_runs = op_i.has_runs;
       ctx_o.inviting = ctx_i.inviting && !op_i.parked;
       if (op_i.acceptable) begin
@@ -188,10 +194,10 @@ module tcp_on_ack
 
       effects_o.pull       = progress_q;
       effects_o.wants_turn = op_i.answer || hole_q ||
-          (current_q && (ctx_i.recovering || ctx_i.queued != ctx_i.flight));
+          (current_q && (ctx_i.recovering || has_unsent_q));
     end
 
-    if (active_i && step_i[3]) begin
+    if (at_q[3]) begin
       if (counts_q) begin
         ctx_o.dupacks = ctx_i.dupacks + 2'(ctx_i.dupacks < 2'd2);
         if (sacks_q) ctx_o.sacked = op_i.sack.lead;
@@ -224,15 +230,15 @@ module tcp_on_ack
       effects_o.wants_turn      = starts_q || goes_back_q;
     end
 
-    if (active_i && step_i[3] && measured_q && (ctx_i.srtt_x8 == '0 || sample_q < ctx_i.rtt_min)) begin
+    if (at_q[3] && measured_q && (ctx_i.srtt_x8 == '0 || sample_q < ctx_i.rtt_min)) begin
       ctx_o.rtt_min = sample_q;
     end
-    if (active_i && step_i[4]) begin
+    if (at_q[4]) begin
       ctx_o.srtt_x8   = first_sample_q ? {sample_q, 3'b0} : ctx_i.srtt_x8 + 27'(error_q);
       ctx_o.rttvar_x4 = first_sample_q ? 27'(sample_q) : ctx_i.rttvar_x4 - (ctx_i.rttvar_x4 >> 2);
     end
-    if (active_i && step_i[5]) ctx_o.rttvar_x4 = ctx_i.rttvar_x4 + 27'(deviation_q);
-    if (active_i && step_i[7]) begin
+    if (at_q[5]) ctx_o.rttvar_x4 = ctx_i.rttvar_x4 + 27'(deviation_q);
+    if (at_q[7]) begin
       ctx_o.rto = rto_q < 28'(settings_i.min_rto) ? settings_i.min_rto :
           rto_q > 28'(settings_i.max_rto) ? settings_i.max_rto : span_us_t'(rto_q);
     end

@@ -21,10 +21,11 @@ module tcp_on_timer
   output effects_t      effects_o
 );
   logic     ack_passed_q, send_passed_q, shut_q, probe_q, timeout_q, backs_off_q, gives_up_q;
-  logic     warns_q, trusts_q, doubts_q, goes_back_q, is_long_q, flies_q;
+  logic     warns_q, trusts_q, doubts_q, goes_back_q, is_long_q, flies_q, acts_q;
   span_us_t doubled_q;
 
   always_ff @(posedge clk_i) begin
+    acts_q <= active_i && step_i[1];
     if (active_i && step_i[0]) begin
       // The sweep saw a copy, which an ACK may have outdated since.
       ack_passed_q  <= has_passed(ctx_i.timers.ack, now_i);
@@ -57,7 +58,7 @@ module tcp_on_timer
     ctx_o     = ctx_i;
     effects_o = '0;
 
-    if (active_i && step_i[2]) begin
+    if (acts_q) begin
       if (ack_passed_q) begin
         ctx_o.timers.ack.armed = 1'b0;
         ctx_o.ack_due          = 1'b1;

@@ -21,10 +21,12 @@ module tcp_on_turn
   stream_bytes_t mss, unsent_q, limit_q, room_q, want_q, head_q, repeat_q, reach, bytes_q;
   logic          clipped_q, may_be_withheld_q, blocked_q, more_q, fresh_q;
   logic          duplicate_q, probe_q, resend_q, data_q, ack_q;
+  logic          acts_q, none_sent_q, no_flight_q;
 
   assign mss = stream_bytes_t'(ctx_i.options.mss);
 
   always_ff @(posedge clk_i) begin
+    acts_q <= active_i && step_i[2];
     if (active_i && step_i[0]) begin
       unsent_q <= ctx_i.queued - ctx_i.flight;
       limit_q  <= smaller(ctx_i.doubt == DOUBT_NONE ? ctx_i.cwnd : mss, stream_bytes_t'(ctx_i.snd_wnd));
@@ -35,6 +37,7 @@ module tcp_on_turn
       want_q    <= smaller(unsent_q, stream_bytes_t'(ctx_i.options.burst));
       clipped_q <= unsent_q > stream_bytes_t'(ctx_i.options.burst);
       repeat_q  <= ctx_i.sent - ctx_i.flight;
+      {none_sent_q, no_flight_q} <= {ctx_i.sent == '0, ctx_i.flight == '0};
       // If the framer has withheld all of the flight, no ACK will come.
       may_be_withheld_q <= ctx_i.options.whole && ctx_i.flight < mss;
     end
@@ -44,7 +47,7 @@ module tcp_on_turn
       automatic logic fits = room_q >= want_q;
       // A sliver of window waits for the next ACK to widen it (RFC 9293, silly window syndrome).
       automatic logic worthwhile = want_q != '0 && room_q != '0 &&
-          (fits || room_q >= mss || ctx_i.flight == '0 || may_be_withheld_q);
+          (fits || room_q >= mss || no_flight_q || may_be_withheld_q);
 
       blocked_q   <= ctx_i.open && !port_room_i;
       duplicate_q <= may && ctx_i.bare_acks != '0;
@@ -69,7 +72,7 @@ module tcp_on_turn
     effects_o = '0;
 
     if (active_i && step_i[0]) ctx_o.scheduled = 1'b0;
-    if (active_i && step_i[3]) begin
+    if (acts_q) begin
       if (sends) begin
         ctx_o.ack_due          = 1'b0;
         ctx_o.ack_slack        = ctx_i.options.mss;
@@ -80,13 +83,13 @@ module tcp_on_turn
         ctx_o.resend         = ctx_i.resend && probe_q;
         ctx_o.probe          = 1'b0;
         ctx_o.timers.send.at = ctx_i.probed ? timeout_at_i : probe_at_i;
-        if (ctx_i.sent == '0) ctx_o.sent = 1;
+        if (none_sent_q) ctx_o.sent = 1;
       end
       if (data_q) begin
         ctx_o.flight  = reach;
         ctx_o.restart = 1'b0;
         if (bytes_q > repeat_q) ctx_o.sent = reach;
-        if (ctx_i.flight == '0) ctx_o.timers.send.at = ctx_i.probed ? timeout_at_i : probe_at_i;
+        if (no_flight_q) ctx_o.timers.send.at = ctx_i.probed ? timeout_at_i : probe_at_i;
         if (fresh_q) ctx_o.cwr_due = 1'b0;
         // Karn's rule: only bytes sent for the first time are timed.
         if (!ctx_i.timing && fresh_q && !ctx_i.recovering) begin
