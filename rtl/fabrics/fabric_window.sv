@@ -20,9 +20,6 @@ module fabric_window
   output logic         cap_valid_o,
   output window_cap_t  cap_o
 );
-  // A host may send nothing into less than a full segment.
-  localparam cap_units_t Segment = cap_units_t'(MaxFrameBytes / CapUnitBytes);
-
   // Of the latest command with a slot.
   typedef struct packed {
     logic       connects;  // It was a Fabrics command.
@@ -59,7 +56,8 @@ module fabric_window
     if (credit_valid_q) begin
       cap_o <= '{
         conn: credit_q.conn, capped: credit_q.limited,
-        units: stored.connects || (credit_q.holds_none && units < Segment) ? Segment : units
+        units: stored.connects || (credit_q.holds_none && units < SegmentUnits) ? SegmentUnits
+            : units
       };
     end
   end

@@ -9,6 +9,8 @@ package byte_stream_pkg;
 
   /* verilator lint_off UNUSEDPARAM */
   localparam int CapUnitBytes = 512;
+  // A host may send nothing into less than a full segment.
+  localparam cap_units_t SegmentUnits = cap_units_t'(MaxFrameBytes / CapUnitBytes);
   localparam int SharesInSegment = 16;
   /* verilator lint_on UNUSEDPARAM */
 

@@ -39,7 +39,7 @@ module tls_deadlines
   state_ram #(.data_t(logic), .Depth(Connections), .Style("distributed")) u_capped (
     .clk_i, .rst_i, .ready_o(),
     .write_i(cap_valid_i), .write_addr_i(cap_i.conn),
-    .write_data_i(cap_i.capped && cap_i.units < cap_units_t'(MaxFrameBytes / CapUnitBytes)),
+    .write_data_i(cap_i.capped && cap_i.units < SegmentUnits),
     .read_i(looks_up), .read_addr_i(overdue_conn_o), .read_data_o(capped)
   );
 
