@@ -61,7 +61,7 @@ module gcm
     has_key_q <= reads_q && !rst_i;
   end
 
-  state_ram #(.data_t(key_t), .Depth(Connections)) u_keys (
+  state_ram #(.data_t(key_t), .Depth(Connections), .Style("ultra")) u_keys (
     .clk_i,
     .rst_i,
     .ready_o     (erased),
