@@ -156,8 +156,8 @@ coverage: gen ## Measure the RTL's line coverage by block, and fail under 90%
 synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card, BOARD= only counts its RAMs
 	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only) $(if $(BOARD),--board $(BOARD))
 
-bitstream: gen ## Build a bitstream with Vivado; BOARD= names one in boards.toml
-	python tools/bitstream.py $(BOARD)
+bitstream: gen ## Build a bitstream with Vivado; BOARD= names one in boards.toml, TLS=1 adds TLS
+	python tools/bitstream.py $(BOARD) $(if $(TLS),--tls)
 
 bench: build ## Run the benchmark in simulated time; ROW= picks rows, QUICK=1 checks a few
 	python tools/bench.py $(if $(ROW),--row '$(ROW)') $(if $(QUICK),--quick)

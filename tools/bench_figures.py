@@ -69,9 +69,9 @@ def load() -> Figures:
 
 
 def record(part: str, figures: Figures) -> None:
-    """Replace some of the "rows" or all of "area" or "dies", and rewrite the page's tables."""
+    """Replace some of "rows" or "tls-area", or all of another part; rewrite the page's tables."""
     recorded = load()
-    recorded[part] = (recorded[part] if part == "rows" else {}) | figures
+    recorded[part] = (recorded[part] if part in ("rows", "tls-area") else {}) | figures
     RECORD.write_text(json.dumps(recorded, indent=1) + "\n")
     PAGE.write_text(render(PAGE.read_text(), recorded))
 
@@ -81,7 +81,7 @@ def render(page: str, recorded: Figures) -> str:
 
     def fill(match: re.Match[str]) -> str:
         name = match[1]
-        whole = {"area": _area, "dies": _dies}.get(name)
+        whole = {"area": _area, "tls-area": _tls_area, "dies": _dies, "tls-dies": _dies}.get(name)
         lines = whole(recorded[name]) if whole else _rows(TABLES[name], recorded["rows"])
         return f"<!-- table: {name} -->\n{_markdown(lines)}<!-- end -->"
 
@@ -127,4 +127,15 @@ def _dies(recorded: Figures) -> Iterator[list[str]]:
 def _area(recorded: Figures) -> Iterator[list[str]]:
     yield ["Block", *AREA_COLUMNS.values()]
     for name, figures in recorded.items():
-        yield [f"`{name}`", *(f"{figures[key]:,g}" for key in AREA_COLUMNS)]
+        yield [f"`{name}`", *_area_cells(figures)]
+
+
+def _tls_area(recorded: Figures) -> Iterator[list[str]]:
+    """Its names are a build's, a colon and a block's."""
+    yield ["Build", "Block", *AREA_COLUMNS.values()]
+    for names in sorted(name.split(": ") for name in recorded):
+        yield [*(f"`{name}`" for name in names), *_area_cells(recorded[": ".join(names)])]
+
+
+def _area_cells(figures: Figures) -> list[str]:
+    return [f"{figures[key]:,g}" for key in AREA_COLUMNS]

@@ -1,4 +1,4 @@
-"""Build a board's bitstream with Vivado, into build/bitstream/BOARD."""
+"""Build a board's bitstream with Vivado, into build/bitstream/BOARD or BOARD-tls."""
 
 import argparse
 import hashlib
@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from builds import BOARDS, BUILDS, Board
+from builds import BOARDS, BUILDS, TLS, Board, boards_with
 from rtl_sources import ROOT, sources_for
 
 SCRIPT = ROOT / "vivado" / "build.tcl"
@@ -37,13 +37,13 @@ def settings(board: Board) -> str:
     return "".join(f"set {name} {{{value}}}\n" for name, value in values.items())
 
 
-def build_id(board: str, sources: list[Path]) -> int:
+def build_id(board: Board, sources: list[Path]) -> int:
     """Digest all that goes into a bitstream, so that variants and uncommitted edits differ too.
 
     The result is never 0, which is the virtual card's, or all ones, which a lost card reads as.
     """
     scripts = ("vivado/**/*.tcl", "ip/*.tcl", "constraints/*.xdc")
-    digest = hashlib.sha256(settings(BOARDS[board]).encode())
+    digest = hashlib.sha256(settings(board).encode())
     for path in [*sources, *(path for pattern in scripts for path in sorted(ROOT.glob(pattern)))]:
         digest.update(path.read_bytes())
     return 1 + int.from_bytes(digest.digest()) % 0xFFFF_FFFE
@@ -53,10 +53,15 @@ def main() -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("board", nargs="?")
-    board = parser.parse_args().board
-    if board not in BOARDS:
-        problem = f"There is no board '{board}'" if board else "No board is named"
-        sys.exit(f"{problem}. Set BOARD to one of: {', '.join(BOARDS)}")
+    parser.add_argument("--tls", action="store_true", help=f"use the build {TLS}")
+    args = parser.parse_args()
+    name, boards = args.board, boards_with(TLS) if args.tls else BOARDS
+    if name not in boards:
+        problem = f"There is no board '{name}'" if name else "No board is named"
+        if name in BOARDS:
+            problem = f"TLS does not fit on {name}, which has two cores"
+        sys.exit(f"{problem}. Set BOARD to one of: {', '.join(boards)}")
+    board = boards[name]
     if not shutil.which("vivado"):
         sys.exit(
             "Vivado is not on the PATH, and only it can build a bitstream. Install it and source "
@@ -64,15 +69,15 @@ def main() -> None:
         )
 
     # A build that fails must not leave an older bitstream to be taken for its own.
-    output = ROOT / "build" / "bitstream" / board
+    output = ROOT / "build" / "bitstream" / (f"{name}-tls" if args.tls else name)
     if output.exists():
         shutil.rmtree(output)
     output.mkdir(parents=True)
 
-    sources = sources_for(BOARDS[board].top, build=BOARDS[board].build)
+    sources = sources_for(board.top, build=board.build)
     identity = f"{build_id(board, sources):08X}"
     (output / "sources.txt").write_text("".join(f"{path}\n" for path in sources))
-    (output / "board.tcl").write_text(settings(BOARDS[board]))
+    (output / "board.tcl").write_text(settings(board))
     options = ["-mode", "batch", "-nojournal", "-notrace", "-source", str(SCRIPT)]
     vivado = subprocess.run(
         ["vivado", *options, "-tclargs", "board.tcl", identity, "sources.txt"],

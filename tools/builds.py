@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 TABLE = Path(__file__).resolve().parent.parent / "boards.toml"
-FULL = "full"
+FULL, TLS = "full", "tls"
 CHOSEN = os.environ.get("BRIDGE_BUILD") or FULL
 PROGRAMMING = {"flash", "jtag"}  # `bridgectl program` tells boards apart only by their part.
 TRANSPORTS = ("tcp", "roce", "iwarp")
@@ -115,3 +115,12 @@ def _load() -> tuple[dict[str, Build], dict[str, Board]]:
 
 
 BUILDS, BOARDS = _load()
+
+
+def boards_with(build: str) -> dict[str, Board]:
+    """Return the boards that have a build's number of cores, with it in place of their own."""
+    return {
+        name: replace(board, build=build)
+        for name, board in BOARDS.items()
+        if not board.problem(BUILDS[build])
+    }

@@ -20,7 +20,7 @@ from typing import Any
 
 import bench_figures
 import die_budget
-from builds import BOARDS, BUILDS, CHOSEN, Board
+from builds import BOARDS, BUILDS, CHOSEN, FULL, TLS, Board, boards_with
 from rtl_sources import ROOT, sources_for
 
 # A design is a module, and then any parameters. These are the card in root mode and in peer mode.
@@ -39,6 +39,7 @@ BLOCKS = (
     *("cmac_receiver", "cmac_transmitter"),
     *("corundum_rx_split", "corundum_tx_merge", "corundum_stations"),
 )
+WITH_CIPHER = (*FLAT.values(), "tls", "framer") if TLS_LANES else ()
 FIGURES = ("luts", "ffs", "bram36", "uram", "logic_levels")
 # By lanes of TLS. Four are held only to the depth.
 AREAS = {
@@ -47,6 +48,7 @@ AREAS = {
     4: {},
 }
 BUDGET = AREAS[TLS_LANES] | {"logic_levels": 8}
+JUDGED_BOARDS = BOARDS if CHOSEN == FULL else boards_with(CHOSEN) if AREAS[TLS_LANES] else {}
 
 OUTPUT = ROOT / "build" / "synth"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nvmeof-bridge/synth"
@@ -57,17 +59,23 @@ read_slang -DSYNTHESIS --top {top} {parameters} {files}
 tee -q -o {work}/memories.txt dump m:*
 """
 SYNTH = "synth_xilinx -family xcup -uram -flatten -noiopad -noclkbuf -nowidelut -nodsp -top {top}"
+MEMORIES = "memories"
 COUNT = """
 tee -q -o {work}/stat.json stat -json
 json -o {work}/rams.json t:RAMB*
 """
 # The scratchpad settings make abc9 minimise levels rather than area. Its script is the default one
 # with -t: without that, it saves area by letting every path grow as deep as the deepest, blind to
-# fan-out and to the RAMs' delays.
+# fan-out and to the RAMs' delays. The pass that maps memories indexes their whole module again for
+# each, so for its time they have one of their own.
 SCRIPT = f"""{READ}
 scratchpad -set synth_xilinx.abc9.W 3000
 scratchpad -set abc9.script +&scorr;&sweep;&dc2;&dch,-f,-r;&if,-W,3000,-t;&mfs
-{SYNTH}{COUNT}
+{SYNTH} -run :map_memory
+submod -hidden -name {MEMORIES} {{top}}/t:$mem_v2
+{SYNTH} -run map_memory:map_ffram
+flatten
+{SYNTH} -run map_ffram:{COUNT}
 write_json {{work}}/netlist.json
 """
 # The same, as far as the memories' mapping. That pass indexes the whole design again for each
@@ -140,7 +148,8 @@ def rams_in(work: Path) -> die_budget.Rams:
     if cells_in(work).get("URAM288", 0) > die_budget.total(rams, "uram"):
         raise SynthesisError('a RAM became UltraRAM without the style "ultra"')
     for module in json.loads((work / "rams.json").read_text())["modules"].values():
-        rams |= die_budget.block_rams(module["cells"])
+        cells = {name.removeprefix(f"{MEMORIES}."): cell for name, cell in module["cells"].items()}
+        rams |= die_budget.block_rams(cells)
     return rams
 
 
@@ -219,7 +228,7 @@ def sum_of(blocks: list[dict[str, float]]) -> dict[str, float]:
 
 
 def check_boards(
-    names: list[str], flat: dict[str, die_budget.Rams]
+    chosen: dict[str, Board], flat: dict[str, die_budget.Rams]
 ) -> tuple[bool, dict[str, object]]:
     """Print what the boards' dies hold. Return whether all have room, and those figures.
 
@@ -227,8 +236,7 @@ def check_boards(
     """
     passed = True
     boards: dict[str, object] = {}
-    for name in names:
-        board = BOARDS[name]
+    for name, board in chosen.items():
         try:
             rams = flat[FLAT[board.peer]] if flat and board.build == CHOSEN else card_rams(board)
             boards[name] = dies = die_budget.by_die(board, rams)
@@ -258,7 +266,7 @@ def main() -> int:
     OUTPUT.mkdir(parents=True, exist_ok=True)
     CACHE.mkdir(parents=True, exist_ok=True)
     if args.board:
-        return 0 if check_boards([args.board], {})[0] else 1
+        return 0 if check_boards({args.board: BOARDS[args.board]}, {})[0] else 1
 
     passed = True
     results: dict[str, dict[str, float]] = {}
@@ -280,15 +288,19 @@ def main() -> int:
     if len(results) < len(tops):
         return 1
 
+    if ciphers := {f"{CHOSEN}: {top}": results[top] for top in WITH_CIPHER if top in results}:
+        bench_figures.record("tls-area", ciphers)
     report: dict[str, object] = {"flat": bool(cards), "blocks": results}
     if cards:
         whole = results[FLAT[False]]
-        fits, boards = check_boards(list(BOARDS), rams)
+        fits, boards = check_boards(JUDGED_BOARDS, rams)
         passed &= fits
         report["boards"] = boards
-        if CHOSEN == "full":
+        if CHOSEN == FULL:
             bench_figures.record("dies", boards)
             bench_figures.record("area", results)
+        if CHOSEN == TLS:
+            bench_figures.record("tls-dies", boards)
     else:
         whole = sum_of([results[top] for top in args.modules or CORE_BLOCKS])
         passed &= len(results) == 1 or within_budget("sum of blocks", whole)

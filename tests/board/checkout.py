@@ -101,15 +101,15 @@ class Checkout:
         (self.root / name).write_text(text.replace(old, new, 1))
         return self
 
-    def attempt(self, board="vcu118", **outcome):
+    def attempt(self, board="vcu118", tls=False, **outcome):
         """Run the flow. The stand-in's header lists what `outcome` may hold."""
         process = subprocess.run(
-            [sys.executable, self.root / "tools/bitstream.py", board],
+            [sys.executable, self.root / "tools/bitstream.py", board, *["--tls"] * tls],
             env=os.environ | outcome | {"PATH": str(self.vivado.parent)},
             capture_output=True,
             text=True,
         )
-        return Build(self.root, self.root / "build/bitstream" / board, process)
+        return Build(self.root, self.root / "build/bitstream" / (board + "-tls" * tls), process)
 
     def build(self, board="vcu118"):
         build = self.attempt(board)

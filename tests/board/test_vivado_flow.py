@@ -90,7 +90,7 @@ def test_the_build_id_is_never_zero_or_all_ones(monkeypatch, digest):
             self.digest = lambda: digest.to_bytes(32)
 
     monkeypatch.setattr(bitstream.hashlib, "sha256", Digest)
-    assert 0 < bitstream.build_id("vcu118", []) < 0xFFFF_FFFF
+    assert 0 < bitstream.build_id(bitstream.BOARDS["vcu118"], []) < 0xFFFF_FFFF
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,19 @@ def test_make_lists_the_boards(board, problem):
     make = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert make.returncode != 0
     assert f"{problem}. Set BOARD to one of: {', '.join(bitstream.BOARDS)}" in make.stderr
+
+
+def test_a_bitstream_with_tls_has_that_build_and_leaves_the_plain_one(checkout):
+    plain, sealed = checkout.build("u55c"), checkout.attempt("u55c", tls=True)
+    assert "bridge.bit" in results(plain) and "bridge.bit" in results(sealed)
+    assert "/gen/tls/build_pkg.sv" in (sealed.output / "sources.txt").read_text()
+    assert "/gen/full/" not in (sealed.output / "sources.txt").read_text()
+    assert sealed.generics["BuildId"] != plain.generics["BuildId"]
+
+
+def test_make_refuses_tls_for_two_cores():
+    command = ["make", "--old-file=gen", "bitstream", "BOARD=u55c-2", "TLS=1"]
+    make = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert make.returncode != 0
+    assert "TLS does not fit on u55c-2, which has two cores. Set BOARD to one of" in make.stderr
+    assert "u55c, u55n" in make.stderr

@@ -26,6 +26,12 @@ def test_rams_are_counted_from_a_real_netlist(estimate):
     assert estimate("ram Depth=2048").rams == {"words": {"bram36": 2}}
 
 
+def test_a_design_without_rams_is_estimated(tmp_path, monkeypatch):
+    monkeypatch.setattr(synth, "OUTPUT", tmp_path)
+    estimate = synth.run_yosys("stream_stage", synth.sources_for("stream_stage"), tmp_path)
+    assert estimate.rams == {} and estimate.ffs > 0
+
+
 def test_a_run_that_ends_with_the_memories_counts_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr(synth, "OUTPUT", tmp_path)
     rams = synth.map_rams("ram Depth=2048", synth.sources_for("ram"), tmp_path)
