@@ -33,6 +33,12 @@ def places(top: AddrmapNode) -> list[tuple[int, int]]:
     )
 
 
+def bits_in(place: tuple[int, int]) -> int:
+    """Return the bits that are set in any address of a place."""
+    start, stop = place
+    return start | (1 << (start ^ (stop - 1)).bit_length()) - 1
+
+
 def spans(top: AddrmapNode) -> list[range]:
     """Return the runs of addresses that hold a register or a memory."""
     runs: list[range] = []
@@ -54,28 +60,32 @@ class RegisterBus(CpuifBase):  # type: ignore[misc]
         # A read starts a cycle late, so that its multiplexer can have an address register of its
         # own, with only the bits that tell this block's registers apart, and each digit decoded.
         mask = reduce(operator.or_, (start for start, _ in places(self.exp.ds.top_node)))
+        # The bits that are zero in all of its addresses are tested once, and not for each register.
+        # Otherwise all blocks share those gates, and hundreds of strobes load them.
+        used = reduce(operator.or_, map(bits_in, places(self.exp.ds.top_node)))
         digits = range(ADDRESS_BITS // 4)
         is_read = " && ".join(f"digits_q[{i}][addr[{4 * i}+:4]]" for i in digits)
         # An access is answered a cycle after its strobe, unless it has then turned out to be
         # external. That keeps the decoder out of the response.
         return f"""\
-logic reads_q, reading_q, asked_q, written_q, answers, mapped, mapped_q;
+logic reads_q, reading_q, asks, asked_q, written_q, answers, mapped, mapped_q;
 logic [19:0] read_addr, read_addr_q;
 logic [15:0] digits_q[{len(digits)}];
 function automatic logic is_read(logic [19:0] addr);
     return {is_read};
 endfunction
-assign mapped = cpuif_addr inside {{{", ".join(ranges)}}};
+assign mapped = req_i.addr inside {{{", ".join(ranges)}}};
 assign read_addr = cpuif_addr & 20'h{mask:x};
 assign answers = cpuif_rd_ack || written_q || (asked_q && !cpuif_req_stall_rd);
-assign cpuif_req = (req_i.valid && req_i.write) || reads_q;
+assign asks = (req_i.valid && req_i.write) || reads_q;
+assign cpuif_req = asks && (req_i.addr & ~20'h{used:x}) == '0;
 assign cpuif_req_is_wr = req_i.write;
-assign cpuif_addr = req_i.addr;
+assign cpuif_addr = req_i.addr & 20'h{used:x};
 assign cpuif_wr_data = req_i.wdata;
 assign cpuif_wr_biten = '1;
 always_ff @(posedge clk) begin
     reads_q <= !rst && req_i.valid && !req_i.write;
-    asked_q <= !rst && cpuif_req;
+    asked_q <= !rst && asks;
     written_q <= !rst && cpuif_wr_ack;
     if (rst || answers) reading_q <= 1'b0;
     if (req_i.valid) begin

@@ -27,13 +27,13 @@ module ssd_doorbells
   logic [Doorbells-1:0]       queued_q;
   logic [$clog2(Spacing)-1:0] rest_q;
   logic [$clog2(Doorbells):0] level;
-  logic                       changes, waiting, take;
+  logic                       changes, waiting, rested_q, take;
   doorbell_id_t               oldest;
 
   assign changes = ring_valid_i && ring_i.port == Port;
   // Never in the cycle of a change, which might be to this very doorbell.
-  assign take    = waiting && rest_q == '0 && !doorbell_valid_o && !changes;
-  assign idle_o  = level == '0 && rest_q == '0 && !doorbell_valid_o;
+  assign take    = waiting && rested_q && !doorbell_valid_o && !changes;
+  assign idle_o  = level == '0 && rested_q && !doorbell_valid_o;
 
   stream_fifo #(.data_t(doorbell_id_t), .Depth(Doorbells), .NeverFull(1), .Bypass(1)) u_order (
     .clk_i, .rst_i,
@@ -49,17 +49,18 @@ module ssd_doorbells
   always_ff @(posedge clk_i) begin
     if (changes) queued_q[ring_i.id] <= 1'b1;
     if (doorbell_ready_i) doorbell_valid_o <= 1'b0;
-    if (rest_q != '0) rest_q <= rest_q - 1'b1;
+    if (waiting && !doorbell_valid_o) doorbell_o <= latest[oldest];
+    if (!rested_q) {rest_q, rested_q} <= {rest_q - 1'b1, rest_q == 1};
     if (take) begin
       queued_q[oldest] <= 1'b0;
       doorbell_valid_o <= running_i[oldest.ssd];
-      doorbell_o       <= latest[oldest];
       rest_q           <= $bits(rest_q)'(Spacing - 1);
+      rested_q         <= 1'b0;
     end
     if (rst_i) begin
       queued_q         <= '0;
       doorbell_valid_o <= 1'b0;
-      rest_q           <= '0;
+      rested_q         <= 1'b1;
     end
   end
 endmodule

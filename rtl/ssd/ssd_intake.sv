@@ -40,6 +40,13 @@ module ssd_intake
     return entries;
   endfunction
 
+  // Spelled out so that it merges with the logic after it, which a carry chain would not.
+  function automatic logic [RowEntries-1:0] without_first(logic [RowEntries-1:0] entries);
+    logic [RowEntries-1:0] behind = '0;
+    for (int i = 1; i < RowEntries; i++) behind[i] = behind[i-1] || entries[i-1];
+    return entries & behind;
+  endfunction
+
   submission_t           submit_q;
   dma_write_t            row_q;
   region_e               region_q;
@@ -58,7 +65,7 @@ module ssd_intake
   assign do_sweep        = sweeping_q && enable_i && !submitting_q &&
                            (!writing_q || sweep_wait_q == '1);
   assign do_row          = writing_q && !submitting_q && !do_sweep;
-  assign later_entries   = region_q == REGION_CQ ? entries_q & (entries_q - 1'b1) : '0;
+  assign later_entries   = region_q == REGION_CQ ? without_first(entries_q) : '0;
   assign submit_ready_o  = enable_i && !submitting_q;
   assign write_ready_o   = enable_i && (!writing_q || (do_row && later_entries == '0));
   assign idle_o          = !submitting_q && !writing_q && !sweeping_q && !event_valid_o;

@@ -84,7 +84,10 @@ module target_queues
     DO_MESSAGE,
     DO_ARRIVE,
     DO_RELEASE,
-    DO_CONTROL
+    DO_LOAD_QUEUE,
+    DO_STORE_QUEUE,
+    DO_LOAD_NAMESPACE,
+    DO_STORE_KEEP_ALIVE
   } kind_e;
 
   typedef struct packed {
@@ -96,6 +99,7 @@ module target_queues
     logic         of_host;
     logic         fuses;
     logic         answered;
+    logic         turns_on;
     halt_e        cause;
   } op_t;
 
@@ -109,6 +113,7 @@ module target_queues
   logic  ready, valid, engine_idle, control_waits_q, control_ready, holding_q, done;
   logic  first, live, command, full, accept, ends, answers, hold, counted_q, crowded;
   conn_t in_conn, conn;
+  kind_e control_kind_q;
   op_t   in_op, op;
   ctx_t  ctx, next;
   logic  usage_idle, credit_idle, usage_valid_q, usage_up_q, usage_down_q;
@@ -136,7 +141,8 @@ module target_queues
   always_comb begin
     in_op = '{
         kind: DO_MESSAGE, arrive: arrive_kind_i, message: message_i, cause: halt_i.cause,
-        answered: release_answered_i, fuses: arrive_fuses_i, default: '0
+        answered: release_answered_i, fuses: arrive_fuses_i,
+        turns_on: queue_i.state != QUEUE_OFF, default: '0
     };
     if (halt_valid_i) begin
       in_conn    = halt_i.conn;
@@ -156,7 +162,7 @@ module target_queues
       in_op.of_host        = release_i.mapped;
     end else begin
       in_conn        = control_i.index;
-      in_op.kind     = DO_CONTROL;
+      in_op.kind     = control_kind_q;
       in_op.usage.ns = ns_t'(control_i.index);
     end
   end
@@ -178,11 +184,17 @@ module target_queues
                    || (clogged && will_end(ctx.status.in_flight));
   assign releases = first && op.kind == DO_RELEASE;
   assign halts    = first && op.kind == DO_HALT && live;
-  assign stores   = first && op.kind == DO_CONTROL && control_i.op == STORE_QUEUE;
-  assign opens    = stores && ctx.setup.state == QUEUE_OFF && queue_i.state != QUEUE_OFF;
-  assign dies     = halts || (command && full) || (stores && live && queue_i.state == QUEUE_OFF);
+  assign stores   = first && op.kind == DO_STORE_QUEUE;
+  assign opens    = stores && ctx.setup.state == QUEUE_OFF && op.turns_on;
+  assign dies     = halts || (command && full) || (stores && live && !op.turns_on);
   // An I/O queue that has yet to authenticate is in that state too, and speaks for nobody.
   assign is_admin = ctx.setup.state == QUEUE_ADMIN && ctx.setup.sqid == '0;
+
+  logic         wraps;
+  queue_index_t sqhd;
+
+  assign wraps = ctx.setup.state == QUEUE_NEW || ctx.sqhd >= ctx.setup.sqsize;
+  assign sqhd  = !answers ? ctx.sqhd : wraps ? '0 : ctx.sqhd + 1'b1;
 
   always_comb begin
     next = ctx;
@@ -197,11 +209,8 @@ module target_queues
     end
 
     if (ends && op.usage.slot) next.slots = ctx.slots - 1'b1;
-    if (answers) begin
-      next.unanswered = ctx.unanswered - 1'b1;
-      next.sqhd       = ctx.setup.state == QUEUE_NEW || ctx.sqhd >= ctx.setup.sqsize
-                        ? '0 : ctx.sqhd + 1'b1;
-    end
+    if (answers) next.unanswered = ctx.unanswered - 1'b1;
+    next.sqhd = sqhd;
     if (releases) next.status.in_flight = ctx.status.in_flight - 1'b1;
     if (holding_q && counted_q) next.held = hold;
 
@@ -224,7 +233,7 @@ module target_queues
       conn: conn,
       live: live,
       sqid: ctx.setup.sqid,
-      sqhd: ctx.setup.no_sqhd ? '1 : 16'(next.sqhd)
+      sqhd: ctx.setup.no_sqhd ? '1 : 16'(sqhd)
   };
 
   always_ff @(posedge clk_i) begin
@@ -232,12 +241,18 @@ module target_queues
     free_slots_q      <= slot_count_t'(IoSlots) - all_slots;
     verdict_valid_o   <= first && op.kind == DO_ARRIVE;
     slot_hold_valid_o <= holding_q && counted_q && hold != ctx.held;
-    usage_valid_q     <= accept || ends || (valid && op.kind == DO_CONTROL);
+    usage_valid_q     <= accept || ends || (valid && op.kind >= DO_LOAD_QUEUE);
     control_done_q    <= {control_done_q[0], usage_valid_q && !usage_up_q && !usage_down_q};
     if (control_ready) control_waits_q <= 1'b0;
     if (control_i.valid && control_i.op inside {LOAD_QUEUE, STORE_QUEUE, LOAD_NAMESPACE,
                                                 STORE_KEEP_ALIVE}) begin
       control_waits_q <= 1'b1;
+      unique case (control_i.op)
+        LOAD_QUEUE:     control_kind_q <= DO_LOAD_QUEUE;
+        STORE_QUEUE:    control_kind_q <= DO_STORE_QUEUE;
+        LOAD_NAMESPACE: control_kind_q <= DO_LOAD_NAMESPACE;
+        default:        control_kind_q <= DO_STORE_KEEP_ALIVE;
+      endcase
     end
 
     if (valid) begin
@@ -248,7 +263,7 @@ module target_queues
       slot_hold_o     <= '{conn: conn, hold: hold};
     end
     if (first && op.kind == DO_ARRIVE) accepted_o <= accept;
-    if (valid && op.kind == DO_CONTROL && control_i.op == LOAD_QUEUE) begin
+    if (valid && op.kind == DO_LOAD_QUEUE) begin
       queue_o        <= ctx.setup;
       queue_status_o <= ctx.status;
     end
@@ -268,8 +283,8 @@ module target_queues
 
   assign speaks = live && (is_admin || ctx.setup.state == QUEUE_IO);
   assign heard  = command || (releases && op.answered);
-  assign looks  = releases || (first && op.kind == DO_CONTROL && control_i.op == LOAD_QUEUE);
-  assign sets   = first && op.kind == DO_CONTROL && control_i.op == STORE_KEEP_ALIVE;
+  assign looks  = releases || (first && op.kind == DO_LOAD_QUEUE);
+  assign sets   = first && op.kind == DO_STORE_KEEP_ALIVE;
 
   always_ff @(posedge clk_i) begin
     timer_valid_o  <= opens || sets || (dies && is_admin) || (speaks && (heard || looks));

@@ -75,7 +75,7 @@ module gcm_keystream
         opens: state_q == Opening,
         has_text: state_q == Text,
         ends_row: ends_row,
-        block: position_q[1:0],
+        block: position_q[1:0] & 2'(-Lanes),
         exponent: '0,
         tail: tail_q
       };
