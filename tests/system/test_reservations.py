@@ -207,6 +207,25 @@ def test_a_daemon_that_dies_at_any_point_makes_each_change_once(card, samples):
     assert card.kills > kills
 
 
+def test_a_change_that_was_made_is_completed_though_its_path_has_since_been_drained(card):
+    loser, winner = registered(card.node(), 1), registered(card.node(), 2)
+    loser.io.ok(nvme.acquire(1, WRITE_EXCLUSIVE))
+    card.fault("stall", 0)
+    loser.io.submit(WRITE)
+    card.run(MILLISECOND)
+    made = winner.io.submit(nvme.acquire(2, WRITE_EXCLUSIVE, PREEMPT, preempted=1))
+    not_made = winner.io.submit(nvme.release(2, WRITE_EXCLUSIVE))
+    card.run(5 * MILLISECOND)
+    card.call("port_drain", port=0)
+    card.new_daemon()
+    card.fault("clear", 0)
+    statuses = [winner.io.wait(each).status for each in (made, not_made)]
+    card.call("port_resume", port=0)
+    assert statuses == [nvme.SUCCESS, nvme.ANA_INACCESSIBLE]
+    assert report(winner)[1:] == (WRITE_EXCLUSIVE, 1, {winner.id: (2, 1)})
+    assert notification(loser)[1] == 1
+
+
 def test_it_outlasts_a_reset_of_the_card_unless_a_host_says_otherwise():
     with Cluster(ssds=2, keeps=True) as card:
         card.serve()

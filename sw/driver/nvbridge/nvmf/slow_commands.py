@@ -101,7 +101,10 @@ class SlowCommands:
     def _change(
         self, queue: Queue, controller: Controller, parked: Parked, nsid: int, done: _Done
     ) -> None:
-        sqe, export = Sqe.parse(bytes.fromhex(parked.sqe)), _namespace(controller, nsid)
+        sqe, export = Sqe.parse(bytes.fromhex(parked.sqe)), controller.namespace(nsid)
+        # A path error says that nothing was done, so the host would ask again on another path.
+        if not self._associations.reservations.has_made(export.volume.uuid, parked.token):
+            check_reachable(controller.access_to(export))
         make: _Make = (
             reservations.change_of(controller, sqe, bytes.fromhex(parked.data))
             if queue.qid

@@ -58,11 +58,14 @@ class Reservations:
                 if (shown := each.exports.get(export.nsid)) and shown.volume.uuid == namespace:
                     yield each, export.nsid
 
+    def has_made(self, namespace: UUID, token: int) -> bool:
+        return token == self._store[namespace].token
+
     def submit(self, namespace: UUID, change: Change) -> None:
         """It is done once no command that it forbids can take effect any more."""
         is_first = namespace not in self._waiting
         waiting = self._waiting.setdefault(namespace, deque())
-        if change.token == self._store[namespace].token:
+        if self.has_made(namespace, change.token):
             waiting.appendleft(change)
         else:
             waiting.append(change)
