@@ -20,6 +20,9 @@ KUBE   := $(CACHE)/kubernetes-$(KUBE_VERSION)-etcd-$(ETCD_VERSION)
 TOOL_PATH = $(VENV)/bin:$(CURDIR)/build/tools:$(1):$(EDA)/bin
 export PATH := $(call TOOL_PATH,$(PATH))
 
+# $(call flag,NAME,--option) is the option if the variable NAME is 1.
+flag = $(if $(filter-out 0 1,$($(1))),$(error $(1) must be 0 or 1),$(if $(filter 1,$($(1))),$(2)))
+
 # Lets checkouts and installed packages share compiler results.
 export CCACHE_NOHASHDIR := 1
 
@@ -154,13 +157,13 @@ coverage: gen ## Measure the RTL's line coverage by block, and fail under 90%
 	python tools/rtl_coverage.py build/coverage
 
 synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card, BOARD= only counts its RAMs
-	python tools/synth.py $(BLOCK) $(if $(BLOCKS_ONLY),--blocks-only) $(if $(BOARD),--board $(BOARD))
+	python tools/synth.py $(BLOCK) $(call flag,BLOCKS_ONLY,--blocks-only) $(if $(BOARD),--board $(BOARD))
 
 bitstream: gen ## Build a bitstream with Vivado; BOARD= names one in boards.toml, TLS=1 adds TLS
-	python tools/bitstream.py $(BOARD) $(if $(TLS),--tls)
+	python tools/bitstream.py $(BOARD) $(call flag,TLS,--tls)
 
 bench: build ## Run the benchmark in simulated time; ROW= picks rows, QUICK=1 checks a few
-	python tools/bench.py $(if $(ROW),--row '$(ROW)') $(if $(QUICK),--quick)
+	python tools/bench.py $(if $(ROW),--row '$(ROW)') $(call flag,QUICK,--quick)
 
 demo: build ## Serve eight simulated SSDs to a Linux guest; ATTACH=peer for peer mode
 	python tools/demo.py $(if $(ATTACH),--attach $(ATTACH))

@@ -167,6 +167,16 @@ def test_a_bitstream_with_tls_has_that_build_and_leaves_the_plain_one(checkout):
     assert sealed.generics["BuildId"] != plain.generics["BuildId"]
 
 
+def test_make_takes_only_1_as_yes_and_0_as_no():
+    def plan(value):
+        command = ["make", "--dry-run", "--old-file=gen", "bitstream", "BOARD=u55c", f"TLS={value}"]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+    assert plan(0).stdout == plan("").stdout == plan(1).stdout.replace("--tls", "")
+    assert "--tls" in plan(1).stdout
+    assert "TLS must be 0 or 1" in plan("no").stderr
+
+
 def test_make_refuses_tls_for_two_cores():
     command = ["make", "--old-file=gen", "bitstream", "BOARD=u55c-2", "TLS=1"]
     make = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
