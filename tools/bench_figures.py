@@ -131,10 +131,10 @@ def _area(recorded: Figures) -> Iterator[list[str]]:
 
 
 def _tls_area(recorded: Figures) -> Iterator[list[str]]:
-    """Its names are a build's, a colon and a block's."""
     yield ["Build", "Block", *AREA_COLUMNS.values()]
-    for names in sorted(name.split(": ") for name in recorded):
-        yield [*(f"`{name}`" for name in names), *_area_cells(recorded[": ".join(names)])]
+    for build, blocks in recorded.items():
+        for name, figures in blocks.items():
+            yield [f"`{build}`", f"`{name}`", *_area_cells(figures)]
 
 
 def _area_cells(figures: Figures) -> list[str]:

@@ -39,7 +39,7 @@ BLOCKS = (
     *("cmac_receiver", "cmac_transmitter"),
     *("corundum_rx_split", "corundum_tx_merge", "corundum_stations"),
 )
-WITH_CIPHER = (*FLAT.values(), "tls", "framer") if TLS_LANES else ()
+WITH_CIPHER = (*FLAT.values(), "framer", "tls")
 FIGURES = ("luts", "ffs", "bram36", "uram", "logic_levels")
 # By lanes of TLS. Four are held only to the depth.
 AREAS = {
@@ -64,28 +64,28 @@ COUNT = """
 tee -q -o {work}/stat.json stat -json
 json -o {work}/rams.json t:RAMB*
 """
-# The scratchpad settings make abc9 minimise levels rather than area. Its script is the default one
-# with -t: without that, it saves area by letting every path grow as deep as the deepest, blind to
-# fan-out and to the RAMs' delays. The pass that maps memories indexes their whole module again for
-# each, so for its time they have one of their own.
-SCRIPT = f"""{READ}
-scratchpad -set synth_xilinx.abc9.W 3000
-scratchpad -set abc9.script +&scorr;&sweep;&dc2;&dch,-f,-r;&if,-W,3000,-t;&mfs
+# The pass that maps memories indexes their whole module again for each, so for its time they have
+# one of their own.
+MAP_RAMS = f"""{READ}
 {SYNTH} -run :map_memory
 submod -hidden -name {MEMORIES} {{top}}/t:$mem_v2
 {SYNTH} -run map_memory:map_ffram
-flatten
+flatten"""
+# A constant takes a round of `opt` to pass each register, so those rounds come before the ROMs,
+# AES's tables above all, become gates.
+# The scratchpad settings make abc9 minimise levels rather than area. Its script is the default one
+# with -t: without that, it saves area by letting every path grow as deep as the deepest, blind to
+# fan-out and to the RAMs' delays.
+SCRIPT = f"""{MAP_RAMS}
+opt -fast -full
+memory_map r:WR_PORTS>0
+opt -full
+scratchpad -set synth_xilinx.abc9.W 3000
+scratchpad -set abc9.script +&scorr;&sweep;&dc2;&dch,-f,-r;&if,-W,3000,-t;&mfs
 {SYNTH} -run map_ffram:{COUNT}
 write_json {{work}}/netlist.json
 """
-# The same, as far as the memories' mapping. That pass indexes the whole design again for each
-# memory, so all other cells go first, once they have settled each memory's width and ports.
-RAMS_SCRIPT = f"""{READ}
-{SYNTH} -run :map_memory
-setattr -set keep 1 t:$mem_v2
-delete {{top}}/t:* t:$mem_v2 %d
-opt_clean -purge
-{SYNTH} -run map_memory:map_ffram{COUNT}"""
+RAMS_SCRIPT = MAP_RAMS + COUNT
 
 # LUTs taken by each cell that is built from them (AMD UG574).
 LUTS_PER_CELL = {
@@ -258,7 +258,8 @@ def main() -> int:
     parser.add_argument("modules", nargs="*", help="default: both cards, flat, and every block")
     parser.add_argument("--blocks-only", action="store_true", help="leave out the flat cards")
     parser.add_argument("--board", choices=BOARDS, help="only count the RAMs on its dies")
-    parser.add_argument("--jobs", type=int, default=2)
+    # A flat run with four lanes of TLS takes 20 GB.
+    parser.add_argument("--jobs", type=int, default=1 if TLS_LANES > 1 else 2)
     args = parser.parse_args()
     # The flat runs are much the longest, so they start first.
     cards = [] if args.modules or args.blocks_only else list(FLAT.values())
@@ -288,8 +289,6 @@ def main() -> int:
     if len(results) < len(tops):
         return 1
 
-    if ciphers := {f"{CHOSEN}: {top}": results[top] for top in WITH_CIPHER if top in results}:
-        bench_figures.record("tls-area", ciphers)
     report: dict[str, object] = {"flat": bool(cards), "blocks": results}
     if cards:
         whole = results[FLAT[False]]
@@ -299,6 +298,8 @@ def main() -> int:
         if CHOSEN == FULL:
             bench_figures.record("dies", boards)
             bench_figures.record("area", results)
+        if TLS_LANES:
+            bench_figures.record("tls-area", {CHOSEN: {top: results[top] for top in WITH_CIPHER}})
         if CHOSEN == TLS:
             bench_figures.record("tls-dies", boards)
     else:
