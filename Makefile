@@ -149,11 +149,12 @@ test: lint-and-build ## Lint, then run the regression
 soak: build kubernetes ## Run the tests that are too long for `make test`
 	pytest --numprocesses $(JOBS) -m soak
 
-# Each simulator is built a second time, with counters.
+# Each simulator is built a second time, with counters. Only a soak test has the core in peer mode.
+coverage: export RTL_COVERAGE := $(CURDIR)/build/coverage
 coverage: gen ## Measure the RTL's line coverage by block, and fail under 90%
 	rm -rf build/coverage && mkdir build/coverage
-	RTL_COVERAGE=$(CURDIR)/build/coverage \
-	  pytest --numprocesses $(JOBS) tests/rtl
+	pytest --numprocesses $(JOBS) tests/rtl
+	pytest -m soak tests/rtl/card/test_card_reads.py -k peer
 	python tools/rtl_coverage.py build/coverage
 
 synth: gen ## Estimate area and timing; BLOCK=module for one, BLOCKS_ONLY=1 skips the flat card, BOARD= only counts its RAMs
