@@ -78,7 +78,7 @@ module parser_mux
     .out_data_o(route), .level_o()
   );
 
-  stream_stage #(.data_t(routed_t)) u_chunks (
+  stream_slots #(.data_t(routed_t)) u_chunks (
     .clk_i, .rst_i,
     .in_valid_i(chunk_valid_i && route_valid), .in_ready_o(stage_ready),
     .in_data_i('{to: route, chunk: chunk_i}),

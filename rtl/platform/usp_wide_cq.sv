@@ -131,7 +131,7 @@ module usp_wide_cq
   assign wanted = !ignored &&
                   (beat.header.kind == tlp_pkg::TLP_MEMORY_WRITE || (beat.last && !spoiled));
 
-  stream_stage #(.data_t(logic [$bits(wide_request_t):0])) u_out (
+  stream_stage #(.data_t(logic [$bits(wide_request_t):0]), .LateValid(1)) u_out (
     .clk_i, .rst_i,
     .in_valid_i(step && wanted), .in_ready_o(room), .in_data_i({for_bar0, beat}),
     .out_valid_o(beat_valid_o), .out_ready_i(beat_ready_i), .out_data_o({beat_for_bar0_o, beat_o})

@@ -53,7 +53,8 @@ module ssd_intake
   logic [RowEntries-1:0] entries_q, later_entries;
   logic                  submitting_q, writing_q, sweeping_q, do_sweep, do_row;
   tag_t                  sweep_tag_q;
-  logic [3:0]            sweep_wait_q;  // A sweep takes one cycle in 16 even under full load.
+  logic [3:0]            sweep_wait_q;
+  logic                  sweep_due_q;   // A sweep takes one cycle in 16 even under full load.
   logic [1:0]            entry;
   logic [3:0][4:0]       bytes_q;       // In each quarter of the row: counting all takes too long.
   /* verilator lint_off UNUSEDSIGNAL */
@@ -62,8 +63,7 @@ module ssd_intake
   /* verilator lint_on UNUSEDSIGNAL */
   cid_t                  cid;
 
-  assign do_sweep        = sweeping_q && enable_i && !submitting_q &&
-                           (!writing_q || sweep_wait_q == '1);
+  assign do_sweep        = sweeping_q && enable_i && !submitting_q && (!writing_q || sweep_due_q);
   assign do_row          = writing_q && !submitting_q && !do_sweep;
   assign later_entries   = region_q == REGION_CQ ? without_first(entries_q) : '0;
   assign submit_ready_o  = enable_i && !submitting_q;
@@ -97,9 +97,10 @@ module ssd_intake
     if (do_sweep) begin
       sweeping_q   <= sweep_tag_q != '1;
       sweep_tag_q  <= sweep_tag_q + 1'b1;
-      sweep_wait_q <= '0;
-    end else if (sweep_wait_q != '1) begin
-      sweep_wait_q <= sweep_wait_q + 1'b1;
+      sweep_wait_q <= 4'd1;
+      sweep_due_q  <= 1'b0;
+    end else if (!sweep_due_q) begin
+      {sweep_due_q, sweep_wait_q} <= 5'(sweep_wait_q) + 1'b1;
     end
 
     if (rst_i) begin
@@ -107,7 +108,7 @@ module ssd_intake
       writing_q    <= 1'b0;
       sweeping_q   <= 1'b0;
       sweep_tag_q  <= '0;
-      sweep_wait_q <= '1;
+      sweep_due_q  <= 1'b1;
     end
   end
 

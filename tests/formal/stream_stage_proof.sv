@@ -1,5 +1,8 @@
 // Nothing is assumed: the sender may even withdraw its item.
-module stream_stage_proof (
+module stream_stage_proof #(
+  parameter bit LateValid = 1'b0,
+  parameter bit Slots     = 1'b0
+) (
   input logic       clk_i,
   input logic       reset_i,
   input logic       follow_i,
@@ -12,11 +15,19 @@ module stream_stage_proof (
 
   any_reset u_reset (.clk_i, .again_i(reset_i), .rst_o(rst));
 
-  stream_stage #(.data_t(logic [1:0])) u_stage (
-    .clk_i, .rst_i(rst),
-    .in_valid_i, .in_ready_o(in_ready), .in_data_i,
-    .out_valid_o(out_valid), .out_ready_i, .out_data_o(out_data)
-  );
+  if (Slots) begin : g_slots
+    stream_slots #(.data_t(logic [1:0])) u_stage (
+      .clk_i, .rst_i(rst),
+      .in_valid_i, .in_ready_o(in_ready), .in_data_i,
+      .out_valid_o(out_valid), .out_ready_i, .out_data_o(out_data)
+    );
+  end else begin : g_stage
+    stream_stage #(.data_t(logic [1:0]), .LateValid(LateValid)) u_stage (
+      .clk_i, .rst_i(rst),
+      .in_valid_i, .in_ready_o(in_ready), .in_data_i,
+      .out_valid_o(out_valid), .out_ready_i, .out_data_o(out_data)
+    );
+  end
 
   queue_model #(.data_t(logic [1:0]), .Capacity(2), .Latency(0)) u_model (
     .clk_i, .rst_i(rst), .follow_i,

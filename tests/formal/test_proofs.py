@@ -46,6 +46,16 @@ CASES = {
         Edit("stream_stage", r"in_ready_o \? in_data_i : spare_q", "in_data_i"),
         "order_kept",
     ),
+    "stream_stage_with_late_valid": Case(
+        Proof("stream_stage_proof", {"LateValid": 1}),
+        Edit("stream_stage", r"&& in_ready_o && out_valid_o", "&& out_valid_o"),
+        "order_kept",
+    ),
+    "stream_slots": Case(
+        Proof("stream_stage_proof", {"Slots": 1}),
+        Edit("stream_slots", r"if \(out_valid_o && out_ready_i\)", "if (out_ready_i)"),
+        "order_kept",
+    ),
     "stream_fifo": Case(
         Proof("stream_fifo_proof"),
         Edit("fifo_level", r"level_t'\(Depth - 1\)", "level_t'(Depth)"),
