@@ -74,14 +74,14 @@ flatten"""
 # A constant takes a round of `opt` to pass each register, so those rounds come before the ROMs,
 # AES's tables above all, become gates.
 # The scratchpad settings make abc9 minimise levels rather than area. Its script is the default one
-# with -t: without that, it saves area by letting every path grow as deep as the deepest, blind to
-# fan-out and to the RAMs' delays.
+# with -t and without &mfs. Otherwise it saves area by letting any path grow as deep as the deepest,
+# blind to fan-out and to the RAMs' delays.
 SCRIPT = f"""{MAP_RAMS}
 opt -fast -full
 memory_map r:WR_PORTS>0
 opt -full
 scratchpad -set synth_xilinx.abc9.W 3000
-scratchpad -set abc9.script +&scorr;&sweep;&dc2;&dch,-f,-r;&if,-W,3000,-t;&mfs
+scratchpad -set abc9.script +&scorr;&sweep;&dc2;&dch,-f,-r;&if,-W,3000,-t
 {SYNTH} -run map_ffram:{COUNT}
 write_json {{work}}/netlist.json
 """
