@@ -24,7 +24,8 @@ module tcp_on_ack
   localparam int MaxCwndBit = 22;  // Growth stops at 4 MiB, the whole page pool.
 
   seq_t              advance_q;
-  stream_bytes_t     acked, mss, credit_q, grown_q, deflated_q, sent_q, sacked_q;
+  stream_bytes_t     acked, mss, credit_q, sent_q, sacked_q;
+  stream_bytes_t     widened_q, grown_q, deflated_q;  // cwnd has too many sources for an adder too.
   mss_t              resent_q;
   logic              sacks_q, marked_q, passes_q, shut_q, lingers_q;
   window_t           window_q;
@@ -51,6 +52,7 @@ module tcp_on_ack
       overtaken_q <= is_before(op_i.seq, ctx_i.snd_wl1);
       window_q    <= window >> $bits(window_t) != '0 ? '1 : window_t'(window);
       sample_q    <= span_us_t'(now_i) - ctx_i.timed_since + 1'b1;
+      widened_q   <= ctx_i.cwnd + mss;
     end
     if (active_i && step_i[1]) begin
       automatic logic current = op_i.acceptable && ctx_i.open && advance_q <= seq_t'(ctx_i.sent);
@@ -84,7 +86,7 @@ module tcp_on_ack
       credit_q     <= ctx_i.credit + acked;
       // After a time-out, one ACK can cover much that left the network long ago.
       grown_q      <= ctx_i.cwnd + (ctx_i.recover != '0 ? mss : acked);
-      deflated_q   <= beyond(ctx_i.cwnd, acked);
+      deflated_q   <= ctx_i.cwnd > acked ? widened_q - acked : mss;
       sent_q       <= ctx_i.sent - acked;
       sacked_q     <= beyond(ctx_i.sacked, acked);
       resent_q     <= ctx_i.resent - mss_t'(acked);
@@ -100,7 +102,7 @@ module tcp_on_ack
 
   // Step 3 acts on these, once step 2 has moved the context on.
   logic          counts_q, starts_q, eases_q, goes_back_q, collapses_q, undoes_q;
-  stream_bytes_t left_network_q, inflated_q;
+  stream_bytes_t refilled_q, inflated_q;
 
   always_ff @(posedge clk_i) begin
     if (at_q[2]) begin
@@ -113,10 +115,11 @@ module tcp_on_ack
             (sacks_q && op_i.sack.bytes > {ctx_i.options.mss, 1'b0});
         automatic logic gap = hole_q || counts;
         automatic logic echoed = current_q && ctx_i.options.sack && op_i.sack.repeated;
+        automatic stream_bytes_t left_network = sacks_q ? op_i.sack.lead - sacked_q : mss;
 
-        counts_q       <= counts;
-        left_network_q <= sacks_q ? op_i.sack.lead - sacked_q : mss;
-        inflated_q     <= loss_window_i + mss + (mss << 1);
+        counts_q   <= counts;
+        refilled_q <= (progress_q ? deflated_q : ctx_i.cwnd) + left_network;
+        inflated_q <= loss_window_i + mss + (mss << 1);
         if (ctx_i.doubt == DOUBT_NONE) begin
           starts_q <= (hole_q || (counts && enough)) &&
               (!has_lost_q || (ctx_i.eased && !recovered_q));
@@ -183,12 +186,12 @@ module tcp_on_ack
         end
 
         if (ctx_i.recovering) begin
-          ctx_o.cwnd = recovered_q ? ctx_i.ssthresh : deflated_q + mss;
+          ctx_o.cwnd = recovered_q ? ctx_i.ssthresh : deflated_q;
         end else if (may_grow && !marked_q && slow_start_q) begin
           ctx_o.cwnd = grown_q;
         end else if (may_grow && !marked_q) begin
           ctx_o.credit = earned_q ? acked : credit_q;
-          if (earned_q) ctx_o.cwnd = ctx_i.cwnd + mss;
+          if (earned_q) ctx_o.cwnd = widened_q;
         end
       end
 
@@ -201,7 +204,7 @@ module tcp_on_ack
       if (counts_q) begin
         ctx_o.dupacks = ctx_i.dupacks + 2'(ctx_i.dupacks < 2'd2);
         if (sacks_q) ctx_o.sacked = op_i.sack.lead;
-        if (ctx_i.recovering && may_grow) ctx_o.cwnd = ctx_i.cwnd + left_network_q;
+        if (ctx_i.recovering && may_grow) ctx_o.cwnd = refilled_q;
       end
       if (starts_q || eases_q) begin
         ctx_o.ssthresh = loss_window_i;

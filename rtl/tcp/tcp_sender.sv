@@ -48,9 +48,18 @@ module tcp_sender
   localparam int InitialWindowSegments = 10;  // RFC 6928.
   localparam logic [2:0] ReopeningAcks = 3'd4;  // A window update, then enough for fast retransmit.
 
+  // The kind is also one-hot, since it steers the whole context.
+  typedef logic [2**$bits(sender_op_e)-1:0] kinds_t;
+
+  typedef struct packed {
+    kinds_t     kinds;
+    sender_op_t op;
+  } job_t;
+
   logic       valid, in_ready, done, engine_idle, goes_on, went_on_q;
   conn_t      conn;
-  sender_op_t requested, op;
+  kinds_t     requested, is;
+  sender_op_t op;
   sender_t    ctx, ctx_d;
   logic [7:0] step_q;
   /* verilator lint_off UNUSEDSIGNAL */
@@ -60,21 +69,20 @@ module tcp_sender
   // An operation that has begun never stalls, so those in the engine count against room_i.
   assign request_ready_o = in_ready && room_i;
 
-  context_engine #(.ctx_t(sender_t), .op_t(sender_op_t), .Depth(Connections)) u_contexts (
+  context_engine #(.ctx_t(sender_t), .op_t(job_t), .Depth(Connections)) u_contexts (
     .clk_i, .rst_i,
     .in_valid_i(request_valid_i && room_i), .in_ready_o(in_ready),
-    .in_id_i(request_i.conn), .in_op_i(request_i.op),
-    .valid_o(valid), .id_o(conn), .op_o(requested), .ctx_o(ctx), .ctx_i(ctx_d), .done_i(done),
-    .idle_o(engine_idle)
+    .in_id_i(request_i.conn), .in_op_i('{kinds_t'(1) << request_i.op.kind, request_i.op}),
+    .valid_o(valid), .id_o(conn), .op_o({requested, op}), .ctx_o(ctx), .ctx_i(ctx_d),
+    .done_i(done), .idle_o(engine_idle)
   );
 
   always_comb begin
-    op = requested;
-    if (went_on_q) op.kind = DO_TURN;
+    is = requested;
+    if (went_on_q) {is[DO_PUSH], is[DO_TURN]} = 2'b01;
   end
 
-  assign goes_on =
-      op.kind == DO_PUSH && ctx.open && !ctx.scheduled && port_vacant_i[ctx.options.port];
+  assign goes_on = is[DO_PUSH] && ctx.open && !ctx.scheduled && port_vacant_i[ctx.options.port];
 
   // The window is ready in a turn's last step.
   logic        caps_cleared, capped, no_credit_q, starved_q;
@@ -117,11 +125,13 @@ module tcp_sender
   // Values that several operations need.
   span_us_t      probe_after_q;
   time_us_t      probe_at_q, timeout_at_q, soon_q, ack_at_q;
-  stream_bytes_t loss_window_q;
+  stream_bytes_t loss_window_q, initial_window_q;
 
   always_ff @(posedge clk_i) begin
     soon_q   <= now_i + time_us_t'(settings_i.min_probe);
     ack_at_q <= now_i + time_us_t'(settings_i.ack_delay);
+    initial_window_q <=
+        stream_bytes_t'(opening_i.options.mss) * stream_bytes_t'(InitialWindowSegments);
     if (valid) begin
       step_q        <= done || goes_on ? 8'd1 : step_q << 1;
       went_on_q     <= goes_on || (went_on_q && !done);
@@ -140,29 +150,29 @@ module tcp_sender
   effects_t ack_effects, turn_effects, timer_effects;
 
   tcp_on_ack u_on_ack (
-    .clk_i, .active_i(valid && op.kind == DO_ACK), .step_i(step_q), .settings_i, .op_i(op), .now_i,
+    .clk_i, .active_i(valid && is[DO_ACK]), .step_i(step_q), .settings_i, .op_i(op), .now_i,
     .probe_at_i(probe_at_q), .loss_window_i(loss_window_q),
     .ctx_i(ctx), .ctx_o(after_ack), .effects_o(ack_effects)
   );
 
   tcp_on_turn u_on_turn (
-    .clk_i, .active_i(valid && op.kind == DO_TURN), .step_i(step_q), .now_i,
+    .clk_i, .active_i(valid && is[DO_TURN]), .step_i(step_q), .now_i,
     .probe_at_i(probe_at_q), .timeout_at_i(timeout_at_q),
     .port_room_i(port_room_i[ctx.options.port]),
     .ctx_i(ctx), .ctx_o(after_turn), .effects_o(turn_effects)
   );
 
   tcp_on_timer u_on_timer (
-    .clk_i, .active_i(valid && op.kind == DO_TIMER), .step_i(step_q), .settings_i, .now_i,
+    .clk_i, .active_i(valid && is[DO_TIMER]), .step_i(step_q), .settings_i, .now_i,
     .timeout_at_i(timeout_at_q), .loss_window_i(loss_window_q), .may_warn_i,
     .ctx_i(ctx), .ctx_o(after_timer), .effects_o(timer_effects)
   );
 
   logic opens, resizes, closes, received, sacks, asks_turn;
 
-  assign opens    = op.kind == DO_COMMAND && op.command == COMMAND_OPEN && !ctx.open;
-  assign resizes  = op.kind == DO_COMMAND && op.command == COMMAND_RESIZE && ctx.open;
-  assign received = op.kind == DO_RECEIPT && ctx.open;
+  assign opens    = is[DO_COMMAND] && op.command == COMMAND_OPEN && !ctx.open;
+  assign resizes  = is[DO_COMMAND] && op.command == COMMAND_RESIZE && ctx.open;
+  assign received = is[DO_RECEIPT] && ctx.open;
   assign sacks    = ctx.options.sack && ctx.has_runs;
 
   always_comb begin
@@ -172,83 +182,78 @@ module tcp_sender
     effects      = '0;
     effects.done = 1'b1;
 
-    unique case (op.kind)
-      DO_ACK:   {ctx_d, effects} = {after_ack, ack_effects};
-      DO_TURN:  {ctx_d, effects} = {after_turn, turn_effects};
-      DO_TIMER: {ctx_d, effects} = {after_timer, timer_effects};
+    if (is[DO_ACK]) {ctx_d, effects} = {after_ack, ack_effects};
+    if (is[DO_TURN]) {ctx_d, effects} = {after_turn, turn_effects};
+    if (is[DO_TIMER]) {ctx_d, effects} = {after_timer, timer_effects};
 
-      DO_PUSH: begin
-        if (ctx.open) begin
-          ctx_d.queued = ctx.queued + stream_bytes_t'(op.bytes);
-          if (!ctx.timers.send.armed) ctx_d.timers.send = '{armed: 1'b1, at: soon_q};
-        end
-        effects.done       = !goes_on;
-        effects.wants_turn = !goes_on;
-        effects.pull       = !ctx.open;
-        effects.pull_kind  = PULL_ACKED;
-        effects.bytes      = stream_bytes_t'(op.bytes);
+    if (is[DO_PUSH]) begin
+      if (ctx.open) begin
+        ctx_d.queued = ctx.queued + stream_bytes_t'(op.bytes);
+        if (!ctx.timers.send.armed) ctx_d.timers.send = '{armed: 1'b1, at: soon_q};
       end
+      effects.done       = !goes_on;
+      effects.wants_turn = !goes_on;
+      effects.pull       = !ctx.open;
+      effects.pull_kind  = PULL_ACKED;
+      effects.bytes      = stream_bytes_t'(op.bytes);
+    end
 
-      DO_RECEIPT: begin
-        effects.wants_turn = slack[14] || op.fin || op.refused || ctx.refusing ||
-            op.pause != ctx.paused || ctx.quick_acks != '0 || sacks;
-        if (ctx.open) begin
-          ctx_d.rcv_acked  = ctx.rcv_acked + seq_t'(op.taken);
-          ctx_d.ack_slack  = mss_t'(slack);
-          ctx_d.ack_due    = ctx.ack_due || effects.wants_turn;
-          ctx_d.quick_acks = ctx.quick_acks - 4'(ctx.quick_acks != '0);
-          ctx_d.refusing   = op.refused;
-          ctx_d.inviting   = op.refused ? ctx.options.sack : ctx.inviting && op.bytes == '0;
-          ctx_d.paused     = op.pause;
-          // Only a bare ACK has room for blocks, and only one that covers all before the gap.
-          if (sacks && ctx.bare_acks == '0) ctx_d.bare_acks = 3'd1;
-          if (op.reopen && ctx.refusing) ctx_d.bare_acks = ReopeningAcks;
-          if (!ctx.timers.ack.armed) ctx_d.timers.ack = '{armed: 1'b1, at: ack_at_q};
-        end
+    if (is[DO_RECEIPT]) begin
+      effects.wants_turn = slack[14] || op.fin || op.refused || ctx.refusing ||
+          op.pause != ctx.paused || ctx.quick_acks != '0 || sacks;
+      if (ctx.open) begin
+        ctx_d.rcv_acked  = ctx.rcv_acked + seq_t'(op.taken);
+        ctx_d.ack_slack  = mss_t'(slack);
+        ctx_d.ack_due    = ctx.ack_due || effects.wants_turn;
+        ctx_d.quick_acks = ctx.quick_acks - 4'(ctx.quick_acks != '0);
+        ctx_d.refusing   = op.refused;
+        ctx_d.inviting   = op.refused ? ctx.options.sack : ctx.inviting && op.bytes == '0;
+        ctx_d.paused     = op.pause;
+        // Only a bare ACK has room for blocks, and only one that covers all before the gap.
+        if (sacks && ctx.bare_acks == '0) ctx_d.bare_acks = 3'd1;
+        if (op.reopen && ctx.refusing) ctx_d.bare_acks = ReopeningAcks;
+        if (!ctx.timers.ack.armed) ctx_d.timers.ack = '{armed: 1'b1, at: ack_at_q};
       end
+    end
 
-      DO_RELEASE: ctx_d.parsing = 1'b0;
+    if (is[DO_RELEASE]) ctx_d.parsing = 1'b0;
 
-      default: begin
-        if (op.kind == DO_COMMAND && op.command == COMMAND_LISTEN) ctx_d.heard = 1'b0;
-        if (resizes) begin
-          // What is in flight was too long for the path. That is no sign of congestion, so ssthresh
-          // stays, but slow start begins again (RFC 1191).
-          ctx_d               = gone_back(ctx);
-          ctx_d.options.mss   = opening_i.options.mss;
-          ctx_d.options.burst = opening_i.options.burst;
-          ctx_d.options.whole = opening_i.options.whole;
-          ctx_d.recover       = ctx.sent;
-          {ctx_d.probe, ctx_d.probed, ctx_d.timing, ctx_d.eased, ctx_d.strikes, ctx_d.warned} = '0;
-          if (ctx.sent != '0) ctx_d.cwnd = stream_bytes_t'(opening_i.options.mss);
-          effects.wants_turn = 1'b1;
-        end
-        if (opens) begin
-          ctx_d = '{
-            open:      1'b1,
-            scheduled: ctx.scheduled,
-            parsing:   1'b1,
-            options:   opening_i.options,
-            snd_una:   opening_i.snd_una,
-            snd_wnd:   opening_i.snd_wnd,
-            restart:   1'b1,
-            cwnd:      stream_bytes_t'(opening_i.options.mss)
-                       * stream_bytes_t'(InitialWindowSegments),
-            ssthresh:  '1,
-            doubt:     DOUBT_NONE,
-            rto:       settings_i.initial_rto,
-            rcv_acked: opening_i.rcv_nxt,
-            ack_slack: opening_i.options.mss,
-            default:   '0
-          };
-          ctx_d.max_snd_wnd = opening_i.snd_wnd;
-          ctx_d.snd_wl1     = opening_i.rcv_nxt;
-        end
-      end
-    endcase
+    if (is[DO_COMMAND] && op.command == COMMAND_LISTEN) ctx_d.heard = 1'b0;
+    if (resizes) begin
+      // What is in flight was too long for the path. That is no sign of congestion, so ssthresh
+      // stays, but slow start begins again (RFC 1191).
+      ctx_d               = gone_back(ctx);
+      ctx_d.options.mss   = opening_i.options.mss;
+      ctx_d.options.burst = opening_i.options.burst;
+      ctx_d.options.whole = opening_i.options.whole;
+      ctx_d.recover       = ctx.sent;
+      {ctx_d.probe, ctx_d.probed, ctx_d.timing, ctx_d.eased, ctx_d.strikes, ctx_d.warned} = '0;
+      if (ctx.sent != '0) ctx_d.cwnd = stream_bytes_t'(opening_i.options.mss);
+      effects.wants_turn = 1'b1;
+    end
+    if (opens) begin
+      ctx_d = '{
+        open:      1'b1,
+        scheduled: ctx.scheduled,
+        parsing:   1'b1,
+        options:   opening_i.options,
+        snd_una:   opening_i.snd_una,
+        snd_wnd:   opening_i.snd_wnd,
+        restart:   1'b1,
+        cwnd:      initial_window_q,
+        ssthresh:  '1,
+        doubt:     DOUBT_NONE,
+        rto:       settings_i.initial_rto,
+        rcv_acked: opening_i.rcv_nxt,
+        ack_slack: opening_i.options.mss,
+        default:   '0
+      };
+      ctx_d.max_snd_wnd = opening_i.snd_wnd;
+      ctx_d.snd_wl1     = opening_i.rcv_nxt;
+    end
 
-    closes = effects.gave_up || op.kind == DO_RESET ||
-        (op.kind == DO_COMMAND && op.command == COMMAND_CLOSE);
+    closes = timer_effects.gave_up || is[DO_RESET] ||
+        (is[DO_COMMAND] && op.command == COMMAND_CLOSE);
     if (closes) begin
       // The sequence numbers stay, for the daemon's last segments.
       ctx_d.open              = 1'b0;
@@ -280,7 +285,7 @@ module tcp_sender
   assign whole          = ctx.options.whole && turn_effects.pull && !turn_effects.probe;
   assign done           = effects.done;
   assign loaded_o       = ctx;
-  assign loaded_valid_o = valid && op.kind == DO_COMMAND && !opens;
+  assign loaded_valid_o = valid && is[DO_COMMAND] && !opens;
 
   always_ff @(posedge clk_i) begin
     pull_valid_o   <= valid && effects.pull;
@@ -288,9 +293,9 @@ module tcp_sender
     turn_valid_o   <= valid && asks_turn;
     order_valid_o  <= valid && (opens || closes || (received && op.refused));
     event_valid_o  <= valid && ctx.open &&
-        (effects.gave_up || effects.black_hole || op.kind == DO_RESET || (received && op.fin));
+        (effects.gave_up || effects.black_hole || is[DO_RESET] || (received && op.fin));
     timers_valid_o <= valid && done;
-    command_done_o <= valid && op.kind == DO_COMMAND;
+    command_done_o <= valid && is[DO_COMMAND];
     tally_o        <= '0;
     if (valid) begin
       conn_o   <= conn;
@@ -332,7 +337,7 @@ module tcp_sender
       };
       event_o <= '{
         conn: conn,
-        kind: op.kind == DO_RESET ? EVENT_RESET : op.kind != DO_TIMER ? EVENT_FIN
+        kind: is[DO_RESET] ? EVENT_RESET : !is[DO_TIMER] ? EVENT_FIN
               : effects.gave_up ? EVENT_GAVE_UP : EVENT_BLACK_HOLE
       };
       tally_o <= '{
