@@ -93,7 +93,7 @@ module pcie_writer
   logic [$clog2(Depth):0]     level;
 
   always_ff @(posedge clk_i) begin
-    complete_q <= turned_q && ends_row_q;
+    complete_q <= turned_q && ends_row_q && (this_row_q != '0 || (!fresh_q && row_mask_q != '0));
     room_q     <= int'(level) < Depth - RowsInPipeline;
     if (turned_q) begin
       fresh_q         <= ends_row_q;
@@ -112,7 +112,7 @@ module pcie_writer
 
   stream_fifo #(.data_t(dma_write_t), .Depth(Depth), .NeverFull(1), .Bypass(1)) u_rows (
     .clk_i, .rst_i,
-    .in_valid_i (complete_q && row_mask_q != '0),
+    .in_valid_i (complete_q),
     .in_ready_o (),
     .in_data_i  ({row_requester_q, row_address_q, row_mask_q, row_data_q}),
     .out_valid_o(row_valid_o),
