@@ -10,20 +10,13 @@ import pytest
 import demo
 from demo import KIB, NQN
 from support import dhchap
+from support.waiting import until
 
 pytestmark = pytest.mark.soak
 
 SSD = 4
 SUBSYSTEM = NQN.format(SSD)
 ADDRESSES = "192.0.2.1", "198.51.100.1"
-PATIENCE_SECONDS = 180
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def connect(guest, address, options=""):

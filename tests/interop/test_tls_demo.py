@@ -17,6 +17,7 @@ from guest_shell import CommandError
 from nvbridge.api.client import Client
 from support import dhchap, tls
 from support.relay import Relay
+from support.waiting import until
 
 pytestmark = pytest.mark.soak
 
@@ -142,6 +143,35 @@ def test_fio_goes_on_while_the_daemon_is_killed_and_replaced(linux):
     key = linux.psk_file.read_text().split(":")[2].encode()
     for path in (*linux.folder.glob("config.json*"), *linux.folder.glob("*.log")):
         assert path.is_dir() or key not in path.read_bytes()
+
+
+@pytest.mark.parametrize("cause", ["key_file", "wrong_key", "unknown_identity"])
+def test_a_write_waits_while_reconnects_fail_their_handshake(linux, cause):
+    def refusals():
+        return failures(linux).get(cause, 0)
+
+    nqn, key = NQN.format(4), linux.psk_file.read_text()
+    linux.connect(4, "--reconnect-delay 1")
+    linux.device(4)
+    before = refusals()
+    if cause == "unknown_identity":
+        linux.bridgectl(f"host del {nqn} {linux.hostnqn} --yes")
+    else:
+        linux.psk_file.write_text(tls.key(9) if cause == "wrong_key" else "")
+        linux.bridgectl(f"connection drop --nqn {nqn} --yes")
+    with ThreadPoolExecutor() as pool:
+        try:
+            until(lambda: refusals() > before)
+            write = pool.submit(linux.write_noise, 4, 0, 64 * demo.KIB)
+            until(lambda: write.done() or refusals() > before + 3)
+            assert not write.done(), write.result()
+        finally:
+            linux.psk_file.write_text(key)
+            if cause == "unknown_identity":
+                linux.bridgectl("config undo")
+        write.result()
+    assert {each.cipher for each in linux.client.connection_list()} == {tls.AES_128}
+    assert "I/O error" not in linux.run("dmesg -c")
 
 
 def test_a_capture_shows_no_data_and_no_connect(linux, cable):
