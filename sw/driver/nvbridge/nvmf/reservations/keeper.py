@@ -96,7 +96,7 @@ class Reservations:
 
     def _apply(self, namespace: UUID, change: Change) -> Stored:
         before = self._store[namespace]
-        if change.token == before.token:
+        if self.has_made(namespace, change.token):
             return before
         state, notices = change.make(before.state)
         stored = Stored(state=state, token=change.token, notices=notices)
