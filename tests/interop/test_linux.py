@@ -78,10 +78,11 @@ def refusal(guest, options):
     return guest.run("dmesg -c")
 
 
-def write_and_read_while_losing(guest, relay, losses):
+def write_and_read_while_losing(guest, relay, losses, never_sent=frozenset()):
     """Each loss is a direction, a kind of packet, and the length of the I/O that has one."""
     guest.connect(2, "--keep-alive-tmo 120")
     device = guest.device(2)
+    relay.to_lose |= never_sent
     for direction, kind, length in losses:
         relay.to_lose.add((direction, kind))
         guest.run(
@@ -89,7 +90,7 @@ def write_and_read_while_losing(guest, relay, losses):
             dd if=/tmp/noise of={device} bs={length} oflag=direct status=none
             dd if={device} bs={length} count=1 iflag=direct status=none | cmp /tmp/noise"""
         )
-        assert not relay.to_lose
+        assert relay.to_lose == never_sent
 
 
 @pytest.mark.soak
@@ -109,13 +110,14 @@ def test_losing_one_roce_packet_of_each_kind_leaves_the_data_intact(guest, relay
 
 @pytest.mark.soak
 def test_losing_one_iwarp_segment_of_each_kind_leaves_the_data_intact(iwarp, relay):
-    to_host = ("Write", "mid-FPDU", "Read Request", "Send with Invalidate", "ACK")
+    to_host = ("Write", "Read Request", "Send with Invalidate", "ACK")
     losses = [
         *((direction, "Send", INLINE) for direction in (TO_BRIDGE, TO_HOST)),
         *((TO_BRIDGE, each, KEYED) for each in ("Send", "Read Response", "ACK")),
         *((TO_HOST, each, KEYED) for each in to_host),
     ]
-    write_and_read_while_losing(iwarp, relay, losses)
+    # But for its probes, the bridge's segments hold whole FPDUs, resent ones too.
+    write_and_read_while_losing(iwarp, relay, losses, never_sent={(TO_HOST, "mid-FPDU")})
 
 
 @pytest.mark.parametrize("transport", ["tcp", pytest.param("iwarp", marks=pytest.mark.soak)])

@@ -29,7 +29,7 @@ def _kind(frame):
         return None if payload is None else "ACK"
     if len(payload) > 3 and payload[2] & 0x3F == 1 and 0 <= payload[3] - 0x40 < len(RDMAP_OPCODES):
         return RDMAP_OPCODES[payload[3] - 0x40]
-    return "mid-FPDU"
+    return "probe" if len(payload) == 1 else "mid-FPDU"
 
 
 def _marked(frame):
