@@ -123,6 +123,10 @@ def test_a_path_survives_the_absence_of_its_listener_host_subsystem_and_key(gues
 
 def test_nvme_cli_reads_the_features_the_logs_and_the_sizes(guest):
     """Its two namespaces have different atomic sizes, which some kernels have refused."""
+
+    def writes():
+        return json.loads(guest.run(f"nvme smart-log {controller} -o json"))["host_write_commands"]
+
     guest.bridgectl(f"namespace add {SUBSYSTEM} null --size 1M")
     guest.connect(SSD)
     # Linux numbers its devices as it finds them, which need not be in the order of their NSIDs.
@@ -132,12 +136,13 @@ def test_nvme_cli_reads_the_features_the_logs_and_the_sizes(guest):
     guest.bridgectl(f"namespace set {SUBSYSTEM} 2 --ana-group 300")
     groups = "cat /sys/class/nvme/*/nvme*c*n*/ana_grpid"
     until(lambda: sorted(guest.run(groups).split()) == ["1", "300"])
+    before = writes()
     guest.run(f"dd if=/dev/zero of={device} bs=4k count=1 oflag=direct status=none")
     queue = f"/sys/block/{device.removeprefix('/dev/')}/queue"
     sizes = guest.run(f"cd {queue}; cat physical_block_size minimum_io_size optimal_io_size")
     assert sizes.split() == ["4096", "4096", "131072"]
     guest.run(f"for fid in 1 2 4 5 10; do nvme get-feature {controller} -f $fid || exit; done")
     guest.run(f"nvme get-feature {controller} -f 0x81 --cdw11 1")
-    assert json.loads(guest.run(f"nvme smart-log {controller} -o json"))["host_write_commands"] == 1
+    assert writes() == before + 1
     log = json.loads(guest.run(f"nvme ana-log {controller} -o json"))
     assert [each["grpid"] for each in log["ANA DESC LIST "]] == [1, 300]
