@@ -258,6 +258,8 @@ def test_an_ssd_that_resets_do_not_cure_is_retired_until_a_rescan(rig):
     card.run(4 * QUICK.watch_us)
     assert [bool(ssd.problem) for ssd in rig.ssds] == [True, True, False]
     card.finish(card.bridge.rescan())
+    # Writes to the map are posted, and these hosts do not wait for the event that follows them.
+    card.core.registers.ssd.submitted.read()
     rig.check_all_is_well()
 
 
